@@ -1,0 +1,178 @@
+//! Which frame a stack is charged to.
+
+use regex::Regex;
+use rustc_hash::FxHashMap;
+
+use crate::profile::{CUT_FRAME, Function, Line, Profile, StackId};
+use crate::symbols::is_library;
+
+#[derive(Clone, Debug, Default)]
+pub struct Rules {
+    /// Keeps only the stacks that have a matching frame.
+    pub focus: Option<Regex>,
+    /// Drops the stacks that have one.
+    pub ignore: Option<Regex>,
+    /// Matching frames are the site in preference to all others.
+    pub own: Option<Regex>,
+    /// Counts library code as the user's.
+    pub all_frames: bool,
+}
+
+impl Rules {
+    pub fn filters(&self) -> bool {
+        self.focus.is_some() || self.ignore.is_some()
+    }
+}
+
+/// A place in the source. An empty file and a line of zero are not known.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Place<'a> {
+    pub function: &'a str,
+    pub file: &'a str,
+    pub line: u32,
+}
+
+const NO_STACK: Place = Place { function: "[no stack]", file: "", line: 0 };
+
+/// A site is the innermost of the frames with the highest claim.
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+enum Claim {
+    #[default]
+    Library,
+    Own,
+    Named,
+}
+
+#[derive(Clone, Copy)]
+struct Class {
+    /// The first function with the same name and file.
+    function: u32,
+    claim: Claim,
+    focused: bool,
+    ignored: bool,
+    dropped: bool,
+    is_cut: bool,
+}
+
+/// What is known of a stack after its frames were walked from the outside in.
+#[derive(Clone, Copy, Default)]
+pub struct Charge {
+    pub site: Option<Line>,
+    /// The function that the site called.
+    pub via: Option<u32>,
+    claim: Claim,
+    focused: bool,
+    ignored: bool,
+    /// Whether a frame has been met that hides all it calls.
+    closed: bool,
+}
+
+impl Charge {
+    /// Whether the stack has a frame of the user's.
+    pub fn is_own(&self) -> bool {
+        self.claim > Claim::Library
+    }
+
+    fn enter(&mut self, class: Class, line: u32) {
+        self.closed |= class.dropped && self.site.is_some();
+        if self.closed {
+            return;
+        }
+        self.focused |= class.focused;
+        self.ignored |= class.ignored;
+        // The true site may be among the frames that were cut, so none outside the cut may take its place.
+        if class.claim >= self.claim || class.is_cut {
+            (self.site, self.via, self.claim) = (Some(Line { function: class.function, line }), None, class.claim);
+        } else {
+            self.via.get_or_insert(class.function);
+        }
+    }
+}
+
+pub struct Attribution<'a> {
+    pub profile: &'a Profile,
+    classes: Vec<Class>,
+    charges: Vec<Charge>,
+    needs_focus: bool,
+}
+
+impl<'a> Attribution<'a> {
+    pub fn new(profile: &'a Profile, rules: &Rules) -> Self {
+        let classes = classify(profile, rules);
+        let mut charges = Vec::with_capacity(profile.stacks.len());
+        charges.push(Charge::default());
+        for stack in &profile.stacks[1..] {
+            let mut charge = charges[stack.parent as usize];
+            for line in profile.locations[stack.location as usize].lines.iter().rev() {
+                charge.enter(classes[line.function as usize], line.line);
+            }
+            charges.push(charge);
+        }
+        Self { profile, classes, charges, needs_focus: rules.focus.is_some() }
+    }
+
+    /// The samples that pass the filters.
+    pub fn samples(&self) -> impl Iterator<Item = (StackId, Charge, &'a [i64])> {
+        let charged =
+            self.profile.stacks_and_values().map(|(stack, values)| (stack, self.charges[stack as usize], values));
+        charged.filter(|(_, charge, _)| !charge.ignored && (charge.focused || !self.needs_focus))
+    }
+
+    pub fn place(&self, frame: Option<Line>) -> Place<'a> {
+        frame.map_or(NO_STACK, |frame| {
+            let function = &self.profile.functions[frame.function as usize];
+            Place { function: &function.name, file: &function.file, line: frame.line }
+        })
+    }
+
+    pub fn function_name(&self, function: u32) -> &'a str {
+        &self.profile.functions[function as usize].name
+    }
+
+    /// The site and the user's frames outside it, innermost first.
+    pub fn own_frames(&self, stack: StackId) -> Vec<Line> {
+        let site = self.charges[stack as usize].site;
+        let lines =
+            self.profile.locations_of(stack).flat_map(|location| &self.profile.locations[location as usize].lines);
+        let frames = lines.map(|line| (self.classes[line.function as usize], line.line));
+        let mut from_site = frames
+            .map(|(class, line)| (class, Line { function: class.function, line }))
+            .skip_while(|(_, frame)| Some(*frame) != site);
+        let first = from_site.next();
+        first
+            .into_iter()
+            .chain(from_site.filter(|(class, _)| class.claim > Claim::Library || class.is_cut))
+            .map(|(_, frame)| frame)
+            .collect()
+    }
+}
+
+fn classify(profile: &Profile, rules: &Rules) -> Vec<Class> {
+    let dependencies = profile.run.as_ref().map_or(&[][..], |run| &run.dependencies);
+    let whole = |pattern: &str| Regex::new(&format!("^(?:{pattern})$")).ok().filter(|_| !pattern.is_empty());
+    let (drop, keep) = (whole(&profile.drop_frames.0), whole(&profile.drop_frames.1));
+    let mut first_alike = FxHashMap::default();
+    let class = |function: &Function, first: u32| {
+        let finds = |pattern: &Option<Regex>| {
+            pattern.as_ref().is_some_and(|pattern| {
+                pattern.is_match(&function.name) || !function.file.is_empty() && pattern.is_match(&function.file)
+            })
+        };
+        let bare_name = function.name.split('(').next().unwrap_or_default();
+        let names = |pattern: &Option<Regex>| pattern.as_ref().is_some_and(|pattern| pattern.is_match(bare_name));
+        let is_cut = function.name == CUT_FRAME;
+        let claim = if finds(&rules.own) {
+            Claim::Named
+        } else if is_cut || !rules.all_frames && is_library(&function.symbol, &function.file, dependencies) {
+            Claim::Library
+        } else {
+            Claim::Own
+        };
+        let (focused, ignored) = (finds(&rules.focus), finds(&rules.ignore));
+        Class { function: first, claim, focused, ignored, dropped: names(&drop) && !names(&keep), is_cut }
+    };
+    (0..)
+        .zip(&profile.functions)
+        .map(|(index, function)| class(function, *first_alike.entry((&function.name, &function.file)).or_insert(index)))
+        .collect()
+}

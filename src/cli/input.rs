@@ -1,0 +1,110 @@
+//! A command's input, which is a profile or a module to run.
+
+use std::io::{BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::Args;
+
+use super::console::Attended;
+use super::output;
+use super::run_options::RunOptions;
+use crate::files::{self, Destination};
+use crate::module::{MAX_MODULE_BYTES, Wasm};
+use crate::profile::{self, Profile};
+use crate::runtime::Stream;
+use crate::session::{Session, Settings};
+
+/// Enough to get past the blank lines at the top of a text module.
+const HEAD_BYTES: u64 = 4096;
+
+pub enum Input {
+    Module(Wasm),
+    Profile(Box<Profile>),
+}
+
+/// Puts the file's name before whatever goes wrong.
+pub fn naming<T>(path: &Path, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    work().with_context(|| path.display().to_string())
+}
+
+pub fn read_module(path: &Path) -> Result<Wasm> {
+    naming(path, || {
+        let content = files::read(path, MAX_MODULE_BYTES)?;
+        if profile::decode(&content[..]).is_ok() {
+            bail!("this is a profile, not a module; read it with: memprofile summary {}", output::quoted(path));
+        }
+        Wasm::new(path, content)
+    })
+}
+
+pub fn save(profile: &Profile, destination: &Destination) -> Result<()> {
+    destination.write(|file| profile::encode(profile, file))
+}
+
+impl Input {
+    pub fn read(path: &Path) -> Result<Self> {
+        naming(path, || {
+            let (file, mut head) = (files::open(path)?, Vec::new());
+            (&file).take(HEAD_BYTES).read_to_end(&mut head).context("cannot be read")?;
+            ensure!(!head.is_empty(), "the file is empty; write or download it again");
+            Ok(match Wasm::is_start_of_module(&head) {
+                true => Self::Module(Wasm::new(path, files::read_rest(head, file, MAX_MODULE_BYTES)?)?),
+                false => Self::Profile(profile::decode(BufReader::new(head.chain(file)))?.into()),
+            })
+        })
+    }
+}
+
+/// The flags of a command that takes profiles or modules.
+#[derive(Args)]
+pub struct InputOptions {
+    /// Also save the profile of the module that is run
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    save: Option<PathBuf>,
+    #[command(flatten)]
+    run: RunOptions,
+}
+
+/// Turns inputs into profiles, running those that are modules.
+pub struct Loader {
+    pub settings: Settings,
+    save: Option<Destination>,
+    quiet: bool,
+}
+
+impl InputOptions {
+    pub fn loader(&self, inputs: &[&PathBuf]) -> Result<Loader> {
+        let save = self.save.as_deref().map(|path| output::destination(path, inputs)).transpose()?;
+        Ok(Loader { settings: self.run.settings()?, save, quiet: self.run.quiet })
+    }
+}
+
+impl Loader {
+    /// The profile that the command is about. This is the one that `--save` keeps.
+    pub fn subject(&self, input: Input) -> Result<Profile> {
+        let is_saved = matches!(input, Input::Profile(_));
+        ensure!(
+            self.save.is_none() || !is_saved,
+            "--save needs a module to run, and the input is a profile; copy the file"
+        );
+        self.load(input, self.save.as_ref())
+    }
+
+    fn load(&self, input: Input, destination: Option<&Destination>) -> Result<Profile> {
+        let wasm = match input {
+            Input::Module(wasm) => wasm,
+            Input::Profile(mut profile) => {
+                if !self.settings.demangle {
+                    profile.functions.iter_mut().for_each(|function| function.name.clone_from(&function.symbol));
+                }
+                return Ok(*profile);
+            }
+        };
+        let terminal = Attended::new(Stream::Stderr, self.quiet);
+        let run = || Session::new(&wasm, &self.settings, terminal.console())?.profile_allocations();
+        let profile = naming(&wasm.path, run)?.result;
+        destination.map_or(Ok(()), |destination| save(&profile, destination))?;
+        Ok(profile)
+    }
+}

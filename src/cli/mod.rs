@@ -1,0 +1,55 @@
+//! Flags in; output and an exit status out. Nothing else prints or exits.
+
+mod console;
+mod input;
+mod output;
+mod run;
+mod run_options;
+mod signals;
+mod summary;
+mod view_options;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// memprofile could not do its job.
+const FAILED: u8 = 2;
+
+const EXAMPLES: &str = "\
+Examples:
+  memprofile app.wasm -- input.txt          Profile a program and write app.pb.gz
+  memprofile lib.wasm --invoke 'step(3)'    Profile one export
+  memprofile summary app.pb.gz --sort live  Show what was never freed";
+
+/// An exact, fast allocation profiler for WebAssembly
+#[derive(Parser)]
+#[command(version, after_help = EXAMPLES)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, arg_required_else_help = true)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    run: run::Arguments,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a module, write its profile and print a short summary (the default)
+    #[command(alias = "memprofile")]
+    Run(run::Arguments),
+    /// Show the totals and the top sites of a profile or a module
+    Summary(summary::Arguments),
+}
+
+pub fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let status = match arguments.command.unwrap_or(Command::Run(arguments.run)) {
+        Command::Run(arguments) => run::execute(&arguments),
+        Command::Summary(arguments) => summary::execute(&arguments),
+    };
+    ExitCode::from(status.unwrap_or_else(|error| {
+        output::error(&error);
+        FAILED
+    }))
+}

@@ -1,0 +1,94 @@
+//! `memprofile MODULE`
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use clap::Args;
+
+use super::console::Attended;
+use super::input::{naming, read_module, save};
+use super::output;
+use super::run_options::RunOptions;
+use crate::analysis::summary::{Summary, ViewSettings};
+use crate::profile::{INUSE_SPACE, Profile, Run};
+use crate::render::{self, Document};
+use crate::runtime::Stream;
+use crate::session::{Finished, Session};
+
+const SUMMARY_ROWS: usize = 8;
+
+#[derive(Args)]
+#[group(skip)]
+pub struct Arguments {
+    /// A .wasm or .wat file
+    #[arg(required = true)]
+    module: Option<PathBuf>,
+    /// Write the profile here [default: <module name>.pb.gz]
+    #[arg(short, long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Run the module as it is and write nothing, as a baseline for timing
+    #[arg(long)]
+    no_profile: bool,
+    #[command(flatten)]
+    options: RunOptions,
+}
+
+pub fn execute(arguments: &Arguments) -> Result<u8> {
+    let path = arguments.module.as_ref().context("name a module to run")?;
+    let (settings, quiet) = (arguments.options.settings()?, arguments.options.quiet);
+    let wasm = read_module(path)?;
+    let terminal = Attended::new(Stream::Stdout, quiet);
+    let session = naming(path, || Session::new(&wasm, &settings, terminal.console()))?;
+
+    if arguments.no_profile {
+        let Finished { result: run, returned } = naming(path, || session.run_plain())?;
+        drop(terminal);
+        return Ok(report_ending(&wasm.file_name(), &run, if quiet { &[] } else { &returned }));
+    }
+
+    let usual_name = || Path::new(path.file_stem().unwrap_or_default()).with_added_extension("pb.gz");
+    let destination = output::destination(&arguments.out.clone().unwrap_or_else(usual_name), &[path])?;
+    let Finished { result: profile, returned } = naming(path, || session.profile_allocations())?;
+    terminal.console().step("Writing the profile");
+    save(&profile, &destination)?;
+    drop(terminal);
+
+    let run = profile.run.clone().unwrap_or_default();
+    if quiet {
+        return Ok(report_ending(&profile.program.name, &run, &[]));
+    }
+    let mut document = render::summary::document(&Summary::new(&profile, &ViewSettings::default())?, SUMMARY_ROWS);
+    render::run::returned(&mut document, &returned);
+    if !destination.is_stream() {
+        render::run::next_step(
+            &mut document,
+            &destination.path().to_string_lossy(),
+            &next_command(&profile, destination.path()),
+        );
+    }
+    output::aside(&document);
+    Ok(exit_status(&run))
+}
+
+/// Says only what must be said with no summary.
+fn report_ending(name: &str, run: &Run, returned: &[String]) -> u8 {
+    let mut document = if run.is_cut_short() { render::run::ending(name, run) } else { Document::default() };
+    render::run::returned(&mut document, returned);
+    if !document.blocks.is_empty() {
+        output::aside(&document);
+    }
+    run.doubts.iter().for_each(|doubt| output::warning(doubt));
+    exit_status(run)
+}
+
+/// The low byte, as the operating system keeps it.
+fn exit_status(run: &Run) -> u8 {
+    run.ending().exit_status() as u8
+}
+
+fn next_command(profile: &Profile, path: &Path) -> String {
+    let totals = profile.totals();
+    let much_is_live =
+        profile.type_index(INUSE_SPACE).is_some_and(|live| totals[live] > totals[profile.default_type] / 10);
+    format!("memprofile summary {} {}", output::quoted(path), if much_is_live { "--sort live" } else { "--by stack" })
+}

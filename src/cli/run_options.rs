@@ -1,0 +1,125 @@
+//! The flags of every command that can run a module.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use bytesize::ByteSize;
+use clap::Args;
+
+use super::output;
+use crate::instrument::{self, NamedAllocator};
+use crate::runtime::{Cache, GuestSettings, Invocation};
+use crate::session::Settings;
+
+const CACHE_FOLDER_VARIABLE: &str = "MEMPROFILE_CACHE_DIR";
+const CACHE_SIZE_VARIABLE: &str = "MEMPROFILE_CACHE_SIZE";
+const DEFAULT_CACHE_BYTES: u64 = 2 << 30;
+
+#[derive(Args)]
+#[command(next_help_heading = "Running a module")]
+pub struct RunOptions {
+    /// Let the guest use a folder, under the name GUEST if given
+    #[arg(long = "dir", value_name = "HOST[::GUEST]")]
+    folders: Vec<String>,
+    /// Give the guest a variable; without a value, yours is passed on
+    #[arg(long = "env", value_name = "NAME[=VALUE]")]
+    environment: Vec<String>,
+    /// The guest's argv[0]
+    #[arg(long, value_name = "NAME", default_value = "guest")]
+    argv0: String,
+    /// Seed the guest's randomness
+    #[arg(long, value_name = "N|random", default_value = "0", value_parser = parse_seed)]
+    seed: u64,
+    /// Call this export in place of _start
+    #[arg(long, value_name = "NAME[(ARGS)]")]
+    invoke: Option<Invocation>,
+    /// Call the entry point N times in one instance
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
+    iterations: u64,
+    /// Call it N times first, and start the figures after that
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    warmup: u64,
+    /// Stop the guest after this long, as in 30s
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    timeout: Option<Duration>,
+    /// Make memory.grow fail past this size, as in 512MiB
+    #[arg(long, value_name = "SIZE", value_parser = parse_size)]
+    max_memory: Option<u64>,
+    /// Name an allocator function, as in malloc=take or 'free=give(_, ptr)'. ROLE is malloc, calloc, realloc or free
+    #[arg(long = "allocator", value_name = "ROLE=FUNCTION")]
+    allocators: Vec<NamedAllocator>,
+    /// Keep function names as the module has them
+    #[arg(long)]
+    pub no_demangle: bool,
+    /// Rewrite and compile the module afresh
+    #[arg(long)]
+    no_cache: bool,
+    /// Print no summary after a run, and no progress
+    #[arg(short, long)]
+    pub quiet: bool,
+    #[arg(long, hide = true, value_name = "N")]
+    sample_rate: Option<u64>,
+    /// Arguments for the guest
+    #[arg(last = true, value_name = "GUEST_ARGS")]
+    guest_arguments: Vec<String>,
+}
+
+impl RunOptions {
+    pub fn settings(&self) -> Result<Settings> {
+        if self.sample_rate.is_some() {
+            output::note("--sample-rate has no effect: every allocation is recorded");
+        }
+        let folder = |text: &String| {
+            let (host, guest) = text.split_once("::").unwrap_or((text, text));
+            ensure!(PathBuf::from(host).is_dir(), "--dir {host}: there is no such folder; name one that exists");
+            Ok((host.into(), guest.to_owned()))
+        };
+        let variable = |text: &String| match text.split_once('=') {
+            Some((name, value)) => Some((name.to_owned(), value.to_owned())),
+            None => std::env::var(text).ok().map(|value| (text.clone(), value)),
+        };
+        let guest = GuestSettings {
+            arguments: std::iter::once(&self.argv0).chain(&self.guest_arguments).cloned().collect(),
+            environment: self.environment.iter().filter_map(variable).collect(),
+            folders: self.folders.iter().map(folder).collect::<Result<_>>()?,
+            seed: self.seed,
+            invocation: self.invoke.clone(),
+            iterations: self.iterations,
+            warmup: self.warmup,
+            timeout: self.timeout,
+            max_memory: self.max_memory,
+        };
+        Ok(Settings {
+            guest,
+            instrument: instrument::Options { allocators: self.allocators.clone() },
+            demangle: !self.no_demangle,
+            cache: if self.no_cache { None } else { cache()? },
+        })
+    }
+}
+
+fn cache() -> Result<Option<Cache>> {
+    let max_bytes = match std::env::var(CACHE_SIZE_VARIABLE) {
+        Ok(text) => parse_size(&text).context(CACHE_SIZE_VARIABLE)?,
+        Err(_) => DEFAULT_CACHE_BYTES,
+    };
+    let chosen = std::env::var_os(CACHE_FOLDER_VARIABLE).filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    Ok(chosen.or_else(|| Some(dirs::cache_dir()?.join("memprofile"))).map(|folder| Cache { folder, max_bytes }))
+}
+
+fn parse_seed(text: &str) -> Result<u64> {
+    if text == "random" { Ok(rand::random()) } else { text.parse().ok().context("expected a number or \"random\"") }
+}
+
+/// A bare number is seconds.
+pub fn parse_duration(text: &str) -> Result<Duration> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let duration = seconds.or_else(|| humantime::parse_duration(text).ok());
+    duration.filter(|duration| !duration.is_zero()).context("expected a time above zero, such as 30s, 500ms or 2m")
+}
+
+fn parse_size(text: &str) -> Result<u64> {
+    let size = text.replace('_', "").trim().parse::<ByteSize>();
+    size.map(|size| size.0).map_err(|_| anyhow!("expected a size such as 512MiB or 2GB"))
+}

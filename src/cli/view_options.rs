@@ -1,0 +1,115 @@
+//! The flags of every command that shows a report.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use regex::Regex;
+use serde_json::Value;
+
+use super::output;
+use crate::analysis::attribution::Rules;
+use crate::analysis::summary::{Grouping, ViewSettings};
+use crate::files::Destination;
+use crate::render::{Document, json, markdown};
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    #[value(alias = "md")]
+    Markdown,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Choosing sites")]
+pub struct RuleOptions {
+    /// Keep only stacks with a function or file that matches
+    #[arg(long, value_name = "REGEX")]
+    focus: Option<Regex>,
+    /// Drop stacks with a function or file that matches
+    #[arg(long, value_name = "REGEX")]
+    ignore: Option<Regex>,
+    /// Charge allocations to functions or files that match, wherever a stack has one
+    #[arg(long, value_name = "REGEX")]
+    own: Option<Regex>,
+    /// Do not pass over library code
+    #[arg(long)]
+    all_frames: bool,
+}
+
+impl RuleOptions {
+    pub fn rules(&self) -> Rules {
+        Rules {
+            focus: self.focus.clone(),
+            ignore: self.ignore.clone(),
+            own: self.own.clone(),
+            all_frames: self.all_frames,
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Ranking")]
+pub struct ViewOptions {
+    /// Rank by bytes, count, live, peak, temp or any pprof type
+    #[arg(long, value_name = "METRIC")]
+    sort: Option<String>,
+    /// What one row is
+    #[arg(long, value_enum)]
+    by: Option<Grouping>,
+    #[command(flatten)]
+    rules: RuleOptions,
+}
+
+impl ViewOptions {
+    pub fn settings(&self, usual_grouping: Grouping) -> ViewSettings {
+        ViewSettings { rules: self.rules.rules(), sort: self.sort.clone(), by: self.by.unwrap_or(usual_grouping) }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct ReportOptions {
+    #[arg(long, value_enum, default_value = "text")]
+    pub format: Format,
+    /// Show at most N rows [default: 20, or all in JSON]
+    #[arg(long, value_name = "N")]
+    pub top: Option<usize>,
+    /// Write the report here, not to standard output
+    #[arg(short, long, value_name = "FILE")]
+    out: Option<PathBuf>,
+}
+
+const DEFAULT_ROWS: usize = 20;
+
+/// Where a report will go, checked before any module runs.
+pub struct Report<'a> {
+    options: &'a ReportOptions,
+    destination: Option<Destination>,
+}
+
+impl ReportOptions {
+    pub fn prepare(&self, inputs: &[&PathBuf]) -> Result<Report<'_>> {
+        let destination = self.out.as_deref().map(|path| output::destination(path, inputs)).transpose()?;
+        Ok(Report { options: self, destination })
+    }
+}
+
+impl Report<'_> {
+    /// Each form is given the number of rows to show.
+    pub fn show(
+        &self,
+        document: impl FnOnce(usize) -> Document,
+        as_json: impl FnOnce(Option<usize>) -> Value,
+    ) -> Result<()> {
+        let document = document(self.options.top.unwrap_or(DEFAULT_ROWS));
+        document.warning_texts().for_each(|warning| output::warning(warning));
+        let text = match self.options.format {
+            Format::Text => output::report_as_text(&document, self.destination.is_none()),
+            Format::Json => json::write(&as_json(self.options.top)),
+            Format::Markdown => markdown::write(&document),
+        };
+        output::report(&text, self.destination.as_ref())
+    }
+}

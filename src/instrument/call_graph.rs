@@ -1,0 +1,212 @@
+//! Who may call whom.
+//!
+//! Nodes are the module's functions, by index, followed by one node for each signature. An indirect
+//! call leads to its signature, which leads to every function of that signature whose address is taken.
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+use walrus::ir::{Instr, InstrLocId, InstrSeqId, LegacyCatch};
+use walrus::{
+    ConstExpr, ConstOp, ElementItems, ExportItem, FunctionId, GlobalKind, LocalFunction, Module, ModuleTypes, TypeId,
+    ValType,
+};
+
+pub type Node = usize;
+
+#[derive(Clone, Copy)]
+pub struct Call {
+    pub target: Node,
+    /// Of the instruction, in the original file.
+    pub offset: u32,
+    pub is_tail: bool,
+    pub in_loop: bool,
+}
+
+#[derive(Default)]
+pub struct Body {
+    /// In the order of their offsets.
+    pub calls: Vec<Call>,
+    /// The blocks that hold a call or a `memory.grow`.
+    pub busy_blocks: Vec<InstrSeqId>,
+    pub handlers: Option<Handlers>,
+    pub grows_memory: bool,
+    references: Vec<FunctionId>,
+}
+
+/// The two generations of exception handling.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Handlers {
+    TryTable,
+    Legacy,
+}
+
+pub struct CallGraph {
+    pub ids: Vec<FunctionId>,
+    /// Empty for an import.
+    pub bodies: Vec<Body>,
+    pub callees: Vec<Vec<Node>>,
+    /// The functions that can be entered other than by a direct call.
+    pub is_entry: Vec<bool>,
+}
+
+impl CallGraph {
+    pub fn new(module: &mut Module) -> Self {
+        let ids: Vec<_> = module.funcs.iter().map(|function| function.id()).collect();
+        let (signatures, nodes) = signature_nodes(&module.types, ids.len());
+
+        let mut bodies: Vec<_> = ids.iter().map(|_| Body::default()).collect();
+        let scan = |(id, function): (FunctionId, &mut LocalFunction)| (id, Body::scan(function, &signatures));
+        for (id, body) in module.funcs.par_iter_local_mut().map(scan).collect::<Vec<_>>() {
+            bodies[id.index()] = body;
+        }
+
+        let mut callees = vec![Vec::new(); nodes];
+        for (callees, body) in callees.iter_mut().zip(&bodies) {
+            callees.extend(body.calls.iter().map(|call| call.target));
+        }
+        let mut is_entry = vec![false; ids.len()];
+        let referenced = bodies.iter().flat_map(|body| body.references.iter().copied());
+        for id in referenced.chain(referenced_outside_code(module)) {
+            is_entry[id.index()] = true;
+            callees[signatures[&module.funcs.get(id).ty()]].push(id.index());
+        }
+        let exported = module.exports.iter().filter_map(|export| match export.item {
+            ExportItem::Function(id) => Some(id),
+            _ => None,
+        });
+        for id in exported.chain(module.start) {
+            is_entry[id.index()] = true;
+        }
+        for callees in &mut callees {
+            callees.sort_unstable();
+            callees.dedup();
+        }
+        Self { ids, bodies, callees, is_entry }
+    }
+
+    pub fn callers(&self) -> Vec<Vec<Node>> {
+        let mut callers = vec![Vec::new(); self.callees.len()];
+        for (caller, callees) in self.callees.iter().enumerate() {
+            for &callee in callees {
+                callers[callee].push(caller);
+            }
+        }
+        callers
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = Node> {
+        (0..self.ids.len()).filter(|&function| self.is_entry[function])
+    }
+}
+
+/// Marks `starts` and all that `edges` lead to from there, going on only from nodes that `expands`.
+pub fn reach(edges: &[Vec<Node>], starts: impl Iterator<Item = Node>, expands: impl Fn(Node) -> bool) -> Vec<bool> {
+    let mut reached = vec![false; edges.len()];
+    let mut pending: Vec<_> = starts.collect();
+    while let Some(node) = pending.pop() {
+        if !std::mem::replace(&mut reached[node], true) && expands(node) {
+            pending.extend(&edges[node]);
+        }
+    }
+    reached
+}
+
+/// References count as one type, since a call may reach a function whose type is a subtype.
+fn signature_nodes(types: &ModuleTypes, first: Node) -> (FxHashMap<TypeId, Node>, usize) {
+    let erase = |types: &[ValType]| -> Vec<_> {
+        types.iter().map(|&ty| Some(ty).filter(|ty| !matches!(ty, ValType::Ref(_)))).collect()
+    };
+    let mut shapes = FxHashMap::default();
+    let mut nodes = FxHashMap::default();
+    for ty in types.iter().filter(|ty| ty.is_function()) {
+        let next = first + shapes.len();
+        nodes.insert(ty.id(), *shapes.entry((erase(ty.params()), erase(ty.results()))).or_insert(next));
+    }
+    (nodes, first + shapes.len())
+}
+
+fn referenced_outside_code(module: &Module) -> Vec<FunctionId> {
+    let mut functions = Vec::new();
+    let mut expressions: Vec<_> = module.tables.iter().filter_map(|table| table.init.as_ref()).collect();
+    expressions.extend(module.globals.iter().filter_map(|global| match &global.kind {
+        GlobalKind::Local(initial) => Some(initial),
+        GlobalKind::Import(_) => None,
+    }));
+    for element in module.elements.iter() {
+        match &element.items {
+            ElementItems::Functions(items) => functions.extend(items),
+            ElementItems::Expressions(_, items) => expressions.extend(items),
+        }
+    }
+    for expression in expressions {
+        match expression {
+            ConstExpr::RefFunc(id) => functions.push(*id),
+            ConstExpr::Extended(operations) => functions.extend(operations.iter().filter_map(|op| match op {
+                ConstOp::RefFunc(id) => Some(*id),
+                _ => None,
+            })),
+            _ => {}
+        }
+    }
+    functions
+}
+
+/// The blocks directly inside an instruction.
+pub fn inner_blocks(instruction: &Instr, mut visit: impl FnMut(InstrSeqId)) {
+    match instruction {
+        Instr::Block(block) => visit(block.seq),
+        Instr::Loop(block) => visit(block.seq),
+        Instr::TryTable(block) => visit(block.seq),
+        Instr::IfElse(branches) => [branches.consequent, branches.alternative].into_iter().for_each(visit),
+        Instr::Try(block) => {
+            visit(block.seq);
+            for catch in &block.catches {
+                if let LegacyCatch::Catch { handler, .. } | LegacyCatch::CatchAll { handler } = catch {
+                    visit(*handler);
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+impl Body {
+    /// Also drops the positions that no stack trace can name: on a large module they take gigabytes.
+    fn scan(function: &mut LocalFunction, signatures: &FxHashMap<TypeId, Node>) -> Self {
+        function.instruction_mapping = Vec::new();
+        let mut body = Self::default();
+        let mut pending = vec![(function.entry_block(), false)];
+        while let Some((id, in_loop)) = pending.pop() {
+            let block = function.block_mut(id);
+            block.end = InstrLocId::default();
+            let mut is_busy = false;
+            for (instruction, position) in &mut block.instrs {
+                let repeats = in_loop || matches!(instruction, Instr::Loop(_));
+                inner_blocks(instruction, |inner| pending.push((inner, repeats)));
+                let mut call = |target: Node, is_tail: bool| {
+                    body.calls.push(Call { target, offset: position.data(), is_tail, in_loop });
+                    is_busy = true;
+                };
+                match instruction {
+                    Instr::Call(direct) => call(direct.func.index(), false),
+                    Instr::ReturnCall(direct) => call(direct.func.index(), true),
+                    Instr::CallIndirect(indirect) => call(signatures[&indirect.ty], false),
+                    Instr::ReturnCallIndirect(indirect) => call(signatures[&indirect.ty], true),
+                    Instr::CallRef(indirect) => call(signatures[&indirect.ty], false),
+                    Instr::ReturnCallRef(indirect) => call(signatures[&indirect.ty], true),
+                    Instr::MemoryGrow(_) => (body.grows_memory, is_busy) = (true, true),
+                    Instr::RefFunc(reference) => body.references.push(reference.func),
+                    Instr::TryTable(_) => body.handlers = Some(Handlers::TryTable),
+                    Instr::Try(_) => body.handlers = Some(Handlers::Legacy),
+                    other if super::offsets::never_traps(other) => *position = InstrLocId::default(),
+                    _ => {}
+                }
+            }
+            if is_busy {
+                body.busy_blocks.push(id);
+            }
+        }
+        body.calls.sort_unstable_by_key(|call| call.offset);
+        body
+    }
+}

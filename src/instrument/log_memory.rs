@@ -1,0 +1,25 @@
+//! What a host needs to know about a rewritten module: one import and one exported memory.
+//!
+//! ```text
+//! 0        LOG_START        LOG_FULL                    STACK_START        BYTES
+//! | cursor | events ...     | room for one more event 0 | shadow stack ... |
+//! ```
+//!
+//! The cursor is the address after the last whole event. The host hook takes the events below it and
+//! sets it back to `LOG_START`. The guest calls the hook once before any of its own code runs.
+
+pub const HOOK_MODULE: &str = "memprofile";
+pub const HOOK_NAME: &str = "flush";
+pub const MEMORY_EXPORT: &str = "memprofile:log";
+
+pub const CURSOR: u32 = 0;
+pub const LOG_START: u32 = 64;
+/// Small enough to stay in the second-level cache, large enough that waking a thread is rare.
+pub const LOG_FULL: u32 = 256 << 10;
+
+/// A million frames, far more than fit in an engine's own stack. Untouched pages cost nothing.
+const STACK_BYTES: u32 = 4 << 20;
+pub const PAGE_BYTES: u32 = 64 << 10;
+/// One event can hold a whole stack.
+pub const STACK_START: u32 = LOG_FULL + STACK_BYTES + PAGE_BYTES;
+pub const BYTES: u32 = STACK_START + STACK_BYTES;

@@ -1,0 +1,179 @@
+//! The instructions that write the shadow stack and the event log.
+
+use walrus::ir::{BinaryOp, LoadKind, MemArg, StoreKind, UnaryOp, Value};
+use walrus::{ConstExpr, FunctionId, GlobalId, InstrSeqBuilder, LocalId, MemoryId, Module, ModuleLocals, ValType};
+
+use super::log_memory::{BYTES, CURSOR, HOOK_MODULE, HOOK_NAME, LOG_FULL, MEMORY_EXPORT, PAGE_BYTES, STACK_START};
+use crate::record::event;
+
+pub const WORD: u32 = 4;
+
+/// Another thread reads the log up to the cursor, so the cursor must not overtake the events. x86
+/// keeps stores in order, and an atomic store would add a fence that costs more than the event.
+const PUBLISH_ATOMICALLY: bool = !cfg!(target_arch = "x86_64");
+
+/// What the rewriter adds to a module.
+pub struct Log {
+    pub memory: MemoryId,
+    pub flush: FunctionId,
+    /// Four times the depth of the shadow stack. It is right on entry to a function that can allocate.
+    pub stack_top: GlobalId,
+    /// Set while an allocator runs that may call another.
+    pub in_allocator: GlobalId,
+}
+
+/// A local that holds an address or a size.
+#[derive(Clone, Copy)]
+pub struct Operand {
+    pub local: LocalId,
+    pub wide: bool,
+}
+
+impl Operand {
+    pub fn new(locals: &mut ModuleLocals, ty: ValType) -> Self {
+        Self { local: locals.add(ty), wide: ty == ValType::I64 }
+    }
+
+    pub fn push_as_i64(self, code: &mut InstrSeqBuilder) {
+        code.local_get(self.local);
+        if !self.wide {
+            code.unop(UnaryOp::I64ExtendUI32);
+        }
+    }
+
+    pub fn push_is_zero(self, code: &mut InstrSeqBuilder) {
+        code.local_get(self.local).unop(if self.wide { UnaryOp::I64Eqz } else { UnaryOp::I32Eqz });
+    }
+}
+
+fn at(offset: u32) -> MemArg {
+    MemArg { align: WORD, offset: offset.into() }
+}
+
+impl Log {
+    pub fn add_to(module: &mut Module) -> Self {
+        let pages = u64::from(BYTES / PAGE_BYTES);
+        let memory = module.memories.add_local(false, false, pages, Some(pages), None);
+        module.exports.add(MEMORY_EXPORT, memory);
+        let no_arguments = module.types.add(&[], &[]);
+        let (flush, _) = module.add_import_func(HOOK_MODULE, HOOK_NAME, no_arguments);
+        let mut global = || module.globals.add_local(ValType::I32, true, false, ConstExpr::Value(Value::I32(0)));
+        Self { memory, flush, stack_top: global(), in_allocator: global() }
+    }
+
+    fn store(&self, code: &mut InstrSeqBuilder, offset: u32) {
+        code.store(self.memory, StoreKind::I32 { atomic: false }, at(offset));
+    }
+
+    fn load(&self, code: &mut InstrSeqBuilder, offset: u32) {
+        code.load(self.memory, LoadKind::I32 { atomic: false }, at(offset));
+    }
+
+    /// Writes `site` into a function's slot, and gives its callee the next slot.
+    pub fn push_frame(&self, code: &mut InstrSeqBuilder, slot: LocalId, site: u32) {
+        code.local_get(slot).i32_const(event::header(event::FRAME, site) as i32);
+        self.store(code, STACK_START);
+        code.local_get(slot).i32_const(WORD as i32).binop(BinaryOp::I32Add).global_set(self.stack_top);
+    }
+
+    /// Starts an event.
+    pub fn load_cursor(&self, code: &mut InstrSeqBuilder, cursor: LocalId) {
+        code.i32_const(0);
+        self.load(code, CURSOR);
+        code.local_set(cursor);
+    }
+
+    /// Publishes the event, and calls the host if the log is full.
+    pub fn commit(&self, code: &mut InstrSeqBuilder, cursor: LocalId) {
+        self.publish(code, cursor);
+        code.local_get(cursor).i32_const(LOG_FULL as i32).binop(BinaryOp::I32GeU);
+        code.if_else(None, |full| _ = full.call(self.flush), |_| {});
+    }
+
+    pub fn publish(&self, code: &mut InstrSeqBuilder, cursor: LocalId) {
+        code.i32_const(0).local_get(cursor);
+        code.store(self.memory, StoreKind::I32 { atomic: PUBLISH_ATOMICALLY }, at(CURSOR));
+    }
+
+    pub fn write_free(&self, code: &mut InstrSeqBuilder, cursor: LocalId, address: Operand) {
+        let tag = if address.wide { event::FREE_WIDE } else { event::FREE };
+        code.local_get(cursor).i32_const(tag as i32);
+        self.write_record(code, cursor, &[address]);
+    }
+
+    pub fn write_notice(&self, code: &mut InstrSeqBuilder, cursor: LocalId, kind: u32, value: Operand) {
+        code.local_get(cursor).i32_const(event::header(event::NOTICE, kind) as i32);
+        self.write_record(code, cursor, &[value]);
+    }
+
+    /// Writes the frames that changed, then the block. `top` holds the stack's top.
+    pub fn write_allocation(
+        &self,
+        code: &mut InstrSeqBuilder,
+        locals: &mut ModuleLocals,
+        cursor: LocalId,
+        top: LocalId,
+        block: [Operand; 2],
+    ) {
+        self.write_changed_frames(code, locals, cursor, top);
+        let tag = if block.iter().any(|operand| operand.wide) { event::ALLOCATE_WIDE } else { event::ALLOCATE };
+        code.local_get(cursor).local_get(top).i32_const((event::TAG_BITS - WORD.ilog2()) as i32);
+        code.binop(BinaryOp::I32Shl).i32_const(tag as i32).binop(BinaryOp::I32Or);
+        self.write_record(code, cursor, &block);
+    }
+
+    /// A frame is zeroed once it is logged, and a call rewrites its frame before any deeper one. So the
+    /// frames that changed are those above the first zero, and the word below the stack is always zero.
+    fn write_changed_frames(
+        &self,
+        code: &mut InstrSeqBuilder,
+        locals: &mut ModuleLocals,
+        cursor: LocalId,
+        top: LocalId,
+    ) {
+        let (above, frame) = (locals.add(ValType::I32), locals.add(ValType::I32));
+        let read_frame = |code: &mut InstrSeqBuilder| {
+            code.local_tee(above);
+            self.load(code, STACK_START - WORD);
+            code.local_tee(frame);
+        };
+        code.local_get(top);
+        read_frame(code);
+        let copy_frames = |code: &mut InstrSeqBuilder| {
+            let again = code.id();
+            code.local_get(cursor).local_get(frame);
+            self.store(code, 0);
+            code.local_get(above).i32_const(0);
+            self.store(code, STACK_START - WORD);
+            advance(code, cursor, WORD);
+            code.local_get(above).i32_const(WORD as i32).binop(BinaryOp::I32Sub);
+            read_frame(code);
+            code.br_if(again);
+        };
+        code.if_else(None, |changed| _ = changed.loop_(None, copy_frames), |_| {});
+    }
+
+    /// Expects the cursor and the record's first word on the operand stack.
+    fn write_record(&self, code: &mut InstrSeqBuilder, cursor: LocalId, operands: &[Operand]) {
+        self.store(code, 0);
+        let wide = operands.iter().any(|operand| operand.wide);
+        let mut length = WORD;
+        for operand in operands {
+            code.local_get(cursor);
+            if wide {
+                operand.push_as_i64(code);
+                code.store(self.memory, StoreKind::I64 { atomic: false }, at(length));
+                length += 2 * WORD;
+            } else {
+                code.local_get(operand.local);
+                self.store(code, length);
+                length += WORD;
+            }
+        }
+        advance(code, cursor, length);
+    }
+}
+
+fn advance(code: &mut InstrSeqBuilder, cursor: LocalId, bytes: u32) {
+    code.local_get(cursor).i32_const(bytes as i32).binop(BinaryOp::I32Add).local_set(cursor);
+}

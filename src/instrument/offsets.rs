@@ -1,0 +1,83 @@
+//! The way back from a position in the rewritten module to the original, for the stack of a trap.
+
+use std::borrow::Cow;
+use std::sync::{Arc, OnceLock};
+
+use serde::{Deserialize, Serialize};
+use walrus::ir::{BinaryOp, Instr};
+use walrus::{CodeTransform, CustomSection, IdsToIndices, Module};
+
+use crate::module::Layout;
+
+/// An empty custom section that marks a module as rewritten.
+pub const SECTION: &str = "memprofile";
+
+/// The host hook, which comes before all defined functions.
+const ADDED_IMPORTS: u32 = 1;
+
+/// Pairs of file offsets, rewritten and original, in order. Each is stored as its distance from the
+/// pair before, which a serialiser writes in a byte or two.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+pub struct OffsetMap(Vec<(u32, u32)>);
+
+impl OffsetMap {
+    /// The original offset for a frame of the rewritten module. None for a function that we added.
+    pub fn original(&self, layout: &Layout, function: u32, offset: Option<u32>) -> Option<u32> {
+        let body = layout.body(function.checked_sub(ADDED_IMPORTS)?)?;
+        let pairs = self.0.iter().scan((0, 0), |pair: &mut (u32, u32), step| {
+            *pair = (pair.0.wrapping_add(step.0), pair.1.wrapping_add(step.1));
+            Some(*pair)
+        });
+        let nearest = offset.and_then(|offset| pairs.take_while(|pair| pair.0 <= offset).last());
+        Some(nearest.map(|pair| pair.1).filter(|original| body.contains(original)).unwrap_or(body.start))
+    }
+}
+
+/// Instructions that need no entry in the map.
+pub fn never_traps(instruction: &Instr) -> bool {
+    use BinaryOp::{I32DivS, I32DivU, I32RemS, I32RemU, I64DivS, I64DivU, I64RemS, I64RemU};
+    match instruction {
+        Instr::Binop(binary) => {
+            !matches!(binary.op, I32DivS | I32DivU | I32RemS | I32RemU | I64DivS | I64DivU | I64RemS | I64RemU)
+        }
+        Instr::LocalGet(_) | Instr::LocalSet(_) | Instr::LocalTee(_) | Instr::GlobalGet(_) | Instr::GlobalSet(_) => {
+            true
+        }
+        Instr::Block(_) | Instr::Loop(_) | Instr::IfElse(_) | Instr::Br(_) | Instr::BrIf(_) => true,
+        Instr::Const(_) | Instr::Drop(_) | Instr::Select(_) => true,
+        _ => false,
+    }
+}
+
+pub fn emit(mut module: Module) -> (Vec<u8>, OffsetMap) {
+    let map = Arc::new(OnceLock::new());
+    module.customs.add(Listener(Arc::clone(&map)));
+    let bytes = module.emit_wasm();
+    drop(module);
+    (bytes, Arc::into_inner(map).and_then(OnceLock::into_inner).unwrap_or_default())
+}
+
+/// Walrus tells only custom sections where instructions went.
+#[derive(Debug)]
+struct Listener(Arc<OnceLock<OffsetMap>>);
+
+impl CustomSection for Listener {
+    fn name(&self) -> &str {
+        SECTION
+    }
+
+    fn data(&self, _: &IdsToIndices) -> Cow<'_, [u8]> {
+        Cow::Borrowed(&[])
+    }
+
+    fn apply_code_transform(&mut self, transform: &CodeTransform) {
+        // Functions and instructions keep their order, so both sides rise together.
+        let pairs = transform.instruction_map.iter().map(|(original, rewritten)| (*rewritten as u32, original.data()));
+        let steps = pairs.scan((0, 0), |last: &mut (u32, u32), pair| {
+            let step = (pair.0.wrapping_sub(last.0), pair.1.wrapping_sub(last.1));
+            *last = pair;
+            Some(step)
+        });
+        self.0.get_or_init(|| OffsetMap(steps.collect()));
+    }
+}

@@ -1,0 +1,157 @@
+//! Decides which calls need bookkeeping, and how little each can do with.
+
+use std::collections::BTreeMap;
+
+use super::CallSite;
+use super::allocator::Operation;
+use super::call_graph::{Call, CallGraph, Node, reach};
+
+/// A tail call keeps its caller's frame when fewer than this many can follow it, so that a chain of
+/// them deepens the shadow stack by a bounded amount.
+const TAIL_CHAIN: usize = 4;
+
+/// What is done around a call. A function's slot is the top of the stack as it was on entry.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Step {
+    /// Write the site into the slot.
+    Push(u32),
+    /// The same, and put the top back afterwards. The function's calls to itself then need nothing.
+    PushAndPop(u32),
+    /// Hand the slot on to the callee.
+    Share,
+    /// Put the top back afterwards, or a loop inside an allocator would push it up without end.
+    Restore,
+}
+
+pub struct Hook {
+    pub operation: Operation,
+    /// Whether it can run inside another hook, or another inside it.
+    pub nests: bool,
+}
+
+pub struct Plan {
+    pub sites: Vec<CallSite>,
+    /// For each function, its steps by the offset of the call, in order.
+    pub steps: Vec<Vec<(u32, Step)>>,
+    /// The allocator functions that can be the outermost one.
+    pub hooks: BTreeMap<Node, Hook>,
+    /// For each node, whether calling it can lead to an allocation.
+    pub allocates: Vec<bool>,
+}
+
+impl Plan {
+    pub fn new(graph: &CallGraph, operations: &BTreeMap<u32, Operation>, is_inlined: &dyn Fn(u32) -> bool) -> Self {
+        let is_allocator = |node: Node| operations.contains_key(&(node as u32));
+        let outside = reach(&graph.callees, graph.entries(), |node| !is_allocator(node));
+        let outermost: Vec<_> = operations
+            .iter()
+            .map(|(&function, &operation)| (function as Node, operation))
+            .filter(|&(function, _)| outside[function])
+            .collect();
+
+        let callers = graph.callers();
+        let allocating = outermost.iter().filter(|hook| hook.1.allocates()).map(|hook| hook.0);
+        let leads_on = |node: Node| outside[node] && !is_allocator(node);
+        let mut allocates = reach(&callers, allocating.clone().flat_map(|hook| callers[hook].clone()), leads_on);
+        for (node, allocates) in allocates.iter_mut().enumerate() {
+            *allocates &= leads_on(node);
+        }
+        allocating.for_each(|hook| allocates[hook] = true);
+
+        let inside = reach(&graph.callees, outermost.iter().flat_map(|hook| graph.callees[hook.0].clone()), |_| true);
+        let around = reach(&callers, outermost.iter().flat_map(|hook| callers[hook.0].clone()), |_| true);
+        let hooks = outermost
+            .iter()
+            .map(|&(function, operation)| (function, Hook { operation, nests: inside[function] || around[function] }))
+            .collect();
+
+        let mut plan = Self { sites: Vec::new(), steps: vec![Vec::new(); graph.ids.len()], hooks, allocates };
+        plan.choose_steps(graph, is_inlined);
+        plan.restore_inside_allocators(graph, &inside);
+        plan
+    }
+
+    /// An allocator can call the program's own functions, which move the stack's top as they always do.
+    fn restore_inside_allocators(&mut self, graph: &CallGraph, inside: &[bool]) {
+        let has_steps = |node: Node| self.allocates[node] && !self.hooks.contains_key(&node);
+        let moves_top: Vec<_> = (0..graph.callees.len())
+            .map(|node| has_steps(node) || node >= graph.ids.len() && graph.callees[node].iter().any(|&f| has_steps(f)))
+            .collect();
+        for (function, body) in graph.bodies.iter().enumerate() {
+            if (inside[function] || self.hooks.contains_key(&function)) && !has_steps(function) {
+                let calls = body.calls.iter().filter(|call| moves_top[call.target]);
+                self.steps[function].extend(calls.map(|call| (call.offset, Step::Restore)));
+            }
+        }
+    }
+
+    fn choose_steps(&mut self, graph: &CallGraph, is_inlined: &dyn Fn(u32) -> bool) {
+        let ends_soon = self.short_tail_chains(graph);
+        let loses_frame = |call: &Call| call.is_tail && !ends_soon[call.target];
+        let mut entered_unseen = graph.is_entry.clone();
+        entered_unseen.resize(graph.callees.len(), true);
+        for call in graph.bodies.iter().flat_map(|body| &body.calls).filter(|call| loses_frame(call)) {
+            entered_unseen[call.target] = true;
+        }
+
+        let mut targets = Vec::new();
+        let mut only_site = vec![None; graph.callees.len()];
+        for (function, body) in graph.bodies.iter().enumerate() {
+            if !self.allocates[function] || self.hooks.contains_key(&function) {
+                continue;
+            }
+            let calls: Vec<_> = body.calls.iter().filter(|call| self.allocates[call.target]).collect();
+            // Folding a call made by inlined code would drop the inlined function from the stack.
+            let folds = |call: &Call| call.target == function && !is_inlined(call.offset);
+            let shares: Vec<_> = calls.iter().map(|call| loses_frame(call) || folds(call)).collect();
+            let pops = shares.contains(&true) && body.handlers.is_none() && !body.calls.iter().any(|call| call.is_tail);
+            let is_implied = shares == [false] && !entered_unseen[function];
+
+            for (call, shares) in calls.into_iter().zip(shares) {
+                let site = self.sites.len() as u32;
+                if !shares {
+                    let calls_allocator = self.hooks.contains_key(&call.target);
+                    self.sites.push(CallSite { offset: call.offset, implied: None, calls_allocator });
+                    targets.push(call.target);
+                }
+                let step = if is_implied {
+                    only_site[function] = Some(site);
+                    call.in_loop.then_some(Step::Share)
+                } else if shares {
+                    (!pops).then_some(Step::Share)
+                } else {
+                    Some(if pops { Step::PushAndPop(site) } else { Step::Push(site) })
+                };
+                self.steps[function].extend(step.map(|step| (call.offset, step)));
+            }
+        }
+        for (site, target) in self.sites.iter_mut().zip(targets) {
+            site.implied = only_site[target];
+        }
+    }
+
+    /// For each node, whether every chain of tail calls from it is shorter than [`TAIL_CHAIN`].
+    fn short_tail_chains(&self, graph: &CallGraph) -> Vec<bool> {
+        let functions = graph.ids.len();
+        let mut ends = vec![false; graph.callees.len()];
+        for _ in 0..TAIL_CHAIN {
+            let ends_next = |function: Node| {
+                self.hooks.contains_key(&function)
+                    || !self.allocates[function]
+                    || graph.bodies[function].calls.iter().all(|call| !call.is_tail || ends[call.target])
+            };
+            let next: Vec<_> = (0..functions).map(ends_next).collect();
+            ends[..functions].copy_from_slice(&next);
+            for signature in functions..ends.len() {
+                ends[signature] = graph.callees[signature].iter().all(|&function| next[function]);
+            }
+        }
+        ends
+    }
+
+    /// Adds a site for an allocator that the host calls, whose stack would otherwise be empty.
+    pub fn add_entry_site(&mut self, offset: u32) -> u32 {
+        self.sites.push(CallSite { offset, implied: None, calls_allocator: false });
+        self.sites.len() as u32 - 1
+    }
+}

@@ -1,0 +1,65 @@
+//! Carries out the plan's steps in the guest's functions.
+
+use rayon::prelude::*;
+use walrus::ir::Instr;
+use walrus::{FunctionId, InstrSeqBuilder, LocalFunction, LocalId, Module, ValType};
+
+use super::call_graph::{Body, CallGraph};
+use super::log_writer::Log;
+use super::plan::{Plan, Step};
+
+/// Also calls `report_memory` after every `memory.grow`.
+pub fn add(module: &mut Module, graph: &CallGraph, plan: &Plan, log: &Log, report_memory: FunctionId) {
+    // Walrus numbers the locals of each function afresh, so one id serves them all.
+    let slot = module.locals.add(ValType::I32);
+    module.funcs.par_iter_local_mut().for_each(|(id, function)| {
+        let (Some(body), Some(steps)) = (graph.bodies.get(id.index()), plan.steps.get(id.index())) else { return };
+        if body.grows_memory || !steps.is_empty() {
+            Rewriter { steps, log, slot, report_memory }.rewrite(function, body);
+        }
+    });
+}
+
+struct Rewriter<'a> {
+    steps: &'a [(u32, Step)],
+    log: &'a Log,
+    slot: LocalId,
+    report_memory: FunctionId,
+}
+
+impl Rewriter<'_> {
+    fn rewrite(&self, function: &mut LocalFunction, body: &Body) {
+        for &block in &body.busy_blocks {
+            self.rewrite_block(&mut function.builder_mut().instr_seq(block));
+        }
+        if self.steps.iter().any(|(_, step)| matches!(step, Step::Push(_) | Step::Share)) {
+            function.builder_mut().func_body().global_get_at(0, self.log.stack_top).local_set_at(1, self.slot);
+        }
+    }
+
+    fn rewrite_block(&self, code: &mut InstrSeqBuilder) {
+        let (top, slot) = (self.log.stack_top, self.slot);
+        for (instruction, position) in std::mem::take(code.instrs_mut()) {
+            let step = (!position.is_default())
+                .then(|| self.steps.binary_search_by_key(&position.data(), |step| step.0).ok())
+                .flatten()
+                .map(|found| self.steps[found].1);
+            match step {
+                Some(Step::Push(site)) => self.log.push_frame(code, slot, site),
+                Some(Step::PushAndPop(site)) => self.log.push_frame(code.global_get(top).local_set(slot), slot, site),
+                Some(Step::Share) => _ = code.local_get(slot).global_set(top),
+                Some(Step::Restore) => _ = code.global_get(top).local_set(slot),
+                None => {}
+            }
+            let grows_memory = matches!(instruction, Instr::MemoryGrow(_));
+            code.instrs_mut().push((instruction, position));
+            if let Some(Step::PushAndPop(_) | Step::Restore) = step {
+                code.local_get(slot).global_set(top);
+            }
+            if grows_memory {
+                code.call(self.report_memory);
+            }
+        }
+        code.instrs_mut().shrink_to_fit();
+    }
+}

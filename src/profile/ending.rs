@@ -1,0 +1,62 @@
+//! How a run ended, in words and as an exit status.
+
+use std::fmt;
+
+use super::{Ending, EndingKind, Run};
+
+impl Ending {
+    pub fn of_kind(kind: EndingKind) -> Self {
+        Self { kind: kind.into(), ..Self::default() }
+    }
+
+    /// What a shell reports for a program that ends this way.
+    pub fn exit_status(&self) -> i32 {
+        match self.kind() {
+            EndingKind::Returned => 0,
+            EndingKind::Exited => self.status,
+            EndingKind::Trapped => 134,
+            EndingKind::TimedOut => 124,
+            EndingKind::Interrupted => 130,
+            EndingKind::Terminated => 143,
+        }
+    }
+
+    /// Whether the guest itself chose to end.
+    pub fn is_orderly(&self) -> bool {
+        matches!(self.kind(), EndingKind::Returned | EndingKind::Exited)
+    }
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.kind() {
+            EndingKind::Returned => write!(f, "ran to the end"),
+            EndingKind::Exited => write!(f, "exited with status {}", self.status),
+            EndingKind::Trapped => write!(f, "trapped: {}", self.detail),
+            EndingKind::TimedOut => write!(f, "was stopped by the timeout of {}", self.detail),
+            EndingKind::Interrupted => write!(f, "was interrupted by Ctrl-C"),
+            EndingKind::Terminated => write!(f, "was terminated by SIGTERM"),
+        }
+    }
+}
+
+impl Run {
+    pub fn ending(&self) -> Ending {
+        self.ending.clone().unwrap_or_default()
+    }
+
+    /// Whether the figures cover less than the run that was asked for.
+    pub fn is_cut_short(&self) -> bool {
+        // A guest that exits does so inside its last call.
+        !self.ending().is_orderly() || self.calls_returned.saturating_add(1) < self.calls_planned
+    }
+
+    /// Completes a sentence whose subject is the guest.
+    pub fn outcome(&self) -> String {
+        match self.calls_planned {
+            0 | 1 => self.ending().to_string(),
+            planned if planned == self.calls_returned => format!("{} of {planned} calls", self.ending()),
+            planned => format!("{}, after {} of {planned} calls", self.ending(), self.calls_returned),
+        }
+    }
+}

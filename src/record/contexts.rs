@@ -1,0 +1,168 @@
+//! Call stacks, interned as a tree of (parent, call site) pairs.
+//!
+//! Two rules keep the tree small. A run of calls that repeats back to back is kept once, so `a b c b c`
+//! becomes `a b c`: the stack keeps every site that it had, and the order in which they last occur. And
+//! once a stack is too deep or the tree too large, new stacks keep their two ends around a marked cut.
+
+use anyhow::{Result, ensure};
+use rustc_hash::FxHashMap;
+
+use super::event::TAG_BITS;
+
+pub type ContextId = u32;
+
+/// The empty stack.
+pub const ROOT: ContextId = 0;
+/// Owns the blocks that were allocated during warm-up.
+pub const WARMUP: ContextId = 1;
+/// Stands for a stack that the tree has no room for.
+const UNLISTED: ContextId = u32::MAX;
+
+/// The site of the frame that marks a cut.
+pub const CUT_SITE: u32 = u32::MAX;
+
+#[derive(Clone, Copy)]
+pub struct Context {
+    pub parent: ContextId,
+    pub site: u32,
+    depth: u32,
+}
+
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub depth: u32,
+    pub contexts: usize,
+    /// The sum of all contexts' depths, which is what the size of a pprof file follows.
+    pub frames: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { depth: 2048, contexts: 1 << 20, frames: 64 << 20 }
+    }
+}
+
+pub struct Contexts {
+    tree: Vec<Context>,
+    children: FxHashMap<(ContextId, u32), ContextId>,
+    /// For each site, the parent that it last had and the context that this led to.
+    recent: Vec<(ContextId, ContextId)>,
+    /// The guest's stack at its last allocation: each frame's site and context.
+    stack: Vec<(u32, ContextId)>,
+    limits: Limits,
+    frames: usize,
+    scratch: Vec<ContextId>,
+    pub cut_stacks: u64,
+}
+
+impl Contexts {
+    pub fn new(sites: usize, limits: Limits) -> Self {
+        let reserved = Context { parent: ROOT, site: CUT_SITE, depth: 0 };
+        Self {
+            tree: vec![reserved; WARMUP as usize + 1],
+            children: FxHashMap::default(),
+            // No real child is the root, and zeroed memory costs nothing until it is touched.
+            recent: vec![(ROOT, ROOT); sites],
+            stack: Vec::new(),
+            limits,
+            frames: 0,
+            scratch: Vec::new(),
+            cut_stacks: 0,
+        }
+    }
+
+    pub fn tree(&self) -> &[Context] {
+        &self.tree
+    }
+
+    /// Moves to a stack of `depth` frames, of which the innermost are given as the log has them.
+    #[inline(always)]
+    pub fn enter(&mut self, depth: usize, changed: &[u32]) -> Result<ContextId> {
+        let kept = depth.wrapping_sub(changed.len());
+        ensure!(kept <= self.stack.len(), "the event log skips part of a stack");
+        self.stack.truncate(kept);
+        let mut context = self.stack.last().map_or(ROOT, |frame| frame.1);
+        for word in changed.iter().rev() {
+            let site = word >> TAG_BITS;
+            context = match self.recent.get(site as usize) {
+                Some(&(parent, child)) if parent == context && child != ROOT => child,
+                _ => self.look_up(context, site)?,
+            };
+            self.stack.push((site, context));
+        }
+        Ok(if context == UNLISTED { self.cut() } else { context })
+    }
+
+    #[inline(never)]
+    fn look_up(&mut self, parent: ContextId, site: u32) -> Result<ContextId> {
+        ensure!((site as usize) < self.recent.len(), "the event log names an unknown call site");
+        if parent == UNLISTED {
+            return Ok(UNLISTED);
+        }
+        let child = match self.children.get(&(parent, site)) {
+            Some(&child) => child,
+            None if self.is_full() => UNLISTED,
+            None => match self.first_of_repeat(parent, site) {
+                Some(folded) => *self.children.entry((parent, site)).or_insert(folded),
+                None if self.tree[parent as usize].depth >= self.limits.depth => UNLISTED,
+                None => self.add(parent, site),
+            },
+        };
+        self.recent[site as usize] = (parent, child);
+        Ok(child)
+    }
+
+    fn is_full(&self) -> bool {
+        self.children.len() >= self.limits.contexts || self.frames >= self.limits.frames
+    }
+
+    fn add(&mut self, parent: ContextId, site: u32) -> ContextId {
+        let child = self.tree.len() as ContextId;
+        let depth = self.tree[parent as usize].depth + 1;
+        self.tree.push(Context { parent, site, depth });
+        self.children.insert((parent, site), child);
+        self.frames += depth as usize;
+        child
+    }
+
+    /// If calling `site` from `parent` completes a repeat, the context at the end of its first half.
+    fn first_of_repeat(&mut self, parent: ContextId, site: u32) -> Option<ContextId> {
+        let tree = &self.tree;
+        let outwards = &mut self.scratch;
+        outwards.clear();
+        outwards.extend(
+            std::iter::successors(Some(parent), |&context| Some(tree[context as usize].parent))
+                .take_while(|&context| context != ROOT),
+        );
+        let site_at = |distance: usize| tree[outwards[distance] as usize].site;
+        (1..=outwards.len().div_ceil(2))
+            .find(|&period| site_at(period - 1) == site && (0..period - 1).all(|i| site_at(i) == site_at(i + period)))
+            .map(|period| outwards[period - 1])
+    }
+
+    /// The context for the two ends of the current stack. The fuller the tree, the shorter they are.
+    #[inline(never)]
+    fn cut(&mut self) -> ContextId {
+        let (outer, inner) = match self.children.len().saturating_sub(self.limits.contexts) {
+            excess if excess < self.limits.contexts / 4 => (4, 12),
+            excess if excess < self.limits.contexts / 2 => (1, 4),
+            _ => (1, 1),
+        };
+        let depth = self.stack.len();
+        let dropped = outer.min(depth)..depth.saturating_sub(inner);
+        self.cut_stacks += u64::from(!dropped.is_empty());
+        let (mut context, mut position) = (ROOT, 0);
+        while position < depth {
+            let (site, next) = match dropped.contains(&position) {
+                true => (CUT_SITE, dropped.end),
+                false => (self.stack[position].0, position + 1),
+            };
+            context = match self.children.get(&(context, site)) {
+                Some(&child) => child,
+                None => self.add(context, site),
+            };
+            position = next;
+        }
+        context
+    }
+}

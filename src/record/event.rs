@@ -1,0 +1,34 @@
+//! The event log: what a rewritten module writes and the recorder reads.
+//!
+//! The log is a run of little-endian 32-bit words. The low three bits of a record's first word are its
+//! tag, and the rest are its payload. A 64-bit value is two words, low first.
+
+pub const TAG_BITS: u32 = 3;
+pub const TAG_MASK: u32 = (1 << TAG_BITS) - 1;
+
+/// Payload: a call site. An allocation is preceded by the frames that changed since the one before
+/// it, innermost first.
+pub const FRAME: u32 = 1;
+/// Payload: the stack's depth. Then the address and the size.
+pub const ALLOCATE: u32 = 2;
+/// Then the address.
+pub const FREE: u32 = 3;
+/// As [`ALLOCATE`], with 64-bit values.
+pub const ALLOCATE_WIDE: u32 = 4;
+/// As [`FREE`], with a 64-bit address.
+pub const FREE_WIDE: u32 = 5;
+/// Payload: one of the notices below. Then a 64-bit value.
+pub const NOTICE: u32 = 6;
+
+/// The value is the size of the guest's linear memories, in bytes.
+pub const MEMORY_SIZE: u32 = 0;
+/// All that was allocated so far is left out of the figures.
+pub const WARMUP_ENDED: u32 = 1;
+
+pub const fn header(tag: u32, payload: u32) -> u32 {
+    payload << TAG_BITS | tag
+}
+
+pub const fn notice(kind: u32, value: u64) -> [u32; 3] {
+    [header(NOTICE, kind), value as u32, (value >> 32) as u32]
+}

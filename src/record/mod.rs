@@ -1,0 +1,161 @@
+//! Events in; figures for every call stack out.
+
+mod contexts;
+pub mod event;
+mod live;
+mod tally;
+#[cfg(test)]
+mod tests;
+
+use anyhow::{Result, bail};
+
+pub use contexts::{CUT_SITE, Context, ROOT};
+use contexts::{ContextId, Contexts, Limits, WARMUP};
+use live::{Block, LiveBlocks};
+pub use tally::Figures;
+use tally::Tallies;
+
+/// What a run has done so far.
+pub struct Recording {
+    /// A tree of call stacks. A parent comes before its children.
+    pub contexts: Vec<Context>,
+    /// The figures of each context that allocated.
+    pub figures: Vec<(ContextId, Figures)>,
+    pub linear_memory: u64,
+    /// Frees of addresses that held no live block.
+    pub unknown_frees: u64,
+    /// Allocations at an address whose block had not been seen to be freed.
+    pub unseen_frees: u64,
+    /// Allocations whose stack lost its middle.
+    pub cut_stacks: u64,
+}
+
+/// Replays an event log.
+pub struct Recorder {
+    contexts: Contexts,
+    live: LiveBlocks,
+    tallies: Tallies,
+    /// The latest allocation, until it is freed.
+    newest: Option<u64>,
+    linear_memory: u64,
+    unknown_frees: u64,
+    unseen_frees: u64,
+}
+
+impl Recorder {
+    /// Prepares for a module with this many call sites.
+    pub fn new(sites: usize) -> Self {
+        Self::with_limits(sites, Limits::default())
+    }
+
+    fn with_limits(sites: usize, limits: Limits) -> Self {
+        Self {
+            contexts: Contexts::new(sites, limits),
+            live: LiveBlocks::default(),
+            tallies: Tallies::default(),
+            newest: None,
+            linear_memory: 0,
+            unknown_frees: 0,
+            unseen_frees: 0,
+        }
+    }
+
+    /// Takes in whole events.
+    pub fn replay(&mut self, mut words: &[u32]) -> Result<()> {
+        use event::{ALLOCATE, ALLOCATE_WIDE, FRAME, FREE, FREE_WIDE, NOTICE, TAG_BITS, TAG_MASK};
+        let wide = |low: u32, high: u32| u64::from(high) << 32 | u64::from(low);
+        while let Some(&first) = words.first() {
+            if let (FREE, &[_, address, ref rest @ ..]) = (first & TAG_MASK, words) {
+                self.free(address.into());
+                words = rest;
+                continue;
+            }
+            let changed = words.iter().take_while(|&word| word & TAG_MASK == FRAME).count();
+            let (frames, &[header, ref operands @ ..]) = words.split_at(changed) else {
+                bail!("the event log ends inside an event");
+            };
+            let payload = header >> TAG_BITS;
+            words = match (header & TAG_MASK, operands) {
+                (ALLOCATE, &[address, size, ref rest @ ..]) => {
+                    let context = self.contexts.enter(payload as usize, frames)?;
+                    self.allocate(context, address.into(), size.into());
+                    rest
+                }
+                (ALLOCATE_WIDE, &[a, b, c, d, ref rest @ ..]) => {
+                    let context = self.contexts.enter(payload as usize, frames)?;
+                    self.allocate(context, wide(a, b), wide(c, d));
+                    rest
+                }
+                (FREE_WIDE, &[a, b, ref rest @ ..]) => {
+                    self.free(wide(a, b));
+                    rest
+                }
+                (NOTICE, &[a, b, ref rest @ ..]) => {
+                    self.notice(payload, wide(a, b))?;
+                    rest
+                }
+                _ => bail!("the event log is damaged"),
+            };
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn allocate(&mut self, context: ContextId, address: u64, size: u64) {
+        if let Some(replaced) = self.live.insert(address, Block { context, size }) {
+            self.unseen_frees += 1;
+            self.release(replaced, false);
+        }
+        self.tallies.allocate(context, size);
+        self.newest = Some(address);
+    }
+
+    #[inline(always)]
+    fn free(&mut self, address: u64) {
+        match self.live.remove(address) {
+            Some(block) => {
+                let temporary = self.newest.take_if(|newest| *newest == address).is_some();
+                self.release(block, temporary);
+            }
+            None => self.unknown_frees += 1,
+        }
+    }
+
+    #[inline(always)]
+    fn release(&mut self, block: Block, temporary: bool) {
+        if block.context != WARMUP {
+            self.tallies.free(block.context, block.size, temporary);
+        }
+    }
+
+    fn notice(&mut self, kind: u32, value: u64) -> Result<()> {
+        match kind {
+            event::MEMORY_SIZE => self.linear_memory = value,
+            event::WARMUP_ENDED => {
+                // The blocks stay known, so that freeing one later is no surprise.
+                self.live.reassign_all(WARMUP);
+                self.tallies = Tallies::default();
+                self.contexts.cut_stacks = 0;
+            }
+            _ => bail!("the event log holds an unknown notice"),
+        }
+        Ok(())
+    }
+
+    /// The number of allocations so far, and their bytes.
+    pub fn allocated(&self) -> (u64, u64) {
+        let amounts = self.tallies.figures().map(|(_, figures)| figures.allocated);
+        amounts.fold((0, 0), |(objects, bytes), amount| (objects + amount.objects, bytes.saturating_add(amount.bytes)))
+    }
+
+    pub fn recording(&self) -> Recording {
+        Recording {
+            contexts: self.contexts.tree().to_vec(),
+            figures: self.tallies.figures().collect(),
+            linear_memory: self.linear_memory,
+            unknown_frees: self.unknown_frees,
+            unseen_frees: self.unseen_frees,
+            cut_stacks: self.contexts.cut_stacks,
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! The pieces that every JSON view shares.
+
+use serde_json::{Map, Value, json};
+
+use super::document::is_unprintable;
+use crate::analysis::attribution::Place;
+use crate::profile::{Run, SampleType};
+
+pub fn write(value: &Value) -> String {
+    // JSON lets some of the characters that steer a terminal through as they are.
+    let is_left_raw = |character: char| character >= '\x7f' && is_unprintable(character);
+    let mut text = String::new();
+    for character in format!("{value:#}\n").chars() {
+        match is_left_raw(character) {
+            true => text += &format!("\\u{:04x}", u32::from(character)),
+            false => text.push(character),
+        }
+    }
+    text
+}
+
+pub fn values(types: &[SampleType], values: &[i64]) -> Value {
+    types.iter().zip(values).map(|(each, &value)| (each.name.clone(), value.into())).collect::<Map<_, _>>().into()
+}
+
+pub fn units(types: &[SampleType]) -> Value {
+    types.iter().map(|each| (each.name.clone(), each.unit.clone().into())).collect::<Map<_, _>>().into()
+}
+
+pub fn place(place: Place) -> Value {
+    json!({"function": place.function, "file": place.file, "line": place.line})
+}
+
+pub fn run(run: Option<&Run>) -> Value {
+    let Some(run) = run else { return Value::Null };
+    let ending = run.ending();
+    let stack = ending.stack.iter().map(|frame| place(super::run::trap_place(frame)));
+    json!({
+        "ending": ending.kind().as_str_name().to_lowercase(),
+        "status": ending.exit_status(),
+        "detail": ending.detail,
+        "trap_stack": stack.collect::<Value>(),
+        "cut_short": run.is_cut_short(),
+        "linear_memory": run.linear_memory,
+        "warnings": run.doubts,
+        "notes": run.notes,
+    })
+}

@@ -1,0 +1,15 @@
+//! Answers in; text, Markdown or JSON out.
+//!
+//! A view builds one [`Document`], which is then written for a terminal or as Markdown. Those two writers
+//! do all the escaping, so a view cannot let a module's text become a command or markup.
+
+mod document;
+pub mod json;
+pub mod markdown;
+mod names;
+pub mod run;
+pub mod summary;
+pub mod terminal;
+mod units;
+
+pub use document::{Document, printable};

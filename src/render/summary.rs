@@ -1,0 +1,142 @@
+//! The summary: totals, the top sites, and what the ranking hides.
+
+use serde_json::{Value, json};
+
+use super::document::{Column, Document, Span, Style, Table, mention, source};
+use super::{json, names, run, units};
+use crate::analysis::metric;
+use crate::analysis::summary::{Grouping, Insight, Row, Summary};
+use crate::profile::{ALLOC_OBJECTS, ALLOC_SPACE, INUSE_OBJECTS, INUSE_SPACE, PEAK_OBJECTS, PEAK_SPACE};
+
+const NO_LINES: &str = "some sites have no source line. Build with debug information: debug = true in Cargo's \
+                        profile, or -g for clang and moon";
+
+pub fn json(summary: &Summary, top: Option<usize>) -> Value {
+    let types = &summary.profile.sample_types;
+    let site = |row: &Row| {
+        let mut site = json::place(row.site);
+        site["via"] = row.via.into();
+        site["values"] = json::values(types, &row.values);
+        if summary.by == Grouping::Stack {
+            site["callers"] = row.callers.iter().copied().map(json::place).collect();
+        }
+        site
+    };
+    let shown = top.unwrap_or(usize::MAX).min(summary.rows.len());
+    json!({
+        "totals": json::values(types, &summary.totals),
+        "unfiltered_totals": json::values(types, summary.unfiltered.as_ref().unwrap_or(&summary.totals)),
+        "units": json::units(types),
+        "sort": types[summary.sort].name,
+        "run": json::run(summary.profile.run.as_ref()),
+        "sites": summary.rows[..shown].iter().map(site).collect::<Value>(),
+        "remainder": {"sites": summary.rows.len() - shown, "values": json::values(types, &summary.remainder(shown))},
+    })
+}
+
+pub fn document(summary: &Summary, top: usize) -> Document {
+    let profile = summary.profile;
+    let mut document = profile.run.as_ref().map(|facts| run::ending(&profile.program.name, facts)).unwrap_or_default();
+    document.lines(totals(summary));
+    let shown = summary.rows.iter().take(top).take_while(|row| row.values[summary.sort] != 0).count();
+    document.table(table(summary, shown));
+    document.lines(summary.insights().into_iter().map(|insight| describe(summary, &insight)));
+    if let Some(facts) = &profile.run {
+        document.warnings(&facts.doubts);
+        let lacks_lines = summary.rows[..shown].iter().take(3).any(|row| row.is_own && row.site.file.is_empty());
+        let is_explained = facts.notes.iter().any(|note| note.contains("lines are missing"));
+        let notes = facts.notes.iter().map(String::as_str);
+        run::notes(&mut document, notes.chain((lacks_lines && !is_explained).then_some(NO_LINES)));
+    }
+    document
+}
+
+fn row_noun(summary: &Summary) -> &'static str {
+    match summary.by {
+        Grouping::Line => "site",
+        Grouping::Function => "function",
+        Grouping::Stack => "stack",
+    }
+}
+
+fn totals(summary: &Summary) -> Vec<Vec<Span>> {
+    let profile = summary.profile;
+    let line = |label: &str, figure: String, rest: String| {
+        vec![format!("{label}: ").into(), Style::Strong.of(figure), rest.into()]
+    };
+    let main = profile.type_index(ALLOC_SPACE).unwrap_or(summary.sort);
+    let amount = |values: &[i64]| units::amount(values[main], &profile.sample_types[main].unit);
+
+    // Scripts read these two lines, so their wording is fixed and their numbers are plain digits.
+    let mut lines = vec![line("Total", amount(&summary.totals), format!(" across {} sites", summary.rows.len()))];
+    lines.extend(summary.total(ALLOC_OBJECTS).map(|count| line("Total allocations", count.to_string(), String::new())));
+    let ended_well = profile.run.as_ref().is_some_and(|run| run.ending().is_orderly());
+    let live = if ended_well { "Live at exit" } else { "Live" };
+    for (label, bytes, count) in [("Peak", PEAK_SPACE, PEAK_OBJECTS), (live, INUSE_SPACE, INUSE_OBJECTS)] {
+        let blocks = summary.total(count).map(|count| format!(" in {}", units::counted(count, "block")));
+        lines.extend(summary.total(bytes).map(|bytes| line(label, units::bytes(bytes), blocks.unwrap_or_default())));
+    }
+    let memory = profile.run.as_ref().and_then(|run| run.linear_memory);
+    lines.extend(memory.map(|bytes| line("Linear memory", units::bytes(bytes as i64), String::new())));
+    if let Some(whole) = &summary.unfiltered {
+        lines.push(vec![format!("Filtered: the whole profile has {}", amount(whole)).into()]);
+    }
+    lines
+}
+
+fn table(summary: &Summary, shown: usize) -> Table {
+    let types = &summary.profile.sample_types;
+    let pair = metric::bytes_and_count(types, summary.sort);
+    let first = pair.map_or(summary.sort, |(bytes, _)| bytes);
+    let mut columns = vec![Column::number(metric::word(&types[first].name))];
+    if pair.is_some() {
+        columns.extend([Column::number("count"), Column::number("mean").optional()]);
+    }
+    // The share stands beside the figure that it is a share of.
+    let share_position = if first == summary.sort { 1 } else { 2 };
+    columns.insert(share_position, Column::number("share"));
+    columns.extend([Column::text("function"), Column::text("source"), Column::text("via").optional()]);
+
+    let figures = |values: &[i64]| {
+        let mut cells = vec![units::amount(values[first], &types[first].unit)];
+        if let Some((bytes, count)) = pair {
+            let mean = (values[count] != 0)
+                .then(|| units::bytes((values[bytes] as f64 / values[count] as f64).round() as i64));
+            cells.extend([units::count(values[count]), mean.unwrap_or_default()]);
+        }
+        cells.insert(share_position, units::percent(values[summary.sort] as f64 / summary.totals[summary.sort] as f64));
+        cells.into_iter().map(Span::from).collect::<Vec<_>>()
+    };
+    let blank = vec![Span::default(); columns.len() - 3];
+    let mut rows = Vec::new();
+    for row in &summary.rows[..shown] {
+        let via = Style::Name.of(row.via.map(names::short).unwrap_or_default());
+        rows.push([figures(&row.values), vec![Style::Name.of(row.site.function), source(row.site), via]].concat());
+        for &caller in &row.callers {
+            let cells = vec![Style::Name.of(format!("  {}", caller.function)), source(caller), Span::default()];
+            rows.push([blank.clone(), cells].concat());
+        }
+    }
+    let rest = summary.remainder(shown);
+    if summary.rows[shown..].iter().any(|row| row.values[summary.sort] != 0) {
+        let label = units::counted((summary.rows.len() - shown) as i64, &format!("other {}", row_noun(summary)));
+        rows.push([figures(&rest), vec![Style::Faint.of(label), Span::default(), Span::default()]].concat());
+    }
+    Table { columns, rows }
+}
+
+fn describe(summary: &Summary, insight: &Insight) -> Vec<Span> {
+    let site = |row: usize| mention(summary.rows[row].site);
+    match *insight {
+        Insight::ManyTiny { row, count, mean, share } => {
+            let (count, share, mean) = (units::count(count), units::percent(share), units::bytes(mean));
+            let rest = format!(" makes {count} of about {mean} each, {share} of all allocations.");
+            [vec![Style::Strong.of("Many tiny allocations: ")], site(row), vec![rest.into()]].concat()
+        }
+        Insight::Temporaries { row, in_row, total, share } => {
+            let (total, share, in_row) = (units::count(total), units::percent(share), units::count(in_row));
+            let start = format!("{total} allocations ({share}) were freed before the next one, {in_row} of them from ");
+            [vec![Style::Strong.of("Temporaries: "), start.into()], site(row), vec![".".into()]].concat()
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! Carries events from the guest's log to a recorder on a second thread.
+//!
+//! Any thread can collect what the log holds so far. That is how a guest that spins or is blocked can
+//! be stopped with nothing lost, and with no epoch checks in its code, which cost 10 to 50%.
+
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::mpsc::{self, Receiver, SyncSender};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::{self, JoinHandle};
+
+use anyhow::{Context, Result};
+
+use crate::instrument::log_memory::{CURSOR, LOG_START, STACK_START};
+use crate::record::Recorder;
+
+/// How many batches the recorder may fall behind before the guest waits for it.
+const QUEUE_LENGTH: usize = 8;
+
+enum Message {
+    Events(Vec<u32>),
+    Inspect(Box<dyn FnOnce(&Recorder) + Send>),
+}
+
+pub struct Feed(Mutex<State>);
+
+struct State {
+    log: Option<LogMemory>,
+    /// The address up to which the log has been collected.
+    collected: u32,
+    /// Absent once the run is over.
+    queue: Option<SyncSender<Message>>,
+    spare_buffers: Receiver<Vec<u32>>,
+    worker: Option<JoinHandle<Result<Recorder>>>,
+}
+
+struct LogMemory(NonNull<u32>);
+
+// SAFETY: the memory belongs to no thread, and `Feed::attach` has its caller keep it alive.
+unsafe impl Send for LogMemory {}
+
+impl LogMemory {
+    fn cursor(&self) -> &AtomicU32 {
+        // SAFETY: the word is inside the memory and aligned, and the guest only ever stores it whole.
+        unsafe { AtomicU32::from_ptr(self.0.as_ptr().add(CURSOR as usize / 4)) }
+    }
+
+    /// The events from `start` up to the cursor, and the cursor.
+    fn events_from(&self, start: u32) -> (&[u32], u32) {
+        let end = u32::from_le(self.cursor().load(Ordering::Acquire)).clamp(start, STACK_START);
+        // SAFETY: the range is inside the memory. The guest writes only at or above the cursor, and the
+        // cursor goes back only in `Feed::flush`, under the lock that this borrow comes from.
+        (
+            unsafe { std::slice::from_raw_parts(self.0.as_ptr().add(start as usize / 4), (end - start) as usize / 4) },
+            end,
+        )
+    }
+}
+
+impl State {
+    fn collect(&mut self) {
+        let (Some(log), Some(queue)) = (&self.log, &self.queue) else { return };
+        let (events, end) = log.events_from(self.collected);
+        self.collected = end;
+        if !events.is_empty() {
+            let mut buffer = self.spare_buffers.try_recv().unwrap_or_default();
+            buffer.clear();
+            buffer.extend(events.iter().map(|&word| u32::from_le(word)));
+            // The recorder's own error is reported by `finish`.
+            _ = queue.send(Message::Events(buffer));
+        }
+    }
+
+    fn collect_then_send(&mut self, message: Message) {
+        self.collect();
+        if let Some(queue) = &self.queue {
+            _ = queue.send(message);
+        }
+    }
+}
+
+impl Feed {
+    pub fn new(mut recorder: Recorder) -> Result<Self> {
+        let (queue, messages) = mpsc::sync_channel(QUEUE_LENGTH);
+        let (recycle, spare_buffers) = mpsc::channel();
+        let worker = thread::Builder::new().name("recorder".to_owned()).spawn(move || {
+            for message in messages {
+                match message {
+                    Message::Events(buffer) => {
+                        recorder.replay(&buffer)?;
+                        _ = recycle.send(buffer);
+                    }
+                    Message::Inspect(inspect) => inspect(&recorder),
+                }
+            }
+            Ok(recorder)
+        })?;
+        let state = State { log: None, collected: LOG_START, queue: Some(queue), spare_buffers, worker: Some(worker) };
+        Ok(Self(Mutex::new(state)))
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// # Safety
+    ///
+    /// `base` is the start of a rewritten module's log memory, which stays alive until [`Self::detach`].
+    pub(super) unsafe fn attach(&self, base: *mut u8) {
+        self.lock().log = NonNull::new(base.cast()).map(LogMemory);
+    }
+
+    pub(super) fn detach(&self) {
+        let mut state = self.lock();
+        state.collect();
+        state.log = None;
+    }
+
+    /// The host hook: empties the log. Only the guest's own thread calls this.
+    pub(super) fn flush(&self) {
+        let mut state = self.lock();
+        state.collect();
+        state.collected = LOG_START;
+        if let Some(log) = &state.log {
+            log.cursor().store(LOG_START.to_le(), Ordering::Relaxed);
+        }
+    }
+
+    /// Adds events of the host's own, after all that the guest has logged.
+    pub(super) fn add(&self, events: &[u32]) {
+        self.lock().collect_then_send(Message::Events(events.to_vec()));
+    }
+
+    /// Looks at the recorder once it has taken in all that the guest has logged.
+    pub fn inspect<T: Send + 'static>(&self, look: impl FnOnce(&Recorder) -> T + Send + 'static) -> Option<T> {
+        let (answer, answered) = mpsc::channel();
+        self.lock().collect_then_send(Message::Inspect(Box::new(move |recorder| _ = answer.send(look(recorder)))));
+        answered.recv().ok()
+    }
+
+    /// Ends the recording. Whatever the guest does from here on is not in it.
+    pub fn finish(&self) -> Result<Recorder> {
+        let mut state = self.lock();
+        state.collect();
+        state.queue = None;
+        let worker = state.worker.take().context("the recording has already ended")?;
+        drop(state);
+        worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}

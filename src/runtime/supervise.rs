@@ -1,0 +1,59 @@
+//! Runs the guest on a thread of its own, and watches for its end, the timeout and a request to stop.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use wasmtime::Module;
+
+use super::engine::THREAD_STACK_BYTES;
+use super::guest::{Guest, Outcome, Shared};
+use super::{Console, Feed, GuestSettings};
+use crate::profile::{Ending, EndingKind};
+
+const TICK: Duration = Duration::from_millis(20);
+
+/// `on_tick` is called many times a second while the guest runs.
+pub fn run(
+    module: &Module,
+    settings: &GuestSettings,
+    console: &Arc<dyn Console>,
+    feed: Option<&Arc<Feed>>,
+    on_tick: &mut dyn FnMut(),
+) -> Result<Outcome> {
+    let shared = Arc::new(Shared::default());
+    let guest = Guest {
+        module: module.clone(),
+        settings: settings.clone(),
+        console: Arc::clone(console),
+        feed: feed.cloned(),
+        shared: Arc::clone(&shared),
+    };
+    console.guest_starts();
+    let (report, reports) = mpsc::channel();
+    let started = Instant::now();
+    let thread = thread::Builder::new().name("guest".to_owned()).stack_size(THREAD_STACK_BYTES);
+    thread.spawn(move || guest.run(|outcome| _ = report.send(outcome)))?;
+
+    let ending = loop {
+        let time_left = settings.timeout.map_or(TICK, |timeout| timeout.saturating_sub(started.elapsed()));
+        match reports.recv_timeout(time_left.min(TICK)) {
+            Ok(outcome) => return outcome,
+            Err(RecvTimeoutError::Disconnected) => bail!("the thread that ran the guest failed"),
+            Err(RecvTimeoutError::Timeout) => {}
+        }
+        if let Some(kind) = console.stop_request() {
+            break Ending::of_kind(kind);
+        }
+        if let Some(timeout) = settings.timeout.filter(|&timeout| started.elapsed() >= timeout) {
+            let detail = humantime::format_duration(timeout).to_string();
+            break Ending { detail, ..Ending::of_kind(EndingKind::TimedOut) };
+        }
+        on_tick();
+    };
+    shared.stopped.store(true, Ordering::SeqCst);
+    Ok(Outcome { ending, calls_returned: shared.calls_returned.load(Ordering::Relaxed), ..Outcome::default() })
+}

@@ -1,0 +1,106 @@
+//! Frames from DWARF, inlined ones included.
+
+use std::cell::Cell;
+use std::ops::Range;
+
+use addr2line::Context;
+use gimli::{EndianSlice, LittleEndian, UnitOffset};
+
+use super::Frame;
+use crate::module::Layout;
+
+type Reader<'a> = EndianSlice<'a, LittleEndian>;
+
+/// Producers put a function's start at its length prefix, at its locals, or after them.
+const LENGTH_PREFIX_BYTES: u64 = 5;
+
+#[derive(Clone, Copy)]
+enum Fault {
+    Damaged,
+    Stale,
+}
+
+impl From<gimli::Error> for Fault {
+    fn from(_: gimli::Error) -> Self {
+        Self::Damaged
+    }
+}
+
+pub struct Dwarf<'a> {
+    context: Option<Context<Reader<'a>>>,
+    code_start: u32,
+    fault: Cell<Option<Fault>>,
+}
+
+impl<'a> Dwarf<'a> {
+    pub fn new(layout: &Layout<'a>) -> Self {
+        let context = layout.custom_section(".debug_info").map(|_| Context::from_dwarf(sections(layout)?));
+        let fault = Cell::new(matches!(context, Some(Err(_))).then_some(Fault::Damaged));
+        Self { context: context.and_then(Result::ok), code_start: layout.code_start, fault }
+    }
+
+    /// The frames at `offset`, which lies in the function `body`. Empty where DWARF has none to trust.
+    pub fn frames(&self, offset: u32, body: &Range<u32>) -> Vec<Frame<'_>> {
+        let Some(context) = &self.context else { return Vec::new() };
+        let address = |offset: u32| u64::from(offset - self.code_start);
+        look_up(context, address(offset), address(body.start)..address(body.end)).unwrap_or_else(|fault| {
+            self.fault.set(Some(fault));
+            Vec::new()
+        })
+    }
+
+    pub fn note(&self) -> Option<String> {
+        let note = match self.fault.get()? {
+            Fault::Damaged => "the module's DWARF is damaged, so lines are missing; build the module again",
+            Fault::Stale => {
+                "the module's DWARF does not match its code, so lines are missing; \
+                 profile the module as it was before wasm-opt or a like tool changed it"
+            }
+        };
+        Some(note.to_owned())
+    }
+}
+
+pub fn sections<'a>(layout: &Layout<'a>) -> gimli::Result<gimli::Dwarf<Reader<'a>>> {
+    gimli::Dwarf::load(|id| Ok(Reader::new(layout.custom_section(id.name()).unwrap_or_default(), LittleEndian)))
+}
+
+fn look_up<'c>(context: &'c Context<Reader>, address: u64, body: Range<u64>) -> Result<Vec<Frame<'c>>, Fault> {
+    let mut found = context.find_frames(address).skip_all_loads()?;
+    let mut frames = Vec::new();
+    let mut outermost = None;
+    while let Some(frame) = found.next()? {
+        outermost = frame.dw_die_offset;
+        let location = frame.location.as_ref();
+        frames.push(Frame {
+            symbol: frame.function.map(|function| String::from_utf8_lossy(function.name.slice())).unwrap_or_default(),
+            file: location.and_then(|location| location.file).unwrap_or_default(),
+            line: location.and_then(|location| location.line).unwrap_or_default(),
+        });
+    }
+    // The locals come before a function's first line, and a stack overflow is reported there.
+    if let [only] = &mut frames[..]
+        && only.file.is_empty()
+        && address == body.start
+        && let Some((_, _, first)) = context.find_location_range(address, body.end)?.next()
+    {
+        (only.file, only.line) = (first.file.unwrap_or_default(), first.line.unwrap_or_default());
+    }
+    match outermost {
+        Some(entry) if !covers(context, address, entry, &body)? => Err(Fault::Stale),
+        _ => Ok(frames),
+    }
+}
+
+/// A tool that moves code and leaves DWARF as it was makes it name other functions' lines.
+fn covers(context: &Context<Reader>, address: u64, entry: UnitOffset, body: &Range<u64>) -> gimli::Result<bool> {
+    let Some(unit) = context.find_dwarf_and_unit(address).skip_all_loads() else { return Ok(false) };
+    let mut ranges = unit.die_ranges(&unit.entry(entry)?)?;
+    while let Some(range) = ranges.next()? {
+        let starts_here = body.start.saturating_sub(LENGTH_PREFIX_BYTES) <= range.begin && range.begin <= address;
+        if range.begin == body.start || starts_here && range.end.abs_diff(body.end) <= 1 {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
