@@ -135,7 +135,7 @@ impl<'a> Summary<'a> {
             .map(|(row, values)| Insight::ManyTiny {
                 row,
                 count: values[count],
-                mean: values[bytes] / values[count],
+                mean: mean(values[bytes], values[count]),
                 share: share(values[count]),
             });
         let temporaries = self.profile.type_index(TEMP_OBJECTS).and_then(|temp| {
@@ -145,4 +145,8 @@ impl<'a> Summary<'a> {
         });
         tiny.into_iter().chain(temporaries).collect()
     }
+}
+
+pub fn mean(bytes: i64, count: i64) -> i64 {
+    (bytes as f64 / count as f64).round() as i64
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::document::{Column, Document, Span, Style, Table, mention, source};
 use super::{json, names, run, units};
 use crate::analysis::metric;
-use crate::analysis::summary::{Grouping, Insight, Row, Summary};
+use crate::analysis::summary::{Grouping, Insight, Row, Summary, mean};
 use crate::profile::{ALLOC_OBJECTS, ALLOC_SPACE, INUSE_OBJECTS, INUSE_SPACE, PEAK_OBJECTS, PEAK_SPACE};
 
 const NO_LINES: &str = "some sites have no source line. Build with debug information: debug = true in Cargo's \
@@ -100,8 +100,7 @@ fn table(summary: &Summary, shown: usize) -> Table {
     let figures = |values: &[i64]| {
         let mut cells = vec![units::amount(values[first], &types[first].unit)];
         if let Some((bytes, count)) = pair {
-            let mean = (values[count] != 0)
-                .then(|| units::bytes((values[bytes] as f64 / values[count] as f64).round() as i64));
+            let mean = (values[count] != 0).then(|| units::bytes(mean(values[bytes], values[count])));
             cells.extend([units::count(values[count]), mean.unwrap_or_default()]);
         }
         cells.insert(share_position, units::percent(values[summary.sort] as f64 / summary.totals[summary.sort] as f64));

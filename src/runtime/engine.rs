@@ -47,7 +47,7 @@ fn explain(error: wasmtime::Error) -> anyhow::Error {
             "the module uses legacy exception handling, which wasmtime cannot run; build with \
              `-mllvm -wasm-use-legacy-eh=false`, or convert it with `wasm-opt --translate-to-exnref`"
         )
-    } else if ["enable", "support", "feature", "proposal"].iter().any(|word| cause.contains(word)) {
+    } else if ["enable", "disable", "support", "feature", "proposal"].iter().any(|word| cause.contains(word)) {
         anyhow!("the module uses a feature that wasmtime cannot run: {cause}; build it without that feature")
     } else {
         anyhow!("the module is not valid: {cause}; build or download it again")

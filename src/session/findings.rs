@@ -43,5 +43,6 @@ pub fn dependencies(profile: &Profile, layout: &Layout) -> Vec<String> {
     let is_rust =
         profile.functions.iter().any(|function| ["alloc::", "core::"].iter().any(|name| function.name.contains(name)));
     let lacks_files = profile.functions.iter().any(|function| function.file.is_empty() && function.name.contains("::"));
-    if is_rust && lacks_files { rust_dependencies(layout) } else { Vec::new() }
+    let names: Vec<_> = profile.functions.iter().map(|function| function.name.as_str()).collect();
+    if is_rust && lacks_files { rust_dependencies(layout, &names) } else { Vec::new() }
 }

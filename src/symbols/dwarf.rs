@@ -28,29 +28,41 @@ impl From<gimli::Error> for Fault {
 
 pub struct Dwarf<'a> {
     context: Option<Context<Reader<'a>>>,
-    code_start: u32,
+    layout: &'a Layout<'a>,
+    has_gaps: Cell<bool>,
     fault: Cell<Option<Fault>>,
 }
 
 impl<'a> Dwarf<'a> {
-    pub fn new(layout: &Layout<'a>) -> Self {
-        let context = layout.custom_section(".debug_info").map(|_| Context::from_dwarf(sections(layout)?));
-        let fault = Cell::new(matches!(context, Some(Err(_))).then_some(Fault::Damaged));
-        Self { context: context.and_then(Result::ok), code_start: layout.code_start, fault }
+    pub fn new(layout: &'a Layout<'a>) -> Self {
+        let context = sections(layout).and_then(Context::from_dwarf);
+        let fault = Cell::new(context.is_err().then_some(Fault::Damaged));
+        Self { context: context.ok(), layout, fault, has_gaps: Cell::new(false) }
     }
 
     /// The frames at `offset`, which lies in the function `body`. Empty where DWARF has none to trust.
     pub fn frames(&self, offset: u32, body: &Range<u32>) -> Vec<Frame<'_>> {
         let Some(context) = &self.context else { return Vec::new() };
-        let address = |offset: u32| u64::from(offset - self.code_start);
-        look_up(context, address(offset), address(body.start)..address(body.end)).unwrap_or_else(|fault| {
-            self.fault.set(Some(fault));
-            Vec::new()
-        })
+        let address = |offset: u32| u64::from(offset - self.layout.code_start);
+        let frames = look_up(context, address(offset), address(body.start)..address(body.end));
+        let frames = frames.inspect_err(|&fault| self.fault.set(Some(fault))).unwrap_or_default();
+        self.has_gaps.set(self.has_gaps.get() || frames.is_empty());
+        frames
+    }
+
+    /// addr2line passes over a unit that it cannot read, so a gap may be damage or code built without DWARF.
+    fn read_every_unit(&self) -> gimli::Result<()> {
+        let dwarf = sections(self.layout)?;
+        let mut units = dwarf.units();
+        while let Some(header) = units.next()? {
+            dwarf.unit(header)?;
+        }
+        Ok(())
     }
 
     pub fn note(&self) -> Option<String> {
-        let note = match self.fault.get()? {
+        let hidden = || (self.has_gaps.get() && self.read_every_unit().is_err()).then_some(Fault::Damaged);
+        let note = match self.fault.get().or_else(hidden)? {
             Fault::Damaged => "the module's DWARF is damaged, so lines are missing; build the module again",
             Fault::Stale => {
                 "the module's DWARF does not match its code, so lines are missing; \

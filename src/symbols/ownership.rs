@@ -63,7 +63,7 @@ const LIBC_FUNCTIONS: &[&str] = &[
 ];
 
 /// Names for the user's `main` that look like the runtime's.
-const MAIN_FUNCTIONS: &[&str] = &["__original_main", "__main_argc_argv", "__moonbit_main", "__moonbit_init"];
+const MAIN_FUNCTIONS: &[&str] = &["__original_main", "__moonbit_main", "__moonbit_init"];
 
 /// `dependencies` are the names of Rust crates that are not the user's.
 pub fn is_library(symbol: &str, file: &str, dependencies: &[String]) -> bool {
@@ -114,7 +114,7 @@ fn without_return_type(name: &str) -> &str {
 fn is_rust_library(name: &str, dependencies: &[String]) -> bool {
     let owners = match name.strip_prefix('<') {
         Some(implementation) => implementation.split(" as ").collect(),
-        None => vec![name],
+        None => vec![without_return_type(name)],
     };
     let mut crates = owners.into_iter().filter_map(crate_of).peekable();
     // `<[T]>::to_vec` names no crate: only the standard library has such an `impl`.
@@ -122,7 +122,7 @@ fn is_rust_library(name: &str, dependencies: &[String]) -> bool {
         && crates.all(|name| RUST_STANDARD_CRATES.contains(&name) || dependencies.iter().any(|other| other == name))
 }
 
-fn crate_of(path: &str) -> Option<&str> {
+pub fn crate_of(path: &str) -> Option<&str> {
     let path = ["&", "*", "mut ", "const ", "dyn "].iter().fold(path, |path, prefix| path.trim_start_matches(prefix));
     path.split_once("::").map(|(first, _)| first).filter(|first| first.chars().all(|c| c.is_alphanumeric() || c == '_'))
 }
@@ -137,7 +137,8 @@ fn is_go_library(name: &str, path: &str) -> bool {
         && !package.split('/').next().is_some_and(|first| first.contains('.'))
         && (folder.ends_with(&format!("/src/{package}")) || folder.strip_prefix('/') == Some(package));
     is_standard
-        || folder.ends_with("/runtime") && !name.contains('/')
+        || folder.ends_with("/src/runtime")
+        || folder == "/runtime"
         || path.contains("@v")
         || path.contains("/vendor/")
 }

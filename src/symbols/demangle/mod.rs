@@ -11,6 +11,8 @@ const MAX_NAME_BYTES: usize = 64 << 10;
 /// The readable form of a Rust, C++ or MoonBit symbol, without hashes. Any other name stays as it is.
 pub fn demangle(symbol: &str) -> Cow<'_, str> {
     let readable = match symbol.starts_with('_') {
+        // Clang gives this name to a `main` that takes arguments.
+        true if symbol == "__main_argc_argv" => Some("main".to_owned()),
         true => moonbit::demangle(symbol).or_else(|| rust(symbol)).or_else(|| cpp(symbol)),
         false => None,
     };

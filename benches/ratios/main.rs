@@ -1,0 +1,66 @@
+//! Times whole processes in alternation, and prints ratios and peak memory as Markdown tables.
+//!
+//! `cargo bench` runs every part that it can. `cargo bench -- WORD...` runs the parts that are named.
+
+#[path = "../../tests/cli/fixtures.rs"]
+mod fixtures;
+mod measure;
+
+use std::process::Command;
+
+use fixtures::fixture;
+use measure::{Bench, Timing, geometric_mean, mebibytes};
+
+const REALISTIC: &[&str] =
+    &["moonbit/markup_before", "moonbit/json", "rust/json-debug", "rust/json-release", "native/c-words"];
+const WORST_CASES: &[&str] = &["native/c-churn", "native/c-deep", "native/c-trees", "native/c-hold", "native/c-calls"];
+
+type Part = fn(&Bench);
+
+const PARTS: &[(&str, Part)] = &[("realistic", realistic), ("worst", worst_cases)];
+
+fn main() {
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
+    // `cargo test --all-targets` runs this too, without the flag and without optimisation.
+    if !arguments.iter().any(|argument| argument == "--bench") {
+        return;
+    }
+    let wanted: Vec<_> = arguments.iter().filter(|argument| !argument.starts_with('-')).collect();
+    let bench = Bench::new();
+    for (_, part) in PARTS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name)) {
+        part(&bench);
+    }
+}
+
+fn guest(bench: &Bench, name: &str, flags: &[&str]) -> Command {
+    let mut command = bench.memprofile();
+    command.arg(fixture(&format!("{name}.wasm"))).arg("-q").args(flags);
+    command
+}
+
+fn ratio_table(title: &str, guests: &[&str], time: impl Fn(&str) -> [Timing; 2]) -> Vec<f64> {
+    println!(
+        "\n| {title} | Plain | Profiled | Ratio | Plain memory | Profiled memory |\n| :-- | --: | --: | --: | --: | --: |"
+    );
+    let row = |name: &&str| {
+        let [plain, profiled] = time(name);
+        let ratio = profiled.seconds / plain.seconds;
+        let memory = [plain.peak_bytes, profiled.peak_bytes].map(mebibytes).join(" | ");
+        println!("| {name} | {:.3} s | {:.3} s | {ratio:.2} | {memory} |", plain.seconds, profiled.seconds);
+        ratio
+    };
+    guests.iter().map(row).collect()
+}
+
+fn plain_and_profiled(bench: &Bench, name: &str) -> [Timing; 2] {
+    bench.alternate([guest(bench, name, &["--no-profile"]), guest(bench, name, &[])])
+}
+
+fn realistic(bench: &Bench) {
+    let ratios = ratio_table("Realistic guests", REALISTIC, |name| plain_and_profiled(bench, name));
+    println!("| geometric mean | | | {:.2} | | |", geometric_mean(&ratios));
+}
+
+fn worst_cases(bench: &Bench) {
+    ratio_table("Worst cases", WORST_CASES, |name| plain_and_profiled(bench, name));
+}

@@ -1,0 +1,67 @@
+//! Runs commands and measures them.
+
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use tempfile::TempDir;
+use wait4::Wait4;
+
+const ROUNDS: usize = 7;
+
+#[derive(Clone, Copy)]
+pub struct Timing {
+    pub seconds: f64,
+    pub peak_bytes: u64,
+}
+
+/// A scratch folder with a cache of its own, which starts empty.
+pub struct Bench(TempDir);
+
+impl Bench {
+    pub fn new() -> Self {
+        Self(TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).expect("a scratch folder"))
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn program(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(self.0.path()).env("MEMPROFILE_CACHE_DIR", self.path("cache"));
+        command.stdin(Stdio::null()).stdout(Stdio::null());
+        command
+    }
+
+    pub fn memprofile(&self) -> Command {
+        self.program(env!("CARGO_BIN_EXE_memprofile"))
+    }
+
+    pub fn once(&self, command: &mut Command) -> Timing {
+        let started = Instant::now();
+        let usage = command.spawn().and_then(Wait4::wait4).expect("the command starts");
+        let seconds = started.elapsed().as_secs_f64();
+        assert!(usage.status.success(), "{command:?} failed");
+        Timing { seconds, peak_bytes: usage.rusage.maxrss }
+    }
+
+    /// The median run of each command, after one run that warms the cache. Taking turns spreads a
+    /// machine's slow moments over all of them.
+    pub fn alternate<const N: usize>(&self, mut commands: [Command; N]) -> [Timing; N] {
+        let rounds: Vec<_> = (0..=ROUNDS).map(|_| commands.each_mut().map(|command| self.once(command))).collect();
+        std::array::from_fn(|command| {
+            let mut runs: Vec<_> = rounds[1..].iter().map(|round| round[command]).collect();
+            runs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+            runs[ROUNDS / 2]
+        })
+    }
+}
+
+pub fn geometric_mean(ratios: &[f64]) -> f64 {
+    ratios.iter().product::<f64>().powf(1.0 / ratios.len() as f64)
+}
+
+pub fn mebibytes(bytes: u64) -> String {
+    format!("{} MiB", bytes >> 20)
+}

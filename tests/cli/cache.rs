@@ -1,0 +1,90 @@
+//! The cache never changes a result.
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+use crate::support::{Scratch, assert_has, finish};
+
+fn write_guest(scratch: &Scratch, size: u32) {
+    scratch.guest("", &format!(r#"(func (export "_start") (call $free (call $malloc (i32.const {size}))))"#));
+}
+
+fn cached(scratch: &Scratch, flags: &str) -> Command {
+    let mut command = scratch.command(&format!("summary guest.wat {flags}"));
+    command.env("MEMPROFILE_CACHE_DIR", scratch.path("cache"));
+    command
+}
+
+fn entries(scratch: &Scratch) -> Vec<PathBuf> {
+    fs::read_dir(scratch.path("cache")).into_iter().flatten().map(|entry| entry.unwrap().path()).collect()
+}
+
+#[test]
+fn each_module_and_each_choice_has_its_own_entry() {
+    let scratch = Scratch::new();
+    write_guest(&scratch, 11);
+    finish(&mut cached(&scratch, "--no-cache"), 0);
+    assert_eq!(entries(&scratch).len(), 0);
+    for _ in 0..2 {
+        assert_has(&finish(&mut cached(&scratch, ""), 0).stdout, &["Total: 11 B", "Peak"]);
+    }
+    assert!(!finish(&mut cached(&scratch, "--allocator malloc=malloc"), 0).stdout.contains("Peak"));
+    write_guest(&scratch, 12);
+    assert_has(&finish(&mut cached(&scratch, ""), 0).stdout, &["Total: 12 B"]);
+    assert_eq!(entries(&scratch).len(), 3);
+}
+
+#[test]
+fn an_entry_that_is_damaged_or_anothers_is_replaced() {
+    let scratch = Scratch::new();
+    write_guest(&scratch, 12);
+    finish(&mut cached(&scratch, ""), 0);
+    let anothers = fs::read(&entries(&scratch)[0]).unwrap();
+    fs::remove_dir_all(scratch.path("cache")).unwrap();
+    write_guest(&scratch, 11);
+    finish(&mut cached(&scratch, ""), 0);
+    let entry = &entries(&scratch)[0];
+    let whole = fs::read(entry).unwrap();
+    let mut flipped = whole.clone();
+    flipped[4100] ^= 0xff;
+    for content in [Vec::new(), whole[..whole.len() / 2].to_vec(), flipped, anothers] {
+        fs::write(entry, content).unwrap();
+        assert_has(&finish(&mut cached(&scratch, ""), 0).stdout, &["Total: 11 B"]);
+        assert!(fs::read(entry).unwrap() == whole);
+    }
+}
+
+#[test]
+fn the_cache_stays_within_its_size_and_leaves_other_files_alone() {
+    let scratch = Scratch::new();
+    scratch.write("cache/notes.txt", "mine");
+    for size in 1..12 {
+        write_guest(&scratch, size);
+        finish(cached(&scratch, "").env("MEMPROFILE_CACHE_SIZE", "100kB"), 0);
+    }
+    let sizes: Vec<_> = entries(&scratch).iter().map(|entry| entry.metadata().unwrap().len()).collect();
+    assert!((3..12).contains(&sizes.len()) && sizes.iter().sum::<u64>() <= 100_004, "{sizes:?}");
+    assert_eq!(scratch.read("cache/notes.txt"), "mine");
+}
+
+#[test]
+fn a_cache_that_cannot_be_written_is_done_without() {
+    let scratch = Scratch::new();
+    write_guest(&scratch, 11);
+    scratch.write("cache", "a file, not a folder");
+    assert_eq!(finish(&mut cached(&scratch, ""), 0).stderr, "");
+}
+
+#[test]
+fn runs_at_the_same_time_share_one_entry_and_one_output() {
+    let scratch = Scratch::new();
+    write_guest(&scratch, 11);
+    std::thread::scope(|threads| {
+        for _ in 0..8 {
+            threads
+                .spawn(|| assert_has(&finish(&mut cached(&scratch, "--save same.pb.gz"), 0).stdout, &["Total: 11 B"]));
+        }
+    });
+    assert_eq!((entries(&scratch).len(), scratch.stacks("same.pb.gz").total("alloc_space")), (1, 11));
+}
