@@ -8,6 +8,7 @@ mod files;
 mod instrument;
 mod module;
 mod profile;
+mod quantity;
 mod record;
 mod render;
 mod runtime;

@@ -52,6 +52,7 @@ struct Class {
     ignored: bool,
     dropped: bool,
     is_cut: bool,
+    is_allocator: bool,
 }
 
 /// What is known of a stack after its frames were walked from the outside in.
@@ -60,6 +61,7 @@ pub struct Charge {
     pub site: Option<Line>,
     /// The function that the site called.
     pub via: Option<u32>,
+    pub in_allocator: bool,
     claim: Claim,
     focused: bool,
     ignored: bool,
@@ -73,15 +75,18 @@ impl Charge {
         self.claim > Claim::Library
     }
 
-    fn enter(&mut self, class: Class, line: u32) {
+    fn enter(&mut self, class: Class, line: u32, all_frames: bool) {
         self.closed |= class.dropped && self.site.is_some();
         if self.closed {
             return;
         }
+        self.in_allocator |= class.is_allocator;
         self.focused |= class.focused;
         self.ignored |= class.ignored;
         // The true site may be among the frames that were cut, so none outside the cut may take its place.
-        if class.claim >= self.claim || class.is_cut {
+        let is_passed_over =
+            self.in_allocator && class.claim == Claim::Own && self.claim > Claim::Library && !all_frames;
+        if class.claim >= self.claim && !is_passed_over || class.is_cut {
             (self.site, self.via, self.claim) = (Some(Line { function: class.function, line }), None, class.claim);
         } else {
             self.via.get_or_insert(class.function);
@@ -104,7 +109,7 @@ impl<'a> Attribution<'a> {
         for stack in &profile.stacks[1..] {
             let mut charge = charges[stack.parent as usize];
             for line in profile.locations[stack.location as usize].lines.iter().rev() {
-                charge.enter(classes[line.function as usize], line.line);
+                charge.enter(classes[line.function as usize], line.line, rules.all_frames);
             }
             charges.push(charge);
         }
@@ -149,6 +154,7 @@ impl<'a> Attribution<'a> {
 
 fn classify(profile: &Profile, rules: &Rules) -> Vec<Class> {
     let dependencies = profile.run.as_ref().map_or(&[][..], |run| &run.dependencies);
+    let allocators = profile.run.as_ref().map_or(&[][..], |run| &run.allocator_symbols);
     let whole = |pattern: &str| Regex::new(&format!("^(?:{pattern})$")).ok().filter(|_| !pattern.is_empty());
     let (drop, keep) = (whole(&profile.drop_frames.0), whole(&profile.drop_frames.1));
     let mut first_alike = FxHashMap::default();
@@ -161,15 +167,18 @@ fn classify(profile: &Profile, rules: &Rules) -> Vec<Class> {
         let bare_name = function.name.split('(').next().unwrap_or_default();
         let names = |pattern: &Option<Regex>| pattern.as_ref().is_some_and(|pattern| pattern.is_match(bare_name));
         let is_cut = function.name == CUT_FRAME;
+        let is_allocator = allocators.contains(&function.symbol);
         let claim = if finds(&rules.own) {
             Claim::Named
-        } else if is_cut || !rules.all_frames && is_library(&function.symbol, &function.file, dependencies) {
+        } else if is_cut
+            || !rules.all_frames && (is_allocator || is_library(&function.symbol, &function.file, dependencies))
+        {
             Claim::Library
         } else {
             Claim::Own
         };
         let (focused, ignored) = (finds(&rules.focus), finds(&rules.ignore));
-        Class { function: first, claim, focused, ignored, dropped: names(&drop) && !names(&keep), is_cut }
+        Class { function: first, claim, focused, ignored, dropped: names(&drop) && !names(&keep), is_cut, is_allocator }
     };
     (0..)
         .zip(&profile.functions)

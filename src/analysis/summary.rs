@@ -56,6 +56,8 @@ pub struct Summary<'a> {
     pub totals: Vec<i64>,
     /// Present when there are filters.
     pub unfiltered: Option<Vec<i64>>,
+    /// How much of the sorted figure fell inside the allocator. Only a CPU profile knows.
+    pub in_allocator: Option<i64>,
     /// Largest first.
     pub rows: Vec<Row<'a>>,
 }
@@ -105,7 +107,10 @@ impl<'a> Summary<'a> {
             size(b).cmp(&size(a)).then_with(|| (a.site, &a.callers).cmp(&(b.site, &b.callers)))
         });
         let unfiltered = settings.rules.filters().then(|| profile.totals());
-        Ok(Self { profile, sort, by: settings.by, totals, unfiltered, rows })
+        let knows_allocator = profile.run.as_ref().is_some_and(|run| !run.allocator_symbols.is_empty());
+        let in_allocator = knows_allocator
+            .then(|| attribution.samples().filter(|sample| sample.1.in_allocator).map(|sample| sample.2[sort]).sum());
+        Ok(Self { profile, in_allocator, sort, by: settings.by, totals, unfiltered, rows })
     }
 
     pub fn total(&self, sample_type: &str) -> Option<i64> {

@@ -2,6 +2,7 @@
 
 use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
@@ -11,7 +12,7 @@ use super::output;
 use super::run_options::RunOptions;
 use crate::files::{self, Destination};
 use crate::module::{MAX_MODULE_BYTES, Wasm};
-use crate::profile::{self, Profile};
+use crate::profile::{self, EndingKind, Profile};
 use crate::runtime::Stream;
 use crate::session::{Session, Settings};
 
@@ -19,7 +20,7 @@ use crate::session::{Session, Settings};
 const HEAD_BYTES: u64 = 4096;
 
 pub enum Input {
-    Module(Wasm),
+    Module(Arc<Wasm>),
     Profile(Box<Profile>),
 }
 
@@ -43,13 +44,17 @@ pub fn save(profile: &Profile, destination: &Destination) -> Result<()> {
 }
 
 impl Input {
+    pub fn module(&self) -> Option<Arc<Wasm>> {
+        if let Self::Module(wasm) = self { Some(Arc::clone(wasm)) } else { None }
+    }
+
     pub fn read(path: &Path) -> Result<Self> {
         naming(path, || {
             let (file, mut head) = (files::open(path)?, Vec::new());
             (&file).take(HEAD_BYTES).read_to_end(&mut head).context("cannot be read")?;
             ensure!(!head.is_empty(), "the file is empty; write or download it again");
             Ok(match Wasm::is_start_of_module(&head) {
-                true => Self::Module(Wasm::new(path, files::read_rest(head, file, MAX_MODULE_BYTES)?)?),
+                true => Self::Module(Wasm::new(path, files::read_rest(head, file, MAX_MODULE_BYTES)?)?.into()),
                 false => Self::Profile(profile::decode(BufReader::new(head.chain(file)))?.into()),
             })
         })
@@ -76,7 +81,11 @@ pub struct Loader {
 impl InputOptions {
     pub fn loader(&self, inputs: &[&PathBuf]) -> Result<Loader> {
         let save = self.save.as_deref().map(|path| output::destination(path, inputs)).transpose()?;
-        Ok(Loader { settings: self.run.settings()?, save, quiet: self.run.quiet })
+        let mut settings = self.run.settings()?;
+        if inputs.len() > 1 {
+            settings.guest.stdin.get_or_insert_default();
+        }
+        Ok(Loader { settings, save, quiet: self.run.quiet })
     }
 }
 
@@ -89,6 +98,22 @@ impl Loader {
             "--save needs a module to run, and the input is a profile; copy the file"
         );
         self.load(input, self.save.as_ref())
+    }
+
+    /// A profile to compare with. A stop ends the command, since what follows would be stopped too.
+    pub fn baseline(&self, input: Input) -> Result<Profile> {
+        let module = input.module();
+        let profile = self.load(input, None)?;
+        if let Some((module, run)) = module.zip(profile.run.as_ref()) {
+            let is_stopped = matches!(run.ending().kind(), EndingKind::Interrupted | EndingKind::Terminated);
+            ensure!(
+                !is_stopped,
+                "{}: the guest {}, so there is nothing to compare with",
+                module.path.display(),
+                run.outcome()
+            );
+        }
+        Ok(profile)
     }
 
     fn load(&self, input: Input, destination: Option<&Destination>) -> Result<Profile> {

@@ -1,6 +1,9 @@
 //! Flags in; output and an exit status out. Nothing else prints or exits.
 
+mod check;
 mod console;
+mod cpu;
+mod diff;
 mod input;
 mod output;
 mod run;
@@ -20,7 +23,9 @@ const EXAMPLES: &str = "\
 Examples:
   memprofile app.wasm -- input.txt          Profile a program and write app.pb.gz
   memprofile lib.wasm --invoke 'step(3)'    Profile one export
-  memprofile summary app.pb.gz --sort live  Show what was never freed";
+  memprofile summary app.pb.gz --sort live  Show what was never freed
+  memprofile diff old.wasm new.wasm         Show what a change did
+  memprofile check app.wasm --init          Write a budget to hold in CI";
 
 /// An exact, fast allocation profiler for WebAssembly
 #[derive(Parser)]
@@ -40,6 +45,13 @@ enum Command {
     Run(run::Arguments),
     /// Show the totals and the top sites of a profile or a module
     Summary(summary::Arguments),
+    /// Show what changed between two profiles or modules, site by site
+    Diff(diff::Arguments),
+    /// Hold a run against a budget file
+    Check(check::Arguments),
+    /// Profile where a module spends its time
+    #[command(alias = "profile")]
+    Cpu(cpu::Arguments),
 }
 
 pub fn main() -> ExitCode {
@@ -47,6 +59,9 @@ pub fn main() -> ExitCode {
     let status = match arguments.command.unwrap_or(Command::Run(arguments.run)) {
         Command::Run(arguments) => run::execute(&arguments),
         Command::Summary(arguments) => summary::execute(&arguments),
+        Command::Diff(arguments) => diff::execute(&arguments),
+        Command::Check(arguments) => check::execute(&arguments),
+        Command::Cpu(arguments) => cpu::execute(&arguments),
     };
     ExitCode::from(status.unwrap_or_else(|error| {
         output::error(&error);

@@ -42,6 +42,10 @@ pub fn aside(document: &Document) {
     document.warning_texts().for_each(|text| warning(text));
 }
 
+pub fn plain_aside(text: &str) {
+    _ = io::stderr().write_all(text.as_bytes());
+}
+
 /// A report that is kept carries its warnings. On a terminal, standard error has just shown them.
 pub fn report_as_text(document: &Document, to_stdout: bool) -> String {
     let width = width(terminal_size_of(io::stdout())).filter(|_| to_stdout);

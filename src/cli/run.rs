@@ -23,7 +23,7 @@ pub struct Arguments {
     /// A .wasm or .wat file
     #[arg(required = true)]
     module: Option<PathBuf>,
-    /// Write the profile here [default: <module name>.pb.gz]
+    /// Write the profile here [default: <module name>.pb.gz, or .cpu.pb.gz]
     #[arg(short, long, value_name = "FILE")]
     out: Option<PathBuf>,
     /// Run the module as it is and write nothing, as a baseline for timing
@@ -33,8 +33,23 @@ pub struct Arguments {
     options: RunOptions,
 }
 
+impl Arguments {
+    pub fn module(&self) -> Result<&PathBuf> {
+        self.module.as_ref().context("name a module to run")
+    }
+}
+
 pub fn execute(arguments: &Arguments) -> Result<u8> {
-    let path = arguments.module.as_ref().context("name a module to run")?;
+    execute_with(arguments, "pb.gz", |session| session.profile_allocations())
+}
+
+/// Runs the module with one kind of profiling. `extension` ends the profile's usual name.
+pub fn execute_with(
+    arguments: &Arguments,
+    extension: &str,
+    profile: impl FnOnce(&Session) -> Result<Finished<Profile>>,
+) -> Result<u8> {
+    let path = arguments.module()?;
     let (settings, quiet) = (arguments.options.settings()?, arguments.options.quiet);
     let wasm = read_module(path)?;
     let terminal = Attended::new(Stream::Stdout, quiet);
@@ -46,9 +61,9 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
         return Ok(report_ending(&wasm.file_name(), &run, if quiet { &[] } else { &returned }));
     }
 
-    let usual_name = || Path::new(path.file_stem().unwrap_or_default()).with_added_extension("pb.gz");
+    let usual_name = || Path::new(path.file_stem().unwrap_or_default()).with_added_extension(extension);
     let destination = output::destination(&arguments.out.clone().unwrap_or_else(usual_name), &[path])?;
-    let Finished { result: profile, returned } = naming(path, || session.profile_allocations())?;
+    let Finished { result: profile, returned } = naming(path, || profile(&session))?;
     terminal.console().step("Writing the profile");
     save(&profile, &destination)?;
     drop(terminal);

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use bytesize::ByteSize;
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::output;
 use crate::instrument::{self, NamedAllocator};
+use crate::quantity::{parse_duration, parse_size};
 use crate::runtime::{Cache, GuestSettings, Invocation};
 use crate::session::Settings;
 
@@ -49,6 +49,9 @@ pub struct RunOptions {
     /// Name an allocator function, as in malloc=take or 'free=give(_, ptr)'. ROLE is malloc, calloc, realloc or free
     #[arg(long = "allocator", value_name = "ROLE=FUNCTION")]
     allocators: Vec<NamedAllocator>,
+    /// Also count instructions, in a second run of the unmodified module
+    #[arg(long)]
+    fuel: bool,
     /// Keep function names as the module has them
     #[arg(long)]
     pub no_demangle: bool,
@@ -83,6 +86,7 @@ impl RunOptions {
             arguments: std::iter::once(&self.argv0).chain(&self.guest_arguments).cloned().collect(),
             environment: self.environment.iter().filter_map(variable).collect(),
             folders: self.folders.iter().map(folder).collect::<Result<_>>()?,
+            stdin: None,
             seed: self.seed,
             invocation: self.invoke.clone(),
             iterations: self.iterations,
@@ -90,12 +94,17 @@ impl RunOptions {
             timeout: self.timeout,
             max_memory: self.max_memory,
         };
-        Ok(Settings {
+        let mut settings = Settings {
             guest,
             instrument: instrument::Options { allocators: self.allocators.clone() },
+            counts_fuel: false,
             demangle: !self.no_demangle,
             cache: if self.no_cache { None } else { cache()? },
-        })
+        };
+        if self.fuel {
+            settings.count_fuel();
+        }
+        Ok(settings)
     }
 }
 
@@ -110,16 +119,4 @@ fn cache() -> Result<Option<Cache>> {
 
 fn parse_seed(text: &str) -> Result<u64> {
     if text == "random" { Ok(rand::random()) } else { text.parse().ok().context("expected a number or \"random\"") }
-}
-
-/// A bare number is seconds.
-pub fn parse_duration(text: &str) -> Result<Duration> {
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let duration = seconds.or_else(|| humantime::parse_duration(text).ok());
-    duration.filter(|duration| !duration.is_zero()).context("expected a time above zero, such as 30s, 500ms or 2m")
-}
-
-fn parse_size(text: &str) -> Result<u64> {
-    let size = text.replace('_', "").trim().parse::<ByteSize>();
-    size.map(|size| size.0).map_err(|_| anyhow!("expected a size such as 512MiB or 2GB"))
 }

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 
-use super::input::{Input, InputOptions, naming};
-use super::view_options::{ReportOptions, ViewOptions};
+use super::diff;
+use super::input::{Input, naming};
 use crate::analysis::summary::{Grouping, Summary};
 use crate::render;
 
@@ -14,19 +14,23 @@ use crate::render;
 pub struct Arguments {
     /// A pprof file, or a module to run first
     input: PathBuf,
+    /// With --diff, what to compare it with
+    #[arg(requires = "diff")]
+    after: Option<PathBuf>,
+    /// Show what changed between two inputs, as `memprofile diff` does
+    #[arg(short, long, requires = "after")]
+    diff: bool,
     #[command(flatten)]
-    view: ViewOptions,
-    #[command(flatten)]
-    report: ReportOptions,
-    #[command(flatten)]
-    inputs: InputOptions,
+    options: diff::Options,
 }
 
-pub fn execute(arguments: &Arguments) -> Result<u8> {
-    let path = &arguments.input;
-    let (report, loader) = (arguments.report.prepare(&[path])?, arguments.inputs.loader(&[path])?);
+pub fn execute(Arguments { input: path, after, options, .. }: &Arguments) -> Result<u8> {
+    if let Some(after) = after {
+        return diff::compare(path, after, options);
+    }
+    let (report, loader) = (options.report.prepare(&[path])?, options.inputs.loader(&[path])?);
     let profile = loader.subject(Input::read(path)?)?;
-    let summary = naming(path, || Summary::new(&profile, &arguments.view.settings(Grouping::Line)))?;
+    let summary = naming(path, || Summary::new(&profile, &options.view.settings(Grouping::Line)))?;
     report.show(|top| render::summary::document(&summary, top), |top| render::summary::json(&summary, top))?;
     Ok(0)
 }

@@ -30,6 +30,19 @@ pub struct RuleOptions {
     /// Drop stacks with a function or file that matches
     #[arg(long, value_name = "REGEX")]
     ignore: Option<Regex>,
+    #[command(flatten)]
+    own: OwnOptions,
+}
+
+impl RuleOptions {
+    pub fn rules(&self) -> Rules {
+        Rules { focus: self.focus.clone(), ignore: self.ignore.clone(), ..self.own.rules() }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Choosing sites")]
+pub struct OwnOptions {
     /// Charge allocations to functions or files that match, wherever a stack has one
     #[arg(long, value_name = "REGEX")]
     own: Option<Regex>,
@@ -38,14 +51,9 @@ pub struct RuleOptions {
     all_frames: bool,
 }
 
-impl RuleOptions {
+impl OwnOptions {
     pub fn rules(&self) -> Rules {
-        Rules {
-            focus: self.focus.clone(),
-            ignore: self.ignore.clone(),
-            own: self.own.clone(),
-            all_frames: self.all_frames,
-        }
+        Rules { own: self.own.clone(), all_frames: self.all_frames, ..Rules::default() }
     }
 }
 
@@ -82,34 +90,60 @@ pub struct ReportOptions {
 }
 
 const DEFAULT_ROWS: usize = 20;
+const COMMENT_ROWS: usize = 100;
+/// A diff and a budget's verdict fit together in a GitHub comment, which takes 65,536 characters.
+const COMMENT_BYTES: usize = 30_000;
 
 /// Where a report will go, checked before any module runs.
 pub struct Report<'a> {
     options: &'a ReportOptions,
     destination: Option<Destination>,
+    is_comment: bool,
 }
 
 impl ReportOptions {
     pub fn prepare(&self, inputs: &[&PathBuf]) -> Result<Report<'_>> {
         let destination = self.out.as_deref().map(|path| output::destination(path, inputs)).transpose()?;
-        Ok(Report { options: self, destination })
+        Ok(Report { options: self, destination, is_comment: false })
     }
 }
 
 impl Report<'_> {
+    /// Keeps the Markdown short enough to post.
+    pub fn as_comment(self) -> Self {
+        Self { is_comment: self.options.format == Format::Markdown, ..self }
+    }
+
     /// Each form is given the number of rows to show.
     pub fn show(
         &self,
-        document: impl FnOnce(usize) -> Document,
+        document: impl Fn(usize) -> Document,
         as_json: impl FnOnce(Option<usize>) -> Value,
     ) -> Result<()> {
-        let document = document(self.options.top.unwrap_or(DEFAULT_ROWS));
-        document.warning_texts().for_each(|warning| output::warning(warning));
+        let rows = self.options.top.unwrap_or(if self.is_comment { COMMENT_ROWS } else { DEFAULT_ROWS });
+        let whole = document(rows);
+        whole.warning_texts().for_each(|warning| output::warning(warning));
         let text = match self.options.format {
-            Format::Text => output::report_as_text(&document, self.destination.is_none()),
+            Format::Text => output::report_as_text(&whole, self.destination.is_none()),
             Format::Json => json::write(&as_json(self.options.top)),
-            Format::Markdown => markdown::write(&document),
+            Format::Markdown => {
+                let (mut text, mut rows) = (markdown::write(&whole), rows.min(COMMENT_BYTES));
+                while self.is_comment && text.len() > COMMENT_BYTES && rows > 0 {
+                    rows /= 2;
+                    text = markdown::write(&document(rows));
+                }
+                text
+            }
         };
         output::report(&text, self.destination.as_ref())
+    }
+
+    /// Prints text that is no part of the report, where it cannot spoil one that a program reads.
+    pub fn beside(&self, text: &str) -> Result<()> {
+        if self.options.format == Format::Text || self.destination.is_some() {
+            return output::report(text, None);
+        }
+        output::plain_aside(text);
+        Ok(())
     }
 }

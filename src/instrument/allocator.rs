@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
 use serde::Serialize;
-use walrus::{Module, ValType};
+use wasmparser::{FuncType, ValType};
 
 use super::named::NamedAllocator;
 use super::toolchains;
@@ -52,7 +52,8 @@ impl Operation {
     }
 
     /// Whether a function of this type can be doing this.
-    pub fn fits(self, params: &[ValType], results: &[ValType]) -> bool {
+    pub fn fits(self, signature: &FuncType) -> bool {
+        let (params, results) = (signature.params(), signature.results());
         let is_integer = |ty: &ValType| matches!(ty, ValType::I32 | ValType::I64);
         self.parameters().all(|position| params.get(position).is_some_and(is_integer))
             && (!self.allocates() || matches!(results, [result] if is_integer(result)))
@@ -66,12 +67,11 @@ pub struct Allocator {
     pub doubts: Vec<String>,
 }
 
-pub fn find(module: &Module, layout: &Layout, named: &[NamedAllocator]) -> Result<Allocator> {
-    let types: Vec<_> = module.funcs.iter().map(|function| module.types.params_results(function.ty())).collect();
+pub fn find(layout: &Layout, named: &[NamedAllocator]) -> Result<Allocator> {
     if !named.is_empty() {
         let mut hooks = BTreeMap::new();
         for allocator in named {
-            for function in allocator.resolve(layout, &types)? {
+            for function in allocator.resolve(layout)? {
                 if hooks.insert(function, allocator.operation).is_some_and(|other| other != allocator.operation) {
                     bail!("--allocator gives function {function} two roles; keep one of them");
                 }
@@ -86,9 +86,9 @@ pub fn find(module: &Module, layout: &Layout, named: &[NamedAllocator]) -> Resul
 
     let recognise = |(name, function): (&str, u32)| {
         layout.body(function)?;
-        let (params, results) = types[function as usize];
-        let operation = toolchains::recognise(name, params.len())?;
-        operation.fits(params, results).then_some((function, operation))
+        let signature = layout.signature(function)?;
+        let operation = toolchains::recognise(name, signature.params().len())?;
+        operation.fits(signature).then_some((function, operation))
     };
     let names = layout.defined_functions().filter_map(|function| Some((layout.name(function)?, function)));
     let mut hooks: BTreeMap<_, _> = names.filter_map(recognise).collect();

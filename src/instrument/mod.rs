@@ -71,6 +71,7 @@ pub fn instrument(
         layout.custom_section(offsets::SECTION).is_none(),
         "this module was already rewritten by memprofile; pass the original"
     );
+    let allocator = allocator::find(layout, &options.allocators)?;
     let mut module = ModuleConfig::new()
         .generate_name_section(false)
         .generate_producers_section(false)
@@ -80,7 +81,6 @@ pub fn instrument(
         .context("the module cannot be rewritten; build it without the feature named here")?;
 
     let graph = CallGraph::new(&mut module);
-    let allocator = allocator::find(&module, layout, &options.allocators)?;
     let mut plan = Plan::new(&graph, &allocator.hooks, is_inlined);
 
     let log = Log::add_to(&mut module);
@@ -97,4 +97,8 @@ pub fn instrument(
 /// Whether a readable function name is that of a known allocator.
 pub fn is_allocator_name(name: &str) -> bool {
     toolchains::knows(name)
+}
+
+pub fn allocator_functions(layout: &Layout, options: &Options) -> Result<Vec<u32>> {
+    Ok(allocator::find(layout, &options.allocators)?.hooks.into_keys().collect())
 }

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use anyhow::{Context, Error, Result, bail, ensure};
 use serde::Serialize;
-use walrus::ValType;
+use wasmparser::ValType;
 
 use super::allocator::Operation;
 use crate::module::Layout;
@@ -59,8 +59,8 @@ fn split_parameters(text: &str) -> Option<(&str, Vec<&str>)> {
 }
 
 impl NamedAllocator {
-    /// The functions that this names, given the type of each of the module's functions.
-    pub(super) fn resolve(&self, layout: &Layout, types: &[(&[ValType], &[ValType])]) -> Result<Vec<u32>> {
+    /// The functions that this names.
+    pub(super) fn resolve(&self, layout: &Layout) -> Result<Vec<u32>> {
         let text = &self.text;
         let mut functions = self.candidates(layout);
         let Some(&first) = functions.first() else {
@@ -71,17 +71,18 @@ impl NamedAllocator {
             "--allocator {text}: that function is imported; name one that the module defines"
         );
         functions.retain(|&function| {
-            let (params, results) = types[function as usize];
-            params.len() == self.parameter_count && self.operation.fits(params, results)
+            layout
+                .signature(function)
+                .is_some_and(|ty| ty.params().len() == self.parameter_count && self.operation.fits(ty))
         });
-        let (params, results) = types[first as usize];
+        let signature = layout.signature(first).context("the module is not valid")?;
         let list = |types: &[ValType]| types.iter().map(ValType::to_string).collect::<Vec<_>>().join(", ");
         ensure!(
             !functions.is_empty(),
             "--allocator {text}: that function takes ({}) and returns ({}), which does not fit; \
              spell out every parameter, as in malloc=take(_, size) or free=give(_, ptr)",
-            list(params),
-            list(results)
+            list(signature.params()),
+            list(signature.results())
         );
         Ok(functions)
     }

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use anyhow::{Result, anyhow, bail};
 use wasmparser::{
-    BinaryReaderError, Encoding, ExternalKind, KnownCustom, Name, NameSectionReader, Parser, Payload, TypeRef,
+    BinaryReaderError, CompositeInnerType, Encoding, ExternalKind, FuncType, KnownCustom, Name, NameSectionReader,
+    Parser, Payload, TypeRef,
 };
 
 /// An index of a core module. Offsets count from the start of the file.
@@ -15,6 +16,9 @@ pub struct Layout<'a> {
     pub imported_functions: u32,
     /// The body of each function that the module defines, without its length prefix.
     bodies: Vec<Range<u32>>,
+    /// By type index. None for a type that is no function's.
+    types: Vec<Option<FuncType>>,
+    function_types: Vec<u32>,
     names: Vec<Option<&'a str>>,
     pub exported_functions: Vec<(&'a str, u32)>,
     pub data_segments: Vec<&'a [u8]>,
@@ -50,9 +54,23 @@ impl<'a> Layout<'a> {
         match payload {
             Payload::ImportSection(imports) => {
                 for import in imports.into_imports() {
-                    if matches!(import?.ty, TypeRef::Func(_) | TypeRef::FuncExact(_)) {
+                    if let TypeRef::Func(ty) | TypeRef::FuncExact(ty) = import?.ty {
                         self.imported_functions += 1;
+                        self.function_types.push(ty);
                     }
+                }
+            }
+            Payload::TypeSection(groups) => {
+                for group in groups {
+                    self.types.extend(group?.into_types().map(|ty| match ty.composite_type.inner {
+                        CompositeInnerType::Func(function) => Some(function),
+                        _ => None,
+                    }));
+                }
+            }
+            Payload::FunctionSection(types) => {
+                for ty in types {
+                    self.function_types.push(ty?);
                 }
             }
             Payload::ExportSection(exports) => {
@@ -101,6 +119,10 @@ impl<'a> Layout<'a> {
     /// The function's entry in the name section.
     pub fn name(&self, function: u32) -> Option<&'a str> {
         *self.names.get(function as usize)?
+    }
+
+    pub fn signature(&self, function: u32) -> Option<&FuncType> {
+        self.types.get(*self.function_types.get(function as usize)? as usize)?.as_ref()
     }
 
     pub fn has_names(&self) -> bool {

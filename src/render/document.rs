@@ -10,6 +10,7 @@ pub enum Style {
     Plain,
     Strong,
     Faint,
+    Good,
     Bad,
     /// A function's name, which may be shortened to fit.
     Name,
@@ -65,6 +66,26 @@ pub struct Table {
 }
 
 impl Table {
+    /// Lists a stack below its row, starting in the first column of text.
+    pub fn add_callers(&mut self, callers: &[Place]) {
+        let figures = self.columns.iter().take_while(|column| column.is_number).count();
+        for &caller in callers {
+            let names = vec![Style::Name.of(format!("  {}", caller.function)), source(caller)];
+            self.add_padded([vec![Span::default(); figures], names].concat());
+        }
+    }
+
+    /// Closes the table with the sum of the rows that it does not show.
+    pub fn add_remainder(&mut self, mut figures: Vec<Span>, rows: usize, noun: &str) {
+        figures.push(Style::Faint.of(super::units::counted(rows as i64, &format!("other {noun}"))));
+        self.add_padded(figures);
+    }
+
+    fn add_padded(&mut self, mut cells: Vec<Span>) {
+        cells.resize(self.columns.len(), Span::default());
+        self.rows.push(cells);
+    }
+
     /// The columns that have something in them.
     pub fn used_columns(&self) -> Vec<usize> {
         (0..self.columns.len()).filter(|&column| self.rows.iter().any(|row| !row[column].text.is_empty())).collect()
@@ -77,6 +98,8 @@ pub enum Block {
     Table(Table),
     /// Reasons to distrust the figures.
     Warnings(Vec<String>),
+    /// Shown on request, under a title.
+    Folded(&'static str, Document),
 }
 
 #[derive(Default)]

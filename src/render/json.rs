@@ -42,7 +42,16 @@ pub fn run(run: Option<&Run>) -> Value {
         "trap_stack": stack.collect::<Value>(),
         "cut_short": run.is_cut_short(),
         "linear_memory": run.linear_memory,
+        "fuel": run.fuel,
         "warnings": run.doubts,
         "notes": run.notes,
     })
+}
+
+/// The keys of two objects in one.
+pub fn joined(mut first: Value, second: Value) -> Value {
+    if let (Value::Object(first), Value::Object(second)) = (&mut first, second) {
+        first.extend(second);
+    }
+    first
 }

@@ -11,9 +11,10 @@ pub fn write(document: &Document) -> String {
     let blocks = document.blocks.iter().map(|block| match block {
         Block::Lines(lines) => lines.iter().map(|line| write_spans(line)).collect::<Vec<_>>().join("  \n") + "\n",
         Block::Table(table) => write_table(table),
+        Block::Folded(title, inner) => format!("<details><summary>{title}</summary>\n\n{}\n</details>\n", write(inner)),
         Block::Warnings(warnings) => warnings
             .iter()
-            .map(|warning| format!("> **Incomplete:** {}\n", write_span(&warning.into())))
+            .map(|warning| format!("> **Warning:** {}\n", write_span(&warning.into())))
             .collect::<Vec<_>>()
             .join(">\n"),
     });
@@ -42,7 +43,7 @@ fn write_span(span: &Span) -> String {
     }
     let marked = match span.style {
         Style::Plain | Style::Faint => escape(content),
-        Style::Strong | Style::Bad => format!("**{}**", escape(content)),
+        Style::Strong | Style::Good | Style::Bad => format!("**{}**", escape(content)),
         Style::Name | Style::Path | Style::Code => code(content),
     };
     text.replacen(content, &marked, 1)

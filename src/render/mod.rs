@@ -3,6 +3,8 @@
 //! A view builds one [`Document`], which is then written for a terminal or as Markdown. Those two writers
 //! do all the escaping, so a view cannot let a module's text become a command or markup.
 
+pub mod check;
+pub mod diff;
 mod document;
 pub mod json;
 pub mod markdown;

@@ -27,6 +27,7 @@ pub fn json(summary: &Summary, top: Option<usize>) -> Value {
         "totals": json::values(types, &summary.totals),
         "unfiltered_totals": json::values(types, summary.unfiltered.as_ref().unwrap_or(&summary.totals)),
         "units": json::units(types),
+        "in_allocator": summary.in_allocator,
         "sort": types[summary.sort].name,
         "run": json::run(summary.profile.run.as_ref()),
         "sites": summary.rows[..shown].iter().map(site).collect::<Value>(),
@@ -78,6 +79,15 @@ fn totals(summary: &Summary) -> Vec<Vec<Span>> {
     }
     let memory = profile.run.as_ref().and_then(|run| run.linear_memory);
     lines.extend(memory.map(|bytes| line("Linear memory", units::bytes(bytes as i64), String::new())));
+    let fuel = profile.run.as_ref().and_then(|run| run.fuel);
+    lines.extend(fuel.map(|fuel| line("Instructions", units::count(fuel as i64), String::new())));
+    if let Some(part) = summary.in_allocator.filter(|_| summary.totals[summary.sort] != 0) {
+        let (share, unit) = (
+            units::percent(part as f64 / summary.totals[summary.sort] as f64),
+            &profile.sample_types[summary.sort].unit,
+        );
+        lines.push(line("Inside the allocator", share, format!(" ({})", units::amount(part, unit))));
+    }
     if let Some(whole) = &summary.unfiltered {
         lines.push(vec![format!("Filtered: the whole profile has {}", amount(whole)).into()]);
     }
@@ -106,22 +116,18 @@ fn table(summary: &Summary, shown: usize) -> Table {
         cells.insert(share_position, units::percent(values[summary.sort] as f64 / summary.totals[summary.sort] as f64));
         cells.into_iter().map(Span::from).collect::<Vec<_>>()
     };
-    let blank = vec![Span::default(); columns.len() - 3];
-    let mut rows = Vec::new();
+    let mut table = Table { columns, rows: Vec::new() };
     for row in &summary.rows[..shown] {
         let via = Style::Name.of(row.via.map(names::short).unwrap_or_default());
-        rows.push([figures(&row.values), vec![Style::Name.of(row.site.function), source(row.site), via]].concat());
-        for &caller in &row.callers {
-            let cells = vec![Style::Name.of(format!("  {}", caller.function)), source(caller), Span::default()];
-            rows.push([blank.clone(), cells].concat());
-        }
+        table
+            .rows
+            .push([figures(&row.values), vec![Style::Name.of(row.site.function), source(row.site), via]].concat());
+        table.add_callers(&row.callers);
     }
-    let rest = summary.remainder(shown);
     if summary.rows[shown..].iter().any(|row| row.values[summary.sort] != 0) {
-        let label = units::counted((summary.rows.len() - shown) as i64, &format!("other {}", row_noun(summary)));
-        rows.push([figures(&rest), vec![Style::Faint.of(label), Span::default(), Span::default()]].concat());
+        table.add_remainder(figures(&summary.remainder(shown)), summary.rows.len() - shown, row_noun(summary));
     }
-    Table { columns, rows }
+    table
 }
 
 fn describe(summary: &Summary, insight: &Insight) -> Vec<Span> {

@@ -23,8 +23,9 @@ pub fn write(document: &Document, page: Page) -> String {
     let blocks = document.blocks.iter().filter_map(|block| match block {
         Block::Lines(lines) => Some(lines.iter().map(|line| write_line(line, page.width)).collect::<String>()),
         Block::Table(table) => Some(write_table(table, page.width)),
+        Block::Folded(_, inner) => Some(write(inner, page)),
         Block::Warnings(warnings) => page.shows_warnings.then(|| {
-            let line = |warning: &String| write_line(&[Style::Bad.of("Incomplete: "), warning.into()], page.width);
+            let line = |warning: &String| write_line(&[Style::Bad.of("Warning: "), warning.into()], page.width);
             warnings.iter().map(line).collect()
         }),
     });
@@ -36,6 +37,7 @@ fn paint(text: &str, style: Style) -> String {
         Style::Plain | Style::Name => return text.to_owned(),
         Style::Strong => Look::new().bold(),
         Style::Faint => Look::new().dimmed(),
+        Style::Good => AnsiColor::Green.on_default().bold(),
         Style::Bad => AnsiColor::Red.on_default().bold(),
         Style::Path | Style::Code => AnsiColor::Cyan.on_default(),
     };
@@ -116,7 +118,10 @@ fn fit(columns: &mut Vec<Fitted>, width: Option<usize>) -> Vec<usize> {
         }
     }
     while needed(columns, COMFORTABLE) > width
-        && let Some(optional) = columns.iter().position(|column| column.is_optional)
+        && let Some(optional) = columns
+            .iter()
+            .rposition(|column| column.is_optional && column.is_number)
+            .or_else(|| columns.iter().position(|column| column.is_optional))
     {
         columns.remove(optional);
     }

@@ -39,3 +39,16 @@ pub fn percent(share: f64) -> String {
         _ => format!("{:.1}%", share * 100.0),
     }
 }
+
+/// A change, with its sign.
+pub fn signed(change: i64, unit: &str) -> String {
+    format!("{}{}", if change > 0 { "+" } else { "" }, amount(change, unit))
+}
+
+/// A change as a percentage of what was there before.
+pub fn relative(change: i64, before: i64) -> String {
+    match (change as f64 / before as f64).abs() {
+        share if !share.is_finite() => "new".to_owned(),
+        share => format!("{}{}", if change > 0 { "+" } else { "-" }, percent(share)),
+    }
+}

@@ -18,12 +18,18 @@ pub enum Mode {
     /// The module as it is, with no cost of ours.
     Plain,
     Profiled,
+    /// The module as it is, counting instructions.
+    Fuel,
+    /// The module as it is, with checks at which its stack can be sampled.
+    Sampled,
 }
 
 pub fn engine(mode: Mode) -> Result<Engine> {
     let mut config = Config::new();
     config
-        .max_wasm_stack(if mode == Mode::Profiled { PROFILED_STACK_BYTES } else { PLAIN_STACK_BYTES })
+        .max_wasm_stack(if mode == Mode::Plain { PLAIN_STACK_BYTES } else { PROFILED_STACK_BYTES })
+        .consume_fuel(mode == Mode::Fuel)
+        .epoch_interruption(mode == Mode::Sampled)
         .async_stack_size(THREAD_STACK_BYTES)
         .wasm_backtrace_details(WasmBacktraceDetails::Disable)
         .wasm_backtrace_max_frames(TRAP_FRAMES.try_into().ok())

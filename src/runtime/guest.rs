@@ -2,19 +2,24 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use bytesize::ByteSize;
 use wasmtime::error::Context;
-use wasmtime::{Caller, Instance, Linker, Module, Store, ThrownException, Trap, Val, WasmBacktrace, ensure};
+use wasmtime::{
+    Caller, Instance, Linker, Module, Store, ThrownException, Trap, UpdateDeadline, Val, WasmBacktrace, ensure,
+};
 use wasmtime_wasi::I32Exit;
 
 use super::entry::{Call, INITIALIZE, START, show_value};
 use super::host::Host;
-use super::{Console, Feed, GuestSettings, imports};
+use super::{Console, Feed, GuestSettings, Sampler, imports};
 use crate::instrument::log_memory::{HOOK_MODULE, HOOK_NAME, MEMORY_EXPORT};
 use crate::profile::{Ending, EndingKind};
 use crate::record::event;
+
+const FULL_TANK: u64 = i64::MAX as u64;
 
 /// A frame of the module that was run, which may be the rewritten one.
 #[derive(Clone, Copy)]
@@ -33,6 +38,8 @@ pub struct Outcome {
     pub calls_returned: u64,
     /// What the last call returned, for people.
     pub returned: Vec<String>,
+    pub fuel: Option<u64>,
+    pub duration: Duration,
 }
 
 /// What the guest's thread and its supervisor both see.
@@ -42,11 +49,25 @@ pub struct Shared {
     pub calls_returned: AtomicU64,
 }
 
+/// What watches the guest. It must suit the mode that the module was compiled in.
+pub enum Probe {
+    None,
+    Events(Arc<Feed>),
+    Fuel,
+    Cpu(Arc<Sampler>),
+}
+
+impl Probe {
+    fn feed(&self) -> Option<&Arc<Feed>> {
+        if let Self::Events(feed) = self { Some(feed) } else { None }
+    }
+}
+
 pub struct Guest {
     pub module: Module,
     pub settings: GuestSettings,
     pub console: Arc<dyn Console>,
-    pub feed: Option<Arc<Feed>>,
+    pub probe: Probe,
     pub shared: Arc<Shared>,
 }
 
@@ -70,22 +91,37 @@ impl Guest {
 
     fn store(&self) -> Result<Store<Host>> {
         let mut store =
-            Store::new(self.module.engine(), Host::new(&self.settings, &self.console, self.feed.is_some())?);
+            Store::new(self.module.engine(), Host::new(&self.settings, &self.console, self.probe.feed().is_some())?);
         store.limiter(|host| &mut host.limit);
+        let sampler = if let Probe::Cpu(sampler) = &self.probe { Some(Arc::clone(sampler)) } else { None };
+        if let Some(sampler) = sampler.clone() {
+            let (shared, warmup) = (Arc::clone(&self.shared), self.settings.warmup);
+            store.set_epoch_deadline(1);
+            store.epoch_deadline_callback(move |store| {
+                sampler.sample(store, shared.calls_returned.load(Ordering::Relaxed) >= warmup);
+                Ok(UpdateDeadline::Continue(1))
+            });
+        }
         // A guest that was stopped runs on until the process ends, but can no longer reach anything.
         let shared = Arc::clone(&self.shared);
-        store.call_hook(move |_, _| {
+        store.call_hook(move |_, transition| {
             ensure!(!shared.stopped.load(Ordering::SeqCst), "the guest was stopped");
+            sampler.iter().for_each(|sampler| sampler.on_transition(transition));
             Ok(())
         });
+        self.start_measuring(&mut store)?;
         Ok(store)
+    }
+
+    fn start_measuring(&self, store: &mut Store<Host>) -> wasmtime::Result<()> {
+        if let Probe::Fuel = self.probe { store.set_fuel(FULL_TANK) } else { Ok(()) }
     }
 
     fn run_in(&self, store: &mut Store<Host>) -> Result<Outcome> {
         let call = Call::new(&self.module, &self.settings)?;
         let mut linker = imports::linker(self.module.engine())?;
-        let _attachment = self.feed.as_deref().map(Attachment);
-        if let Some(feed) = &self.feed {
+        let _attachment = self.probe.feed().map(|feed| Attachment(feed));
+        if let Some(feed) = self.probe.feed() {
             add_hook(&mut linker, Arc::clone(feed))?;
         }
         let instance = imports::resolve(&linker, store, &self.module)
@@ -99,10 +135,11 @@ impl Guest {
         };
         store.data_mut().moonbit.flush();
         let calls_returned = self.shared.calls_returned.load(Ordering::Relaxed);
+        let fuel = store.get_fuel().ok().map(|left| FULL_TANK - left);
         Ok(match result {
-            Ok(returned) => Outcome { returned, calls_returned, ..Outcome::default() },
+            Ok(returned) => Outcome { returned, calls_returned, fuel, ..Outcome::default() },
             Err(error) => {
-                let mut outcome = Outcome { calls_returned, ..outcome_of(&error) };
+                let mut outcome = Outcome { calls_returned, fuel, ..outcome_of(&error) };
                 if call.name == START && calls_returned > 0 && outcome.ending.kind() == EndingKind::Trapped {
                     outcome.ending.detail +=
                         " (many programs allow one call of _start; repeat an export with --invoke)";
@@ -120,8 +157,9 @@ impl Guest {
         let mut results = vec![Val::I32(0); call.results];
         for calls in 1..=self.settings.warmup.saturating_add(self.settings.iterations) {
             entry.call(&mut *store, &call.arguments, &mut results)?;
-            if let Some(feed) = self.feed.as_ref().filter(|_| calls == self.settings.warmup) {
-                feed.add(&event::notice(event::WARMUP_ENDED, 0));
+            if calls == self.settings.warmup {
+                self.probe.feed().inspect(|feed| feed.add(&event::notice(event::WARMUP_ENDED, 0)));
+                self.start_measuring(store)?;
             }
             self.shared.calls_returned.store(calls, Ordering::Relaxed);
         }

@@ -10,7 +10,7 @@ use wasmtime_wasi::p1::WasiP1Ctx;
 use wasmtime_wasi::{FsPerms, WasiCtxBuilder};
 
 use super::moonbit::MoonBit;
-use super::stdio::Output;
+use super::stdout::Output;
 use super::{Console, GuestSettings, Stream};
 use crate::instrument::log_memory;
 
@@ -33,6 +33,9 @@ impl Host {
             .insecure_random(StdRng::seed_from_u64(!settings.seed))
             .insecure_random_seed(settings.seed.into())
             .allow_blocking_current_thread(true);
+        if let Some(stdin) = &settings.stdin {
+            wasi.stdin(stdin.clone());
+        }
         for (folder, name) in &settings.folders {
             wasi.preopened_dir(folder, name, FsPerms::ReadWrite).map_err(|error| {
                 anyhow!("--dir {}: {}; name a folder that exists", folder.display(), error.root_cause())

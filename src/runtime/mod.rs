@@ -8,7 +8,9 @@ mod guest;
 mod host;
 mod imports;
 mod moonbit;
-mod stdio;
+mod sampler;
+mod stdin;
+mod stdout;
 mod supervise;
 
 use std::io;
@@ -19,7 +21,9 @@ pub use cache::{Cache, Compiled};
 pub use engine::{Mode, TRAP_FRAMES, compile, engine, validate};
 pub use entry::{Invocation, check_entry};
 pub use feed::Feed;
-pub use guest::{Outcome, WasmFrame};
+pub use guest::{Outcome, Probe, WasmFrame};
+pub use sampler::{CpuSamples, Sampler};
+use stdin::RepeatableStdin;
 pub use supervise::run;
 
 use crate::profile::EndingKind;
@@ -32,6 +36,8 @@ pub struct GuestSettings {
     pub environment: Vec<(String, String)>,
     /// Each folder on the host, and its name in the guest.
     pub folders: Vec<(PathBuf, String)>,
+    /// Present when more than one run must read the same input.
+    pub stdin: Option<RepeatableStdin>,
     pub seed: u64,
     pub invocation: Option<Invocation>,
     pub iterations: u64,

@@ -11,7 +11,7 @@ use wasmtime::Module;
 
 use super::engine::THREAD_STACK_BYTES;
 use super::guest::{Guest, Outcome, Shared};
-use super::{Console, Feed, GuestSettings};
+use super::{Console, GuestSettings, Probe};
 use crate::profile::{Ending, EndingKind};
 
 const TICK: Duration = Duration::from_millis(20);
@@ -21,7 +21,7 @@ pub fn run(
     module: &Module,
     settings: &GuestSettings,
     console: &Arc<dyn Console>,
-    feed: Option<&Arc<Feed>>,
+    probe: Probe,
     on_tick: &mut dyn FnMut(),
 ) -> Result<Outcome> {
     let shared = Arc::new(Shared::default());
@@ -29,7 +29,7 @@ pub fn run(
         module: module.clone(),
         settings: settings.clone(),
         console: Arc::clone(console),
-        feed: feed.cloned(),
+        probe,
         shared: Arc::clone(&shared),
     };
     console.guest_starts();
@@ -41,7 +41,7 @@ pub fn run(
     let ending = loop {
         let time_left = settings.timeout.map_or(TICK, |timeout| timeout.saturating_sub(started.elapsed()));
         match reports.recv_timeout(time_left.min(TICK)) {
-            Ok(outcome) => return outcome,
+            Ok(outcome) => return Ok(Outcome { duration: started.elapsed(), ..outcome? }),
             Err(RecvTimeoutError::Disconnected) => bail!("the thread that ran the guest failed"),
             Err(RecvTimeoutError::Timeout) => {}
         }
@@ -55,5 +55,10 @@ pub fn run(
         on_tick();
     };
     shared.stopped.store(true, Ordering::SeqCst);
-    Ok(Outcome { ending, calls_returned: shared.calls_returned.load(Ordering::Relaxed), ..Outcome::default() })
+    Ok(Outcome {
+        ending,
+        duration: started.elapsed(),
+        calls_returned: shared.calls_returned.load(Ordering::Relaxed),
+        ..Outcome::default()
+    })
 }

@@ -1,11 +1,13 @@
 //! Leads a module through every stage: rewrite, compile, run, record, symbolise.
 
 mod assemble;
+mod cpu;
 mod findings;
 mod frames;
+mod fuel;
 
 use std::sync::Arc;
-use std::time::{Instant, SystemTime};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use bytesize::ByteSize;
@@ -14,7 +16,7 @@ use crate::instrument::{self, Manifest, OffsetMap};
 use crate::module::{Layout, Wasm};
 use crate::profile::{CUT_FRAME, FORMAT_VERSION, Profile, Program, Run, TrapFrame};
 use crate::record::{Recorder, event};
-use crate::runtime::{self, Cache, Compiled, Console, Feed, GuestSettings, Mode, Outcome};
+use crate::runtime::{self, Cache, Compiled, Console, Feed, GuestSettings, Mode, Outcome, Probe, WasmFrame};
 use crate::symbols::{Symbolizer, demangle};
 
 #[derive(Clone, Debug)]
@@ -22,7 +24,16 @@ pub struct Settings {
     pub guest: GuestSettings,
     pub instrument: instrument::Options,
     pub demangle: bool,
+    /// Set by [`Self::count_fuel`].
+    pub counts_fuel: bool,
     pub cache: Option<Cache>,
+}
+
+impl Settings {
+    pub fn count_fuel(&mut self) {
+        self.counts_fuel = true;
+        self.guest.stdin.get_or_insert_default();
+    }
 }
 
 /// What a run gave, and what its entry point last returned.
@@ -48,25 +59,17 @@ impl<'a> Session<'a> {
 
     /// Runs the module as it is.
     pub fn run_plain(&self) -> Result<Finished<Run>> {
-        let compiled = self.compile(Mode::Plain)?;
-        let outcome = runtime::run(&compiled.module, &self.settings.guest, &self.console, None, &mut || {
-            self.console.running(&|| "Running".to_owned());
-        })?;
-        let run = self.describe(&outcome, None, &self.symbolizer())?;
-        Ok(Finished { result: run, returned: outcome.returned })
+        let outcome = self.run(&self.compile(Mode::Plain)?, Probe::None, &|| "Running".to_owned())?;
+        Ok(Finished { result: self.describe(&outcome, None, &self.symbolizer())?, returned: outcome.returned })
     }
 
     pub fn profile_allocations(&self) -> Result<Finished<Profile>> {
         let compiled = self.compile(Mode::Profiled)?;
         let feed = Arc::new(Feed::new(Recorder::new(compiled.manifest.sites.len()))?);
-        let (start_time, started) = (SystemTime::now(), Instant::now());
-        let outcome = runtime::run(&compiled.module, &self.settings.guest, &self.console, Some(&feed), &mut || {
-            self.console.running(&|| {
-                let (objects, bytes) = feed.inspect(Recorder::allocated).unwrap_or_default();
-                format!("Running: {objects} allocations, {}", ByteSize(bytes))
-            });
+        let outcome = self.run(&compiled, Probe::Events(Arc::clone(&feed)), &|| {
+            let (objects, bytes) = feed.inspect(Recorder::allocated).unwrap_or_default();
+            format!("Running: {objects} allocations, {}", ByteSize(bytes))
         })?;
-        let duration = started.elapsed();
         let mut recorder = feed.finish()?;
         let ended_in_warmup = outcome.calls_returned < self.settings.guest.warmup;
         if ended_in_warmup {
@@ -75,15 +78,30 @@ impl<'a> Session<'a> {
 
         self.console.step("Naming the call sites");
         let recording = recorder.recording();
+        drop(recorder);
         let symbolizer = self.symbolizer();
-        let mut profile = assemble::allocations(&recording, &compiled.manifest, &symbolizer, self.settings.demangle);
+        let profile = assemble::allocations(&recording, &compiled.manifest, &symbolizer, self.settings.demangle);
         let mut run = self.describe(&outcome, Some(&compiled), &symbolizer)?;
         findings::add(&mut run, &recording, &compiled.manifest, ended_in_warmup);
-        run.dependencies = findings::dependencies(&profile, &self.layout);
-        profile.run = Some(run);
+        self.complete(profile, run, outcome)
+    }
+
+    fn run(&self, compiled: &Compiled, probe: Probe, progress: &dyn Fn() -> String) -> Result<Outcome> {
+        runtime::run(&compiled.module, &self.settings.guest, &self.console, probe, &mut || {
+            self.console.running(progress)
+        })
+    }
+
+    /// Adds what every kind of profile says of its run.
+    fn complete(&self, mut profile: Profile, mut run: Run, outcome: Outcome) -> Result<Finished<Profile>> {
+        let start = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(outcome.duration);
+        (profile.time_nanos, profile.duration_nanos) = (start.as_nanos() as i64, outcome.duration.as_nanos() as i64);
         profile.program = Program { name: self.wasm.file_name(), build_id: self.hash.to_hex()[..32].to_owned() };
-        profile.time_nanos = start_time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos() as i64;
-        profile.duration_nanos = duration.as_nanos() as i64;
+        run.dependencies = findings::dependencies(&profile, &self.layout);
+        if self.settings.counts_fuel {
+            self.count_fuel(&mut run)?;
+        }
+        profile.run = Some(run);
         Ok(Finished { result: profile, returned: outcome.returned })
     }
 
@@ -116,13 +134,19 @@ impl<'a> Session<'a> {
         }
     }
 
+    /// For a frame of a run of the original module.
+    fn offset_in_original(&self, frame: &WasmFrame) -> Option<u32> {
+        let body = self.layout.body(frame.function)?;
+        Some(frame.offset.filter(|offset| body.contains(offset)).unwrap_or(body.start))
+    }
+
     /// `rewritten` is the module that was run, unless that was the original.
     fn describe(&self, outcome: &Outcome, rewritten: Option<&Compiled>, symbolizer: &Symbolizer) -> Result<Run> {
         let mut ending = outcome.ending.clone();
         let offsets = rewritten.filter(|_| !outcome.trap_frames.is_empty()).map(Compiled::offsets).transpose()?;
-        let original = |frame: &runtime::WasmFrame| match &offsets {
+        let original = |frame: &WasmFrame| match &offsets {
             Some(offsets) => offsets.original(&self.layout, frame.function, frame.offset),
-            None => frame.offset.or(Some(self.layout.body(frame.function)?.start)),
+            None => self.offset_in_original(frame),
         };
         for frame in outcome.trap_frames.iter().filter_map(original).flat_map(|offset| symbolizer.frames(offset)) {
             let function =
@@ -141,4 +165,10 @@ impl<'a> Session<'a> {
             ..Run::default()
         })
     }
+}
+
+/// Whether the module has a function, inlined or not, whose readable name is wanted.
+pub fn has_function(wasm: &Wasm, is_wanted: &dyn Fn(&str) -> bool) -> Result<bool> {
+    let layout = Layout::read(&wasm.bytes)?;
+    Ok(Symbolizer::new(&wasm.path, &wasm.bytes, &layout).has_function(&|symbol| is_wanted(&demangle(symbol))))
 }

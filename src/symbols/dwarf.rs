@@ -50,6 +50,16 @@ impl<'a> Dwarf<'a> {
         frames
     }
 
+    /// The offsets in a function at which the source line changes.
+    pub fn line_starts(&self, body: &Range<u32>) -> Vec<u32> {
+        let base = self.layout.code_start;
+        let rows = self
+            .context
+            .iter()
+            .flat_map(|context| context.find_location_range((body.start - base).into(), (body.end - base).into()));
+        rows.flatten().map(|(address, ..)| (address as u32).saturating_add(base)).collect()
+    }
+
     /// addr2line passes over a unit that it cannot read, so a gap may be damage or code built without DWARF.
     fn read_every_unit(&self) -> gimli::Result<()> {
         let dwarf = sections(self.layout)?;

@@ -12,6 +12,8 @@ mod source_map;
 use std::borrow::Cow;
 use std::path::Path;
 
+use rustc_hash::FxHashSet;
+
 use crate::module::Layout;
 pub use demangle::demangle;
 pub use dependencies::rust_dependencies;
@@ -67,6 +69,16 @@ impl<'a> Symbolizer<'a> {
         }
         frames.push(outermost);
         frames
+    }
+
+    /// Whether the code of a function with a wanted symbol is in the module, inlined or not.
+    pub fn has_function(&self, is_wanted: &dyn Fn(&str) -> bool) -> bool {
+        let bodies = || self.layout.defined_functions().filter_map(|function| self.layout.body(function));
+        let mut seen = FxHashSet::default();
+        let mut is_at = |offset| {
+            self.frames(offset).into_iter().any(|frame| seen.insert(frame.symbol.clone()) && is_wanted(&frame.symbol))
+        };
+        bodies().any(|body| is_at(body.start)) || bodies().flat_map(|body| self.dwarf.line_starts(&body)).any(is_at)
     }
 
     pub fn is_inlined(&self, offset: u32) -> bool {

@@ -1,8 +1,12 @@
 //! Tests of the real binary. They share one executable because each links wasmtime.
 
+mod action;
 mod answers;
 mod bad_input;
+mod budgets;
 mod cache;
+mod cpu;
+mod diff;
 mod endings;
 mod fixtures;
 mod model;

@@ -1,0 +1,158 @@
+//! Holds a profile against a budget.
+
+use anyhow::{Context, Result, bail, ensure};
+use regex::Regex;
+use rustc_hash::FxHashMap;
+
+use super::{Allowance, Budget, Limit, Measure, Scope};
+use crate::analysis::attribution::{Attribution, Place, Rules};
+use crate::analysis::diff::Diff;
+use crate::analysis::summary::{Grouping, ViewSettings};
+use crate::profile::{CUT_FRAME, PEAK_SPACE, Profile};
+use crate::symbols::demangle;
+
+/// A line that is responsible for a limit being passed.
+pub struct Culprit<'a> {
+    pub site: Place<'a>,
+    pub amount: i64,
+}
+
+pub struct Finding<'a> {
+    pub limit: &'a Limit,
+    /// For an increase, the rise.
+    pub actual: i64,
+    pub allowed: i64,
+    pub baseline: Option<i64>,
+    /// Largest first.
+    pub culprits: Vec<Culprit<'a>>,
+}
+
+impl Finding<'_> {
+    pub fn fails(&self) -> bool {
+        self.actual > self.allowed
+    }
+}
+
+pub struct Verdict<'a> {
+    pub findings: Vec<Finding<'a>>,
+}
+
+/// Refuses a run whose figures are low because it did not do all its work, or was not all seen.
+pub fn ensure_run_counts(profile: &Profile, expected_status: i32, accepts_incomplete: bool) -> Result<()> {
+    let Some(run) = &profile.run else { return Ok(()) };
+    ensure!(!run.is_cut_short(), "the guest {}, so its figures prove nothing; make it run to the end", run.outcome());
+    let status = run.ending().exit_status();
+    ensure!(
+        status as u8 == expected_status as u8,
+        "the guest ended with status {status}, not {expected_status}; if that is as it should be, pass --expect-status {status}"
+    );
+    if let Some(doubt) = run.doubts.first().filter(|_| !accepts_incomplete) {
+        bail!("the figures are incomplete: {doubt}. To go by them all the same, pass --accept-incomplete");
+    }
+    Ok(())
+}
+
+impl<'a> Verdict<'a> {
+    pub fn new(budget: &'a Budget, profile: &'a Profile, baseline: Option<&'a Profile>, rules: &Rules) -> Result<Self> {
+        let attribution = Attribution::new(profile, rules);
+        let finding = |limit: &'a Limit| {
+            let total = total(profile, limit.measure, "the profile")?;
+            // Linear memory is as large as the peak made it.
+            let charged = limit.measure.sample_type().or((limit.measure == Measure::Memory).then_some(PEAK_SPACE));
+            let position = charged.and_then(|name| profile.type_index(name));
+            let mut finding = Finding { limit, actual: total, allowed: 0, baseline: None, culprits: Vec::new() };
+            match &limit.scope {
+                Scope::Total => finding.culprits = culprits(&attribution, position, &vec![true; profile.stacks.len()]),
+                Scope::Site(pattern) => {
+                    let below = stacks_below(profile, &matching_functions(profile, pattern));
+                    finding.culprits = culprits(&attribution, position, &below);
+                    finding.actual = sum(profile, position, |stack| below[stack]);
+                }
+                Scope::Increase => {
+                    let baseline = baseline.context("[increase] needs a baseline; pass --baseline")?;
+                    let before = self::total(baseline, limit.measure, "the baseline")?;
+                    (finding.actual, finding.baseline) = (total.saturating_sub(before), Some(before));
+                    finding.culprits =
+                        charged.and_then(|name| growers(baseline, profile, name, rules)).unwrap_or_default();
+                }
+            }
+            finding.allowed = match limit.allowance {
+                Allowance::Amount(amount) => amount,
+                // The small margin keeps 7% of 100 from coming out just below 7.
+                Allowance::Percent(percent) => (finding.baseline.unwrap_or(0) as f64 * percent / 100.0 + 1e-6) as i64,
+            };
+            ensure_no_cut_hides_a_failure(profile, &finding, position)?;
+            Ok(finding)
+        };
+        Ok(Self { findings: budget.limits.iter().map(finding).collect::<Result<_>>()? })
+    }
+
+    pub fn failures(&self) -> impl Iterator<Item = &Finding<'a>> {
+        self.findings.iter().filter(|finding| finding.fails())
+    }
+}
+
+fn total(profile: &Profile, measure: Measure, which: &str) -> Result<i64> {
+    let way_out = match measure {
+        Measure::Fuel => "record it with --fuel, in a run that ends the same way twice",
+        _ => "take that limit out, or check a profile that has it",
+    };
+    measure.total(profile).with_context(|| format!("{which} has no figure for {}; {way_out}", measure.word()))
+}
+
+pub fn matching_functions(profile: &Profile, pattern: &Regex) -> Vec<bool> {
+    profile.functions.iter().map(|function| pattern.is_match(&demangle(&function.name))).collect()
+}
+
+/// For each stack, whether it holds one of the functions.
+fn stacks_below(profile: &Profile, functions: &[bool]) -> Vec<bool> {
+    let mut below = vec![false];
+    for stack in &profile.stacks[1..] {
+        let lines = &profile.locations[stack.location as usize].lines;
+        below.push(below[stack.parent as usize] || lines.iter().any(|line| functions[line.function as usize]));
+    }
+    below
+}
+
+fn sum(profile: &Profile, position: Option<usize>, counts: impl Fn(usize) -> bool) -> i64 {
+    let counted = profile.stacks_and_values().filter(|(stack, _)| counts(*stack as usize));
+    counted.filter_map(|(_, values)| Some(values[position?])).sum()
+}
+
+fn ensure_no_cut_hides_a_failure(profile: &Profile, finding: &Finding, position: Option<usize>) -> Result<()> {
+    let Some(pattern) = finding.limit.scope.pattern().filter(|_| !finding.fails()) else { return Ok(()) };
+    let mut may_match = matching_functions(profile, pattern);
+    may_match.iter_mut().zip(&profile.functions).for_each(|(matches, function)| *matches |= function.name == CUT_FRAME);
+    let below = stacks_below(profile, &may_match);
+    ensure!(
+        sum(profile, position, |stack| below[stack]) <= finding.allowed,
+        "some stacks were cut and may have held \"{pattern}\", so its limit cannot be vouched for; use a smaller input"
+    );
+    Ok(())
+}
+
+fn culprits<'a>(attribution: &Attribution<'a>, position: Option<usize>, counts: &[bool]) -> Vec<Culprit<'a>> {
+    let Some(position) = position else { return Vec::new() };
+    let mut by_site = FxHashMap::<_, i64>::default();
+    for (_, charge, values) in attribution.samples().filter(|(stack, ..)| counts[*stack as usize]) {
+        *by_site.entry(charge.site).or_default() += values[position];
+    }
+    ranked(by_site.into_iter().map(|(site, amount)| Culprit { site: attribution.place(site), amount }))
+}
+
+fn growers<'a>(
+    baseline: &'a Profile,
+    profile: &'a Profile,
+    sample_type: &str,
+    rules: &Rules,
+) -> Option<Vec<Culprit<'a>>> {
+    let settings = ViewSettings { rules: rules.clone(), sort: Some(sample_type.to_owned()), by: Grouping::Function };
+    let diff = Diff::new(baseline, profile, &settings).ok()?;
+    Some(ranked(diff.rows.iter().map(|row| Culprit { site: row.site, amount: row.change.of(diff.sort) })))
+}
+
+fn ranked<'a>(culprits: impl Iterator<Item = Culprit<'a>>) -> Vec<Culprit<'a>> {
+    let mut culprits: Vec<_> = culprits.filter(|culprit| culprit.amount > 0).collect();
+    culprits.sort_unstable_by_key(|culprit| (-culprit.amount, culprit.site));
+    culprits
+}

@@ -1,0 +1,49 @@
+//! `memprofile diff`
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Args;
+
+use super::input::{Input, InputOptions};
+use super::view_options::{Format, ReportOptions, ViewOptions};
+use crate::analysis::diff::Diff;
+use crate::analysis::summary::Grouping;
+use crate::render;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// A pprof file, or a module to run first
+    before: PathBuf,
+    /// The same, after the change
+    after: PathBuf,
+    #[command(flatten)]
+    options: Options,
+}
+
+/// The flags that `diff` and `summary` share.
+#[derive(Args)]
+pub struct Options {
+    #[command(flatten)]
+    pub view: ViewOptions,
+    #[command(flatten)]
+    pub report: ReportOptions,
+    #[command(flatten)]
+    pub inputs: InputOptions,
+}
+
+pub fn execute(arguments: &Arguments) -> Result<u8> {
+    compare(&arguments.before, &arguments.after, &arguments.options)
+}
+
+pub fn compare(before: &PathBuf, after: &PathBuf, options: &Options) -> Result<u8> {
+    let (report, loader) = (options.report.prepare(&[before, after])?, options.inputs.loader(&[before, after])?);
+    let (earlier, later) = rayon::join(|| Input::read(before), || Input::read(after));
+    let (earlier, later) = (earlier?, later?);
+    let (earlier, later) = (loader.baseline(earlier)?, loader.subject(later)?);
+    let diff = Diff::new(&earlier, &later, &options.view.settings(Grouping::Function))
+        .with_context(|| format!("{} and {}", before.display(), after.display()))?;
+    let folds = options.report.format == Format::Markdown;
+    report.as_comment().show(|top| render::diff::document(&diff, top, folds), |top| render::diff::json(&diff, top))?;
+    Ok(0)
+}

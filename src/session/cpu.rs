@@ -1,0 +1,70 @@
+//! A profile of where the guest spends its time.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use rustc_hash::FxHashMap;
+
+use super::frames::FrameTable;
+use super::{Finished, Session};
+use crate::instrument;
+use crate::profile::{EMPTY_STACK, Profile, SampleType};
+use crate::runtime::{CpuSamples, Mode, Probe, Sampler};
+use crate::symbols::Symbolizer;
+
+impl Session<'_> {
+    /// Also returns the samples in the Firefox Profiler's format.
+    pub fn profile_cpu(&self, interval: Duration) -> Result<(Finished<Profile>, Vec<u8>)> {
+        let compiled = self.compile(Mode::Sampled)?;
+        let sampler = Sampler::start(&compiled.module, &self.wasm.file_name(), interval)?;
+        let outcome = self.run(&compiled, Probe::Cpu(sampler.clone()), &|| "Running".to_owned())?;
+        self.console.step("Naming the samples");
+        let samples = sampler.finish()?;
+        let symbolizer = self.symbolizer();
+        let profile = self.assemble_cpu(&samples, interval, &symbolizer);
+        let mut run = self.describe(&outcome, None, &symbolizer)?;
+        match instrument::allocator_functions(&self.layout, &self.settings.instrument) {
+            Ok(functions) => {
+                let bodies = functions.into_iter().filter_map(|function| self.layout.body(function));
+                run.allocator_symbols =
+                    bodies.filter_map(|body| Some(symbolizer.frames(body.start).pop()?.symbol.into())).collect();
+            }
+            Err(error) if !self.settings.instrument.allocators.is_empty() => return Err(error),
+            Err(_) => {
+                run.notes.push("no allocator was found, so its share is not known; name it with --allocator".to_owned())
+            }
+        }
+        if samples.samples.is_empty() {
+            run.notes.push("the run was too short to be sampled; repeat it with --iterations".to_owned());
+        }
+        Ok((self.complete(profile, run, outcome)?, samples.firefox_json))
+    }
+
+    fn assemble_cpu(&self, samples: &CpuSamples, interval: Duration, symbolizer: &Symbolizer) -> Profile {
+        let time = SampleType::new("cpu", "nanoseconds");
+        let mut profile = Profile::new(vec![SampleType::new("samples", "count"), time.clone()], 1);
+        profile.period = Some((time, interval.as_nanos() as i64));
+
+        let (mut table, mut locations, mut interned) =
+            (FrameTable::default(), FxHashMap::default(), FxHashMap::default());
+        let mut stacks = Vec::new();
+        for (parent, frame) in &samples.stacks {
+            let parent = parent.map_or(EMPTY_STACK, |parent| stacks[parent]);
+            let offset = self.offset_in_original(frame).unwrap_or_default();
+            let location = *locations.entry(offset).or_insert_with(|| table.add(offset, symbolizer.frames(offset)));
+            let repeats_parent = profile.locations_of(parent).next() == Some(location);
+            let mut intern =
+                || *interned.entry((parent, location)).or_insert_with(|| profile.push_stack(parent, location));
+            stacks.push(if repeats_parent { parent } else { intern() });
+        }
+        let mut values = std::collections::BTreeMap::<_, [i64; 2]>::new();
+        for &(stack, time) in &samples.samples {
+            let [count, nanoseconds] = values.entry(stacks[stack]).or_default();
+            (*count, *nanoseconds) = (*count + 1, *nanoseconds + time.as_nanos() as i64);
+        }
+        profile.samples = values.keys().copied().collect();
+        profile.values = values.into_values().flatten().collect();
+        table.fill(&mut profile, self.settings.demangle);
+        profile
+    }
+}

@@ -1,0 +1,64 @@
+//! Counts the instructions of the unmodified module, in a second run on the same input.
+
+use std::io;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::Session;
+use crate::profile::{EndingKind, Run};
+use crate::runtime::{self, Console, GuestSettings, Mode, Probe, Stream};
+
+/// Counting slows the guest down, and it has already ended once within its time.
+const TIMEOUT_FACTOR: u32 = 5;
+
+impl Session<'_> {
+    pub(super) fn count_fuel(&self, run: &mut Run) -> Result<()> {
+        if run.is_cut_short() {
+            run.notes.push("instructions were not counted, because the run was cut short".to_owned());
+            return Ok(());
+        }
+        let compiled = self.compile(Mode::Fuel)?;
+        let timeout = self.settings.guest.timeout.map(|timeout| timeout.saturating_mul(TIMEOUT_FACTOR));
+        let settings = GuestSettings { timeout, ..self.settings.guest.clone() };
+        let console: Arc<dyn Console> = Arc::new(Muted(Arc::clone(&self.console)));
+        let mut tick = || console.running(&|| "Counting instructions".to_owned());
+        let second = runtime::run(&compiled.module, &settings, &console, Probe::Fuel, &mut tick)?;
+        if second.ending == run.ending() {
+            run.fuel = second.fuel;
+        } else {
+            run.notes
+                .push(format!("instructions were not counted, because in its second run the guest {}", second.ending));
+        }
+        Ok(())
+    }
+}
+
+/// Drops the guest's output. It is never a terminal, so that the count is the same at a desk and in CI.
+struct Muted(Arc<dyn Console>);
+
+impl Console for Muted {
+    fn write(&self, _: Stream, _: &[u8]) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn is_terminal(&self, _: Stream) -> bool {
+        false
+    }
+
+    fn step(&self, description: &str) {
+        self.0.step(description);
+    }
+
+    fn guest_starts(&self) {
+        self.0.guest_starts();
+    }
+
+    fn running(&self, describe: &dyn Fn() -> String) {
+        self.0.running(describe);
+    }
+
+    fn stop_request(&self) -> Option<EndingKind> {
+        self.0.stop_request()
+    }
+}
