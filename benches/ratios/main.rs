@@ -5,6 +5,7 @@
 #[path = "../../tests/cli/fixtures.rs"]
 mod fixtures;
 mod measure;
+mod yosys;
 
 use std::process::Command;
 
@@ -17,7 +18,7 @@ const WORST_CASES: &[&str] = &["native/c-churn", "native/c-deep", "native/c-tree
 
 type Part = fn(&Bench);
 
-const PARTS: &[(&str, Part)] = &[("realistic", realistic), ("worst", worst_cases)];
+const PARTS: &[(&str, Part)] = &[("realistic", realistic), ("worst", worst_cases), ("one-core", one_core), ("memory", own_memory), ("peer", peer), ("yosys", yosys::measure)];
 
 fn main() {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
@@ -63,4 +64,45 @@ fn realistic(bench: &Bench) {
 
 fn worst_cases(bench: &Bench) {
     ratio_table("Worst cases", WORST_CASES, |name| plain_and_profiled(bench, name));
+}
+
+fn one_core(bench: &Bench) {
+    if !bench.has("taskset", &["--version"]) {
+        return;
+    }
+    let pinned = |name: &str, flags: &[&str]| {
+        let (inner, mut command) = (guest(bench, name, flags), bench.program("taskset"));
+        command.args(["--cpu-list", "0"]).arg(inner.get_program()).args(inner.get_args());
+        command
+    };
+    let ratios = ratio_table("On one core", REALISTIC, |name| bench.alternate([pinned(name, &["--no-profile"]), pinned(name, &[])]));
+    println!("| geometric mean | | | {:.2} | | |", geometric_mean(&ratios));
+}
+
+fn own_memory(bench: &Bench) {
+    println!("\n| Our own memory | Plain | Profiled | Difference |\n| :-- | --: | --: | --: |");
+    for (name, size) in [("native/c-hold", "10"), ("native/c-churn", "20000000"), ("native/c-churn", "200000000")] {
+        let [plain, profiled] = [&["--no-profile", "--"][..], &["--"]].map(|flags| {
+            bench.once(guest(bench, name, flags).arg("1"));
+            bench.once(guest(bench, name, flags).arg(size)).peak_bytes
+        });
+        println!("| {name} {size} | {} |", [plain, profiled, profiled.saturating_sub(plain)].map(mebibytes).join(" | "));
+    }
+}
+
+fn peer(bench: &Bench) {
+    if !bench.has("moon-pprof", &["--help"]) {
+        return;
+    }
+    println!("\n| Against moon-pprof | moon-pprof | memprofile | Times faster |\n| :-- | --: | --: | --: |");
+    let ratios = ["moonbit/markup_before", "moonbit/json", "moonbit/trees"].map(|name| {
+        let [ours] = bench.alternate([guest(bench, name, &[])]);
+        let mut command = bench.program("moon-pprof");
+        command.arg("memprofile").arg(fixture(&format!("{name}.wasm"))).args(["--out", "peer.pb.gz"]);
+        // One run is enough: it takes so long that noise hardly shows.
+        let theirs = bench.once(command.stderr(std::process::Stdio::null()));
+        println!("| {name} | {:.1} s | {:.3} s | {:.0} |", theirs.seconds, ours.seconds, theirs.seconds / ours.seconds);
+        theirs.seconds / ours.seconds
+    });
+    println!("| geometric mean | | | {:.0} |", geometric_mean(&ratios));
 }

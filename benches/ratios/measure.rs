@@ -7,7 +7,7 @@ use std::time::Instant;
 use tempfile::TempDir;
 use wait4::Wait4;
 
-const ROUNDS: usize = 7;
+const ROUNDS: usize = 5;
 
 #[derive(Clone, Copy)]
 pub struct Timing {
@@ -36,6 +36,15 @@ impl Bench {
 
     pub fn memprofile(&self) -> Command {
         self.program(env!("CARGO_BIN_EXE_memprofile"))
+    }
+
+    /// Says so when a program is missing.
+    pub fn has(&self, program: &str, arguments: &[&str]) -> bool {
+        let runs = self.program(program).args(arguments).stderr(Stdio::null()).status().is_ok();
+        if !runs {
+            println!("\nSkipped the part that needs {program}, which is not on the PATH.");
+        }
+        runs
     }
 
     pub fn once(&self, command: &mut Command) -> Timing {

@@ -9,7 +9,7 @@ use super::attribution::Place;
 use super::identity::{bare_name, path_likeness, stable_name};
 use super::metric;
 use super::summary::{Grouping, Summary, ViewSettings};
-use crate::profile::{Profile, SampleType, TEMP_OBJECTS, add_values};
+use crate::profile::{ALLOC_SPACE, Profile, SampleType, TEMP_OBJECTS, add_values};
 
 #[derive(Clone, Debug, Default)]
 pub struct Change {
@@ -74,7 +74,7 @@ impl<'a> Diff<'a> {
         );
         let sort = match &settings.sort {
             Some(word) => metric::find(&sample_types, word)?,
-            None => metric::position(&sample_types, &after.sample_types[after.default_type].name)
+            None => [ALLOC_SPACE, &after.sample_types[after.default_type].name].into_iter().find_map(|name| metric::position(&sample_types, name))
                 .unwrap_or(sample_types.len() - 1),
         };
 

@@ -142,8 +142,8 @@ impl Plan {
             };
             let next: Vec<_> = (0..functions).map(ends_next).collect();
             ends[..functions].copy_from_slice(&next);
-            for signature in functions..ends.len() {
-                ends[signature] = graph.callees[signature].iter().all(|&function| next[function]);
+            for (ends, members) in ends.iter_mut().zip(&graph.callees).skip(functions) {
+                *ends = members.iter().all(|&function| next[function]);
             }
         }
         ends

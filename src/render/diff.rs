@@ -190,7 +190,10 @@ fn sites_table(diff: &Diff, range: Range<usize>) -> Table {
         let is_zero = |values: &[i64]| values.iter().all(|&value| value == 0);
         let state =
             [("new", &row.change.before), ("gone", &row.change.after)].into_iter().find(|(_, side)| is_zero(side));
-        let state = Style::Faint.of(state.map_or("", |state| state.0));
+        // A narrow table drops the brief columns, and such a row would then seem not to have changed.
+        let is_subtle = in_full.iter().all(|&position| row.change.of(position) == 0);
+        let subtle = in_brief.iter().find(|&&position| is_subtle && row.change.of(position) != 0).map(|&position| title(position));
+        let state = Style::Faint.of(state.map(|state| state.0).or(subtle).unwrap_or_default());
         table
             .rows
             .push([figures(&row.change), vec![Style::Name.of(row.site.function), source(row.site), state]].concat());
