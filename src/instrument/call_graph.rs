@@ -3,6 +3,8 @@
 //! Nodes are the module's functions, by index, followed by one node for each signature. An indirect
 //! call leads to its signature, which leads to every function of that signature whose address is taken.
 
+use std::collections::BTreeMap;
+
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use walrus::ir::{Instr, InstrLocId, InstrSeqId, LegacyCatch};
@@ -94,8 +96,10 @@ impl CallGraph {
         callers
     }
 
-    pub fn entries(&self) -> impl Iterator<Item = Node> {
-        (0..self.ids.len()).filter(|&function| self.is_entry[function])
+    /// For each node, whether it can be called while no allocator runs.
+    pub fn outside<T>(&self, allocators: &BTreeMap<u32, T>) -> Vec<bool> {
+        let entries = (0..self.ids.len()).filter(|&function| self.is_entry[function]);
+        reach(&self.callees, entries, |node| !allocators.contains_key(&(node as u32)))
     }
 }
 

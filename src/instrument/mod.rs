@@ -14,6 +14,7 @@ mod named;
 mod offsets;
 mod plan;
 mod shadow_stack;
+mod shortcut;
 mod toolchains;
 
 use anyhow::{Context, Result, ensure};
@@ -80,7 +81,8 @@ pub fn instrument(
         .parse(bytes)
         .context("the module cannot be rewritten; build it without the feature named here")?;
 
-    let graph = CallGraph::new(&mut module);
+    let mut graph = CallGraph::new(&mut module);
+ shortcut::apply(&mut module, &mut graph, &allocator.hooks);
     let mut plan = Plan::new(&graph, &allocator.hooks, is_inlined);
 
     let log = Log::add_to(&mut module);

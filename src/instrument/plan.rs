@@ -42,7 +42,7 @@ pub struct Plan {
 impl Plan {
     pub fn new(graph: &CallGraph, operations: &BTreeMap<u32, Operation>, is_inlined: &dyn Fn(u32) -> bool) -> Self {
         let is_allocator = |node: Node| operations.contains_key(&(node as u32));
-        let outside = reach(&graph.callees, graph.entries(), |node| !is_allocator(node));
+        let outside = graph.outside(operations);
         let outermost: Vec<_> = operations
             .iter()
             .map(|(&function, &operation)| (function as Node, operation))

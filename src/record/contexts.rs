@@ -21,6 +21,8 @@ const UNLISTED: ContextId = u32::MAX;
 /// The site of the frame that marks a cut.
 pub const CUT_SITE: u32 = u32::MAX;
 
+const RECENT_STEPS: usize = 1 << 13;
+
 #[derive(Clone, Copy)]
 pub struct Context {
     pub parent: ContextId,
@@ -45,10 +47,12 @@ impl Default for Limits {
 pub struct Contexts {
     tree: Vec<Context>,
     children: FxHashMap<(ContextId, u32), ContextId>,
-    /// For each site, the parent that it last had and the context that this led to.
-    recent: Vec<(ContextId, ContextId)>,
-    /// The guest's stack at its last allocation: each frame's site and context.
+    /// The steps that were taken lately, by their hash. This is faster than `children`.
+    recent: Box<[(u64, ContextId); RECENT_STEPS]>,
+    sites: usize,
+    /// The guest's stack at its last allocation, after an entry for the root: each frame's site and context.
     stack: Vec<(u32, ContextId)>,
+    depth: usize,
     limits: Limits,
     frames: usize,
     scratch: Vec<ContextId>,
@@ -61,9 +65,8 @@ impl Contexts {
         Self {
             tree: vec![reserved; WARMUP as usize + 1],
             children: FxHashMap::default(),
-            // No real child is the root, and zeroed memory costs nothing until it is touched.
-            recent: vec![(ROOT, ROOT); sites],
-            stack: Vec::new(),
+            recent: Box::new([(0, ROOT); RECENT_STEPS]),
+ sites, stack: vec![(CUT_SITE, ROOT)], depth: 0,
             limits,
             frames: 0,
             scratch: Vec::new(),
@@ -79,27 +82,32 @@ impl Contexts {
     #[inline(always)]
     pub fn enter(&mut self, depth: usize, changed: &[u32]) -> Result<ContextId> {
         let kept = depth.wrapping_sub(changed.len());
-        ensure!(kept <= self.stack.len(), "the event log skips part of a stack");
-        self.stack.truncate(kept);
-        let mut context = self.stack.last().map_or(ROOT, |frame| frame.1);
-        for word in changed.iter().rev() {
-            let site = word >> TAG_BITS;
-            context = match self.recent.get(site as usize) {
-                Some(&(parent, child)) if parent == context && child != ROOT => child,
-                _ => self.look_up(context, site)?,
-            };
-            self.stack.push((site, context));
+        ensure!(kept <= self.depth, "the event log skips part of a stack");
+        if depth >= self.stack.len() {
+            self.stack.resize(depth + 1, (CUT_SITE, ROOT));
+        }
+        self.depth = depth;
+        let mut context = self.stack[kept].1;
+        for (position, &word) in (kept + 1..).zip(changed.iter().rev()) {
+            // A frame's word is never zero, so no step matches an unused entry.
+            let step = u64::from(context) << 32 | u64::from(word);
+            let slot = (step.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - RECENT_STEPS.ilog2())) as usize;
+            if self.recent[slot].0 != step {
+                self.recent[slot] = (step, self.look_up(context, word >> TAG_BITS)?);
+            }
+            context = self.recent[slot].1;
+            self.stack[position] = (word >> TAG_BITS, context);
         }
         Ok(if context == UNLISTED { self.cut() } else { context })
     }
 
     #[inline(never)]
     fn look_up(&mut self, parent: ContextId, site: u32) -> Result<ContextId> {
-        ensure!((site as usize) < self.recent.len(), "the event log names an unknown call site");
+        ensure!((site as usize) < self.sites, "the event log names an unknown call site");
         if parent == UNLISTED {
             return Ok(UNLISTED);
         }
-        let child = match self.children.get(&(parent, site)) {
+        Ok(match self.children.get(&(parent, site)) {
             Some(&child) => child,
             None if self.is_full() => UNLISTED,
             None => match self.first_of_repeat(parent, site) {
@@ -107,9 +115,7 @@ impl Contexts {
                 None if self.tree[parent as usize].depth >= self.limits.depth => UNLISTED,
                 None => self.add(parent, site),
             },
-        };
-        self.recent[site as usize] = (parent, child);
-        Ok(child)
+        })
     }
 
     fn is_full(&self) -> bool {
@@ -148,14 +154,14 @@ impl Contexts {
             excess if excess < self.limits.contexts / 2 => (1, 4),
             _ => (1, 1),
         };
-        let depth = self.stack.len();
+        let depth = self.depth;
         let dropped = outer.min(depth)..depth.saturating_sub(inner);
         self.cut_stacks += u64::from(!dropped.is_empty());
         let (mut context, mut position) = (ROOT, 0);
         while position < depth {
             let (site, next) = match dropped.contains(&position) {
                 true => (CUT_SITE, dropped.end),
-                false => (self.stack[position].0, position + 1),
+                false => (self.stack[position + 1].0, position + 1),
             };
             context = match self.children.get(&(context, site)) {
                 Some(&child) => child,

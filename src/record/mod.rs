@@ -35,8 +35,8 @@ pub struct Recorder {
     contexts: Contexts,
     live: LiveBlocks,
     tallies: Tallies,
-    /// The latest allocation, until it is freed.
-    newest: Option<u64>,
+    /// The latest allocation, or zero once it is freed.
+    newest: u64,
     linear_memory: u64,
     unknown_frees: u64,
     unseen_frees: u64,
@@ -53,7 +53,7 @@ impl Recorder {
             contexts: Contexts::new(sites, limits),
             live: LiveBlocks::default(),
             tallies: Tallies::default(),
-            newest: None,
+            newest: 0,
             linear_memory: 0,
             unknown_frees: 0,
             unseen_frees: 0,
@@ -67,6 +67,15 @@ impl Recorder {
         while let Some(&first) = words.first() {
             if let (FREE, &[_, address, ref rest @ ..]) = (first & TAG_MASK, words) {
                 self.free(address.into());
+                words = rest;
+                continue;
+            }
+            // Most allocations follow one in the same function.
+            if let &[_, header, address, size, ref rest @ ..] = words
+                && (first & TAG_MASK, header & TAG_MASK) == (FRAME, ALLOCATE)
+            {
+                let context = self.contexts.enter((header >> TAG_BITS) as usize, &[first])?;
+                self.allocate(context, address.into(), size.into());
                 words = rest;
                 continue;
             }
@@ -107,14 +116,15 @@ impl Recorder {
             self.release(replaced, false);
         }
         self.tallies.allocate(context, size);
-        self.newest = Some(address);
+        self.newest = address;
     }
 
     #[inline(always)]
     fn free(&mut self, address: u64) {
         match self.live.remove(address) {
             Some(block) => {
-                let temporary = self.newest.take_if(|newest| *newest == address).is_some();
+                let temporary = self.newest == address;
+ self.newest = if temporary { 0 } else { self.newest };
                 self.release(block, temporary);
             }
             None => self.unknown_frees += 1,

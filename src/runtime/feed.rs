@@ -18,6 +18,7 @@ use crate::record::Recorder;
 const QUEUE_LENGTH: usize = 8;
 
 enum Message {
+    /// Little-endian, as in the log.
     Events(Vec<u32>),
     Inspect(Box<dyn FnOnce(&Recorder) + Send>),
 }
@@ -65,7 +66,7 @@ impl State {
         if !events.is_empty() {
             let mut buffer = self.spare_buffers.try_recv().unwrap_or_default();
             buffer.clear();
-            buffer.extend(events.iter().map(|&word| u32::from_le(word)));
+            buffer.extend_from_slice(events);
             // The recorder's own error is reported by `finish`.
             _ = queue.send(Message::Events(buffer));
         }
@@ -86,7 +87,8 @@ impl Feed {
         let worker = thread::Builder::new().name("recorder".to_owned()).spawn(move || {
             for message in messages {
                 match message {
-                    Message::Events(buffer) => {
+                    Message::Events(mut buffer) => {
+ if cfg!(target_endian = "big") { buffer.iter_mut().for_each(|word| *word = word.swap_bytes()); }
                         recorder.replay(&buffer)?;
                         _ = recycle.send(buffer);
                     }
@@ -128,7 +130,7 @@ impl Feed {
 
     /// Adds events of the host's own, after all that the guest has logged.
     pub(super) fn add(&self, events: &[u32]) {
-        self.lock().collect_then_send(Message::Events(events.to_vec()));
+        self.lock().collect_then_send(Message::Events(events.iter().map(|word| word.to_le()).collect()));
     }
 
     /// Looks at the recorder once it has taken in all that the guest has logged.
