@@ -18,7 +18,14 @@ const WORST_CASES: &[&str] = &["native/c-churn", "native/c-deep", "native/c-tree
 
 type Part = fn(&Bench);
 
-const PARTS: &[(&str, Part)] = &[("realistic", realistic), ("worst", worst_cases), ("one-core", one_core), ("memory", own_memory), ("peer", peer), ("yosys", yosys::measure)];
+const PARTS: &[(&str, Part)] = &[
+    ("realistic", realistic),
+    ("worst", worst_cases),
+    ("one-core", one_core),
+    ("memory", own_memory),
+    ("peer", peer),
+    ("yosys", yosys::measure),
+];
 
 fn main() {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
@@ -75,7 +82,9 @@ fn one_core(bench: &Bench) {
         command.args(["--cpu-list", "0"]).arg(inner.get_program()).args(inner.get_args());
         command
     };
-    let ratios = ratio_table("On one core", REALISTIC, |name| bench.alternate([pinned(name, &["--no-profile"]), pinned(name, &[])]));
+    let ratios = ratio_table("On one core", REALISTIC, |name| {
+        bench.alternate([pinned(name, &["--no-profile"]), pinned(name, &[])])
+    });
     println!("| geometric mean | | | {:.2} | | |", geometric_mean(&ratios));
 }
 
@@ -86,7 +95,10 @@ fn own_memory(bench: &Bench) {
             bench.once(guest(bench, name, flags).arg("1"));
             bench.once(guest(bench, name, flags).arg(size)).peak_bytes
         });
-        println!("| {name} {size} | {} |", [plain, profiled, profiled.saturating_sub(plain)].map(mebibytes).join(" | "));
+        println!(
+            "| {name} {size} | {} |",
+            [plain, profiled, profiled.saturating_sub(plain)].map(mebibytes).join(" | ")
+        );
     }
 }
 

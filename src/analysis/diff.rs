@@ -74,7 +74,9 @@ impl<'a> Diff<'a> {
         );
         let sort = match &settings.sort {
             Some(word) => metric::find(&sample_types, word)?,
-            None => [ALLOC_SPACE, &after.sample_types[after.default_type].name].into_iter().find_map(|name| metric::position(&sample_types, name))
+            None => [ALLOC_SPACE, &after.sample_types[after.default_type].name]
+                .into_iter()
+                .find_map(|name| metric::position(&sample_types, name))
                 .unwrap_or(sample_types.len() - 1),
         };
 

@@ -5,6 +5,7 @@ mod console;
 mod cpu;
 mod diff;
 mod input;
+mod inspect;
 mod output;
 mod run;
 mod run_options;
@@ -52,6 +53,8 @@ enum Command {
     /// Profile where a module spends its time
     #[command(alias = "profile")]
     Cpu(cpu::Arguments),
+    /// Say what is recognised in a module, without running it
+    Inspect(inspect::Arguments),
 }
 
 pub fn main() -> ExitCode {
@@ -62,6 +65,7 @@ pub fn main() -> ExitCode {
         Command::Diff(arguments) => diff::execute(&arguments),
         Command::Check(arguments) => check::execute(&arguments),
         Command::Cpu(arguments) => cpu::execute(&arguments),
+        Command::Inspect(arguments) => inspect::execute(&arguments),
     };
     ExitCode::from(status.unwrap_or_else(|error| {
         output::error(&error);

@@ -46,9 +46,8 @@ pub struct RunOptions {
     /// Make memory.grow fail past this size, as in 512MiB
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     max_memory: Option<u64>,
-    /// Name an allocator function, as in malloc=take or 'free=give(_, ptr)'. ROLE is malloc, calloc, realloc or free
-    #[arg(long = "allocator", value_name = "ROLE=FUNCTION")]
-    allocators: Vec<NamedAllocator>,
+    #[command(flatten)]
+    module: ModuleOptions,
     /// Also count instructions, in a second run of the unmodified module
     #[arg(long)]
     fuel: bool,
@@ -66,6 +65,26 @@ pub struct RunOptions {
     /// Arguments for the guest
     #[arg(last = true, value_name = "GUEST_ARGS")]
     guest_arguments: Vec<String>,
+}
+
+/// What memprofile is told about the module itself.
+#[derive(Args)]
+pub struct ModuleOptions {
+    /// Name an allocator function, as in malloc=take or 'free=give(_, ptr)'. ROLE is malloc, calloc, realloc or free
+    #[arg(long = "allocator", value_name = "ROLE=FUNCTION")]
+    allocators: Vec<NamedAllocator>,
+    /// Count memory.grow by call stack in place of allocations, which works on any module
+    #[arg(long, conflicts_with = "allocators")]
+    memory_grow: bool,
+    /// Take names and lines from this unstripped build, DWARF file or source map
+    #[arg(long = "debug-file", value_name = "FILE")]
+    pub debug_files: Vec<PathBuf>,
+}
+
+impl ModuleOptions {
+    pub fn instrument(&self) -> instrument::Options {
+        instrument::Options { allocators: self.allocators.clone(), counts_growth: self.memory_grow }
+    }
 }
 
 impl RunOptions {
@@ -96,7 +115,8 @@ impl RunOptions {
         };
         let mut settings = Settings {
             guest,
-            instrument: instrument::Options { allocators: self.allocators.clone() },
+            instrument: self.module.instrument(),
+            debug_files: self.module.debug_files.clone(),
             counts_fuel: false,
             demangle: !self.no_demangle,
             cache: if self.no_cache { None } else { cache()? },

@@ -1,115 +1,122 @@
-//! What an allocator function does with its parameters, and which functions of a module are one.
+//! Which functions of a module are its allocator: those that the user names, else those that a toolchain's
+//! names give, else those whose code has a known shape.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, bail};
-use serde::Serialize;
-use wasmparser::{FuncType, ValType};
 
 use super::named::NamedAllocator;
-use super::toolchains;
+use super::role::Role;
+use super::shape;
+use super::toolchains::{self, Candidate};
 use crate::module::Layout;
 
-/// Parameters are given by position.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub enum Operation {
-    /// Returns a block of `size` bytes, times `count` if there is one, or zero.
-    Allocate {
-        size: usize,
-        count: Option<usize>,
-    },
-    /// Returns zero and stores the block's address at `out`, or returns an error number.
-    AllocateInto {
-        out: usize,
-        size: usize,
-    },
-    /// Frees `old` and returns a block. Returning zero is a failure, or a free if `size` is zero.
-    Reallocate {
-        old: usize,
-        size: usize,
-    },
-    Free {
-        address: usize,
-    },
-}
-
-impl Operation {
-    pub const fn allocate(size: usize) -> Self {
-        Self::Allocate { size, count: None }
-    }
-
-    pub fn allocates(self) -> bool {
-        !matches!(self, Self::Free { .. })
-    }
-
-    pub fn parameters(self) -> impl Iterator<Item = usize> {
-        let (first, second) = match self {
-            Self::Allocate { size, count } => (size, count),
-            Self::AllocateInto { out: other, size } | Self::Reallocate { old: other, size } => (size, Some(other)),
-            Self::Free { address } => (address, None),
-        };
-        std::iter::once(first).chain(second)
-    }
-
-    /// Whether a function of this type can be doing this.
-    pub fn fits(self, signature: &FuncType) -> bool {
-        let (params, results) = (signature.params(), signature.results());
-        let is_integer = |ty: &ValType| matches!(ty, ValType::I32 | ValType::I64);
-        self.parameters().all(|position| params.get(position).is_some_and(is_integer))
-            && (!self.allocates() || matches!(results, [result] if is_integer(result)))
-    }
-}
-
-/// The functions to hook.
+#[derive(Default)]
 pub struct Allocator {
-    pub hooks: BTreeMap<u32, Operation>,
-    pub sees_frees: bool,
+    pub hooks: BTreeMap<u32, Role>,
+    /// Parts of the allocator that the program should reach only through a hook.
+    pub inner: BTreeSet<u32>,
+    /// Nameless functions that only pass a size on to a hook.
+    pub wrappers: BTreeSet<u32>,
+    /// Why frees cannot be seen, if so.
+    pub frees_unseen: Option<&'static str>,
+    /// How it was found, to complete "found by".
+    pub basis: &'static str,
     pub doubts: Vec<String>,
+    pub notes: Vec<String>,
 }
 
-pub fn find(layout: &Layout, named: &[NamedAllocator]) -> Result<Allocator> {
-    if !named.is_empty() {
-        let mut hooks = BTreeMap::new();
-        for allocator in named {
-            for function in allocator.resolve(layout)? {
-                if hooks.insert(function, allocator.operation).is_some_and(|other| other != allocator.operation) {
+const NO_FREE: &str = "no free function is known; name it with --allocator free=FUNCTION";
+
+impl Allocator {
+    pub fn allocates(&self) -> bool {
+        self.hooks.values().any(|role| role.operation.allocates())
+    }
+
+    fn frees(&self) -> bool {
+        self.hooks.values().any(|role| !role.operation.allocates())
+    }
+
+    pub fn named(layout: &Layout, named: &[NamedAllocator]) -> Result<Self> {
+        let mut allocator = Self { basis: "--allocator", ..Self::default() };
+        for each in named {
+            for function in each.resolve(layout)? {
+                if allocator
+                    .hooks
+                    .insert(function, each.operation.into())
+                    .is_some_and(|other| other.operation != each.operation)
+                {
                     bail!("--allocator gives function {function} two roles; keep one of them");
                 }
             }
         }
-        if !hooks.values().any(|operation| operation.allocates()) {
+        if !allocator.allocates() {
             bail!("--allocator names nothing that allocates; add --allocator malloc=FUNCTION");
         }
-        let sees_frees = hooks.values().any(|operation| !operation.allocates());
-        return Ok(Allocator { hooks, sees_frees, doubts: Vec::new() });
+        allocator.frees_unseen = (!allocator.frees()).then_some(NO_FREE);
+        Ok(allocator)
     }
 
-    let recognise = |(name, function): (&str, u32)| {
-        layout.body(function)?;
-        let signature = layout.signature(function)?;
-        let operation = toolchains::recognise(name, signature.params().len())?;
-        operation.fits(signature).then_some((function, operation))
-    };
-    let names = layout.defined_functions().filter_map(|function| Some((layout.name(function)?, function)));
-    let mut hooks: BTreeMap<_, _> = names.filter_map(recognise).collect();
-    let mut doubts = Vec::new();
-    // A linker drops `free` when nothing calls it, so its absence among the names means that all stays live.
-    let mut sees_frees = true;
-    if !hooks.values().any(|operation| operation.allocates()) {
-        hooks.extend(layout.exported_functions.iter().copied().filter_map(recognise));
-        sees_frees = hooks.values().any(|operation| !operation.allocates());
-        doubts.push(
-            "the allocator is known only by the names of its exports, which the module's own code may bypass; \
-             build with function names"
-                .to_owned(),
-        );
+    /// Gives one with no hooks when there is none to find.
+    pub fn search(layout: &Layout) -> Self {
+        let names = layout.defined_functions().filter_map(|function| Some((layout.name(function)?, function)));
+        let mut allocator = Self::by_names(layout, names, "their names");
+        match (allocator.allocates(), shape::find(layout)) {
+            (true, None) => {}
+            (true, Some(shape)) => {
+                for (function, operation) in shape.core {
+                    allocator.hooks.entry(function).or_insert(operation.into());
+                }
+                allocator.inner.extend(shape.inner);
+            }
+            (false, Some(shape)) => {
+                let hooks =
+                    shape.core.into_iter().chain(shape.outer).map(|(function, operation)| (function, operation.into()));
+                allocator =
+                    Self { hooks: hooks.collect(), inner: shape.inner, wrappers: shape.wrappers, ..Self::default() };
+                allocator.basis = "the shape of their code";
+                allocator.frees_unseen = (!allocator.frees()).then_some(NO_FREE);
+                let roles: Vec<_> = allocator
+                    .hooks
+                    .iter()
+                    .map(|(function, role)| format!("{}={function}", role.operation.word()))
+                    .collect();
+                allocator.notes.push(format!(
+                    "the allocator was inferred from its code to be {}: functions {}",
+                    shape.name,
+                    roles.join(", ")
+                ));
+            }
+            (false, None) => {
+                allocator =
+                    Self::by_names(layout, layout.exported_functions.iter().copied(), "the names of their exports");
+                allocator.frees_unseen = allocator.frees_unseen.or((!allocator.frees()).then_some(NO_FREE));
+                let doubt = "the allocator is known only by the names of its exports, which the module's own code may bypass; \
+                             build with function names";
+                allocator.doubts.extend(allocator.allocates().then(|| doubt.to_owned()));
+            }
+        }
+        allocator.inner.retain(|function| !allocator.hooks.contains_key(function));
+        allocator
     }
-    if !hooks.values().any(|operation| operation.allocates()) {
-        let cause = match layout.has_names() {
-            true => "no function has the name and type of one that memprofile knows",
-            false => "the module has no function names, so build it without stripping them",
-        };
-        bail!("no allocator found: {cause}. To name yours, pass --allocator malloc=FUNCTION --allocator free=FUNCTION");
+
+    /// A linker drops `free` when nothing calls it, so its absence among the names means that all stays live.
+    fn by_names<'a>(layout: &Layout, names: impl Iterator<Item = (&'a str, u32)>, basis: &'static str) -> Self {
+        let mut allocator = Self { basis, ..Self::default() };
+        let mut has_unswept = false;
+        for (name, function) in names.filter(|(_, function)| layout.body(*function).is_some()) {
+            let Some(signature) = layout.signature(function) else { continue };
+            let candidate = Candidate { name, parameters: signature.params().len(), layout };
+            if let Some(role) = toolchains::recognise(&candidate).filter(|role| role.operation.fits(signature)) {
+                has_unswept |= role.is_collected;
+                allocator.hooks.insert(function, role);
+            } else if toolchains::is_inner(name) {
+                allocator.inner.insert(function);
+            }
+        }
+        if has_unswept && !allocator.hooks.values().any(|role| role.counts_nested) {
+            allocator.frees_unseen = Some("the garbage collector frees without a call that can be seen");
+        }
+        allocator
     }
-    Ok(Allocator { hooks, sees_frees, doubts })
 }

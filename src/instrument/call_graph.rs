@@ -9,11 +9,13 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use walrus::ir::{Instr, InstrLocId, InstrSeqId, LegacyCatch};
 use walrus::{
-    ConstExpr, ConstOp, ElementItems, ExportItem, FunctionId, GlobalKind, LocalFunction, Module, ModuleTypes, TypeId,
-    ValType,
+    ConstExpr, ConstOp, ElementItems, ExportItem, FunctionId, FunctionKind, GlobalKind, LocalFunction, Module,
+    ModuleTypes, TypeId, ValType,
 };
 
 pub type Node = usize;
+
+pub const COMPONENT_REALLOC: &str = "cabi_realloc";
 
 #[derive(Clone, Copy)]
 pub struct Call {
@@ -52,7 +54,8 @@ pub struct CallGraph {
 }
 
 impl CallGraph {
-    pub fn new(module: &mut Module) -> Self {
+    /// With `is_component`, any import may call `cabi_realloc`, as the host does to pass a result in.
+    pub fn new(module: &mut Module, is_component: bool) -> Self {
         let ids: Vec<_> = module.funcs.iter().map(|function| function.id()).collect();
         let (signatures, nodes) = signature_nodes(&module.types, ids.len());
 
@@ -78,6 +81,11 @@ impl CallGraph {
         });
         for id in exported.chain(module.start) {
             is_entry[id.index()] = true;
+        }
+        if let Some(realloc) = module.exports.get_func(COMPONENT_REALLOC).ok().filter(|_| is_component) {
+            for import in module.funcs.iter().filter(|function| matches!(function.kind, FunctionKind::Import(_))) {
+                callees[import.id().index()].push(realloc.index());
+            }
         }
         for callees in &mut callees {
             callees.sort_unstable();

@@ -1,54 +1,60 @@
 //! The places where the host enters the guest: its start and its exports.
 
 use rustc_hash::FxHashMap;
-use walrus::ir::{BinaryOp, MemArg, StoreKind, UnaryOp};
-use walrus::{ExportItem, FunctionBuilder, FunctionId, Module, ValType};
+use walrus::ir::{BinaryOp, MemArg, StoreKind, Value};
+use walrus::{ConstExpr, ExportItem, FunctionBuilder, FunctionId, InstrSeqBuilder, LocalId, Module, ValType};
 
-use super::log_memory::{CURSOR, LOG_START, PAGE_BYTES};
-use super::log_writer::{Log, Operand, WORD};
+use super::call_graph::COMPONENT_REALLOC;
+use super::log_memory::{CURSOR, LOG_START};
+use super::log_writer::{Log, WORD};
 use super::plan::Plan;
+use super::watch::Watch;
+use super::{Embedding, SiteKind};
 use crate::module::Layout;
-use crate::record::event;
 
-/// Adds a function that logs the size of the guest's memories and calls the host hook.
-pub fn add_memory_report(module: &mut Module, log: &Log) -> FunctionId {
-    let mut builder = FunctionBuilder::new(&mut module.types, &[], &[]);
-    let (cursor, bytes) = (module.locals.add(ValType::I32), Operand::new(&mut module.locals, ValType::I64));
-    let code = &mut builder.func_body();
-    code.i64_const(0);
-    for memory in module.memories.iter().filter(|memory| memory.id() != log.memory) {
-        code.memory_size(memory.id());
-        if !memory.memory64 {
-            code.unop(UnaryOp::I64ExtendUI32);
-        }
-        let page_bits = memory.page_size_log2.unwrap_or(PAGE_BYTES.ilog2());
-        code.i64_const(page_bits.into()).binop(BinaryOp::I64Shl).binop(BinaryOp::I64Add);
-    }
-    code.local_set(bytes.local);
-    log.load_cursor(code, cursor);
-    log.write_notice(code, cursor, event::MEMORY_SIZE, bytes);
-    log.publish(code, cursor);
-    code.call(log.flush);
-    builder.finish(Vec::new(), &mut module.funcs)
+/// The adapter and the host call the same export. The adapter does so twice, for its stack and its state,
+/// and with these arguments.
+const ADAPTER_ARGUMENTS: [i32; 4] = [0, 0, 8, 65536];
+const ADAPTER_BLOCKS: i32 = 2;
+
+/// The frame that a wrapper adds before it calls.
+#[derive(Clone, Copy)]
+enum Frame {
+    None,
+    Always(u32),
+    ForAdapter(u32),
 }
 
-pub fn wrap(module: &mut Module, layout: &Layout, plan: &mut Plan, log: &Log, report_memory: FunctionId) {
-    let exports: Vec<_> = module.exports.iter().map(|export| (export.id(), export.item)).collect();
+pub fn wrap(module: &mut Module, layout: &Layout, embedding: Embedding, plan: &mut Plan, log: &Log, watch: &Watch) {
+    let exports: Vec<_> =
+        module.exports.iter().map(|export| (export.id(), export.item, export.name == COMPONENT_REALLOC)).collect();
     let mut wrappers = FxHashMap::default();
-    for (export, item) in exports {
+    for (export, item, is_realloc) in exports {
         let ExportItem::Function(function) = item else { continue };
-        if plan.allocates[function.index()] {
-            let wrapper = *wrappers.entry(function).or_insert_with(|| add_wrapper(module, layout, plan, log, function));
-            module.exports.get_mut(export).item = wrapper.into();
-        }
+        let Some(body) = layout.body(function.index() as u32).filter(|_| plan.allocates[function.index()]) else {
+            continue;
+        };
+        let wrapper = *wrappers.entry(function).or_insert_with(|| {
+            let takes_four = module.types.params(module.funcs.get(function).ty()) == [ValType::I32; 4];
+            let frame = if is_realloc && takes_four && embedding == (Embedding::Component { has_adapter: true }) {
+                Frame::ForAdapter(plan.add_site(0, SiteKind::Adapter))
+            } else if plan.hooks.contains_key(&function.index()) {
+                // The stack of an allocator that the host calls would otherwise be empty.
+                Frame::Always(plan.add_site(body.start, SiteKind::Call))
+            } else {
+                Frame::None
+            };
+            add_wrapper(module, log, function, frame)
+        });
+        module.exports.get_mut(export).item = wrapper.into();
     }
 
-    let guest_start = module.start.map(|function| add_wrapper(module, layout, plan, log, function));
+    let guest_start = module.start.map(|function| add_wrapper(module, log, function, Frame::None));
     let mut builder = FunctionBuilder::new(&mut module.types, &[], &[]);
     let code = &mut builder.func_body();
     code.i32_const(0).i32_const(LOG_START as i32);
     code.store(log.memory, StoreKind::I32 { atomic: false }, MemArg { align: WORD, offset: CURSOR.into() });
-    code.call(report_memory);
+    code.call(watch.report_memory);
     if let Some(start) = guest_start {
         code.call(start);
     }
@@ -56,7 +62,7 @@ pub fn wrap(module: &mut Module, layout: &Layout, plan: &mut Plan, log: &Log, re
 }
 
 /// A function leaves the stack's top wherever its last call put it, so it is put back for the next entry.
-fn add_wrapper(module: &mut Module, layout: &Layout, plan: &mut Plan, log: &Log, function: FunctionId) -> FunctionId {
+fn add_wrapper(module: &mut Module, log: &Log, function: FunctionId, frame: Frame) -> FunctionId {
     let (params, results) = module.types.params_results(module.funcs.get(function).ty());
     let (params, results) = (params.to_vec(), results.to_vec());
     let arguments: Vec<_> = params.iter().map(|&ty| module.locals.add(ty)).collect();
@@ -64,12 +70,29 @@ fn add_wrapper(module: &mut Module, layout: &Layout, plan: &mut Plan, log: &Log,
     let mut builder = FunctionBuilder::new(&mut module.types, &params, &results);
     let code = &mut builder.func_body();
     code.global_get(log.stack_top).local_set(top);
-    if let Some(body) = layout.body(function.index() as u32).filter(|_| plan.hooks.contains_key(&function.index())) {
-        log.push_frame(code, top, plan.add_entry_site(body.start));
+    match frame {
+        Frame::None => {}
+        Frame::Always(site) => log.push_frame(code, top, site),
+        Frame::ForAdapter(site) => {
+            _ = code.block(None, |code| {
+                skip_unless_adapter(code, module, &arguments);
+                log.push_frame(code, top, site);
+            })
+        }
     }
     for &argument in &arguments {
         code.local_get(argument);
     }
     code.call(function).local_get(top).global_set(log.stack_top);
     builder.finish(arguments, &mut module.funcs)
+}
+
+fn skip_unless_adapter(code: &mut InstrSeqBuilder, module: &mut Module, arguments: &[LocalId]) {
+    let skip = code.id();
+    for (&argument, expected) in arguments.iter().zip(ADAPTER_ARGUMENTS) {
+        code.local_get(argument).i32_const(expected).binop(BinaryOp::I32Ne).br_if(skip);
+    }
+    let seen = module.globals.add_local(ValType::I32, true, false, ConstExpr::Value(Value::I32(0)));
+    code.global_get(seen).i32_const(ADAPTER_BLOCKS).binop(BinaryOp::I32Eq).br_if(skip);
+    code.global_get(seen).i32_const(1).binop(BinaryOp::I32Add).global_set(seen);
 }

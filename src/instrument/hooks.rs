@@ -2,16 +2,16 @@
 //!
 //! The function is changed where it is defined, so every way of reaching it is seen.
 
-use walrus::ir::{
-    BinaryOp, Block, InstrSeqId, InstrSeqType, LegacyCatch, LoadKind, MemArg, Try, TryTable, TryTableCatch,
-};
-use walrus::{FunctionId, InstrSeqBuilder, LocalId, MemoryId, Module, ModuleLocals, RefType, ValType};
+use walrus::ir::{BinaryOp, Block, InstrSeqId, InstrSeqType, LegacyCatch, Try, TryTable, TryTableCatch};
+use walrus::{FunctionId, InstrSeqBuilder, LocalId, Module, ModuleLocals, RefType, ValType};
 
-use super::allocator::Operation;
 use super::call_graph::{CallGraph, Handlers};
 use super::enclose::detach_body;
 use super::log_writer::{Log, Operand};
+use super::operands::{add_bias, load_on_success, multiply, pack, widen};
 use super::plan::{Hook, Plan};
+use super::role::{Operation, Role};
+use crate::record::event;
 
 pub fn wrap(module: &mut Module, graph: &CallGraph, plan: &Plan, log: &Log) {
     let handlers = graph.bodies.iter().find_map(|body| body.handlers);
@@ -30,32 +30,58 @@ fn wrap_one(module: &mut Module, id: FunctionId, hook: &Hook, handlers: Option<H
     let locals = &mut module.locals;
     let parameters = function.args.clone();
     let code = &mut function.builder_mut().func_body();
-    let wrapper = Wrapper {
-        log,
-        top: locals.add(ValType::I32),
-        cursor: locals.add(ValType::I32),
-        nested: hook.nests.then(|| locals.add(ValType::I32)),
-    };
+    let Role { operation, bias, counts_nested, .. } = hook.role;
+    let nested = hook.nests.then(|| locals.add(ValType::I32));
+    let wrapper =
+        Wrapper { log, top: locals.add(ValType::I32), cursor: locals.add(ValType::I32), nested, counts_nested };
     // The body may overwrite its parameters.
-    let mut keep = |position: usize| {
+    let keep = |position: usize| {
         let copy = Operand::new(locals, locals.get(parameters[position]).ty());
         code.local_get(parameters[position]).local_set(copy.local);
         copy
     };
-    let kept: Vec<_> = hook.operation.parameters().map(&mut keep).collect();
+    let kept: Vec<_> = operation.parameters().into_iter().map(keep).collect();
 
     wrapper.enter(code);
-    if let Operation::Free { .. } = hook.operation {
-        wrapper.if_outermost(code, |code| wrapper.log_free(code, kept[0]));
-    }
+    wrapper.if_counted(code, |code| match operation {
+        Operation::Count { .. } => wrapper.event(code, |code| wrapper.write_allocation(code, locals, &kept)),
+        Operation::Free { .. } => {
+            kept[0].skip_if_zero(code);
+            let address = add_bias(code, kept[0], bias);
+            wrapper.event(code, |code| log.write_free(code, wrapper.cursor, address));
+        }
+        Operation::FreeRange { .. } => {
+            let range = pack(code, locals, kept[1], kept[0]);
+            wrapper.event(code, |code| log.write_notice(code, wrapper.cursor, event::FREE_RANGE, range));
+        }
+        Operation::FreeIfLive { .. } => {
+            let address = add_bias(code, kept[0], bias);
+            let address = widen(code, locals, address);
+            wrapper.event(code, |code| log.write_notice(code, wrapper.cursor, event::FREE_IF_LIVE, address));
+        }
+        _ => {}
+    });
     wrapper.run_body(code, body, block_type, handlers);
-    if !hook.operation.allocates() {
-        return;
-    }
-    let result = Operand::new(locals, results[0]);
+    let Some(&result) = results.first().filter(|_| operation.allocates()) else { return };
+    let result = Operand::new(locals, result);
     code.local_tee(result.local);
-    wrapper.if_outermost(code, |code| match (hook.operation, &kept[..]) {
-        (Operation::Reallocate { .. }, &[size, old]) => wrapper.log_reallocation(code, locals, old, [result, size]),
+    wrapper.if_counted(code, |code| match (operation, &kept[..]) {
+        (Operation::Reallocate { .. }, &[size, old]) => {
+            let new = [add_bias(code, result, bias), size];
+            let old = add_bias(code, old, bias);
+            wrapper.log_reallocation(code, locals, old, new);
+        }
+        (Operation::Resize { .. }, &[size, old_size, address]) => {
+            // Only the lowest bit of a boolean is sure to be set as it should.
+            code.local_get(result.local).i32_const(1).binop(BinaryOp::I32And).local_set(result.local);
+            result.skip_if_zero(code);
+            // A local that is never set holds zero.
+            let (old, same_address) = (pack(code, locals, address, old_size), Operand::new(locals, ValType::I64));
+            wrapper.event(code, |code| {
+                log.write_notice(code, wrapper.cursor, event::RESIZE, old);
+                wrapper.write_allocation(code, locals, &[same_address, size]);
+            });
+        }
         (Operation::AllocateInto { .. }, &[size, out]) => {
             let address = load_on_success(code, locals, heap, result, out);
             wrapper.log_allocation(code, locals, [address, size]);
@@ -64,7 +90,10 @@ fn wrap_one(module: &mut Module, id: FunctionId, hook: &Hook, handlers: Option<H
             let total = multiply(code, locals, size, count);
             wrapper.log_allocation(code, locals, [result, total]);
         }
-        _ => wrapper.log_allocation(code, locals, [result, kept[0]]),
+        _ => {
+            let address = add_bias(code, result, bias);
+            wrapper.log_allocation(code, locals, [address, kept[0]]);
+        }
     });
 }
 
@@ -75,6 +104,7 @@ struct Wrapper<'a> {
     cursor: LocalId,
     /// Whether another allocator was running on entry. Absent where none can be.
     nested: Option<LocalId>,
+    counts_nested: bool,
 }
 
 impl Wrapper<'_> {
@@ -118,9 +148,9 @@ impl Wrapper<'_> {
     }
 
     /// Branching to the block that `write` is given skips the rest of it.
-    fn if_outermost(&self, code: &mut InstrSeqBuilder, write: impl FnOnce(&mut InstrSeqBuilder)) {
+    fn if_counted(&self, code: &mut InstrSeqBuilder, write: impl FnOnce(&mut InstrSeqBuilder)) {
         code.block(None, |code| {
-            if let Some(nested) = self.nested {
+            if let Some(nested) = self.nested.filter(|_| !self.counts_nested) {
                 let skip = code.id();
                 code.local_get(nested).br_if(skip);
             }
@@ -128,18 +158,19 @@ impl Wrapper<'_> {
         });
     }
 
-    fn log_free(&self, code: &mut InstrSeqBuilder, address: Operand) {
-        skip_if_zero(code, address);
+    fn event(&self, code: &mut InstrSeqBuilder, write: impl FnOnce(&mut InstrSeqBuilder)) {
         self.log.load_cursor(code, self.cursor);
-        self.log.write_free(code, self.cursor, address);
+        write(code);
         self.log.commit(code, self.cursor);
     }
 
-    fn log_allocation(&self, code: &mut InstrSeqBuilder, locals: &mut ModuleLocals, block: [Operand; 2]) {
-        skip_if_zero(code, block[0]);
-        self.log.load_cursor(code, self.cursor);
+    fn write_allocation(&self, code: &mut InstrSeqBuilder, locals: &mut ModuleLocals, block: &[Operand]) {
         self.log.write_allocation(code, locals, self.cursor, self.top, block);
-        self.log.commit(code, self.cursor);
+    }
+
+    fn log_allocation(&self, code: &mut InstrSeqBuilder, locals: &mut ModuleLocals, block: [Operand; 2]) {
+        block[0].skip_if_zero(code);
+        self.event(code, |code| self.write_allocation(code, locals, &block));
     }
 
     /// Both halves are published together, so that a run cannot be stopped between them.
@@ -149,45 +180,15 @@ impl Wrapper<'_> {
         address.push_is_zero(code);
         size.push_is_zero(code);
         code.binop(BinaryOp::I32GtU).br_if(failed);
-        self.log.load_cursor(code, self.cursor);
-        code.block(None, |code| {
-            skip_if_zero(code, old);
-            self.log.write_free(code, self.cursor, old);
+        self.event(code, |code| {
+            code.block(None, |code| {
+                old.skip_if_zero(code);
+                self.log.write_free(code, self.cursor, old);
+            });
+            code.block(None, |code| {
+                address.skip_if_zero(code);
+                self.write_allocation(code, locals, &new);
+            });
         });
-        code.block(None, |code| {
-            skip_if_zero(code, address);
-            self.log.write_allocation(code, locals, self.cursor, self.top, new);
-        });
-        self.log.commit(code, self.cursor);
     }
-}
-
-fn skip_if_zero(code: &mut InstrSeqBuilder, operand: Operand) {
-    let skip = code.id();
-    operand.push_is_zero(code);
-    code.br_if(skip);
-}
-
-fn load_on_success(
-    code: &mut InstrSeqBuilder,
-    locals: &mut ModuleLocals,
-    heap: MemoryId,
-    error: Operand,
-    out: Operand,
-) -> Operand {
-    let failed = code.id();
-    error.push_is_zero(code);
-    code.unop(walrus::ir::UnaryOp::I32Eqz).br_if(failed);
-    let address = Operand::new(locals, locals.get(out.local).ty());
-    let kind = if out.wide { LoadKind::I64 { atomic: false } } else { LoadKind::I32 { atomic: false } };
-    code.local_get(out.local).load(heap, kind, MemArg { align: 1, offset: 0 }).local_set(address.local);
-    address
-}
-
-fn multiply(code: &mut InstrSeqBuilder, locals: &mut ModuleLocals, size: Operand, count: Operand) -> Operand {
-    let product = Operand::new(locals, ValType::I64);
-    size.push_as_i64(code);
-    count.push_as_i64(code);
-    code.binop(BinaryOp::I64Mul).local_set(product.local);
-    product
 }

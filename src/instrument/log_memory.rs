@@ -7,6 +7,9 @@
 //!
 //! The cursor is the address after the last whole event. The host hook takes the events below it and
 //! sets it back to `LOG_START`. The guest calls the hook once before any of its own code runs.
+//!
+//! A component may not call an import while the host is passing it a value. There the hook is an attempt
+//! to grow this memory, which always fails, but which the host hears of first.
 
 pub const HOOK_MODULE: &str = "memprofile";
 pub const HOOK_NAME: &str = "flush";

@@ -1,8 +1,11 @@
 //! The instructions that write the shadow stack and the event log.
 
 use walrus::ir::{BinaryOp, LoadKind, MemArg, StoreKind, UnaryOp, Value};
-use walrus::{ConstExpr, FunctionId, GlobalId, InstrSeqBuilder, LocalId, MemoryId, Module, ModuleLocals, ValType};
+use walrus::{
+    ConstExpr, FunctionBuilder, FunctionId, GlobalId, InstrSeqBuilder, LocalId, MemoryId, Module, ModuleLocals, ValType,
+};
 
+use super::Embedding;
 use super::log_memory::{BYTES, CURSOR, HOOK_MODULE, HOOK_NAME, LOG_FULL, MEMORY_EXPORT, PAGE_BYTES, STACK_START};
 use crate::record::event;
 
@@ -41,6 +44,13 @@ impl Operand {
         }
     }
 
+    /// Leaves the block that `code` is if this is zero.
+    pub fn skip_if_zero(self, code: &mut InstrSeqBuilder) {
+        let skip = code.id();
+        self.push_is_zero(code);
+        code.br_if(skip);
+    }
+
     pub fn push_is_zero(self, code: &mut InstrSeqBuilder) {
         code.local_get(self.local).unop(if self.wide { UnaryOp::I64Eqz } else { UnaryOp::I32Eqz });
     }
@@ -51,12 +61,18 @@ fn at(offset: u32) -> MemArg {
 }
 
 impl Log {
-    pub fn add_to(module: &mut Module) -> Self {
+    pub fn add_to(module: &mut Module, embedding: Embedding) -> Self {
         let pages = u64::from(BYTES / PAGE_BYTES);
         let memory = module.memories.add_local(false, false, pages, Some(pages), None);
         module.exports.add(MEMORY_EXPORT, memory);
-        let no_arguments = module.types.add(&[], &[]);
-        let (flush, _) = module.add_import_func(HOOK_MODULE, HOOK_NAME, no_arguments);
+        let flush = if embedding == Embedding::Alone {
+            let no_arguments = module.types.add(&[], &[]);
+            module.add_import_func(HOOK_MODULE, HOOK_NAME, no_arguments).0
+        } else {
+            let mut builder = FunctionBuilder::new(&mut module.types, &[], &[]);
+            builder.func_body().i32_const(1).memory_grow(memory).drop();
+            builder.finish(Vec::new(), &mut module.funcs)
+        };
         let mut global = || module.globals.add_local(ValType::I32, true, false, ConstExpr::Value(Value::I32(0)));
         Self { memory, flush, stack_top: global(), in_allocator: global() }
     }
@@ -65,7 +81,7 @@ impl Log {
         code.store(self.memory, StoreKind::I32 { atomic: false }, at(offset));
     }
 
-    fn load(&self, code: &mut InstrSeqBuilder, offset: u32) {
+    pub fn load(&self, code: &mut InstrSeqBuilder, offset: u32) {
         code.load(self.memory, LoadKind::I32 { atomic: false }, at(offset));
     }
 
@@ -113,13 +129,37 @@ impl Log {
         locals: &mut ModuleLocals,
         cursor: LocalId,
         top: LocalId,
-        block: [Operand; 2],
+        block: &[Operand],
     ) {
         self.write_changed_frames(code, locals, cursor, top);
-        let tag = if block.iter().any(|operand| operand.wide) { event::ALLOCATE_WIDE } else { event::ALLOCATE };
+        self.write_block(code, cursor, top, block);
+    }
+
+    /// A block is its address and its size, or a 64-bit size alone.
+    pub fn write_block(&self, code: &mut InstrSeqBuilder, cursor: LocalId, top: LocalId, block: &[Operand]) {
+        let tag = match block {
+            [_] => event::COUNT,
+            _ if block.iter().any(|operand| operand.wide) => event::ALLOCATE_WIDE,
+            _ => event::ALLOCATE,
+        };
         code.local_get(cursor).local_get(top).i32_const((event::TAG_BITS - WORD.ilog2()) as i32);
         code.binop(BinaryOp::I32Shl).i32_const(tag as i32).binop(BinaryOp::I32Or);
-        self.write_record(code, cursor, &block);
+        self.write_record(code, cursor, block);
+    }
+
+    /// Writes one frame, whose site `push_site` puts on the operand stack.
+    pub fn write_frame(
+        &self,
+        code: &mut InstrSeqBuilder,
+        cursor: LocalId,
+        push_site: impl FnOnce(&mut InstrSeqBuilder),
+    ) {
+        push_site(code.local_get(cursor));
+        code.i32_const(event::TAG_BITS as i32)
+            .binop(BinaryOp::I32Shl)
+            .i32_const(event::FRAME as i32)
+            .binop(BinaryOp::I32Or);
+        self.write_record(code, cursor, &[]);
     }
 
     /// A frame is zeroed once it is logged, and a call rewrites its frame before any deeper one. So the

@@ -1,21 +1,28 @@
 //! Bytes in; rewritten bytes and a table of call sites out.
 //!
 //! The rewritten module keeps a shadow stack and an event log in a memory of its own, so the guest's
-//! memory and addresses stay as they were. It calls one import when the log is full.
+//! memory and addresses stay as they were. It calls the host when the log is full.
 
 mod allocator;
 mod call_graph;
+mod counted;
 mod enclose;
 mod entries;
+mod go;
 mod hooks;
 pub mod log_memory;
 mod log_writer;
 mod named;
 mod offsets;
+mod operands;
 mod plan;
+mod role;
 mod shadow_stack;
+mod shape;
 mod shortcut;
+mod strategy;
 mod toolchains;
+mod watch;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -27,22 +34,52 @@ use log_writer::Log;
 pub use named::NamedAllocator;
 pub use offsets::OffsetMap;
 use plan::Plan;
+use role::Operation;
+pub use strategy::Strategy;
+use watch::Watch;
 
 /// The choices that change what the rewriter writes.
 #[derive(Clone, Default, Debug, Serialize)]
 pub struct Options {
     /// Replaces the search for an allocator when it is not empty.
     pub allocators: Vec<NamedAllocator>,
+    /// Counts `memory.grow` in place of allocations.
+    pub counts_growth: bool,
+}
+
+/// What the module is a part of.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Embedding {
+    Alone,
+    Component { has_adapter: bool },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum SiteKind {
+    Call,
+    AllocatorCall,
+    /// The offset is that of the function's body plus the number of one of Go's blocks.
+    GoBlock,
+    /// Marks where a stack was cut.
+    Cut,
+    /// Stands for the adapter that gives a component WASI preview 1.
+    Adapter,
 }
 
 /// A call that can lead to an allocation. Its position in the table is its id in the event log.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct CallSite {
-    /// Of the call instruction, in the original file.
+    /// Of the instruction, in the original module.
     pub offset: u32,
     /// The site that always follows this one, and that the log therefore leaves out.
     pub implied: Option<u32>,
-    pub calls_allocator: bool,
+    pub kind: SiteKind,
+}
+
+impl CallSite {
+    fn new(offset: u32, kind: SiteKind) -> Self {
+        Self { offset, implied: None, kind }
+    }
 }
 
 /// What is needed to make sense of a rewritten module's events.
@@ -50,8 +87,13 @@ pub struct CallSite {
 pub struct Manifest {
     pub sites: Vec<CallSite>,
     pub sees_frees: bool,
+    /// Whether the hooks are meant to account for all that the guest keeps in linear memory.
+    pub explains_growth: bool,
+    /// Nameless functions that only pass a size on to the allocator.
+    pub wrappers: Vec<u32>,
     /// Reasons to think that the figures are incomplete.
     pub doubts: Vec<String>,
+    pub notes: Vec<String>,
 }
 
 pub struct Instrumented {
@@ -63,8 +105,8 @@ pub struct Instrumented {
 /// Rewrites a valid core module. `is_inlined` says whether the code at an offset belongs to a function
 /// that was inlined there.
 pub fn instrument(
-    bytes: &[u8],
     layout: &Layout,
+    embedding: Embedding,
     options: &Options,
     is_inlined: &dyn Fn(u32) -> bool,
 ) -> Result<Instrumented> {
@@ -72,35 +114,40 @@ pub fn instrument(
         layout.custom_section(offsets::SECTION).is_none(),
         "this module was already rewritten by memprofile; pass the original"
     );
-    let allocator = allocator::find(layout, &options.allocators)?;
+    let mut strategy = Strategy::choose(layout, options)?;
     let mut module = ModuleConfig::new()
         .generate_name_section(false)
         .generate_producers_section(false)
         .preserve_code_transform(true)
         .function_order(|_, functions| functions.sort_by_key(|function| function.id()))
-        .parse(bytes)
+        .parse(layout.bytes)
         .context("the module cannot be rewritten; build it without the feature named here")?;
+    if let Some(counted) = strategy.counted {
+        let counter = counted::add(&mut module, counted);
+        strategy.allocator.hooks.insert(counter.index() as u32, Operation::Count { size: 0 }.into());
+    }
 
-    let mut graph = CallGraph::new(&mut module);
- shortcut::apply(&mut module, &mut graph, &allocator.hooks);
-    let mut plan = Plan::new(&graph, &allocator.hooks, is_inlined);
+    let allocator = &strategy.allocator;
+    let mut graph = CallGraph::new(&mut module, embedding != Embedding::Alone);
+    shortcut::apply(&mut module, &mut graph, &allocator.hooks);
+    let mut plan = Plan::new(&graph, allocator, is_inlined);
 
-    let log = Log::add_to(&mut module);
-    let report_memory = entries::add_memory_report(&mut module, &log);
-    shadow_stack::add(&mut module, &graph, &plan, &log, report_memory);
+    let log = Log::add_to(&mut module, embedding);
+    let watch = Watch::add_to(&mut module, &log);
+    shadow_stack::add(&mut module, &graph, &plan, &log, &watch);
+    watch.add_to_inner_functions(&mut module, &graph, &plan);
     hooks::wrap(&mut module, &graph, &plan, &log);
-    entries::wrap(&mut module, layout, &mut plan, &log, report_memory);
+    entries::wrap(&mut module, layout, embedding, &mut plan, &log, &watch);
+    let sites = match &strategy.go {
+        Some(tables) => go::add(&mut module, &graph.ids, layout, tables, &log)?,
+        None => plan.sites,
+    };
 
-    let (bytes, offsets) = offsets::emit(module);
-    let manifest = Manifest { sites: plan.sites, sees_frees: allocator.sees_frees, doubts: allocator.doubts };
-    Ok(Instrumented { bytes, manifest, offsets })
+    let (bytes, offsets) = offsets::emit(module, embedding);
+    Ok(Instrumented { bytes, manifest: strategy.manifest(sites), offsets })
 }
 
-/// Whether a readable function name is that of a known allocator.
+/// Whether a function's name is that of a known allocator.
 pub fn is_allocator_name(name: &str) -> bool {
-    toolchains::knows(name)
-}
-
-pub fn allocator_functions(layout: &Layout, options: &Options) -> Result<Vec<u32>> {
-    Ok(allocator::find(layout, &options.allocators)?.hooks.into_keys().collect())
+    toolchains::knowing(&[name]).is_some()
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Error, Result, bail, ensure};
 use serde::Serialize;
 use wasmparser::ValType;
 
-use super::allocator::Operation;
+use super::role::Operation;
 use crate::module::Layout;
 use crate::symbols::demangle;
 

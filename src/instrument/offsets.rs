@@ -7,24 +7,26 @@ use serde::{Deserialize, Serialize};
 use walrus::ir::{BinaryOp, Instr};
 use walrus::{CodeTransform, CustomSection, IdsToIndices, Module};
 
+use super::Embedding;
 use crate::module::Layout;
 
 /// An empty custom section that marks a module as rewritten.
 pub const SECTION: &str = "memprofile";
 
-/// The host hook, which comes before all defined functions.
-const ADDED_IMPORTS: u32 = 1;
-
 /// Pairs of file offsets, rewritten and original, in order. Each is stored as its distance from the
 /// pair before, which a serialiser writes in a byte or two.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
-pub struct OffsetMap(Vec<(u32, u32)>);
+pub struct OffsetMap {
+    steps: Vec<(u32, u32)>,
+    /// These come before all defined functions.
+    added_imports: u32,
+}
 
 impl OffsetMap {
     /// The original offset for a frame of the rewritten module. None for a function that we added.
     pub fn original(&self, layout: &Layout, function: u32, offset: Option<u32>) -> Option<u32> {
-        let body = layout.body(function.checked_sub(ADDED_IMPORTS)?)?;
-        let pairs = self.0.iter().scan((0, 0), |pair: &mut (u32, u32), step| {
+        let body = layout.body(function.checked_sub(self.added_imports)?)?;
+        let pairs = self.steps.iter().scan((0, 0), |pair: &mut (u32, u32), step| {
             *pair = (pair.0.wrapping_add(step.0), pair.1.wrapping_add(step.1));
             Some(*pair)
         });
@@ -49,17 +51,18 @@ pub fn never_traps(instruction: &Instr) -> bool {
     }
 }
 
-pub fn emit(mut module: Module) -> (Vec<u8>, OffsetMap) {
+pub fn emit(mut module: Module, embedding: Embedding) -> (Vec<u8>, OffsetMap) {
     let map = Arc::new(OnceLock::new());
     module.customs.add(Listener(Arc::clone(&map)));
     let bytes = module.emit_wasm();
     drop(module);
-    (bytes, Arc::into_inner(map).and_then(OnceLock::into_inner).unwrap_or_default())
+    let steps = Arc::into_inner(map).and_then(OnceLock::into_inner).unwrap_or_default();
+    (bytes, OffsetMap { steps, added_imports: (embedding == Embedding::Alone).into() })
 }
 
 /// Walrus tells only custom sections where instructions went.
 #[derive(Debug)]
-struct Listener(Arc<OnceLock<OffsetMap>>);
+struct Listener(Arc<OnceLock<Vec<(u32, u32)>>>);
 
 impl CustomSection for Listener {
     fn name(&self) -> &str {
@@ -78,6 +81,6 @@ impl CustomSection for Listener {
             *last = pair;
             Some(step)
         });
-        self.0.get_or_init(|| OffsetMap(steps.collect()));
+        self.0.get_or_init(|| steps.collect());
     }
 }

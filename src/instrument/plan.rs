@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::CallSite;
-use super::allocator::Operation;
+use super::allocator::Allocator;
 use super::call_graph::{Call, CallGraph, Node, reach};
+use super::role::Role;
+use super::{CallSite, SiteKind};
 
 /// A tail call keeps its caller's frame when fewer than this many can follow it, so that a chain of
 /// them deepens the shadow stack by a bounded amount.
@@ -24,7 +25,7 @@ pub enum Step {
 }
 
 pub struct Hook {
-    pub operation: Operation,
+    pub role: Role,
     /// Whether it can run inside another hook, or another inside it.
     pub nests: bool,
 }
@@ -37,20 +38,21 @@ pub struct Plan {
     pub hooks: BTreeMap<Node, Hook>,
     /// For each node, whether calling it can lead to an allocation.
     pub allocates: Vec<bool>,
+    /// For each node, whether it can run while no hook does.
+    pub outside: Vec<bool>,
+    /// The allocator's inner functions for which that is so.
+    pub exposed: Vec<Node>,
 }
 
 impl Plan {
-    pub fn new(graph: &CallGraph, operations: &BTreeMap<u32, Operation>, is_inlined: &dyn Fn(u32) -> bool) -> Self {
-        let is_allocator = |node: Node| operations.contains_key(&(node as u32));
-        let outside = graph.outside(operations);
-        let outermost: Vec<_> = operations
-            .iter()
-            .map(|(&function, &operation)| (function as Node, operation))
-            .filter(|&(function, _)| outside[function])
-            .collect();
+    pub fn new(graph: &CallGraph, allocator: &Allocator, is_inlined: &dyn Fn(u32) -> bool) -> Self {
+        let is_allocator = |node: Node| allocator.hooks.contains_key(&(node as u32));
+        let outside = graph.outside(&allocator.hooks);
+        let all_hooks = allocator.hooks.iter().map(|(&function, &role)| (function as Node, role));
+        let outermost: Vec<_> = all_hooks.filter(|&(function, role)| outside[function] || role.counts_nested).collect();
 
         let callers = graph.callers();
-        let allocating = outermost.iter().filter(|hook| hook.1.allocates()).map(|hook| hook.0);
+        let allocating = outermost.iter().filter(|hook| hook.1.operation.allocates()).map(|hook| hook.0);
         let leads_on = |node: Node| outside[node] && !is_allocator(node);
         let mut allocates = reach(&callers, allocating.clone().flat_map(|hook| callers[hook].clone()), leads_on);
         for (node, allocates) in allocates.iter_mut().enumerate() {
@@ -59,13 +61,19 @@ impl Plan {
         allocating.for_each(|hook| allocates[hook] = true);
 
         let inside = reach(&graph.callees, outermost.iter().flat_map(|hook| graph.callees[hook.0].clone()), |_| true);
-        let around = reach(&callers, outermost.iter().flat_map(|hook| callers[hook.0].clone()), |_| true);
+        let exposed: Vec<_> =
+            allocator.inner.iter().map(|&function| function as Node).filter(|&function| outside[function]).collect();
+        // These are the functions that ask whether a hook is running.
+        let growers =
+            (0..graph.ids.len()).filter(|&function| leads_on(function) && graph.bodies[function].grows_memory);
+        let asking = outermost.iter().map(|hook| hook.0).chain(exposed.iter().copied()).chain(growers);
+        let around = reach(&callers, asking.flat_map(|function| callers[function].clone()), |_| true);
         let hooks = outermost
             .iter()
-            .map(|&(function, operation)| (function, Hook { operation, nests: inside[function] || around[function] }))
-            .collect();
+            .map(|&(function, role)| (function, Hook { role, nests: inside[function] || around[function] }));
 
-        let mut plan = Self { sites: Vec::new(), steps: vec![Vec::new(); graph.ids.len()], hooks, allocates };
+        let steps = vec![Vec::new(); graph.ids.len()];
+        let mut plan = Self { sites: Vec::new(), steps, hooks: hooks.collect(), allocates, outside, exposed };
         plan.choose_steps(graph, is_inlined);
         plan.restore_inside_allocators(graph, &inside);
         plan
@@ -110,8 +118,9 @@ impl Plan {
             for (call, shares) in calls.into_iter().zip(shares) {
                 let site = self.sites.len() as u32;
                 if !shares {
-                    let calls_allocator = self.hooks.contains_key(&call.target);
-                    self.sites.push(CallSite { offset: call.offset, implied: None, calls_allocator });
+                    let kind =
+                        if self.hooks.contains_key(&call.target) { SiteKind::AllocatorCall } else { SiteKind::Call };
+                    self.sites.push(CallSite::new(call.offset, kind));
                     targets.push(call.target);
                 }
                 let step = if is_implied {
@@ -149,9 +158,9 @@ impl Plan {
         ends
     }
 
-    /// Adds a site for an allocator that the host calls, whose stack would otherwise be empty.
-    pub fn add_entry_site(&mut self, offset: u32) -> u32 {
-        self.sites.push(CallSite { offset, implied: None, calls_allocator: false });
+    /// Adds a site that stands for no call of the guest's.
+    pub fn add_site(&mut self, offset: u32, kind: SiteKind) -> u32 {
+        self.sites.push(CallSite::new(offset, kind));
         self.sites.len() as u32 - 1
     }
 }

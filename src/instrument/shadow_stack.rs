@@ -7,14 +7,17 @@ use walrus::{FunctionId, InstrSeqBuilder, LocalFunction, LocalId, Module, ValTyp
 use super::call_graph::{Body, CallGraph};
 use super::log_writer::Log;
 use super::plan::{Plan, Step};
+use super::watch::Watch;
 
-/// Also calls `report_memory` after every `memory.grow`.
-pub fn add(module: &mut Module, graph: &CallGraph, plan: &Plan, log: &Log, report_memory: FunctionId) {
+/// Also reports every `memory.grow`.
+pub fn add(module: &mut Module, graph: &CallGraph, plan: &Plan, log: &Log, watch: &Watch) {
     // Walrus numbers the locals of each function afresh, so one id serves them all.
     let slot = module.locals.add(ValType::I32);
     module.funcs.par_iter_local_mut().for_each(|(id, function)| {
         let (Some(body), Some(steps)) = (graph.bodies.get(id.index()), plan.steps.get(id.index())) else { return };
         if body.grows_memory || !steps.is_empty() {
+            let is_outside = plan.outside[id.index()] && !plan.hooks.contains_key(&id.index());
+            let report_memory = if is_outside { watch.report_memory_outside } else { watch.report_memory };
             Rewriter { steps, log, slot, report_memory }.rewrite(function, body);
         }
     });

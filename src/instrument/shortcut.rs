@@ -8,12 +8,13 @@ use std::collections::BTreeMap;
 use walrus::ir::Instr;
 use walrus::{FunctionId, FunctionKind, Module};
 
-use super::allocator::Operation;
 use super::call_graph::{CallGraph, Node};
+use super::role::Role;
 
-pub fn apply(module: &mut Module, graph: &mut CallGraph, hooks: &BTreeMap<u32, Operation>) {
+pub fn apply(module: &mut Module, graph: &mut CallGraph, hooks: &BTreeMap<u32, Role>) {
     let shortcut = |&hook: &u32| Some((hook as Node, forwards_to(module, graph.ids[hook as usize])?));
-    let shortcuts: BTreeMap<_, _> = hooks.keys().filter_map(shortcut).collect();
+    let shortcuts: BTreeMap<_, _> =
+        hooks.iter().filter(|hook| !hook.1.counts_nested).map(|hook| hook.0).filter_map(shortcut).collect();
     let outside = graph.outside(hooks);
     for (function, body) in graph.bodies.iter_mut().enumerate() {
         let is_inner = !outside[function] || hooks.contains_key(&(function as u32));
@@ -39,9 +40,14 @@ pub fn apply(module: &mut Module, graph: &mut CallGraph, hooks: &BTreeMap<u32, O
 fn forwards_to(module: &Module, id: FunctionId) -> Option<FunctionId> {
     let FunctionKind::Local(function) = &module.funcs.get(id).kind else { return None };
     let mut instructions = function.block(function.entry_block()).iter().map(|(instruction, _)| instruction);
-    let passes_all = function.args.iter().all(|&parameter| matches!(instructions.next(), Some(Instr::LocalGet(get)) if get.local == parameter));
+    let passes_all = function
+        .args
+        .iter()
+        .all(|&parameter| matches!(instructions.next(), Some(Instr::LocalGet(get)) if get.local == parameter));
     match (instructions.next(), instructions.next()) {
-        (Some(Instr::Call(call)), None) if passes_all && module.funcs.get(call.func).ty() == function.ty() => Some(call.func),
+        (Some(Instr::Call(call)), None) if passes_all && module.funcs.get(call.func).ty() == function.ty() => {
+            Some(call.func)
+        }
         _ => None,
     }
 }

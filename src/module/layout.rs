@@ -4,13 +4,18 @@ use std::ops::Range;
 
 use anyhow::{Result, anyhow, bail};
 use wasmparser::{
-    BinaryReaderError, CompositeInnerType, Encoding, ExternalKind, FuncType, KnownCustom, Name, NameSectionReader,
-    Parser, Payload, TypeRef,
+    BinaryReader, BinaryReaderError, CompositeInnerType, DataKind, Encoding, ExternalKind, FuncType, FunctionBody,
+    Import, KnownCustom, Name, NameSectionReader, Operator, OperatorsReader, Parser, Payload, TypeRef,
 };
 
-/// An index of a core module. Offsets count from the start of the file.
+/// An index of a core module. Offsets count from its start, also when it lies in a component.
 #[derive(Default)]
 pub struct Layout<'a> {
+    pub bytes: &'a [u8],
+    pub imports: Vec<Import<'a>>,
+    pub exports_memory: bool,
+    type_names: Vec<Option<&'a str>>,
+    name_section: Option<NameSectionReader<'a>>,
     /// Where the code section's contents start. DWARF addresses count from here.
     pub code_start: u32,
     pub imported_functions: u32,
@@ -21,40 +26,51 @@ pub struct Layout<'a> {
     function_types: Vec<u32>,
     names: Vec<Option<&'a str>>,
     pub exported_functions: Vec<(&'a str, u32)>,
-    pub data_segments: Vec<&'a [u8]>,
+    /// Each with its address, if that is a constant.
+    pub data_segments: Vec<(Option<u64>, &'a [u8])>,
     custom_sections: Vec<(&'a str, &'a [u8])>,
     pub names_are_damaged: bool,
 }
 
 impl<'a> Layout<'a> {
     pub fn read(bytes: &'a [u8]) -> Result<Self> {
-        let mut layout = Self::default();
-        let mut name_section = None;
-        let damaged = |error: BinaryReaderError| {
-            anyhow!("the module is cut short or damaged: {error}; build or download it again")
-        };
+        let mut layout = Self { bytes, ..Self::default() };
         for payload in Parser::new(0).parse_all(bytes) {
             match payload.map_err(damaged)? {
                 Payload::Version { encoding: Encoding::Component, .. } => {
-                    bail!("this is a component, and only core modules can be profiled; build for wasm32-wasip1")
+                    bail!("this is a component, and a core module is needed here")
                 }
                 Payload::CustomSection(section) => match section.as_known() {
-                    KnownCustom::Name(names) => name_section = Some(names),
+                    KnownCustom::Name(names) => layout.name_section = Some(names),
                     _ => layout.custom_sections.push((section.name(), section.data())),
                 },
                 payload => layout.add(payload).map_err(damaged)?,
             }
         }
         layout.names = vec![None; layout.function_count() as usize];
-        layout.names_are_damaged = name_section.is_some_and(|names| layout.add_names(names).is_err());
+        layout.type_names = vec![None; layout.types.len()];
+        layout.use_names(layout.name_section.clone());
         Ok(layout)
+    }
+
+    /// Takes the names and the DWARF of a separate debug file in preference to the module's own.
+    pub fn add_debug_file(&mut self, debug: Self) {
+        self.use_names(debug.name_section);
+        self.custom_sections
+            .splice(..0, debug.custom_sections.into_iter().filter(|section| section.0.starts_with(".debug")));
+    }
+
+    fn use_names(&mut self, section: Option<NameSectionReader<'a>>) {
+        self.names_are_damaged |= section.is_some_and(|names| self.add_names(names).is_err());
     }
 
     fn add(&mut self, payload: Payload<'a>) -> Result<(), BinaryReaderError> {
         match payload {
             Payload::ImportSection(imports) => {
                 for import in imports.into_imports() {
-                    if let TypeRef::Func(ty) | TypeRef::FuncExact(ty) = import?.ty {
+                    let import = import?;
+                    self.imports.push(import);
+                    if let TypeRef::Func(ty) | TypeRef::FuncExact(ty) = import.ty {
                         self.imported_functions += 1;
                         self.function_types.push(ty);
                     }
@@ -76,6 +92,7 @@ impl<'a> Layout<'a> {
             Payload::ExportSection(exports) => {
                 for export in exports {
                     let export = export?;
+                    self.exports_memory |= export.name == "memory";
                     if export.kind == ExternalKind::Func {
                         self.exported_functions.push((export.name, export.index));
                     }
@@ -83,7 +100,18 @@ impl<'a> Layout<'a> {
             }
             Payload::DataSection(segments) => {
                 for segment in segments {
-                    self.data_segments.push(segment?.data);
+                    let segment = segment?;
+                    let address = match segment.kind {
+                        DataKind::Active { memory_index: 0, offset_expr } => {
+                            match offset_expr.get_operators_reader().read()? {
+                                Operator::I32Const { value } => Some(u64::from(value as u32)),
+                                Operator::I64Const { value } => Some(value as u64),
+                                _ => None,
+                            }
+                        }
+                        _ => None,
+                    };
+                    self.data_segments.push((address, segment.data));
                 }
             }
             Payload::CodeSectionStart { range, .. } => self.code_start = range.start as u32,
@@ -97,10 +125,14 @@ impl<'a> Layout<'a> {
 
     fn add_names(&mut self, section: NameSectionReader<'a>) -> Result<(), BinaryReaderError> {
         for subsection in section {
-            let Name::Function(names) = subsection? else { continue };
+            let (names, table) = match subsection? {
+                Name::Function(names) => (names, &mut self.names),
+                Name::Type(names) => (names, &mut self.type_names),
+                _ => continue,
+            };
             for naming in names {
                 let naming = naming?;
-                if let Some(slot) = self.names.get_mut(naming.index as usize) {
+                if let Some(slot) = table.get_mut(naming.index as usize) {
                     *slot = Some(naming.name).filter(|name| !name.is_empty());
                 }
             }
@@ -142,7 +174,61 @@ impl<'a> Layout<'a> {
         self.bodies.get(position)?.contains(&offset).then_some(self.imported_functions + position as u32)
     }
 
+    /// The code section's contents.
+    pub fn code(&self) -> &'a [u8] {
+        &self.bytes[self.code_start as usize..self.bodies.last().map_or(self.code_start, |body| body.end) as usize]
+    }
+
+    /// The instructions of the function whose body holds `offset`.
+    pub fn instructions(&self, offset: u32) -> Option<OperatorsReader<'a>> {
+        let body = self.body(self.function_at(offset)?)?;
+        let reader = BinaryReader::new(&self.bytes[body.start as usize..body.end as usize], body.start as usize);
+        FunctionBody::new(reader).get_operators_reader().ok()
+    }
+
+    pub fn has_object_types(&self) -> bool {
+        self.types.contains(&None)
+    }
+
+    /// Whether the function whose body holds `offset` makes wasm-gc objects.
+    pub fn creates_objects(&self, offset: u32) -> bool {
+        self.instructions(offset)
+            .into_iter()
+            .flatten()
+            .map_while(Result::ok)
+            .any(|instruction| created_type(&instruction).is_some())
+    }
+
+    /// The type of the object that the instruction at `offset` makes, and its name if it has one.
+    pub fn type_created_at(&self, offset: u32) -> Option<(u32, Option<&'a str>)> {
+        let ty =
+            created_type(&OperatorsReader::new(BinaryReader::new(self.bytes.get(offset as usize..)?, 0)).read().ok()?)?;
+        Some((ty, self.type_names.get(ty as usize).copied().flatten()))
+    }
+
+    /// A custom section that holds one string.
+    pub fn text_section(&self, name: &str) -> Option<&'a str> {
+        BinaryReader::new(self.custom_section(name)?, 0).read_unlimited_string().ok()
+    }
+
     pub fn custom_section(&self, name: &str) -> Option<&'a [u8]> {
         self.custom_sections.iter().find(|section| section.0 == name).map(|section| section.1)
+    }
+}
+
+pub fn damaged(error: BinaryReaderError) -> anyhow::Error {
+    anyhow!("the module is cut short or damaged: {error}; build or download it again")
+}
+
+fn created_type(instruction: &Operator) -> Option<u32> {
+    match *instruction {
+        Operator::StructNew { struct_type_index: ty }
+        | Operator::StructNewDefault { struct_type_index: ty }
+        | Operator::ArrayNew { array_type_index: ty }
+        | Operator::ArrayNewDefault { array_type_index: ty }
+        | Operator::ArrayNewFixed { array_type_index: ty, .. }
+        | Operator::ArrayNewData { array_type_index: ty, .. }
+        | Operator::ArrayNewElem { array_type_index: ty, .. } => Some(ty),
+        _ => None,
     }
 }

@@ -1,11 +1,17 @@
 //! The user's module as it is on disk.
 
+mod debug_file;
+pub mod embed;
+pub mod go;
 mod layout;
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail};
 
+pub use debug_file::{DebugFile, beside};
 pub use layout::Layout;
 
 /// The limit that browsers put on a module.
@@ -13,10 +19,16 @@ pub const MAX_MODULE_BYTES: u64 = 1 << 30;
 
 const MAGIC: &[u8] = b"\0asm";
 
-/// A module in binary form.
+/// A module or a component, in binary form.
 pub struct Wasm {
     pub path: PathBuf,
     pub bytes: Vec<u8>,
+    /// Where the core module that is profiled lies. That is everywhere, unless this is a component.
+    pub core: Range<usize>,
+    pub has_adapter: bool,
+    /// How many more of a component's modules have a heap of their own.
+    other_heaps: usize,
+    debug_file: OnceLock<DebugFile>,
 }
 
 impl Wasm {
@@ -38,12 +50,65 @@ impl Wasm {
                 content[..content.len().min(16)].escape_ascii()
             );
         };
-        Ok(Self { path: path.to_owned(), bytes })
+        let (core, debug_file) = (0..bytes.len(), OnceLock::new());
+        let mut wasm = Self { path: path.to_owned(), bytes, core, has_adapter: false, other_heaps: 0, debug_file };
+        if wasm.is_component() {
+            wasm.choose_core()?;
+        }
+        Ok(wasm)
+    }
+
+    /// Beside the program, a component holds small modules that wire it up, and often an adapter for WASI.
+    fn choose_core(&mut self) -> Result<()> {
+        let mut programs = Vec::new();
+        for range in embed::core_modules(&self.bytes)? {
+            let layout =
+                Layout::read(self.bytes.get(range.clone()).context("the component is cut short; build it again")?)?;
+            if layout.imports.iter().any(|import| import.module == "__main_module__") {
+                self.has_adapter = true;
+            } else if !layout.defined_functions().is_empty() {
+                let has_heap = layout.exports_memory || layout.export("malloc").is_some();
+                programs.push((has_heap, range.len(), range.start));
+            }
+        }
+        let (_, length, start) = *programs.iter().max().context("the component holds no code to profile")?;
+        self.core = start..start + length;
+        self.other_heaps = programs.iter().filter(|program| program.0).count().saturating_sub(1);
+        Ok(())
+    }
+
+    /// The profiled core module, with the debug information of `debug_files` or of the file that it points to.
+    pub fn layout(&self, debug_files: &[PathBuf]) -> Result<Layout<'_>> {
+        let mut layout = Layout::read(&self.bytes[self.core.clone()])?;
+        if self.debug_file.get().is_none() {
+            _ = self.debug_file.set(DebugFile::find(&self.path, &layout, debug_files)?);
+        }
+        if let Some(debug) = self.debug_file().and_then(|file| file.module.as_ref()) {
+            layout.add_debug_file(Layout::read(debug)?);
+        }
+        Ok(layout)
+    }
+
+    /// Known once [`Self::layout`] has been called.
+    pub fn debug_file(&self) -> Option<&DebugFile> {
+        self.debug_file.get()
+    }
+
+    pub fn doubts(&self) -> Vec<String> {
+        let doubt = format!(
+            "the component has {} more modules with a heap, and only the largest is profiled; profile the parts before they are composed",
+            self.other_heaps
+        );
+        (self.other_heaps > 0).then_some(doubt).into_iter().collect()
     }
 
     /// Whether a file that starts with `head` is meant to be a module.
     pub fn is_start_of_module(head: &[u8]) -> bool {
         head.starts_with(MAGIC) || as_text_format(head).is_some()
+    }
+
+    pub fn is_component(&self) -> bool {
+        wasmparser::Parser::is_component(&self.bytes)
     }
 
     pub fn file_name(&self) -> String {

@@ -19,11 +19,24 @@ pub const ALLOCATE_WIDE: u32 = 4;
 pub const FREE_WIDE: u32 = 5;
 /// Payload: one of the notices below. Then a 64-bit value.
 pub const NOTICE: u32 = 6;
+/// As [`ALLOCATE`], with a 64-bit size and no address.
+pub const COUNT: u32 = 7;
 
 /// The value is the size of the guest's linear memories, in bytes.
 pub const MEMORY_SIZE: u32 = 0;
 /// All that was allocated so far is left out of the figures.
 pub const WARMUP_ENDED: u32 = 1;
+/// As [`MEMORY_SIZE`], after growth that no allocator function asked for.
+pub const MEMORY_GREW_OUTSIDE: u32 = 2;
+/// The value is the index of an allocator's inner function that was called from outside it.
+pub const BYPASS: u32 = 3;
+/// The value is an address, with a size in its upper half. Frees that block, or all blocks in that range.
+pub const FREE_RANGE: u32 = 4;
+/// The value is an address, where there need not be a block.
+pub const FREE_IF_LIVE: u32 = 5;
+/// The value is as for [`FREE_RANGE`], but the address may be garbage. Frees that block. The allocation
+/// that follows has an address of zero, which stands for the block's.
+pub const RESIZE: u32 = 6;
 
 pub const fn header(tag: u32, payload: u32) -> u32 {
     payload << TAG_BITS | tag

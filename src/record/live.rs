@@ -4,6 +4,8 @@
 //! a hash map does not. It has one slot for every 16 bytes, in pages that exist only where blocks do.
 //! A block that finds its slot taken, or that does not fit in one, goes to a hash map.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
 use super::contexts::ContextId;
@@ -29,6 +31,8 @@ struct Slot(u64);
 impl Slot {
     const EMPTY: Self = Self(0);
     const TAKEN: u64 = 1 << SLOT_SPAN_BITS;
+    /// Stands in for the size in a slot whose block was freed.
+    const FREED: u64 = 1 << 32;
     const KEY_MASK: u64 = 2 * Self::TAKEN - 1;
     const CONTEXT_SHIFT: u32 = SLOT_SPAN_BITS + 1;
 
@@ -38,6 +42,14 @@ impl Slot {
 
     fn new(address: u64, block: Block) -> Self {
         Self(block.size << 32 | u64::from(block.context) << Self::CONTEXT_SHIFT | Self::key(address))
+    }
+
+    fn freed(address: u64) -> Self {
+        Self(Self::FREED | address & (Self::TAKEN - 1))
+    }
+
+    fn is_taken(self) -> bool {
+        self.0 & Self::TAKEN != 0
     }
 
     fn holds(self, address: u64) -> bool {
@@ -68,7 +80,7 @@ impl LiveBlocks {
         if self.overflow.is_empty()
             && block.size >> 32 == 0
             && let Some(slot) = self.slot(address)
-            && *slot == Slot::EMPTY
+            && !slot.is_taken()
         {
             *slot = Slot::new(address, block);
             return None;
@@ -83,7 +95,7 @@ impl LiveBlocks {
             self.add_page(address);
         }
         match self.slot(address) {
-            Some(slot) if *slot == Slot::EMPTY && block.size >> 32 == 0 => *slot = Slot::new(address, block),
+            Some(slot) if !slot.is_taken() && block.size >> 32 == 0 => *slot = Slot::new(address, block),
             _ => drop(self.overflow.insert(address, block)),
         }
         if let Some(empty) = previous.filter(|previous| previous.size == 0) {
@@ -113,7 +125,7 @@ impl LiveBlocks {
     #[inline(always)]
     fn take_from_table(&mut self, address: u64) -> Option<Block> {
         let slot = self.slot(address).filter(|slot| slot.holds(address))?;
-        Some(std::mem::take(slot).block())
+        Some(std::mem::replace(slot, Slot::freed(address)).block())
     }
 
     #[inline(always)]
@@ -137,16 +149,45 @@ impl LiveBlocks {
     /// Keeps the table in step with the live heap when an allocator never reuses an address.
     fn drop_empty_pages(&mut self) {
         for entry in &mut self.directory {
-            if entry.take_if(|page| page.iter().all(|slot| *slot == Slot::EMPTY)).is_some() {
+            if entry.take_if(|page| page.iter().all(|slot| !slot.is_taken())).is_some() {
                 self.pages -= 1;
             }
         }
         self.pages_after_sweep = self.pages;
     }
 
+    pub fn get(&mut self, address: u64) -> Option<Block> {
+        let in_table = self.slot(address).filter(|slot| slot.holds(address)).map(|slot| slot.block());
+        in_table.or_else(|| self.overflow.get(&address).copied())
+    }
+
+    /// Whether a block is remembered to have been freed at this address.
+    pub fn was_freed(&mut self, address: u64) -> bool {
+        self.slot(address).is_some_and(|slot| *slot == Slot::freed(address))
+    }
+
+    /// The blocks that start in a range, in order.
+    pub fn within(&self, range: Range<u64>) -> Vec<(u64, Block)> {
+        let first = range.start >> PAGE_SPAN_BITS;
+        let pages = (first..=range.end >> PAGE_SPAN_BITS).zip(self.directory.get(first as usize..).unwrap_or_default());
+        let in_table = pages.flat_map(|(number, page)| {
+            let slots = (0..).zip(page.iter().flat_map(|page| page.iter())).filter(|(_, slot)| slot.is_taken());
+            slots.map(move |(position, slot): (u64, _)| {
+                (number << PAGE_SPAN_BITS | position << SLOT_SPAN_BITS | slot.0 & (Slot::TAKEN - 1), slot.block())
+            })
+        });
+        let overflow = self.overflow.iter().map(|(&address, &block)| (address, block));
+        let covered =
+            self.covered.iter().flat_map(|(&address, blocks)| blocks.iter().map(move |&block| (address, block)));
+        let mut blocks: Vec<_> =
+            in_table.chain(overflow).chain(covered).filter(|(address, _)| range.contains(address)).collect();
+        blocks.sort_by_key(|(address, block)| (*address, block.size));
+        blocks
+    }
+
     pub fn reassign_all(&mut self, context: ContextId) {
         let slots = self.directory.iter_mut().flatten().flat_map(|page| page.iter_mut());
-        for slot in slots.filter(|slot| **slot != Slot::EMPTY) {
+        for slot in slots.filter(|slot| slot.is_taken()) {
             *slot = Slot::new(slot.0, Block { context, ..slot.block() });
         }
         for block in self.overflow.values_mut().chain(self.covered.values_mut().flatten()) {

@@ -22,12 +22,24 @@ pub struct Recording {
     /// The figures of each context that allocated.
     pub figures: Vec<(ContextId, Figures)>,
     pub linear_memory: u64,
-    /// Frees of addresses that held no live block.
+    pub anomalies: Anomalies,
+    /// Allocations whose stack lost its middle.
+    pub cut_stacks: u64,
+}
+
+/// Signs of a bug in the guest, or of an allocator that is not wholly seen.
+#[derive(Clone, Default, Debug, PartialEq)]
+pub struct Anomalies {
+    /// Frees of a block that had already been freed.
+    pub double_frees: u64,
+    /// Frees of an address at which no block was seen.
     pub unknown_frees: u64,
     /// Allocations at an address whose block had not been seen to be freed.
     pub unseen_frees: u64,
-    /// Allocations whose stack lost its middle.
-    pub cut_stacks: u64,
+    /// How often memory grew outside the allocator, and by how many bytes in all.
+    pub foreign_growth: (u64, u64),
+    /// The first of the allocator's inner functions to be called from outside it, and how many such calls there were.
+    pub bypasses: Option<(u32, u64)>,
 }
 
 /// Replays an event log.
@@ -38,8 +50,9 @@ pub struct Recorder {
     /// The latest allocation, or zero once it is freed.
     newest: u64,
     linear_memory: u64,
-    unknown_frees: u64,
-    unseen_frees: u64,
+    anomalies: Anomalies,
+    /// The address of the block that is being resized.
+    resized: u64,
 }
 
 impl Recorder {
@@ -55,14 +68,14 @@ impl Recorder {
             tallies: Tallies::default(),
             newest: 0,
             linear_memory: 0,
-            unknown_frees: 0,
-            unseen_frees: 0,
+            anomalies: Anomalies::default(),
+            resized: 0,
         }
     }
 
     /// Takes in whole events.
     pub fn replay(&mut self, mut words: &[u32]) -> Result<()> {
-        use event::{ALLOCATE, ALLOCATE_WIDE, FRAME, FREE, FREE_WIDE, NOTICE, TAG_BITS, TAG_MASK};
+        use event::{ALLOCATE, ALLOCATE_WIDE, COUNT, FRAME, FREE, FREE_WIDE, NOTICE, TAG_BITS, TAG_MASK};
         let wide = |low: u32, high: u32| u64::from(high) << 32 | u64::from(low);
         while let Some(&first) = words.first() {
             if let (FREE, &[_, address, ref rest @ ..]) = (first & TAG_MASK, words) {
@@ -92,7 +105,13 @@ impl Recorder {
                 }
                 (ALLOCATE_WIDE, &[a, b, c, d, ref rest @ ..]) => {
                     let context = self.contexts.enter(payload as usize, frames)?;
-                    self.allocate(context, wide(a, b), wide(c, d));
+                    let address = Some(wide(a, b)).filter(|&address| address != 0).unwrap_or(self.resized);
+                    self.allocate(context, address, wide(c, d));
+                    rest
+                }
+                (COUNT, &[a, b, ref rest @ ..]) => {
+                    let context = self.contexts.enter(payload as usize, frames)?;
+                    self.tallies.allocate(context, wide(a, b));
                     rest
                 }
                 (FREE_WIDE, &[a, b, ref rest @ ..]) => {
@@ -112,7 +131,7 @@ impl Recorder {
     #[inline(always)]
     fn allocate(&mut self, context: ContextId, address: u64, size: u64) {
         if let Some(replaced) = self.live.insert(address, Block { context, size }) {
-            self.unseen_frees += 1;
+            self.anomalies.unseen_frees += 1;
             self.release(replaced, false);
         }
         self.tallies.allocate(context, size);
@@ -124,10 +143,11 @@ impl Recorder {
         match self.live.remove(address) {
             Some(block) => {
                 let temporary = self.newest == address;
- self.newest = if temporary { 0 } else { self.newest };
+                self.newest = if temporary { 0 } else { self.newest };
                 self.release(block, temporary);
             }
-            None => self.unknown_frees += 1,
+            None if self.live.was_freed(address) => self.anomalies.double_frees += 1,
+            None => self.anomalies.unknown_frees += 1,
         }
     }
 
@@ -139,7 +159,24 @@ impl Recorder {
     }
 
     fn notice(&mut self, kind: u32, value: u64) -> Result<()> {
+        let (address, size) = (value & u64::from(u32::MAX), value >> 32);
         match kind {
+            event::MEMORY_GREW_OUTSIDE => {
+                let (growth, (times, bytes)) =
+                    (value.saturating_sub(self.linear_memory), self.anomalies.foreign_growth);
+                self.anomalies.foreign_growth = (times + u64::from(growth > 0), bytes + growth);
+                self.linear_memory = value;
+            }
+            event::BYPASS => self.anomalies.bypasses.get_or_insert((value as u32, 0)).1 += 1,
+            event::FREE_IF_LIVE => _ = self.live.get(value).map(|_| self.free(value)),
+            event::FREE_RANGE if self.live.get(address).is_some_and(|block| block.size == size) => self.free(address),
+            event::FREE_RANGE => {
+                self.live.within(address..address + size).into_iter().for_each(|(address, _)| self.free(address))
+            }
+            event::RESIZE => {
+                self.resized = self.find_resized(address, size).unwrap_or(address);
+                self.free(self.resized);
+            }
             event::MEMORY_SIZE => self.linear_memory = value,
             event::WARMUP_ENDED => {
                 // The blocks stay known, so that freeing one later is no surprise.
@@ -150,6 +187,16 @@ impl Recorder {
             _ => bail!("the event log holds an unknown notice"),
         }
         Ok(())
+    }
+
+    /// An optimiser passes garbage for an address that the allocator has no use for. The size then has to do.
+    fn find_resized(&mut self, address: u64, size: u64) -> Option<u64> {
+        let mut has_size = |address: &u64| self.live.get(*address).is_some_and(|block| block.size == size);
+        [address, self.newest].into_iter().find(&mut has_size).or_else(|| {
+            let alike: Vec<_> =
+                self.live.within(0..u64::MAX).into_iter().filter(|(_, block)| block.size == size).collect();
+            <[_; 1]>::try_from(alike).ok().map(|[(address, _)]| address)
+        })
     }
 
     /// The number of allocations so far, and their bytes.
@@ -163,8 +210,7 @@ impl Recorder {
             contexts: self.contexts.tree().to_vec(),
             figures: self.tallies.figures().collect(),
             linear_memory: self.linear_memory,
-            unknown_frees: self.unknown_frees,
-            unseen_frees: self.unseen_frees,
+            anomalies: self.anomalies.clone(),
             cut_stacks: self.contexts.cut_stacks,
         }
     }

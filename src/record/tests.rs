@@ -75,7 +75,7 @@ fn blocks_are_told_apart_at_any_address_and_size() {
     }
     let (figures, recording) = (by_stack(&recorder)[&vec![0]], recorder.recording());
     assert_eq!((figures.live.objects, figures.live.bytes), (live.len() as u64, live.values().sum()));
-    assert_eq!((recording.unknown_frees, recording.unseen_frees), (0, 0));
+    assert_eq!(recording.anomalies, Anomalies::default());
 }
 
 #[test]

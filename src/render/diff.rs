@@ -192,7 +192,10 @@ fn sites_table(diff: &Diff, range: Range<usize>) -> Table {
             [("new", &row.change.before), ("gone", &row.change.after)].into_iter().find(|(_, side)| is_zero(side));
         // A narrow table drops the brief columns, and such a row would then seem not to have changed.
         let is_subtle = in_full.iter().all(|&position| row.change.of(position) == 0);
-        let subtle = in_brief.iter().find(|&&position| is_subtle && row.change.of(position) != 0).map(|&position| title(position));
+        let subtle = in_brief
+            .iter()
+            .find(|&&position| is_subtle && row.change.of(position) != 0)
+            .map(|&position| title(position));
         let state = Style::Faint.of(state.map(|state| state.0).or(subtle).unwrap_or_default());
         table
             .rows

@@ -6,6 +6,7 @@
 pub mod check;
 pub mod diff;
 mod document;
+pub mod inspect;
 pub mod json;
 pub mod markdown;
 mod names;

@@ -2,6 +2,10 @@
 
 /// The name with its type arguments and parameters left out: `Vec<T>::push(int)` gives `Vec::push`.
 pub fn without_arguments(name: &str) -> String {
+    // These are our own names for frames.
+    if name.starts_with('[') || name.starts_with("wasm-function[") || name.starts_with("new ") {
+        return name.to_owned();
+    }
     let name = name.replace("(anonymous namespace)::", "");
     // In `<Type as Trait>::method` the type says most.
     let name = match name.strip_prefix('<').and_then(split_at_closing) {
@@ -14,11 +18,7 @@ pub fn without_arguments(name: &str) -> String {
         let is_operator = kept.trim_end_matches(['<', ' ']).ends_with("operator")
             || kept.ends_with("operator new") && character == '[';
         // Go writes a method as `package.(*Type).Method`.
-        let opens = matches!(character, '<' | '(' | '[')
-            && !is_operator
-            && !kept.ends_with("-function")
-            && !kept.is_empty()
-            && !kept.ends_with('.');
+        let opens = matches!(character, '<' | '(' | '[') && !is_operator && !kept.is_empty() && !kept.ends_with('.');
         match split_at_closing(after).filter(|_| opens) {
             Some((_, outside)) => {
                 kept.truncate(kept.trim_end_matches("::").len());
@@ -53,6 +53,12 @@ fn split_at_closing(text: &str) -> Option<(&str, &str)> {
 
 /// The last two parts of the name: `alloc::vec::Vec<T>::push` gives `Vec::push`.
 pub fn short(name: &str) -> String {
+    if let Some(object_type) = name.strip_prefix("new ") {
+        return format!(
+            "new {}",
+            if object_type.starts_with('(') { object_type.to_owned() } else { short(object_type) }
+        );
+    }
     let name = without_arguments(name).replace("std::__2::", "std::");
     let parts: Vec<_> = name.split("::").collect();
     let closures = parts.iter().rev().take_while(|part| part.starts_with('{')).count();

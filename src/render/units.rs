@@ -50,7 +50,9 @@ pub fn relative(change: i64, before: i64) -> String {
     match (change as f64 / before as f64).abs() {
         share if !share.is_finite() => "new".to_owned(),
         // One significant digit shows that a tiny change is not zero.
-        share if share < 0.0005 => format!("{:+.*}%", (-share.log10()).ceil() as usize - 2, share.copysign(change as f64) * 100.0),
+        share if share < 0.0005 => {
+            format!("{:+.*}%", (-share.log10()).ceil() as usize - 2, share.copysign(change as f64) * 100.0)
+        }
         share => format!("{}{}", if change > 0 { "+" } else { "-" }, percent(share)),
     }
 }

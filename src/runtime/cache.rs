@@ -11,8 +11,10 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Result, ensure};
+use wasmtime::component::Component;
 use wasmtime::{Engine, Module};
 
+use super::code::{Code, Kind};
 use crate::instrument::{Manifest, OffsetMap};
 
 const EXTENSION: &str = "compiled";
@@ -22,7 +24,7 @@ const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 const FOOTER_BYTES: u64 = 8 + 8 + 4;
 
 pub struct Compiled {
-    pub module: Module,
+    pub code: Code,
     /// Empty for a module that was not rewritten, as is the offset map.
     pub manifest: Manifest,
     offsets: Offsets,
@@ -35,8 +37,8 @@ enum Offsets {
 }
 
 impl Compiled {
-    pub fn new(module: Module, manifest: Manifest, offsets: OffsetMap) -> Self {
-        Self { module, manifest, offsets: Offsets::Ready(offsets) }
+    pub fn new(code: Code, manifest: Manifest, offsets: OffsetMap) -> Self {
+        Self { code, manifest, offsets: Offsets::Ready(offsets) }
     }
 
     pub fn offsets(&self) -> Result<OffsetMap> {
@@ -77,9 +79,12 @@ impl Cache {
         std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
         folder.recursive(true).create(&self.folder)?;
 
-        let code = compiled.module.serialize()?;
-        let (manifest, offsets) =
-            (postcard::to_stdvec(&compiled.manifest)?, postcard::to_stdvec(&compiled.offsets()?)?);
+        let is_component = matches!(compiled.code.kind, Kind::Component(_));
+        let code = compiled.code.serialize()?;
+        let (manifest, offsets) = (
+            postcard::to_stdvec(&(is_component, &compiled.code.core, &compiled.manifest))?,
+            postcard::to_stdvec(&compiled.offsets()?)?,
+        );
         let lengths = [code.len(), manifest.len()].map(|length| (length as u64).to_le_bytes());
         let parts = [&code, &manifest, &offsets, lengths.as_flattened()];
         self.make_room(parts.iter().map(|part| part.len() as u64).sum())?;
@@ -149,13 +154,16 @@ fn load(engine: &Engine, path: &Path, key: &str) -> Result<Compiled> {
 
     let number = |at: usize| footer[at..at + 8].try_into().map(u64::from_le_bytes);
     let (code_bytes, manifest_bytes) = (number(0)?, number(8)?);
-    let manifest = postcard::from_bytes(&read_range(&file, code_bytes, manifest_bytes)?)?;
+    let (is_component, core, manifest) = postcard::from_bytes(&read_range(&file, code_bytes, manifest_bytes)?)?;
     _ = file.set_modified(SystemTime::now());
     // SAFETY: wasmtime requires that the file holds what it serialised, and that it does not change while
     // mapped. The checksum shows the first, and entries are replaced or removed but never written in
     // place. Compiling again instead takes about a minute for a 69 MB module.
-    let module = unsafe { Module::deserialize_open_file(engine, file.try_clone()?) }?;
-    Ok(Compiled { module, manifest, offsets: Offsets::Stored(file, code_bytes + manifest_bytes) })
+    let kind = match is_component {
+        false => Kind::Module(unsafe { Module::deserialize_open_file(engine, file.try_clone()?) }?),
+        true => Kind::Component(unsafe { Component::deserialize(engine, read_range(&file, 0, code_bytes)?) }?),
+    };
+    Ok(Compiled { code: Code { kind, core }, manifest, offsets: Offsets::Stored(file, code_bytes + manifest_bytes) })
 }
 
 fn read_range(mut file: &File, start: u64, length: u64) -> io::Result<Vec<u8>> {

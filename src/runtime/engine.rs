@@ -1,7 +1,11 @@
-//! The engine's settings, and compiling with it.
+//! The engine's settings.
 
-use anyhow::{Result, anyhow};
-use wasmtime::{Config, Engine, Module, WasmBacktraceDetails};
+use std::sync::Arc;
+
+use anyhow::Result;
+use wasmtime::{Config, Engine, WasmBacktraceDetails};
+
+use super::HostMemories;
 
 /// wasmtime's default.
 const PLAIN_STACK_BYTES: usize = 512 << 10;
@@ -24,7 +28,8 @@ pub enum Mode {
     Sampled,
 }
 
-pub fn engine(mode: Mode) -> Result<Engine> {
+/// `memories` makes the guest's memories, if wasmtime is not to.
+pub fn engine(mode: Mode, memories: Option<Arc<HostMemories>>) -> Result<Engine> {
     let mut config = Config::new();
     config
         .max_wasm_stack(if mode == Mode::Plain { PLAIN_STACK_BYTES } else { PROFILED_STACK_BYTES })
@@ -35,27 +40,8 @@ pub fn engine(mode: Mode) -> Result<Engine> {
         .wasm_backtrace_max_frames(TRAP_FRAMES.try_into().ok())
         .wasm_wide_arithmetic(true)
         .shared_memory(true);
-    Ok(Engine::new(&config)?)
-}
-
-pub fn validate(engine: &Engine, bytes: &[u8]) -> Result<()> {
-    Module::validate(engine, bytes).map_err(explain)
-}
-
-pub fn compile(engine: &Engine, bytes: &[u8]) -> Result<Module> {
-    Module::from_binary(engine, bytes).map_err(explain)
-}
-
-fn explain(error: wasmtime::Error) -> anyhow::Error {
-    let cause = error.root_cause().to_string();
-    if cause.contains("legacy") {
-        anyhow!(
-            "the module uses legacy exception handling, which wasmtime cannot run; build with \
-             `-mllvm -wasm-use-legacy-eh=false`, or convert it with `wasm-opt --translate-to-exnref`"
-        )
-    } else if ["enable", "disable", "support", "feature", "proposal"].iter().any(|word| cause.contains(word)) {
-        anyhow!("the module uses a feature that wasmtime cannot run: {cause}; build it without that feature")
-    } else {
-        anyhow!("the module is not valid: {cause}; build or download it again")
+    if let Some(memories) = memories {
+        config.with_host_memory(memories).memory_init_cow(false);
     }
+    Ok(Engine::new(&config)?)
 }

@@ -88,7 +88,9 @@ impl Feed {
             for message in messages {
                 match message {
                     Message::Events(mut buffer) => {
- if cfg!(target_endian = "big") { buffer.iter_mut().for_each(|word| *word = word.swap_bytes()); }
+                        if cfg!(target_endian = "big") {
+                            buffer.iter_mut().for_each(|word| *word = word.swap_bytes());
+                        }
                         recorder.replay(&buffer)?;
                         _ = recycle.send(buffer);
                     }

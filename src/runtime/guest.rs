@@ -6,27 +6,19 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use bytesize::ByteSize;
-use wasmtime::error::Context;
-use wasmtime::{
-    Caller, Instance, Linker, Module, Store, ThrownException, Trap, UpdateDeadline, Val, WasmBacktrace, ensure,
-};
+use wasmtime::{Store, ThrownException, Trap, UpdateDeadline, WasmBacktrace, ensure};
 use wasmtime_wasi::I32Exit;
 
-use super::entry::{Call, INITIALIZE, START, show_value};
+use super::code::Kind;
+use super::component_entry::ComponentEntry;
+use super::core_entry::CoreEntry;
+use super::entry::Entry;
 use super::host::Host;
-use super::{Console, Feed, GuestSettings, Sampler, imports};
-use crate::instrument::log_memory::{HOOK_MODULE, HOOK_NAME, MEMORY_EXPORT};
+use super::{Code, Console, Feed, GuestSettings, HostMemories, Sampler, WasmFrame};
 use crate::profile::{Ending, EndingKind};
 use crate::record::event;
 
 const FULL_TANK: u64 = i64::MAX as u64;
-
-/// A frame of the module that was run, which may be the rewritten one.
-#[derive(Clone, Copy)]
-pub struct WasmFrame {
-    pub function: u32,
-    pub offset: Option<u32>,
-}
 
 #[derive(Default)]
 pub struct Outcome {
@@ -52,19 +44,20 @@ pub struct Shared {
 /// What watches the guest. It must suit the mode that the module was compiled in.
 pub enum Probe {
     None,
-    Events(Arc<Feed>),
+    /// A component's log is found among the memories that we made for it.
+    Events(Arc<Feed>, Option<Arc<HostMemories>>),
     Fuel,
     Cpu(Arc<Sampler>),
 }
 
 impl Probe {
-    fn feed(&self) -> Option<&Arc<Feed>> {
-        if let Self::Events(feed) = self { Some(feed) } else { None }
+    pub(super) fn feed(&self) -> Option<&Arc<Feed>> {
+        if let Self::Events(feed, _) = self { Some(feed) } else { None }
     }
 }
 
 pub struct Guest {
-    pub module: Module,
+    pub code: Code,
     pub settings: GuestSettings,
     pub console: Arc<dyn Console>,
     pub probe: Probe,
@@ -90,8 +83,7 @@ impl Guest {
     }
 
     fn store(&self) -> Result<Store<Host>> {
-        let mut store =
-            Store::new(self.module.engine(), Host::new(&self.settings, &self.console, self.probe.feed().is_some())?);
+        let mut store = Store::new(self.code.engine(), Host::new(&self.settings, &self.console, &self.probe)?);
         store.limiter(|host| &mut host.limit);
         let sampler = if let Probe::Cpu(sampler) = &self.probe { Some(Arc::clone(sampler)) } else { None };
         if let Some(sampler) = sampler.clone() {
@@ -118,16 +110,13 @@ impl Guest {
     }
 
     fn run_in(&self, store: &mut Store<Host>) -> Result<Outcome> {
-        let call = Call::new(&self.module, &self.settings)?;
-        let mut linker = imports::linker(self.module.engine())?;
+        let mut entry: Box<dyn Entry> = match &self.code.kind {
+            Kind::Module(module) => Box::new(CoreEntry::new(module, &self.settings, self.probe.feed())?),
+            Kind::Component(component) => Box::new(ComponentEntry::new(component, &self.settings)?),
+        };
         let _attachment = self.probe.feed().map(|feed| Attachment(feed));
-        if let Some(feed) = self.probe.feed() {
-            add_hook(&mut linker, Arc::clone(feed))?;
-        }
-        let instance = imports::resolve(&linker, store, &self.module)
-            .and_then(|all| Instance::new(&mut *store, &self.module, &all));
-        let result = match instance {
-            Ok(instance) => self.call(store, instance, &call),
+        let result = match entry.start(store) {
+            Ok(()) => self.call(store, &mut *entry),
             Err(error) if error.is::<WasmBacktrace>() || error.is::<Trap>() || error.is::<ThrownException>() => {
                 Err(error)
             }
@@ -139,8 +128,11 @@ impl Guest {
         Ok(match result {
             Ok(returned) => Outcome { returned, calls_returned, fuel, ..Outcome::default() },
             Err(error) => {
-                let mut outcome = Outcome { calls_returned, fuel, ..outcome_of(&error) };
-                if call.name == START && calls_returned > 0 && outcome.ending.kind() == EndingKind::Trapped {
+                let mut outcome = Outcome { calls_returned, fuel, ..outcome_of(&error, &self.code) };
+                if self.settings.invocation.is_none()
+                    && calls_returned > 0
+                    && outcome.ending.kind() == EndingKind::Trapped
+                {
                     outcome.ending.detail +=
                         " (many programs allow one call of _start; repeat an export with --invoke)";
                 }
@@ -149,37 +141,17 @@ impl Guest {
         })
     }
 
-    fn call(&self, store: &mut Store<Host>, instance: Instance, call: &Call) -> wasmtime::Result<Vec<String>> {
-        if let Some(initialize) = instance.get_func(&mut *store, INITIALIZE).filter(|_| call.name != INITIALIZE) {
-            initialize.call(&mut *store, &[], &mut [])?;
-        }
-        let entry = instance.get_func(&mut *store, &call.name).context("no entry point")?;
-        let mut results = vec![Val::I32(0); call.results];
+    fn call(&self, store: &mut Store<Host>, entry: &mut dyn Entry) -> wasmtime::Result<Vec<String>> {
         for calls in 1..=self.settings.warmup.saturating_add(self.settings.iterations) {
-            entry.call(&mut *store, &call.arguments, &mut results)?;
+            entry.call(store)?;
             if calls == self.settings.warmup {
                 self.probe.feed().inspect(|feed| feed.add(&event::notice(event::WARMUP_ENDED, 0)));
                 self.start_measuring(store)?;
             }
             self.shared.calls_returned.store(calls, Ordering::Relaxed);
         }
-        Ok(results.iter().map(show_value).collect())
+        Ok(entry.results())
     }
-}
-
-fn add_hook(linker: &mut Linker<Host>, feed: Arc<Feed>) -> wasmtime::Result<()> {
-    let attached = AtomicBool::new(false);
-    linker.func_wrap(HOOK_MODULE, HOOK_NAME, move |mut caller: Caller<Host>| {
-        if !attached.swap(true, Ordering::Relaxed) {
-            let log = caller.get_export(MEMORY_EXPORT).and_then(|export| export.into_memory());
-            // SAFETY: this is the log memory. It cannot grow, so it does not move, and `Attachment` detaches
-            // the feed before the store is dropped.
-            unsafe { feed.attach(log.context("the module has no event log")?.data_ptr(&caller)) };
-        }
-        feed.flush();
-        Ok(())
-    })?;
-    Ok(())
 }
 
 fn cannot_start(host: &Host, error: &wasmtime::Error) -> anyhow::Error {
@@ -189,7 +161,7 @@ fn cannot_start(host: &Host, error: &wasmtime::Error) -> anyhow::Error {
     }
 }
 
-fn outcome_of(error: &wasmtime::Error) -> Outcome {
+fn outcome_of(error: &wasmtime::Error, code: &Code) -> Outcome {
     if let Some(&I32Exit(status)) = error.downcast_ref() {
         return Outcome { ending: Ending { status, ..Ending::of_kind(EndingKind::Exited) }, ..Outcome::default() };
     }
@@ -198,10 +170,7 @@ fn outcome_of(error: &wasmtime::Error) -> Outcome {
         false => error.root_cause().to_string().trim_start_matches("wasm trap: ").to_owned(),
     };
     let frames = error.downcast_ref::<WasmBacktrace>().map_or(&[][..], WasmBacktrace::frames).iter();
-    let trap_frames = frames.map(|frame| WasmFrame {
-        function: frame.func_index(),
-        offset: frame.module_offset().map(|offset| offset as u32),
-    });
+    let trap_frames = frames.filter_map(|frame| code.frame(frame));
     let ending = Ending { detail, ..Ending::of_kind(EndingKind::Trapped) };
     Outcome { ending, trap_frames: trap_frames.collect(), ..Outcome::default() }
 }

@@ -7,21 +7,29 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 use wasmtime::ResourceLimiter;
 use wasmtime_wasi::p1::WasiP1Ctx;
-use wasmtime_wasi::{FsPerms, WasiCtxBuilder};
+use wasmtime_wasi::{FsPerms, WasiCtxBuilder, WasiCtxView, WasiView};
 
 use super::moonbit::MoonBit;
 use super::stdout::Output;
-use super::{Console, GuestSettings, Stream};
+use super::{Console, Feed, GuestSettings, HostMemories, Probe, Stream};
 use crate::instrument::log_memory;
 
 pub struct Host {
     pub wasi: WasiP1Ctx,
     pub moonbit: MoonBit,
     pub limit: MemoryLimit,
+    pub console: Arc<dyn Console>,
+    pub random: StdRng,
+}
+
+impl WasiView for Host {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        self.wasi.ctx()
+    }
 }
 
 impl Host {
-    pub fn new(settings: &GuestSettings, console: &Arc<dyn Console>, has_log: bool) -> Result<Self> {
+    pub fn new(settings: &GuestSettings, console: &Arc<dyn Console>, probe: &Probe) -> Result<Self> {
         let output = |stream| Output { console: Arc::clone(console), stream };
         let mut wasi = WasiCtxBuilder::new();
         wasi.args(&settings.arguments)
@@ -41,18 +49,28 @@ impl Host {
                 anyhow!("--dir {}: {}; name a folder that exists", folder.display(), error.root_cause())
             })?;
         }
+        let component_log =
+            if let Probe::Events(feed, Some(memories)) = probe { Some((feed.clone(), memories.clone())) } else { None };
         Ok(Self {
             wasi: wasi.build_p1(),
             moonbit: MoonBit::new(settings, Arc::clone(console)),
-            limit: MemoryLimit { bytes: settings.max_memory, log_is_due: has_log, refused: None },
+            limit: MemoryLimit {
+                bytes: settings.max_memory,
+                log_is_due: probe.feed().is_some(),
+                component_log,
+                refused: None,
+            },
+            console: Arc::clone(console),
+            random: StdRng::seed_from_u64(settings.seed),
         })
     }
 }
 
-/// Applies `--max-memory` to each of the guest's memories.
+/// Applies `--max-memory` to each of the guest's memories, and is the host hook of a component.
 pub struct MemoryLimit {
     bytes: Option<u64>,
     log_is_due: bool,
+    component_log: Option<(Arc<Feed>, Arc<HostMemories>)>,
     /// The last size that was asked for in vain.
     pub refused: Option<u64>,
 }
@@ -63,6 +81,15 @@ impl ResourceLimiter for MemoryLimit {
         let log_bytes = log_memory::BYTES as usize;
         if (current, desired, maximum) == (0, log_bytes, Some(log_bytes)) && std::mem::take(&mut self.log_is_due) {
             return Ok(true);
+        }
+        if let Some((feed, memories)) =
+            self.component_log.as_ref().filter(|_| (current, maximum) == (log_bytes, Some(log_bytes)))
+        {
+            // SAFETY: this is the log memory. It never moves, and the guest's thread detaches the feed before it
+            // drops the store.
+            unsafe { feed.attach(memories.log()) };
+            feed.flush();
+            return Ok(false);
         }
         let allowed = self.bytes.is_none_or(|limit| desired as u64 <= limit);
         if !allowed {

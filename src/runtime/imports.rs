@@ -1,5 +1,8 @@
 //! Finds something for each of a module's imports.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
 use wasmtime::error::Context;
 use wasmtime::{
     Engine, Extern, ExternType, Func, Global, ImportType, Linker, Memory, Module, Result, SharedMemory, Store, Table,
@@ -8,7 +11,11 @@ use wasmtime::{
 use wasmtime_wasi::I32Exit;
 
 use super::host::Host;
-use super::moonbit;
+use super::{Console, GuestSettings, Mode, Probe, Silence, engine, env, moonbit};
+use crate::module::Layout;
+
+/// Where linkers put a module's data, so that none is at address zero.
+const DATA_START: i32 = 1024;
 
 pub fn linker(engine: &Engine) -> Result<Linker<Host>> {
     let mut linker = Linker::new(engine);
@@ -18,7 +25,25 @@ pub fn linker(engine: &Engine) -> Result<Linker<Host>> {
         Err(I32Exit(status).into())
     })?;
     moonbit::add_to_linker(&mut linker)?;
+    env::add_to_linker(&mut linker)?;
     Ok(linker)
+}
+
+/// Each as `module.name`.
+pub fn provided_imports() -> anyhow::Result<BTreeSet<String>> {
+    let engine = engine(Mode::Plain, None)?;
+    let console: Arc<dyn Console> = Arc::new(Silence(None));
+    let mut store = Store::new(&engine, Host::new(&GuestSettings::default(), &console, &Probe::None)?);
+    Ok(linker(&engine)?.iter(&mut store).map(|(module, name, _)| format!("{module}.{name}")).collect())
+}
+
+/// Refuses a module whose work would be done on threads that cannot be started.
+pub fn check_imports(layout: &Layout) -> anyhow::Result<()> {
+    anyhow::ensure!(
+        !layout.imports.iter().any(|import| (import.module, import.name) == ("wasi", "thread-spawn")),
+        "the module uses wasi-threads, which wasmtime no longer runs; build it for wasm32-wasip1, without threads"
+    );
+    Ok(())
 }
 
 pub fn resolve(linker: &Linker<Host>, store: &mut Store<Host>, module: &Module) -> Result<Vec<Extern>> {
@@ -26,7 +51,9 @@ pub fn resolve(linker: &Linker<Host>, store: &mut Store<Host>, module: &Module) 
         (Some(Extern::Func(provided)), ExternType::Func(wanted)) if provided.matches_ty(&*store, &wanted) => {
             Ok(provided.into())
         }
-        _ => stand_in(store, &import).with_context(|| format!("the import {} cannot be provided", name(&import))),
+        _ => {
+            stand_in(store, &import, module).with_context(|| format!("the import {} cannot be provided", name(&import)))
+        }
     };
     module.imports().map(resolve_one).collect()
 }
@@ -36,7 +63,7 @@ fn name(import: &ImportType) -> String {
 }
 
 /// A function that traps when it is called, or a fresh memory, table, global or tag.
-fn stand_in(store: &mut Store<Host>, import: &ImportType) -> Result<Extern> {
+fn stand_in(store: &mut Store<Host>, import: &ImportType, module: &Module) -> Result<Extern> {
     let default = |ty: &ValType| Val::default_for_ty(ty).context("its type has no default value");
     Ok(match import.ty() {
         ExternType::Func(ty) => {
@@ -51,8 +78,15 @@ fn stand_in(store: &mut Store<Host>, import: &ImportType) -> Result<Extern> {
             Table::new(store, ty, empty)?.into()
         }
         ExternType::Global(ty) => {
-            let zero = default(ty.content())?;
-            Global::new(store, ty, zero)?.into()
+            let memory = module.imports().find_map(|import| import.ty().memory().cloned());
+            let value = match (import.name(), ty.content(), memory) {
+                ("__stack_pointer", ValType::I32, Some(memory)) => {
+                    Val::I32((memory.minimum() * memory.page_size()) as i32)
+                }
+                ("__memory_base", ValType::I32, _) => Val::I32(DATA_START),
+                (_, ty, _) => default(ty)?,
+            };
+            Global::new(store, ty, value)?.into()
         }
         ExternType::Tag(ty) => Tag::new(store, &ty)?.into(),
     })

@@ -1,11 +1,18 @@
 //! Compiles a module and runs it under wasmtime, until it ends or is stopped.
 
 mod cache;
+mod code;
+mod component_entry;
+mod component_values;
+mod console;
+mod core_entry;
 mod engine;
 mod entry;
+mod env;
 mod feed;
 mod guest;
 mod host;
+mod host_memory;
 mod imports;
 mod moonbit;
 mod sampler;
@@ -13,23 +20,25 @@ mod stdin;
 mod stdout;
 mod supervise;
 
-use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
 pub use cache::{Cache, Compiled};
-pub use engine::{Mode, TRAP_FRAMES, compile, engine, validate};
+pub use code::{Code, WasmFrame, validate};
+pub use component_entry::is_provided as is_provided_to_components;
+pub use console::{Console, Silence, Stream};
+pub use engine::{Mode, TRAP_FRAMES, engine};
 pub use entry::{Invocation, check_entry};
 pub use feed::Feed;
-pub use guest::{Outcome, Probe, WasmFrame};
+pub use guest::{Outcome, Probe};
+pub use host_memory::HostMemories;
+pub use imports::{check_imports, provided_imports};
 pub use sampler::{CpuSamples, Sampler};
 use stdin::RepeatableStdin;
 pub use supervise::run;
 
-use crate::profile::EndingKind;
-
 /// What the guest is given, and how it is called.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct GuestSettings {
     /// Starting with `argv[0]`.
     pub arguments: Vec<String>,
@@ -44,28 +53,4 @@ pub struct GuestSettings {
     pub warmup: u64,
     pub timeout: Option<Duration>,
     pub max_memory: Option<u64>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Stream {
-    Stdout,
-    Stderr,
-}
-
-/// The world outside a run: where output and progress go, and where a stop comes from.
-pub trait Console: Send + Sync {
-    fn write(&self, stream: Stream, bytes: &[u8]) -> io::Result<()>;
-
-    fn is_terminal(&self, stream: Stream) -> bool;
-
-    /// A step that may take long has begun.
-    fn step(&self, description: &str);
-
-    /// From here on, a request to stop must wait for [`Self::stop_request`] to pick it up.
-    fn guest_starts(&self);
-
-    /// Called again and again while the guest runs. `describe` says how far it has come.
-    fn running(&self, describe: &dyn Fn() -> String);
-
-    fn stop_request(&self) -> Option<EndingKind>;
 }

@@ -6,18 +6,20 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
-use wasmtime::{AsContext, CallHook, GuestProfiler, Module};
+use wasmtime::{AsContext, CallHook, GuestProfiler, Module, WasmBacktrace};
 
-use super::WasmFrame;
+use super::{Code, WasmFrame};
 
 pub struct Sampler {
-    module: Module,
+    code: Code,
+    name: String,
+    interval: Duration,
     state: Mutex<State>,
 }
 
 struct State {
-    /// Absent once the run is over.
-    profiler: Option<GuestProfiler>,
+    /// Made once the module is known. A component gives its modules out only in a backtrace.
+    profiler: Option<(GuestProfiler, Module)>,
     /// Time in the guest's own code that no sample has taken yet. Waiting in a host call is not in it.
     unsampled: Duration,
     resumed: Instant,
@@ -33,19 +35,27 @@ pub struct CpuSamples {
 }
 
 impl Sampler {
-    pub fn start(module: &Module, name: &str, interval: Duration) -> Result<Arc<Self>> {
-        let profiler = GuestProfiler::new(module.engine(), name, interval, [(name.to_owned(), module.clone())])?;
-        let state = State { profiler: Some(profiler), unsampled: Duration::ZERO, resumed: Instant::now() };
-        let sampler = Arc::new(Self { module: module.clone(), state: Mutex::new(state) });
+    pub fn start(code: &Code, name: &str, interval: Duration) -> Result<Arc<Self>> {
+        let state = State { profiler: None, unsampled: Duration::ZERO, resumed: Instant::now() };
+        let sampler = Arc::new(Self { code: code.clone(), name: name.to_owned(), interval, state: Mutex::new(state) });
         let ticking = Arc::downgrade(&sampler);
         thread::Builder::new().name("sampler".to_owned()).spawn(move || {
             while let Some(sampler) = ticking.upgrade() {
-                sampler.module.engine().increment_epoch();
+                sampler.code.engine().increment_epoch();
                 drop(sampler);
                 thread::sleep(interval);
             }
         })?;
         Ok(sampler)
+    }
+
+    fn profiler(&self, module: Option<&Module>) -> wasmtime::Result<GuestProfiler> {
+        GuestProfiler::new(
+            self.code.engine(),
+            &self.name,
+            self.interval,
+            module.map(|module| (self.name.clone(), module.clone())),
+        )
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -65,7 +75,16 @@ impl Sampler {
     pub(super) fn sample(&self, store: impl AsContext, counts: bool) {
         let state = &mut *self.state();
         let time = std::mem::take(&mut state.unsampled) + state.resumed.elapsed();
-        if let Some(profiler) = state.profiler.as_mut().filter(|_| counts) {
+        if state.profiler.is_none() {
+            let stack = WasmBacktrace::capture(&store);
+            let module = stack
+                .frames()
+                .iter()
+                .find(|frame| self.code.frame(frame).is_some())
+                .map(|frame| frame.module().clone());
+            state.profiler = module.and_then(|module| Some((self.profiler(Some(&module)).ok()?, module)));
+        }
+        if let Some((profiler, _)) = state.profiler.as_mut().filter(|_| counts) {
             profiler.sample(store, time);
         }
         state.resumed = Instant::now();
@@ -74,11 +93,12 @@ impl Sampler {
     /// `GuestProfiler` gives its samples out only as JSON, so they are read back from that.
     pub fn finish(&self) -> Result<CpuSamples> {
         let mut firefox_json = Vec::new();
-        self.state().profiler.take().context("sampling has already ended")?.finish(&mut firefox_json)?;
+        let (profiler, module) = self.state().profiler.take().unzip();
+        profiler.map_or_else(|| self.profiler(None), Ok)?.finish(&mut firefox_json)?;
         let profile: FirefoxProfile = serde_json::from_slice(&firefox_json)?;
         let thread = profile.threads.into_iter().next().context("the sampler saw no thread")?;
 
-        let frames = self.frames_at(&thread.frame_table.address);
+        let frames = module.map(|module| self.frames_at(&module, &thread.frame_table.address)).unwrap_or_default();
         let stacks = thread.stack_table.prefix.into_iter().zip(thread.stack_table.frame);
         let samples = thread.samples.stack.into_iter().zip(thread.samples.microseconds);
         Ok(CpuSamples {
@@ -89,16 +109,19 @@ impl Sampler {
     }
 
     /// From offsets in the machine code to offsets in the module.
-    fn frames_at(&self, addresses: &[usize]) -> Vec<WasmFrame> {
-        let mut functions: Vec<_> = self.module.functions().map(|function| (function.offset, function.index)).collect();
+    fn frames_at(&self, module: &Module, addresses: &[usize]) -> Vec<WasmFrame> {
+        let mut functions: Vec<_> = module.functions().map(|function| (function.offset, function.index)).collect();
         functions.sort_unstable();
-        let instructions: Vec<_> = self.module.address_map().into_iter().flatten().collect();
+        let instructions: Vec<_> = module.address_map().into_iter().flatten().collect();
         let frame = |&address: &usize| {
             let (start, function) = functions[functions.partition_point(|each| each.0 <= address).saturating_sub(1)];
             let before = &instructions[..instructions.partition_point(|each| each.0 <= address)];
             let offset =
                 before.last().filter(|instruction| instruction.0 >= start).and_then(|instruction| instruction.1);
-            WasmFrame { function: function.as_u32(), offset }
+            WasmFrame {
+                function: function.as_u32(),
+                offset: offset.and_then(|offset| self.code.offset_in_core(offset as usize)),
+            }
         };
         addresses.iter().map(frame).collect()
     }

@@ -7,18 +7,17 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use wasmtime::Module;
 
 use super::engine::THREAD_STACK_BYTES;
 use super::guest::{Guest, Outcome, Shared};
-use super::{Console, GuestSettings, Probe};
+use super::{Code, Console, GuestSettings, Probe};
 use crate::profile::{Ending, EndingKind};
 
 const TICK: Duration = Duration::from_millis(20);
 
 /// `on_tick` is called many times a second while the guest runs.
 pub fn run(
-    module: &Module,
+    code: &Code,
     settings: &GuestSettings,
     console: &Arc<dyn Console>,
     probe: Probe,
@@ -26,7 +25,7 @@ pub fn run(
 ) -> Result<Outcome> {
     let shared = Arc::new(Shared::default());
     let guest = Guest {
-        module: module.clone(),
+        code: code.clone(),
         settings: settings.clone(),
         console: Arc::clone(console),
         probe,

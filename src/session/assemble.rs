@@ -3,13 +3,13 @@
 use rustc_hash::FxHashMap;
 
 use super::frames::FrameTable;
-use crate::instrument::{Manifest, is_allocator_name};
+use crate::instrument::{Manifest, SiteKind, is_allocator_name};
 use crate::profile::{
     ALLOC_OBJECTS, ALLOC_SPACE, CUT_FRAME, EMPTY_STACK, INUSE_OBJECTS, INUSE_SPACE, PEAK_OBJECTS, PEAK_SPACE, Profile,
     SampleType, TEMP_OBJECTS,
 };
 use crate::record::{CUT_SITE, Figures, ROOT, Recording};
-use crate::symbols::{Frame, Symbolizer};
+use crate::symbols::{ADAPTER, Frame, Symbolizer};
 
 const SAMPLE_TYPES: [(&str, &str); 7] = [
     (ALLOC_OBJECTS, "count"),
@@ -76,17 +76,24 @@ fn link_used_contexts(recording: &Recording, figures_of: &[Option<&Figures>]) ->
 }
 
 fn add_site<'a>(table: &mut FrameTable<'a>, site: u32, manifest: &Manifest, symbolizer: &'a Symbolizer) -> u32 {
-    if site == CUT_SITE {
-        return table.add(0, vec![Frame { symbol: CUT_FRAME.into(), ..Frame::default() }]);
-    }
-    let site = manifest.sites[site as usize];
-    let mut frames = symbolizer.frames(site.offset);
-    // A layer of the allocator that was inlined into its caller is no more a part of the stack than one that was not.
-    let inlined = &frames[..frames.len() - 1];
-    if site.calls_allocator
-        && let Some(layer) = inlined.iter().rposition(|frame| is_allocator_name(&frame.symbol))
-    {
-        frames.drain(..=layer);
-    }
-    table.add(site.offset, frames)
+    let (offset, kind) = if site == CUT_SITE {
+        (0, SiteKind::Cut)
+    } else {
+        (manifest.sites[site as usize].offset, manifest.sites[site as usize].kind)
+    };
+    let marker = |name: &'static str| vec![Frame { symbol: name.into(), ..Frame::default() }];
+    let frames = match kind {
+        SiteKind::Cut => marker(CUT_FRAME),
+        SiteKind::Adapter => marker(ADAPTER),
+        SiteKind::GoBlock => symbolizer.go_frames(offset).unwrap_or_else(|| symbolizer.frames(offset)),
+        SiteKind::Call => symbolizer.frames(offset),
+        SiteKind::AllocatorCall => {
+            let mut frames = symbolizer.frames(offset);
+            // A layer of the allocator that was inlined is no more a part of the stack than one that was not.
+            let layers = frames[..frames.len() - 1].iter().rposition(|frame| is_allocator_name(&frame.symbol));
+            frames.splice(..layers.map_or(0, |last| last + 1), symbolizer.object_frame(offset));
+            frames
+        }
+    };
+    table.add(offset, frames)
 }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::frames::FrameTable;
 use super::{Finished, Session};
-use crate::instrument;
+use crate::instrument::Strategy;
 use crate::profile::{EMPTY_STACK, Profile, SampleType};
 use crate::runtime::{CpuSamples, Mode, Probe, Sampler};
 use crate::symbols::Symbolizer;
@@ -15,17 +15,18 @@ use crate::symbols::Symbolizer;
 impl Session<'_> {
     /// Also returns the samples in the Firefox Profiler's format.
     pub fn profile_cpu(&self, interval: Duration) -> Result<(Finished<Profile>, Vec<u8>)> {
-        let compiled = self.compile(Mode::Sampled)?;
-        let sampler = Sampler::start(&compiled.module, &self.wasm.file_name(), interval)?;
+        let compiled = self.compile(Mode::Sampled, None)?;
+        let sampler = Sampler::start(&compiled.code, &self.wasm.file_name(), interval)?;
         let outcome = self.run(&compiled, Probe::Cpu(sampler.clone()), &|| "Running".to_owned())?;
         self.console.step("Naming the samples");
         let samples = sampler.finish()?;
         let symbolizer = self.symbolizer();
         let profile = self.assemble_cpu(&samples, interval, &symbolizer);
         let mut run = self.describe(&outcome, None, &symbolizer)?;
-        match instrument::allocator_functions(&self.layout, &self.settings.instrument) {
-            Ok(functions) => {
-                let bodies = functions.into_iter().filter_map(|function| self.layout.body(function));
+        match Strategy::choose(&self.layout, &self.settings.instrument) {
+            Ok(strategy) => {
+                let bodies =
+                    strategy.functions(&self.layout).into_iter().filter_map(|(function, _)| self.layout.body(function));
                 run.allocator_symbols =
                     bodies.filter_map(|body| Some(symbolizer.frames(body.start).pop()?.symbol.into())).collect();
             }

@@ -1,33 +1,54 @@
 //! What a reader of the figures must know about them.
 
+use bytesize::ByteSize;
+
 use crate::instrument::Manifest;
 use crate::module::Layout;
 use crate::profile::{CUT_FRAME, Profile, Run};
-use crate::record::Recording;
-use crate::symbols::rust_dependencies;
+use crate::record::{Anomalies, Recording};
+use crate::symbols::{demangle, rust_dependencies};
 
-pub fn add(run: &mut Run, recording: &Recording, manifest: &Manifest, ended_in_warmup: bool) {
+const WAY_OUT: &str = "build without link-time optimisation and wasm-opt, or name its functions with --allocator";
+
+pub fn add(run: &mut Run, recording: &Recording, manifest: &Manifest, layout: &Layout, ended_in_warmup: bool) {
     run.linear_memory = Some(recording.linear_memory);
     run.doubts.extend(manifest.doubts.iter().cloned());
+    run.notes.extend(manifest.notes.iter().cloned());
     if ended_in_warmup {
         run.doubts.push("the run ended during warm-up, so nothing was measured; lower --warmup".to_owned());
     }
-    if !manifest.sees_frees {
-        let note = "no free function is known, so live, peak and temporary figures are left out; \
-                    name it with --allocator free=FUNCTION";
-        run.notes.push(note.to_owned());
-    } else if recording.unseen_frees > 0 {
+    let Anomalies { double_frees, unknown_frees, unseen_frees, foreign_growth: (growths, grown), bypasses } =
+        recording.anomalies;
+    if let Some((function, calls)) = bypasses {
+        let name = layout.name(function).map_or_else(|| format!("function {function}"), |name| demangle(name).into());
         run.doubts.push(format!(
-            "{} blocks were handed out again without a free that memprofile saw, so live and peak figures are \
-             too high; name every function that frees with --allocator",
-            recording.unseen_frees
+            "part of the allocator is inlined, so {calls} calls went past the hook, the first to {name}; {WAY_OUT}"
         ));
     }
-    if recording.unknown_frees > 0 {
-        run.notes.push(format!(
-            "{} frees named no live block: a double free, or a block from an allocator that memprofile does not see",
-            recording.unknown_frees
+    if unknown_frees > 0 {
+        run.doubts.push(format!(
+            "{unknown_frees} frees named a block that was not seen to be allocated, so the guest frees what it should not or \
+             part of the allocator is inlined; {WAY_OUT}"
         ));
+    }
+    if unseen_frees > 0 && manifest.sees_frees {
+        run.doubts.push(format!(
+            "{unseen_frees} blocks were handed out again without a free that was seen, so live and peak figures are too high; {WAY_OUT}"
+        ));
+    }
+    if grown > 0 && manifest.explains_growth {
+        // A program may well reserve memory once. It is growing again and again that marks another allocator.
+        let allocated =
+            recording.figures.iter().fold(0, |sum: u64, (_, figures)| sum.saturating_add(figures.allocated.bytes));
+        let is_doubt = recording.figures.is_empty() || growths > 1 && grown > allocated;
+        let finding = format!(
+            "memory grew by {} outside the allocator that was found; if there is another, {WAY_OUT}",
+            ByteSize(grown)
+        );
+        if is_doubt { &mut run.doubts } else { &mut run.notes }.push(finding);
+    }
+    if double_frees > 0 {
+        run.notes.push(format!("{double_frees} frees named a block that had already been freed"));
     }
     if recording.cut_stacks > 0 {
         run.notes.push(format!(

@@ -1,13 +1,12 @@
 //! Counts the instructions of the unmodified module, in a second run on the same input.
 
-use std::io;
 use std::sync::Arc;
 
 use anyhow::Result;
 
 use super::Session;
-use crate::profile::{EndingKind, Run};
-use crate::runtime::{self, Console, GuestSettings, Mode, Probe, Stream};
+use crate::profile::Run;
+use crate::runtime::{self, Console, GuestSettings, Mode, Probe, Silence};
 
 /// Counting slows the guest down, and it has already ended once within its time.
 const TIMEOUT_FACTOR: u32 = 5;
@@ -18,12 +17,12 @@ impl Session<'_> {
             run.notes.push("instructions were not counted, because the run was cut short".to_owned());
             return Ok(());
         }
-        let compiled = self.compile(Mode::Fuel)?;
+        let compiled = self.compile(Mode::Fuel, None)?;
         let timeout = self.settings.guest.timeout.map(|timeout| timeout.saturating_mul(TIMEOUT_FACTOR));
         let settings = GuestSettings { timeout, ..self.settings.guest.clone() };
-        let console: Arc<dyn Console> = Arc::new(Muted(Arc::clone(&self.console)));
+        let console: Arc<dyn Console> = Arc::new(Silence(Some(Arc::clone(&self.console))));
         let mut tick = || console.running(&|| "Counting instructions".to_owned());
-        let second = runtime::run(&compiled.module, &settings, &console, Probe::Fuel, &mut tick)?;
+        let second = runtime::run(&compiled.code, &settings, &console, Probe::Fuel, &mut tick)?;
         if second.ending == run.ending() {
             run.fuel = second.fuel;
         } else {
@@ -31,34 +30,5 @@ impl Session<'_> {
                 .push(format!("instructions were not counted, because in its second run the guest {}", second.ending));
         }
         Ok(())
-    }
-}
-
-/// Drops the guest's output. It is never a terminal, so that the count is the same at a desk and in CI.
-struct Muted(Arc<dyn Console>);
-
-impl Console for Muted {
-    fn write(&self, _: Stream, _: &[u8]) -> io::Result<()> {
-        Ok(())
-    }
-
-    fn is_terminal(&self, _: Stream) -> bool {
-        false
-    }
-
-    fn step(&self, description: &str) {
-        self.0.step(description);
-    }
-
-    fn guest_starts(&self) {
-        self.0.guest_starts();
-    }
-
-    fn running(&self, describe: &dyn Fn() -> String) {
-        self.0.running(describe);
-    }
-
-    fn stop_request(&self) -> Option<EndingKind> {
-        self.0.stop_request()
     }
 }

@@ -5,24 +5,30 @@ mod cpu;
 mod findings;
 mod frames;
 mod fuel;
+mod inspect;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use bytesize::ByteSize;
 
-use crate::instrument::{self, Manifest, OffsetMap};
-use crate::module::{Layout, Wasm};
+use crate::instrument::{self, Embedding, Manifest, OffsetMap};
+use crate::module::{Layout, Wasm, embed};
 use crate::profile::{CUT_FRAME, FORMAT_VERSION, Profile, Program, Run, TrapFrame};
 use crate::record::{Recorder, event};
-use crate::runtime::{self, Cache, Compiled, Console, Feed, GuestSettings, Mode, Outcome, Probe, WasmFrame};
+use crate::runtime::{
+    self, Cache, Code, Compiled, Console, Feed, GuestSettings, HostMemories, Mode, Outcome, Probe, WasmFrame,
+};
 use crate::symbols::{Symbolizer, demangle};
+pub use inspect::{AllocatorFunction, Inspection, inspect};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
     pub guest: GuestSettings,
     pub instrument: instrument::Options,
+    pub debug_files: Vec<PathBuf>,
     pub demangle: bool,
     /// Set by [`Self::count_fuel`].
     pub counts_fuel: bool,
@@ -52,21 +58,25 @@ pub struct Session<'a> {
 
 impl<'a> Session<'a> {
     pub fn new(wasm: &'a Wasm, settings: &'a Settings, console: Arc<dyn Console>) -> Result<Self> {
-        let layout = Layout::read(&wasm.bytes)?;
-        runtime::check_entry(&settings.guest, layout.exported_functions.iter().map(|export| export.0))?;
+        let layout = wasm.layout(&settings.debug_files)?;
+        runtime::check_imports(&layout)?;
+        if !wasm.is_component() {
+            runtime::check_entry(&settings.guest, &layout)?;
+        }
         Ok(Self { wasm, layout, hash: blake3::hash(&wasm.bytes), settings, console })
     }
 
     /// Runs the module as it is.
     pub fn run_plain(&self) -> Result<Finished<Run>> {
-        let outcome = self.run(&self.compile(Mode::Plain)?, Probe::None, &|| "Running".to_owned())?;
+        let outcome = self.run(&self.compile(Mode::Plain, None)?, Probe::None, &|| "Running".to_owned())?;
         Ok(Finished { result: self.describe(&outcome, None, &self.symbolizer())?, returned: outcome.returned })
     }
 
     pub fn profile_allocations(&self) -> Result<Finished<Profile>> {
-        let compiled = self.compile(Mode::Profiled)?;
+        let memories = self.wasm.is_component().then(Arc::<HostMemories>::default);
+        let compiled = self.compile(Mode::Profiled, memories.clone())?;
         let feed = Arc::new(Feed::new(Recorder::new(compiled.manifest.sites.len()))?);
-        let outcome = self.run(&compiled, Probe::Events(Arc::clone(&feed)), &|| {
+        let outcome = self.run(&compiled, Probe::Events(Arc::clone(&feed), memories), &|| {
             let (objects, bytes) = feed.inspect(Recorder::allocated).unwrap_or_default();
             format!("Running: {objects} allocations, {}", ByteSize(bytes))
         })?;
@@ -79,17 +89,17 @@ impl<'a> Session<'a> {
         self.console.step("Naming the call sites");
         let recording = recorder.recording();
         drop(recorder);
-        let symbolizer = self.symbolizer();
+        let mut symbolizer = self.symbolizer();
+        symbolizer.wrappers = &compiled.manifest.wrappers;
         let profile = assemble::allocations(&recording, &compiled.manifest, &symbolizer, self.settings.demangle);
         let mut run = self.describe(&outcome, Some(&compiled), &symbolizer)?;
-        findings::add(&mut run, &recording, &compiled.manifest, ended_in_warmup);
+        run.doubts.extend(self.wasm.doubts());
+        findings::add(&mut run, &recording, &compiled.manifest, &self.layout, ended_in_warmup);
         self.complete(profile, run, outcome)
     }
 
     fn run(&self, compiled: &Compiled, probe: Probe, progress: &dyn Fn() -> String) -> Result<Outcome> {
-        runtime::run(&compiled.module, &self.settings.guest, &self.console, probe, &mut || {
-            self.console.running(progress)
-        })
+        runtime::run(&compiled.code, &self.settings.guest, &self.console, probe, &mut || self.console.running(progress))
     }
 
     /// Adds what every kind of profile says of its run.
@@ -106,32 +116,45 @@ impl<'a> Session<'a> {
     }
 
     fn symbolizer(&self) -> Symbolizer<'_> {
-        Symbolizer::new(&self.wasm.path, &self.wasm.bytes, &self.layout)
+        Symbolizer::new(self.wasm, &self.layout)
     }
 
-    fn compile(&self, mode: Mode) -> Result<Compiled> {
-        let engine = runtime::engine(mode)?;
-        let options = (mode == Mode::Profiled).then_some(&self.settings.instrument);
-        let build = || {
-            let name = self.wasm.file_name();
-            let Some(options) = options else {
-                self.console.step(&format!("Compiling {name}"));
-                let module = runtime::compile(&engine, &self.wasm.bytes)?;
-                return Ok(Compiled::new(module, Manifest::default(), OffsetMap::default()));
-            };
-            self.console.step(&format!("Rewriting {name}"));
-            runtime::validate(&engine, &self.wasm.bytes)?;
-            let symbolizer = self.symbolizer();
-            let is_inlined = |offset| symbolizer.is_inlined(offset);
-            let rewritten = instrument::instrument(&self.wasm.bytes, &self.layout, options, &is_inlined)?;
-            self.console.step(&format!("Compiling {name}"));
-            let module = runtime::compile(&engine, &rewritten.bytes).context("after it was rewritten")?;
-            Ok(Compiled::new(module, rewritten.manifest, rewritten.offsets))
+    fn compile(&self, mode: Mode, memories: Option<Arc<HostMemories>>) -> Result<Compiled> {
+        let engine = runtime::engine(mode, memories)?;
+        let (wasm, options) = (self.wasm, (mode == Mode::Profiled).then_some(&self.settings.instrument));
+        let compile = |core: Vec<u8>| {
+            self.console.step(&format!("Compiling {}", wasm.file_name()));
+            let whole = embed::replace_core(&wasm.bytes, wasm.core.clone(), core)?;
+            Code::compile(&engine, if wasm.is_component() { whole } else { embed::export_memory(whole, &self.layout) })
         };
-        match &self.settings.cache {
-            Some(cache) => cache.get_or_build(&engine, &postcard::to_stdvec(&(self.hash.as_bytes(), options))?, build),
-            None => build(),
-        }
+        let build = || {
+            let Some(options) = options else {
+                return Ok(Compiled::new(
+                    compile(self.layout.bytes.to_vec())?,
+                    Manifest::default(),
+                    OffsetMap::default(),
+                ));
+            };
+            self.console.step(&format!("Rewriting {}", wasm.file_name()));
+            runtime::validate(&engine, self.layout.bytes)?;
+            let symbolizer = self.symbolizer();
+            let embedding = if wasm.is_component() {
+                Embedding::Component { has_adapter: wasm.has_adapter }
+            } else {
+                Embedding::Alone
+            };
+            let rewritten =
+                instrument::instrument(&self.layout, embedding, options, &|offset| symbolizer.is_inlined(offset))?;
+            Ok(Compiled::new(
+                compile(rewritten.bytes).context("after it was rewritten")?,
+                rewritten.manifest,
+                rewritten.offsets,
+            ))
+        };
+        let Some(cache) = &self.settings.cache else { return build() };
+        let debug_hash =
+            wasm.debug_file().and_then(|file| file.module.as_deref()).map(|bytes| *blake3::hash(bytes).as_bytes());
+        cache.get_or_build(&engine, &postcard::to_stdvec(&(self.hash.as_bytes(), debug_hash, options))?, build)
     }
 
     /// For a frame of a run of the original module.
@@ -169,6 +192,6 @@ impl<'a> Session<'a> {
 
 /// Whether the module has a function, inlined or not, whose readable name is wanted.
 pub fn has_function(wasm: &Wasm, is_wanted: &dyn Fn(&str) -> bool) -> Result<bool> {
-    let layout = Layout::read(&wasm.bytes)?;
-    Ok(Symbolizer::new(&wasm.path, &wasm.bytes, &layout).has_function(&|symbol| is_wanted(&demangle(symbol))))
+    let layout = wasm.layout(&[])?;
+    Ok(Symbolizer::new(wasm, &layout).has_function(&|symbol| is_wanted(&demangle(symbol))))
 }

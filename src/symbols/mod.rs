@@ -10,11 +10,12 @@ mod ownership;
 mod source_map;
 
 use std::borrow::Cow;
-use std::path::Path;
+use std::cell::OnceCell;
 
 use rustc_hash::FxHashSet;
 
-use crate::module::Layout;
+use crate::module::go::GoTables;
+use crate::module::{Layout, Wasm};
 pub use demangle::demangle;
 pub use dependencies::rust_dependencies;
 use dwarf::Dwarf;
@@ -30,17 +31,67 @@ pub struct Frame<'a> {
     pub line: u32,
 }
 
+/// The name of the frame that stands for a component's WASI adapter.
+pub const ADAPTER: &str = "[WASI preview 1 adapter]";
+/// Ends the name of a nameless function that only passes a size on to the allocator.
+const WRAPPER: &str = " (allocator wrapper)";
+/// Starts the name of the frame that gives a wasm-gc object's type.
+const OBJECT: &str = "new ";
+
 pub struct Symbolizer<'a> {
     layout: &'a Layout<'a>,
     dwarf: Dwarf<'a>,
     source_map: Result<Option<SourceMap>, String>,
+    debug_file_note: Option<String>,
+    go: OnceCell<Option<GoTables>>,
+    pub wrappers: &'a [u32],
 }
 
 impl<'a> Symbolizer<'a> {
-    /// `path` is where the module is, and so where its source map is looked for.
-    pub fn new(path: &Path, bytes: &[u8], layout: &'a Layout<'a>) -> Self {
-        let source_map = SourceMap::find(path, bytes, layout).map_err(|error| format!("{error:#}"));
-        Self { layout, dwarf: Dwarf::new(layout), source_map }
+    pub const GO_TABLES: &'static str = "Go's tables";
+
+    pub fn new(wasm: &Wasm, layout: &'a Layout<'a>) -> Self {
+        let given = wasm.debug_file().and_then(|file| file.source_map.as_deref());
+        let source_map = SourceMap::find(&wasm.path, given, layout).map_err(|error| format!("{error:#}"));
+        let debug_file_note = wasm.debug_file().and_then(|file| file.note.clone());
+        Self { layout, dwarf: Dwarf::new(layout), source_map, debug_file_note, go: OnceCell::new(), wrappers: &[] }
+    }
+
+    fn go(&self) -> Option<&GoTables> {
+        self.go.get_or_init(|| GoTables::find(self.layout).ok().flatten()).as_ref()
+    }
+
+    /// The kinds of debug information that there are.
+    pub fn sources(&self) -> Vec<&'static str> {
+        let sources = [
+            (Self::GO_TABLES, self.go().is_some()),
+            ("DWARF", self.layout.custom_section(".debug_info").is_some()),
+            ("source map", matches!(self.source_map, Ok(Some(_)))),
+            ("function names", self.layout.has_names()),
+        ];
+        sources.into_iter().filter(|source| source.1).map(|source| source.0).collect()
+    }
+
+    /// The frames at one of Go's blocks, which is given as an offset from its function's body.
+    pub fn go_frames(&self, offset: u32) -> Option<Vec<Frame<'_>>> {
+        let function = self.layout.function_at(offset)?;
+        let frames =
+            self.go()?.frames(function - self.layout.imported_functions, offset - self.layout.body(function)?.start)?;
+        Some(
+            frames
+                .into_iter()
+                .map(|frame| Frame { symbol: frame.function.into(), file: frame.file, line: frame.line })
+                .collect(),
+        )
+    }
+
+    /// A frame for the type of the object that the instruction at `offset` makes, if it makes one.
+    pub fn object_frame(&self, offset: u32) -> Option<Frame<'static>> {
+        let symbol = match self.layout.type_created_at(offset)? {
+            (_, Some(name)) => format!("{OBJECT}{}", demangle(name)),
+            (index, None) => format!("{OBJECT}type{index}"),
+        };
+        Some(Frame { symbol: symbol.into(), ..Frame::default() })
     }
 
     /// The frames at an instruction, innermost first. All but the last were inlined.
@@ -60,11 +111,21 @@ impl<'a> Symbolizer<'a> {
         }
         // Line tables alone give a function's bare name, where the name section has its whole path.
         let is_qualified = |name: &str| name.contains("::") || demangle(name) != name;
+        // Go's name section has lost the punctuation, and the file tells its runtime from the user's code.
+        if outermost.symbol.is_empty()
+            && outermost.file.is_empty()
+            && let Some(own) = self.go_frames(body.start).and_then(|mut frames| frames.pop())
+        {
+            return vec![Frame { line: 0, ..own }];
+        }
         match self.layout.name(function) {
             Some(name) if outermost.symbol.is_empty() || !is_qualified(&outermost.symbol) && is_qualified(name) => {
                 outermost.symbol = name.into();
             }
-            None if outermost.symbol.is_empty() => outermost.symbol = format!("wasm-function[{function}]").into(),
+            None if outermost.symbol.is_empty() => {
+                let kind = if self.wrappers.contains(&function) { WRAPPER } else { "" };
+                outermost.symbol = format!("wasm-function[{function}]{kind}").into();
+            }
             _ => {}
         }
         frames.push(outermost);
@@ -88,6 +149,9 @@ impl<'a> Symbolizer<'a> {
     /// What was wrong with the debug information that has been asked for so far.
     pub fn notes(&self) -> Vec<String> {
         let names = self.layout.names_are_damaged.then(|| "the name section is damaged; build the module again".into());
-        [self.dwarf.note(), self.source_map.as_ref().err().cloned(), names].into_iter().flatten().collect()
+        [self.debug_file_note.clone(), self.dwarf.note(), self.source_map.as_ref().err().cloned(), names]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 }

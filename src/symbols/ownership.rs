@@ -41,13 +41,31 @@ const LIBRARY_PATHS: &[&str] = &[
     // MoonBit
     "/.mooncakes/",
     "/.moon/lib/",
+    // Zig, AssemblyScript and TinyGo
+    "/lib/std/",
+    "/lib/zig/",
+    "/lib/compiler_rt",
+    "/zig/p/",
+    "/zig-pkg/",
+    "/~lib/",
+    "/tinygo/src/",
     // Go and JavaScript
     "/pkg/mod/",
     "/node_modules/",
 ];
 
-const LIBRARY_PREFIXES: &[&str] =
-    &["std::", "__gnu_cxx::", "__cxxabiv1::", "__cxa_", "operator new", "operator delete", "moonbit.", "tlsf/"];
+const LIBRARY_PREFIXES: &[&str] = &[
+    "std::",
+    "__gnu_cxx::",
+    "__cxxabiv1::",
+    "__cxa_",
+    "operator new",
+    "operator delete",
+    "moonbit.",
+    "tlsf/",
+    "~lib/",
+    "runtime.",
+];
 
 const RUST_STANDARD_CRATES: &[&str] =
     &["core", "alloc", "std", "hashbrown", "dlmalloc", "compiler_builtins", "panic_abort", "panic_unwind", "__rustc"];
@@ -75,12 +93,16 @@ pub fn is_library(symbol: &str, file: &str, dependencies: &[String]) -> bool {
         return is_core;
     }
     let name = demangle(symbol);
-    if path.ends_with(".go") {
+    if name.ends_with(super::WRAPPER) || name.starts_with(super::OBJECT) {
+        return true;
+    }
+    if path.ends_with(".go") || path.ends_with("_wasm.s") {
         return is_go_library(&name, &path);
     }
     // A file that is the user's settles it, but the C++ library's headers can be anywhere.
     if !file.is_empty() {
-        return path.rsplit('/').next().is_some_and(|name| !name.ends_with(".rs")) && has_library_prefix(&name);
+        return path.rsplit('/').next().is_some_and(|name| !name.ends_with(".rs") && !name.ends_with(".zig"))
+            && has_library_prefix(&name);
     }
     has_library_prefix(&name)
         || LIBC_FUNCTIONS.contains(&&*name)

@@ -41,7 +41,9 @@ fn syntax_error(text: &str, error: &toml::de::Error) -> anyhow::Error {
     let line = text.lines().nth(number).unwrap_or_default().trim();
     let advice = match line.split_once('=') {
         _ if error.message().contains("duplicate") => "keep one of them",
-        _ if line.contains(['\u{a0}', '\r']) => "retype the line, which has a no-break space or a stray carriage return",
+        _ if line.contains(['\u{a0}', '\r']) => {
+            "retype the line, which has a no-break space or a stray carriage return"
+        }
         Some((_, value)) if value.contains('\\') => "put a pattern that has backslashes in 'single quotes'",
         Some(_) => "write a value as 1000, or in straight quotes as \"24 MiB\" or \"5%\"",
         None => "write a heading such as [total], or key = value",

@@ -1,11 +1,19 @@
 //! MoonBit's linear-memory target. Reference counting ends in `moonbit.free`, and there is no realloc.
 
-use crate::instrument::allocator::Operation;
+use super::{Candidate, Toolchain};
+use crate::instrument::role::{Operation, Role};
 
-pub fn recognise(name: &str, parameters: usize) -> Option<Operation> {
-    match (name, parameters) {
-        ("moonbit.malloc", 1) => Some(Operation::allocate(0)),
-        ("moonbit.free", 1) => Some(Operation::Free { address: 0 }),
+pub const MOONBIT: Toolchain = Toolchain {
+    name: "MoonBit",
+    recognise,
+    is_inner: |_| false,
+    debug_build: "pass -g to moon, and keep the .wasm.map beside the module",
+};
+
+fn recognise(candidate: &Candidate) -> Option<Role> {
+    match (candidate.name, candidate.parameters) {
+        ("moonbit.malloc", 1) => Some(Operation::allocate(0).into()),
+        ("moonbit.free", 1) => Some(Operation::Free { address: 0 }.into()),
         _ => None,
     }
 }

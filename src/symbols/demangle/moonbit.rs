@@ -4,7 +4,10 @@ const MAX_TYPE_DEPTH: usize = 64;
 
 pub fn demangle(symbol: &str) -> Option<String> {
     let mut parser = Parser { rest: symbol.strip_prefix("_M0")? };
-    let (mut name, _) = parser.path()?;
+    let mut name = match parser.rest.strip_prefix("DT").or(parser.rest.strip_prefix('T')) {
+        Some(rest) => parser.type_name(rest)?,
+        None => parser.path()?.0,
+    };
     while !parser.rest.is_empty() {
         let unread = parser.rest;
         match parser.suffix() {
@@ -31,7 +34,7 @@ struct Parser<'a> {
     rest: &'a str,
 }
 
-impl Parser<'_> {
+impl<'a> Parser<'a> {
     fn next(&mut self) -> Option<char> {
         let mut characters = self.rest.chars();
         let next = characters.next()?;
@@ -86,7 +89,7 @@ impl Parser<'_> {
         let Package { prefix, is_core } = self.package()?;
         let first = self.identifier()?;
         match kind {
-            'F' | 'T' => Some((prefix + &first, is_core)),
+            'F' => Some((prefix + &first, is_core)),
             'M' => Some((format!("{prefix}{first}::{}", self.identifier()?), is_core)),
             'I' => {
                 let (of_trait, name, method) = (self.package()?, self.identifier()?, self.identifier()?);
@@ -99,6 +102,22 @@ impl Parser<'_> {
             }
             _ => None,
         }
+    }
+
+    /// The name of a wasm-gc type: a named type with any constructor after it, or a built-in one.
+    fn type_name(&mut self, rest: &'a str) -> Option<String> {
+        self.rest = rest;
+        if !rest.starts_with('P') {
+            return self.one_type(0);
+        }
+        let mut name = self.package()?.prefix + &self.identifier()?;
+        if self.eat('G') {
+            name += &format!("[{}]", self.types(0)?);
+        }
+        if !self.rest.is_empty() {
+            name += &format!("::{}", self.identifier()?);
+        }
+        Some(name)
     }
 
     fn suffix(&mut self) -> Option<String> {
@@ -187,6 +206,17 @@ mod tests {
         ] {
             assert_eq!(demangle(symbol).as_deref(), Some(readable));
             assert_eq!(is_core(symbol), Some(core), "{symbol}");
+        }
+    }
+
+    #[test]
+    fn a_type_is_readable() {
+        for (symbol, readable) in [
+            ("_M0TPB8MutLocalGiE", "MutLocal[Int]"),
+            ("_M0DTP14demo5Token4Text", "demo::Token::Text"),
+            ("_M0TUciE", "(Char, Int)"),
+        ] {
+            assert_eq!(demangle(symbol).as_deref(), Some(readable));
         }
     }
 

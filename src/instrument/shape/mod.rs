@@ -1,0 +1,64 @@
+//! Recognises an allocator by its code, for a module that has no names.
+//!
+//! The marks are the algorithm's own constants and structure, which every compiler keeps. A function that
+//! works on the heap but fits no role is listed as inner, so that a call to it from outside is noticed.
+
+mod dlmalloc;
+mod facts;
+mod tlsf;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::role::Operation;
+use crate::module::Layout;
+use facts::{Facts, Value};
+
+const LONGEST_WRAPPER: usize = 48;
+const WRAPPER_LAYERS: usize = 4;
+
+#[derive(Default)]
+pub struct Shape {
+    pub name: &'static str,
+    /// The two functions that all else is built on, which are never mistaken.
+    pub core: BTreeMap<u32, Operation>,
+    /// Realloc, aligned allocation and the like.
+    pub outer: BTreeMap<u32, Operation>,
+    /// All that changes the heap's own state.
+    pub inner: BTreeSet<u32>,
+    /// Small functions that only pass a size on to the allocator.
+    pub wrappers: BTreeSet<u32>,
+}
+
+pub fn find(layout: &Layout) -> Option<Shape> {
+    let facts = facts::gather(layout);
+    let mut shape = dlmalloc::recognise(&facts).or_else(|| tlsf::recognise(&facts))?;
+    shape.wrappers = wrappers(&facts, &shape);
+    Some(shape)
+}
+
+/// The only function that passes the test.
+fn only(facts: &[Facts], test: impl Fn(&Facts) -> bool) -> Option<u32> {
+    let mut found = (0..).zip(facts).filter(|(_, facts)| test(facts));
+    found.next().filter(|_| found.next().is_none()).map(|(function, _)| function)
+}
+
+fn wrappers(facts: &[Facts], shape: &Shape) -> BTreeSet<u32> {
+    let hooks = shape.core.iter().chain(&shape.outer);
+    let mut allocating: BTreeSet<_> = hooks.filter(|hook| hook.1.allocates()).map(|hook| *hook.0).collect();
+    let mut wrappers = BTreeSet::new();
+    for _ in 0..WRAPPER_LAYERS {
+        let passes_on = |(callee, arguments): &(u32, Vec<Value>)| {
+            allocating.contains(callee) && arguments.iter().all(|argument| matches!(argument, Value::Parameter(..)))
+        };
+        let is_wrapper = |facts: &Facts| {
+            facts.instructions <= LONGEST_WRAPPER
+                && matches!(facts.signature, Some((_, 1)))
+                && facts.calls.iter().any(passes_on)
+        };
+        let found: Vec<_> =
+            (0..).zip(facts).filter(|(_, facts)| is_wrapper(facts)).map(|(function, _)| function).collect();
+        wrappers.extend(&found);
+        allocating.extend(found);
+    }
+    wrappers
+}

@@ -1,0 +1,95 @@
+//! What in a module will be counted. This reads the module and changes nothing.
+
+use anyhow::{Result, bail};
+use rayon::prelude::*;
+
+use super::allocator::Allocator;
+use super::counted::Counted;
+use super::{CallSite, Manifest, Options, go, toolchains};
+use crate::module::Layout;
+use crate::module::go::GoTables;
+
+pub struct Strategy {
+    pub(super) allocator: Allocator,
+    pub(super) counted: Option<Counted>,
+    pub(super) go: Option<GoTables>,
+}
+
+impl Strategy {
+    pub fn choose(layout: &Layout, options: &Options) -> Result<Self> {
+        let mut strategy = Self { allocator: Allocator::default(), counted: None, go: None };
+        let allocator = &mut strategy.allocator;
+        if options.counts_growth {
+            strategy.counted = Some(Counted::Growth);
+            allocator.frees_unseen = Some("linear memory never shrinks");
+            allocator.notes.push("these figures are growth of linear memory, not allocations".to_owned());
+        } else if !options.allocators.is_empty() {
+            *allocator = Allocator::named(layout, &options.allocators)?;
+        } else if let Some(tables) = GoTables::find(layout)? {
+            strategy.go = Some(tables);
+            (allocator.basis, allocator.frees_unseen) =
+                ("Go's own tables", Some("Go's collector frees without a call that can be seen"));
+        } else {
+            *allocator = Allocator::search(layout);
+            let creates = |function| layout.body(function).is_some_and(|body| layout.creates_objects(body.start));
+            if layout.has_object_types() && layout.defined_functions().into_par_iter().any(creates) {
+                strategy.counted = Some(Counted::Objects);
+                allocator.frees_unseen = Some("the engine's collector frees without a call that can be seen");
+                allocator.notes.push(
+                    "the sizes of objects are estimates: the sum of their fields, with 4 bytes for a reference"
+                        .to_owned(),
+                );
+            } else if !allocator.allocates() {
+                let cause = match layout.has_names() {
+                    true => "no function has a name or a shape that memprofile knows",
+                    false => {
+                        "the module has no function names, and no code of a shape that memprofile knows; build it with names"
+                    }
+                };
+                bail!(
+                    "no allocator found: {cause}. Name yours with --allocator malloc=FUNCTION --allocator free=FUNCTION, \
+                     or see which stacks make the memory grow with --memory-grow"
+                );
+            }
+        }
+        Ok(strategy)
+    }
+
+    /// Each allocator function, with the word for its role.
+    pub fn functions(&self, layout: &Layout) -> Vec<(u32, &'static str)> {
+        let go = self
+            .go
+            .iter()
+            .flat_map(|tables| go::allocator_functions(layout, tables))
+            .map(|function| (function, "malloc"));
+        self.allocator.hooks.iter().map(|(&function, role)| (function, role.operation.word())).chain(go).collect()
+    }
+
+    /// How those functions were found.
+    pub fn basis(&self) -> &'static str {
+        self.allocator.basis
+    }
+
+    /// The toolchain's name and how to build with lines, if the allocator gives it away.
+    pub fn toolchain(&self, layout: &Layout) -> Option<(&'static str, &'static str)> {
+        let names: Vec<_> = self.allocator.hooks.keys().filter_map(|&function| layout.name(function)).collect();
+        match (&self.go, self.counted) {
+            (Some(_), _) => Some(("Go", "")),
+            (_, Some(Counted::Objects)) => Some(("wasm-gc", "build with names and a source map")),
+            _ => toolchains::knowing(&names).map(|toolchain| (toolchain.name, toolchain.debug_build)),
+        }
+    }
+
+    pub fn manifest(&self, sites: Vec<CallSite>) -> Manifest {
+        let Allocator { wrappers, frees_unseen, doubts, notes, .. } = &self.allocator;
+        let left_out = frees_unseen.map(|reason| format!("live, peak and temporary figures are left out: {reason}"));
+        Manifest {
+            sites,
+            sees_frees: frees_unseen.is_none(),
+            explains_growth: self.go.is_none() && self.counted.is_none(),
+            wrappers: wrappers.iter().copied().collect(),
+            doubts: doubts.clone(),
+            notes: notes.iter().cloned().chain(left_out).collect(),
+        }
+    }
+}
