@@ -63,17 +63,24 @@ impl Allocator {
         let mut allocator = Self::by_names(layout, names, "their names");
         match (allocator.allocates(), shape::find(layout)) {
             (true, None) => {}
+            // A hook that counts when nested would count again what a named one does.
+            (true, Some(shape)) if shape.core.values().any(|role| role.counts_nested) => {}
             (true, Some(shape)) => {
-                for (function, operation) in shape.core {
-                    allocator.hooks.entry(function).or_insert(operation.into());
+                for (function, role) in shape.core {
+                    allocator.hooks.entry(function).or_insert(role);
                 }
                 allocator.inner.extend(shape.inner);
             }
             (false, Some(shape)) => {
-                let hooks =
-                    shape.core.into_iter().chain(shape.outer).map(|(function, operation)| (function, operation.into()));
+                let hooks = shape
+                    .core
+                    .into_iter()
+                    .chain(shape.outer.into_iter().map(|(function, operation)| (function, operation.into())));
                 allocator =
                     Self { hooks: hooks.collect(), inner: shape.inner, wrappers: shape.wrappers, ..Self::default() };
+                let doubt =
+                    "the allocator is inlined into a function that may change the size; build with function names";
+                allocator.doubts.extend(shape.size_is_unsure.then(|| doubt.to_owned()));
                 allocator.basis = "the shape of their code";
                 allocator.frees_unseen = (!allocator.frees()).then_some(NO_FREE);
                 let roles: Vec<_> = allocator

@@ -30,7 +30,7 @@ fn wrap_one(module: &mut Module, id: FunctionId, hook: &Hook, handlers: Option<H
     let locals = &mut module.locals;
     let parameters = function.args.clone();
     let code = &mut function.builder_mut().func_body();
-    let Role { operation, bias, counts_nested, .. } = hook.role;
+    let Role { operation, bias, size_bias, counts_nested, .. } = hook.role;
     let nested = hook.nests.then(|| locals.add(ValType::I32));
     let wrapper =
         Wrapper { log, top: locals.add(ValType::I32), cursor: locals.add(ValType::I32), nested, counts_nested };
@@ -45,6 +45,16 @@ fn wrap_one(module: &mut Module, id: FunctionId, hook: &Hook, handlers: Option<H
     wrapper.enter(code);
     wrapper.if_counted(code, |code| match operation {
         Operation::Count { .. } => wrapper.event(code, |code| wrapper.write_allocation(code, locals, &kept)),
+        Operation::NoteSize { .. } => _ = code.local_get(kept[0].local).global_set(log.noted_size),
+        Operation::ResizeAsNoted { .. } => {
+            let (address, size) = (add_bias(code, kept[0], bias), Operand::new(locals, ValType::I32));
+            wrapper.log_reallocation(
+                code.global_get(log.noted_size).local_set(size.local),
+                locals,
+                address,
+                [address, size],
+            );
+        }
         Operation::Free { .. } => {
             kept[0].skip_if_zero(code);
             let address = add_bias(code, kept[0], bias);
@@ -92,6 +102,9 @@ fn wrap_one(module: &mut Module, id: FunctionId, hook: &Hook, handlers: Option<H
         }
         _ => {
             let address = add_bias(code, result, bias);
+            if size_bias != 0 {
+                code.local_get(kept[0].local).i32_const(size_bias).binop(BinaryOp::I32Add).local_set(kept[0].local);
+            }
             wrapper.log_allocation(code, locals, [address, kept[0]]);
         }
     });

@@ -23,6 +23,7 @@ pub struct Log {
     pub stack_top: GlobalId,
     /// Set while an allocator runs that may call another.
     pub in_allocator: GlobalId,
+    pub noted_size: GlobalId,
 }
 
 /// A local that holds an address or a size.
@@ -74,7 +75,7 @@ impl Log {
             builder.finish(Vec::new(), &mut module.funcs)
         };
         let mut global = || module.globals.add_local(ValType::I32, true, false, ConstExpr::Value(Value::I32(0)));
-        Self { memory, flush, stack_top: global(), in_allocator: global() }
+        Self { memory, flush, stack_top: global(), in_allocator: global(), noted_size: global() }
     }
 
     fn store(&self, code: &mut InstrSeqBuilder, offset: u32) {

@@ -27,6 +27,14 @@ pub enum Operation {
         old_size: usize,
         size: usize,
     },
+    /// The first half of a realloc that was inlined: it is passed the size that was asked for.
+    NoteSize {
+        size: usize,
+    },
+    /// The second half: the block keeps its place and takes that size.
+    ResizeAsNoted {
+        address: usize,
+    },
     /// Stands for an allocation that has no address, and so is never freed.
     Count {
         size: usize,
@@ -51,13 +59,15 @@ impl Operation {
     }
 
     pub fn allocates(self) -> bool {
-        !matches!(self, Self::Free { .. } | Self::FreeRange { .. } | Self::FreeIfLive { .. })
+        !matches!(self, Self::NoteSize { .. } | Self::Free { .. } | Self::FreeRange { .. } | Self::FreeIfLive { .. })
     }
 
     pub fn word(self) -> &'static str {
         match self {
             Self::Allocate { count: Some(_), .. } => "calloc",
-            Self::Reallocate { .. } | Self::Resize { .. } => "realloc",
+            Self::Reallocate { .. } | Self::Resize { .. } | Self::NoteSize { .. } | Self::ResizeAsNoted { .. } => {
+                "realloc"
+            }
             _ if self.allocates() => "malloc",
             _ => "free",
         }
@@ -71,7 +81,11 @@ impl Operation {
             | Self::Reallocate { old: other, size }
             | Self::FreeRange { address: other, size } => vec![size, other],
             Self::Resize { address, old_size, size } => vec![size, old_size, address],
-            Self::Count { size: only } | Self::Free { address: only } | Self::FreeIfLive { address: only } => {
+            Self::NoteSize { size: only }
+            | Self::ResizeAsNoted { address: only }
+            | Self::Count { size: only }
+            | Self::Free { address: only }
+            | Self::FreeIfLive { address: only } => {
                 vec![only]
             }
         }
@@ -81,7 +95,9 @@ impl Operation {
     pub fn fits(self, signature: &FuncType) -> bool {
         let is_integer = |ty: &ValType| matches!(ty, ValType::I32 | ValType::I64);
         self.parameters().into_iter().all(|position| signature.params().get(position).is_some_and(is_integer))
-            && (!self.allocates() || matches!(signature.results(), [result] if is_integer(result)))
+            && (!self.allocates()
+                || matches!(self, Self::ResizeAsNoted { .. })
+                || matches!(signature.results(), [result] if is_integer(result)))
     }
 }
 
@@ -90,6 +106,8 @@ pub struct Role {
     pub operation: Operation,
     /// Added to each address, where the layers of an allocator point to different parts of one block.
     pub bias: i32,
+    /// Added to the size of a plain allocation.
+    pub size_bias: i32,
     /// Whether it counts inside another allocator function too, as a collector's frees do.
     pub counts_nested: bool,
     /// Whether its blocks go back to a collector, so that finding no free function does not mean that they stay.
@@ -98,6 +116,6 @@ pub struct Role {
 
 impl From<Operation> for Role {
     fn from(operation: Operation) -> Self {
-        Self { operation, bias: 0, counts_nested: false, is_collected: false }
+        Self { operation, bias: 0, size_bias: 0, counts_nested: false, is_collected: false }
     }
 }

@@ -44,7 +44,10 @@ pub fn document(summary: &Summary, top: usize) -> Document {
     document.lines(summary.insights().into_iter().map(|insight| describe(summary, &insight)));
     if let Some(facts) = &profile.run {
         document.warnings(&facts.doubts);
-        let lacks_lines = summary.rows[..shown].iter().take(3).any(|row| row.is_own && row.site.file.is_empty());
+        let lacks_lines = summary.rows[..shown]
+            .iter()
+            .take(3)
+            .any(|row| row.is_own && row.site.file.is_empty() && !row.site.function.starts_with('['));
         let is_explained = facts.notes.iter().any(|note| note.contains("lines are missing"));
         let notes = facts.notes.iter().map(String::as_str);
         run::notes(&mut document, notes.chain((lacks_lines && !is_explained).then_some(NO_LINES)));

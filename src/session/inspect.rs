@@ -56,8 +56,11 @@ pub fn inspect(wasm: &Wasm, options: &Options, debug_files: &[PathBuf]) -> Resul
     let strategy = strategy.ok();
     let manifest = strategy.as_ref().map(|strategy| strategy.manifest(Vec::new())).unwrap_or_default();
     let toolchain = strategy.as_ref().and_then(|strategy| strategy.toolchain(&layout));
-    let function =
-        |(index, role)| AllocatorFunction { role, index, name: layout.name(index).map(|name| demangle(name).into()) };
+    let name = |index| {
+        let frame = symbolizer.frames(layout.body(index)?.start).pop().filter(|frame| !frame.file.is_empty());
+        layout.name(index).or(frame.as_ref().map(|frame| &*frame.symbol)).map(|name| demangle(name).into_owned())
+    };
+    let function = |(index, role)| AllocatorFunction { role, index, name: name(index) };
 
     let (entry_points, missing_imports) =
         if wasm.is_component() { component_interface(wasm)? } else { core_interface(&layout)? };

@@ -16,3 +16,4 @@ mod run_options;
 mod summary;
 mod support;
 mod symbols;
+mod toolchains;

@@ -24,6 +24,10 @@ pub fn with_sections(name: &str, edit: impl Fn(&str, &[u8]) -> Option<Vec<u8>>) 
     module.finish()
 }
 
+pub fn stripped(name: &str) -> Vec<u8> {
+    with_sections(name, |_, _| None)
+}
+
 fn without_dwarf(name: &str) -> Vec<u8> {
     with_sections(name, |name, data| (!name.starts_with(".debug")).then(|| data.to_vec()))
 }

@@ -28,8 +28,7 @@ pub fn recognise(facts: &[Facts]) -> Option<Shape> {
     let state = &facts[malloc as usize].statics;
     // One shared address may be just `errno`.
     let shares_state = |facts: &Facts| facts.statics.intersection(state).count() >= 2;
-    let mut shape = Shape { name: "dlmalloc", ..Shape::default() };
-    shape.core.insert(malloc, Operation::allocate(0));
+    let mut shape = Shape::around("dlmalloc", malloc, facts[malloc as usize].added_before(SMALL_REQUEST));
     shape.inner = (0..).zip(facts).filter(|(_, facts)| shares_state(facts)).map(|(function, _)| function).collect();
     shape.inner.extend(bin_helpers(facts, malloc));
 
@@ -45,13 +44,20 @@ pub fn recognise(facts: &[Facts]) -> Option<Shape> {
             || function.calls.iter().any(|(callee, _)| *callee != malloc && is_chunk_helper(facts, &inner, *callee));
         match (function.signature, function.block, function.calls(malloc)) {
             (Some((1..=3, 0)), Some(0), false) if is_inner => {
-                _ = shape.core.insert(index, Operation::Free { address: 0 })
+                _ = shape.core.insert(index, Operation::Free { address: 0 }.into())
             }
-            (Some((parameters @ 2..=4, 1)), Some(0), true) if reshapes && function.rounded == Some(parameters - 1) => {
+            (Some((parameters @ 2..=4, 1)), Some(0), true)
+                if reshapes && function.rounded.map_or(parameters == 4, |size| size == parameters - 1) =>
+            {
                 shape.outer.insert(index, Operation::Reallocate { old: 0, size: parameters - 1 });
             }
             (Some((2, 1)), None, true) if reshapes => {
-                shape.outer.extend(function.rounded.map(|size| (index, Operation::allocate(size))));
+                // Rust's shim has the size first. It shows by passing that on when the alignment is small.
+                let passed_on = function.calls.iter().find_map(|(callee, arguments)| match arguments[..] {
+                    [Value::Parameter(size, 0)] if *callee == malloc => Some(size),
+                    _ => None,
+                });
+                shape.outer.insert(index, Operation::allocate(function.rounded.or(passed_on).unwrap_or(1)));
             }
             (Some((3, 1)), None, true) if reshapes && function.rounded == Some(2) && function.has_any(INVALID) => {
                 shape.outer.insert(index, Operation::AllocateInto { out: 0, size: 2 });

@@ -9,29 +9,40 @@ mod tlsf;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::role::Operation;
+use super::role::{Operation, Role};
 use crate::module::Layout;
 use facts::{Facts, Value};
 
-const LONGEST_WRAPPER: usize = 48;
-const WRAPPER_LAYERS: usize = 4;
+const LONGEST_WRAPPER: usize = 100;
+const MOST_WRAPPER_CALLS: usize = 4;
+const WRAPPER_LAYERS: usize = 5;
 
 #[derive(Default)]
 pub struct Shape {
     pub name: &'static str,
-    /// The two functions that all else is built on, which are never mistaken.
-    pub core: BTreeMap<u32, Operation>,
+    /// The functions that all else is built on, which are never mistaken.
+    pub core: BTreeMap<u32, Role>,
     /// Realloc, aligned allocation and the like.
     pub outer: BTreeMap<u32, Operation>,
     /// All that changes the heap's own state.
     pub inner: BTreeSet<u32>,
     /// Small functions that only pass a size on to the allocator.
     pub wrappers: BTreeSet<u32>,
+    /// Whether the size that is asked for could not be followed to where it is used.
+    pub size_is_unsure: bool,
+}
+
+impl Shape {
+    fn around(name: &'static str, malloc: u32, added_to_size: Option<i32>) -> Self {
+        let role = Role { size_bias: added_to_size.unwrap_or(0), ..Operation::allocate(0).into() };
+        Self { name, core: [(malloc, role)].into(), size_is_unsure: added_to_size.is_none(), ..Self::default() }
+    }
 }
 
 pub fn find(layout: &Layout) -> Option<Shape> {
     let facts = facts::gather(layout);
-    let mut shape = dlmalloc::recognise(&facts).or_else(|| tlsf::recognise(&facts))?;
+    let mut shape =
+        [dlmalloc::recognise, tlsf::assemblyscript, tlsf::moonbit].iter().find_map(|recognise| recognise(&facts))?;
     shape.wrappers = wrappers(&facts, &shape);
     Some(shape)
 }
@@ -43,7 +54,7 @@ fn only(facts: &[Facts], test: impl Fn(&Facts) -> bool) -> Option<u32> {
 }
 
 fn wrappers(facts: &[Facts], shape: &Shape) -> BTreeSet<u32> {
-    let hooks = shape.core.iter().chain(&shape.outer);
+    let hooks = shape.core.iter().map(|(function, role)| (function, &role.operation)).chain(&shape.outer);
     let mut allocating: BTreeSet<_> = hooks.filter(|hook| hook.1.allocates()).map(|hook| *hook.0).collect();
     let mut wrappers = BTreeSet::new();
     for _ in 0..WRAPPER_LAYERS {
@@ -52,6 +63,7 @@ fn wrappers(facts: &[Facts], shape: &Shape) -> BTreeSet<u32> {
         };
         let is_wrapper = |facts: &Facts| {
             facts.instructions <= LONGEST_WRAPPER
+                && facts.calls.len() <= MOST_WRAPPER_CALLS
                 && matches!(facts.signature, Some((_, 1)))
                 && facts.calls.iter().any(passes_on)
         };

@@ -3,7 +3,7 @@
 //! Every layer is listed, because inlining decides which of them a caller reaches. Only the outermost
 //! active call counts.
 
-mod assemblyscript;
+pub mod assemblyscript;
 mod emscripten;
 mod libc;
 mod moonbit;

@@ -1,0 +1,247 @@
+//! What each toolchain needs beyond the figures in `fixtures/answers.json`.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use crate::fixtures::fixture;
+use crate::support::{ALLOCATOR, Scratch, assert_has};
+use crate::symbols::{stripped, with_sections};
+
+fn warnings(summary: &Value) -> String {
+    summary["run"]["warnings"].to_string()
+}
+
+#[test]
+fn a_stripped_build_gives_the_totals_of_the_one_with_names_and_says_what_was_inferred() {
+    let scratch = Scratch::new();
+    for (module, flags) in [
+        ("native/c-exact-O2.wasm", ""),
+        ("native/cpp-exact-O0.wasm", ""),
+        ("native/emscripten-exact-dlmalloc.wasm", ""),
+        ("rust/exact-bare.wasm", "--invoke 'main(0, 0)'"),
+        ("moonbit/leak.wasm", ""),
+    ] {
+        scratch.write("app.wasm", stripped(module));
+        let [named, bare] = [format!("@{module}"), "app.wasm".to_owned()]
+            .map(|input| scratch.json("summary", &format!("{input} {flags}")));
+        for figure in ["alloc_objects", "alloc_space", "inuse_space", "peak_space"] {
+            assert_eq!(bare["totals"][figure], named["totals"][figure], "{module} {figure}");
+        }
+        assert_has(&bare["run"]["notes"].to_string(), &["inferred"]);
+        assert_eq!(warnings(&bare), "[]");
+    }
+}
+
+#[test]
+fn a_debug_file_gives_a_stripped_build_its_lines_unless_it_is_anothers() {
+    let scratch = Scratch::new();
+    let module = "native/c-exact-O2.wasm";
+    scratch.write("app.wasm", stripped(module));
+    assert_has(&scratch.run(&format!("app.wasm --debug-file @{module}")).stderr, &["make_peak", "exact.c:157"]);
+    scratch.refuses("app.wasm --debug-file @native/c-words.wasm", &["c-words.wasm", "another build"]);
+
+    let pointer = b"\0\x1d\x13external_debug_info\x08app.dwrf";
+    scratch.write("app.wasm", [&stripped(module)[..], pointer].concat());
+    assert_has(&scratch.run("app.wasm").stderr, &["app.dwrf", "--debug-file"]);
+    scratch.write("app.dwrf", fs::read(fixture(module)).unwrap());
+    assert_has(&scratch.run("app.wasm").stderr, &["exact.c:157"]);
+}
+
+#[test]
+fn an_exports_name_alone_is_not_trusted_and_passes_no_budget() {
+    let scratch = Scratch::new();
+    let functions = r#"(func (export "malloc") (param i32) (result i32) (i32.const 8)) (func (export "_start") (drop (call 0 (i32.const 3))))"#;
+    scratch.write("app.wat", format!("(module {functions})"));
+    assert_has(
+        &scratch.run("app.wat -q").stderr,
+        &["warning: the allocator is known only by the names of its exports"],
+    );
+    scratch.write("memprofile.toml", "[total]\nbytes = 3");
+    scratch.refuses("check app.wat", &["incomplete", "--accept-incomplete"]);
+    scratch.run("check app.wat --accept-incomplete");
+}
+
+#[test]
+fn what_goes_past_the_hook_is_flagged() {
+    let scratch = Scratch::new();
+    for (body, warning) in [
+        ("(call $free (i32.const 4000))", "not seen to be allocated"),
+        ("(drop (memory.grow (i32.const 1)))", "memory grew by 64.0 KiB outside"),
+        (
+            "(drop (call $malloc (i32.const 8))) (global.set $top (i32.const 1024)) (drop (call $malloc (i32.const 8)))",
+            "handed out again",
+        ),
+    ] {
+        scratch.guest("", &format!(r#"(func (export "_start") {body})"#));
+        assert_has(&warnings(&scratch.json("summary", "guest.wat")), &[warning]);
+    }
+    // Ten reallocs that grow in place were inlined here. All else is seen.
+    let summary = scratch.json("summary", "@native/as-exact-release.wasm");
+    assert_has(&warnings(&summary), &["10 calls went past the hook"]);
+    assert_eq!((&summary["totals"]["alloc_objects"], &summary["totals"]["inuse_space"]), (&json!(334), &json!(556)));
+}
+
+#[test]
+fn a_module_with_no_allocator_is_offered_its_growth() {
+    let scratch = Scratch::new();
+    let grow = |pages| format!("(drop (memory.grow (i32.const {pages})))");
+    let (some, none, too_many) = (grow(3), grow(0), grow(99));
+    scratch.write(
+        "app.wat",
+        format!(
+            r#"(module (memory 1 9) (func $more {some} {none} {too_many}) (func $main (export "_start") (call $more)))"#
+        ),
+    );
+    scratch.refuses("app.wat", &["--memory-grow"]);
+    let stacks = scratch.stacks("app.wat --memory-grow");
+    stacks.assert_bytes(&[("main;more", 3 << 16)]);
+    assert_eq!(stacks.summary["totals"], json!({"alloc_objects": 1, "alloc_space": 3 << 16}));
+}
+
+#[test]
+fn every_kind_of_gc_object_is_counted_by_its_type() {
+    let scratch = Scratch::new();
+    let module = r#"(module
+      (type $empty (struct)) (type $same (struct)) (type $pair (struct (field i8) (field f64)))
+      (type $shorts (array i16)) (type $callbacks (array funcref))
+      (global (ref $pair) (struct.new_default $pair))
+      (data $text "abcdefgh") (elem $some func $main $main)
+      (func $main (export "_start")
+        (drop (struct.new $empty)) (drop (struct.new $same))
+        (if (i32.const 0) (then) (else (loop (drop (struct.new_default $pair)))))
+        (drop (array.new $shorts (i32.const 7) (i32.const 100))) (drop (array.new_default $shorts (i32.const 0)))
+        (drop (array.new_fixed $shorts 1 (i32.const 7))) (drop (array.new_data $shorts $text (i32.const 0) (i32.const 4)))
+        (drop (array.new_elem $callbacks $some (i32.const 0) (i32.const 2)))))"#;
+    scratch.write("app.wat", module);
+    let stacks = scratch.stacks("app.wat");
+    stacks.assert_bytes(&[
+        ("main;new empty", 0),
+        ("main;new same", 0),
+        ("main;new pair", 9),
+        ("main;new shorts", 210),
+        ("main;new callbacks", 8),
+    ]);
+    assert_has(&stacks.summary["run"]["notes"].to_string(), &["estimates", "left out"]);
+}
+
+#[test]
+fn go_has_inlined_frames_and_whole_stacks_with_no_name_section() {
+    let scratch = Scratch::new();
+    scratch.write("app.wasm", with_sections("native/go-exact.wasm", |_, _| None));
+    let stacks = scratch.stacks("app.wasm --focus main.helper").folded("alloc_objects");
+    assert_eq!(
+        stacks,
+        [("runtime.goexit;runtime.main;main.main;main.callsInlined;main.helper;runtime.newobject".to_owned(), 17)]
+    );
+}
+
+#[test]
+fn tinygos_allocations_are_counted_once_and_its_live_figures_left_out() {
+    let scratch = Scratch::new();
+    let module = r#"(module (memory 1)
+      (func $runtime.alloc (param i32 i32 i32) (result i32) (i32.const 64))
+      (func $malloc (export "malloc") (param i32) (result i32) (call $runtime.alloc (local.get 0) (i32.const 0) (i32.const 0)))
+      (func $free (export "free") (param i32))
+      (func (export "_start") (drop (call $runtime.alloc (i32.const 5) (i32.const 3) (i32.const 0))) (drop (call $malloc (i32.const 7)))))"#;
+    scratch.write("app.wat", module);
+    let summary = scratch.json("summary", "app.wat");
+    assert_eq!(
+        (&summary["totals"], warnings(&summary)),
+        (&json!({"alloc_objects": 2, "alloc_space": 12}), "[]".to_owned())
+    );
+}
+
+#[test]
+fn assemblyscripts_imports_work() {
+    let scratch = Scratch::new();
+    scratch.guest(
+        r#"(import "env" "abort" (func $abort (param i32 i32 i32 i32))) (import "env" "seed" (func $seed (result f64)))
+           (import "env" "trace" (func $trace (param i32 i32 f64 f64 f64 f64 f64)))"#,
+        r#"(data (i32.const 12) "\04\00\00\00o\00h\00")
+           (func (export "_start")
+             (call $trace (i32.const 16) (i32.const 2) (f64.const 1.5) (f64.ceil (call $seed)) (f64.const 0) (f64.const 0) (f64.const 0))
+             (call $abort (i32.const 16) (i32.const 16) (i32.const 3) (i32.const 4)))"#,
+    );
+    assert_has(&scratch.ends_with(134, "guest.wat").stderr, &["trace: oh 1.5, 1\n", "aborted at oh:3:4: oh"]);
+}
+
+#[test]
+fn an_imported_memory_table_and_global_are_provided_and_wasi_finds_the_memory() {
+    let scratch = Scratch::new();
+    let module = format!(
+        r#"(module (import "env" "memory" (memory 1)) (import "env" "table" (table 1 funcref)) (import "env" "__stack_pointer" (global $sp (mut i32)))
+           (import "wasi_snapshot_preview1" "fd_write" (func $write (param i32 i32 i32 i32) (result i32)))
+           {} (data (i32.const 0) "\08\00\00\00\02\00\00\00hi")
+           (func $last unreachable)
+           (func (export "_start")
+             (drop (call $malloc (global.get $sp))) (drop (call $write (i32.const 1) (i32.const 0) (i32.const 1) (i32.const 16))) (call $last)))"#,
+        ALLOCATOR.replace(r#"(memory (export "memory") 1)"#, "")
+    );
+    scratch.write("app.wat", module);
+    for flags in ["--no-profile", ""] {
+        let output = scratch.ends_with(134, &format!("app.wat {flags}"));
+        assert_eq!(output.stdout, "hi");
+        assert_has(&output.stderr, &["innermost first\nlast\n"]);
+    }
+    assert_eq!(scratch.stacks("app.pb.gz").total("alloc_space"), 65536);
+}
+
+#[test]
+fn threads_are_refused_with_the_reason() {
+    let scratch = Scratch::new();
+    scratch.guest(r#"(import "wasi" "thread-spawn" (func (param i32) (result i32)))"#, r#"(func (export "_start"))"#);
+    scratch.refuses("guest.wat", &["wasi-threads"]);
+}
+
+#[test]
+fn a_components_adapter_has_its_own_site_and_a_trap_has_lines() {
+    let scratch = Scratch::new();
+    let summary = scratch.json("summary", "@rust/exact-component.wasm --sort live");
+    assert_eq!(
+        (&summary["sites"][0]["function"], &summary["sites"][0]["values"]["inuse_space"]),
+        (&json!("[WASI preview 1 adapter]"), &json!(131_072))
+    );
+    for flags in ["", "--no-profile"] {
+        let output = scratch.command(&format!("@rust/concat-component.wasm {flags} -- x")).output().unwrap();
+        assert_has(
+            &String::from_utf8_lossy(&output.stderr),
+            &["trapped", "concat::main", "/guests/src/concat.rs:45\n"],
+        );
+    }
+}
+
+#[test]
+fn a_components_export_can_be_invoked_and_the_hosts_allocations_count() {
+    let scratch = Scratch::new();
+    let component = format!(
+        r#"(component
+             (import "demo:app/missing" (instance (export "draw" (func))))
+             (core module $main {}
+               (func $cabi_realloc (export "cabi_realloc") (param i32 i32 i32 i32) (result i32) (call $malloc (i32.and (i32.add (local.get 3) (i32.const 3)) (i32.const -4))))
+               (func (export "count") (param i32 i32) (result i32) (local.get 1)))
+             (core instance $core (instantiate $main))
+             (func (export "count") (param "words" (list string)) (result u32)
+               (canon lift (core func $core "count") (memory $core "memory") (realloc (func $core "cabi_realloc")))))"#,
+        ALLOCATOR.replace("\"memory\") 1", "\"memory\") 9")
+    );
+    scratch.write("app.wat", component);
+    // Enough strings to fill the log while the host is passing them in.
+    let words = vec!["\"four\""; 17_000].join(",");
+    assert_has(&scratch.run(&format!("app.wat --invoke 'count([{words}])'")).stderr, &["Returned: 17000"]);
+    scratch.stacks("app.pb.gz").assert_bytes(&[("cabi_realloc", 17_000 * 12)]);
+    scratch.refuses("app.wat", &["--invoke", "count"]);
+    scratch.refuses("app.wat --invoke 'count(3)'", &["3 does not fit the type of words"]);
+    assert_eq!(scratch.json("inspect", "app.wat")["missing_imports"], json!(["demo:app/missing"]));
+}
+
+#[test]
+fn inspect_says_what_was_recognised_and_what_to_change_without_running() {
+    let scratch = Scratch::new();
+    let output = scratch.run("inspect @native/c-exact-O2.wasm");
+    assert_has(&output.stdout, &["C or C++", "DWARF", "posix_memalign", "_start"]);
+    assert!(!output.stdout.contains("Advice") && output.stderr.is_empty());
+    let library = scratch.run("inspect @rust/bindgen.wasm").stdout;
+    assert_has(&library, &["Rust", "wbg.__wbindgen_init_externref_table", "debug = true", "--invoke"]);
+    assert_has(&scratch.run("inspect @wat/own-allocator.wat").stdout, &["Problem: no allocator found"]);
+}
