@@ -12,6 +12,7 @@ mod quantity;
 mod record;
 mod render;
 mod runtime;
+mod scan;
 mod session;
 mod symbols;
 

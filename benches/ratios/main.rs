@@ -23,6 +23,7 @@ const PARTS: &[(&str, Part)] = &[
     ("worst", worst_cases),
     ("one-core", one_core),
     ("memory", own_memory),
+    ("leaks", leak_scan),
     ("peer", peer),
     ("yosys", yosys::measure),
 ];
@@ -99,6 +100,21 @@ fn own_memory(bench: &Bench) {
             "| {name} {size} | {} |",
             [plain, profiled, profiled.saturating_sub(plain)].map(mebibytes).join(" | ")
         );
+    }
+}
+
+/// The guest is one list of ten million blocks that a static holds.
+fn leak_scan(bench: &Bench) {
+    let run = |flags: &[&str]| {
+        let mut command = bench.memprofile();
+        command.arg(fixture("wat/long-list.wat")).args(["-q", "--invoke", "build(10000000)"]).args(flags);
+        command
+    };
+    println!("\n| One list of 10 million blocks | Time | Memory |\n| :-- | --: | --: |");
+    for (name, timing) in
+        ["profile", "profile and leak scan"].iter().zip(bench.alternate([run(&[]), run(&["--leaks"])]))
+    {
+        println!("| {name} | {:.2} s | {} |", timing.seconds, mebibytes(timing.peak_bytes));
     }
 }
 

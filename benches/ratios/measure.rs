@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 use wait4::Wait4;
 
-const ROUNDS: usize = 5;
+const FEWEST_ROUNDS: usize = 3;
+const MOST_ROUNDS: usize = 15;
+const TIME_FOR_ROUNDS: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Copy)]
 pub struct Timing {
@@ -55,15 +57,15 @@ impl Bench {
         Timing { seconds, peak_bytes: usage.rusage.maxrss }
     }
 
-    /// The median run of each command, after one run that warms the cache. Taking turns spreads a
-    /// machine's slow moments over all of them.
+    /// The fastest run of each command, since a busy machine only ever adds time. That also leaves out the
+    /// first round, which fills the cache. Taking turns spreads slow moments over all the commands.
     pub fn alternate<const N: usize>(&self, mut commands: [Command; N]) -> [Timing; N] {
-        let rounds: Vec<_> = (0..=ROUNDS).map(|_| commands.each_mut().map(|command| self.once(command))).collect();
-        std::array::from_fn(|command| {
-            let mut runs: Vec<_> = rounds[1..].iter().map(|round| round[command]).collect();
-            runs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-            runs[ROUNDS / 2]
-        })
+        let (started, mut rounds) = (Instant::now(), Vec::new());
+        while rounds.len() <= FEWEST_ROUNDS || rounds.len() <= MOST_ROUNDS && started.elapsed() < TIME_FOR_ROUNDS {
+            rounds.push(commands.each_mut().map(|command| self.once(command)));
+        }
+        let faster = |a: Timing, b: Timing| if b.seconds < a.seconds { b } else { a };
+        std::array::from_fn(|command| rounds.iter().map(|round| round[command]).fold(rounds[0][command], faster))
     }
 }
 

@@ -120,7 +120,15 @@ impl<'a> Attribution<'a> {
     pub fn samples(&self) -> impl Iterator<Item = (StackId, Charge, &'a [i64])> {
         let charged =
             self.profile.stacks_and_values().map(|(stack, values)| (stack, self.charges[stack as usize], values));
-        charged.filter(|(_, charge, _)| !charge.ignored && (charge.focused || !self.needs_focus))
+        charged.filter(|(_, charge, _)| self.passes(charge))
+    }
+
+    pub fn passes(&self, charge: &Charge) -> bool {
+        !charge.ignored && (charge.focused || !self.needs_focus)
+    }
+
+    pub fn charge(&self, sample: u32) -> Charge {
+        self.charges[self.profile.samples[sample as usize] as usize]
     }
 
     pub fn place(&self, frame: Option<Line>) -> Place<'a> {

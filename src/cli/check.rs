@@ -71,7 +71,8 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     let budget = naming(budget_path, || read_budget(arguments))?;
     let paths: Vec<_> = [path, budget_path].into_iter().chain(&arguments.baseline).collect();
     let (report, mut loader) = (arguments.report.prepare(&paths)?, arguments.inputs.loader(&paths)?);
-    if budget.needs(Measure::Fuel) {
+    loader.settings.instrument.watches_leaks |= budget.needs(Measure::needs_scan);
+    if budget.needs(|measure| measure == Measure::Fuel) {
         loader.settings.count_fuel();
     }
 
@@ -85,6 +86,13 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
 
     let mut warnings = naming(budget_path, || check_patterns(&budget, &profile, module.as_deref()))?;
     warnings.extend(profile.run.iter().flat_map(|run| run.doubts.clone()));
+    warnings.extend(
+        profile
+            .leaks()
+            .filter(|_| budget.needs(|measure| measure == Measure::Lost))
+            .into_iter()
+            .flat_map(|leaks| leaks.caveats.clone()),
+    );
     let verdict = naming(path, || Verdict::new(&budget, &profile, baseline.as_ref(), &arguments.own.rules()))?;
     let report = report.as_comment();
     report.show(

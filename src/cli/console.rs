@@ -117,6 +117,11 @@ impl Console for Terminal {
         status.next_redraw = Instant::now() + SILENCE;
     }
 
+    fn work_starts(&self) {
+        signals::forget();
+        self.guest_starts();
+    }
+
     fn running(&self, describe: &dyn Fn() -> String) {
         let is_due = |status: &Status| !status.is_mid_line && Instant::now() >= status.next_redraw;
         if !self.shows_progress || !is_due(&self.status()) {

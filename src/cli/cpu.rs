@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::{output, run};
@@ -23,6 +23,7 @@ pub struct Arguments {
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
     let module = arguments.run.module()?;
+    ensure!(!arguments.run.options.leaks, "a CPU profile has no leak scan; run `memprofile leaks` for one");
     let json_out = arguments.json_out.as_deref().map(|path| output::destination(path, &[module])).transpose()?;
     run::execute_with(&arguments.run, "cpu.pb.gz", |session| {
         let (finished, firefox_json) = session.profile_cpu(Duration::from_micros(arguments.interval_us))?;

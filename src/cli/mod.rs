@@ -6,9 +6,11 @@ mod cpu;
 mod diff;
 mod input;
 mod inspect;
+mod leaks;
 mod output;
 mod run;
 mod run_options;
+mod scale;
 mod signals;
 mod summary;
 mod view_options;
@@ -50,6 +52,10 @@ enum Command {
     Diff(diff::Arguments),
     /// Hold a run against a budget file
     Check(check::Arguments),
+    /// Show what is left when a run ends, whether it is lost, and who holds it
+    Leaks(leaks::Arguments),
+    /// Run a module at several input sizes, and show how each site grows
+    Scale(scale::Arguments),
     /// Profile where a module spends its time
     #[command(alias = "profile")]
     Cpu(cpu::Arguments),
@@ -65,6 +71,8 @@ pub fn main() -> ExitCode {
         Command::Diff(arguments) => diff::execute(&arguments),
         Command::Check(arguments) => check::execute(&arguments),
         Command::Cpu(arguments) => cpu::execute(&arguments),
+        Command::Leaks(arguments) => leaks::execute(&arguments),
+        Command::Scale(arguments) => scale::execute(&arguments),
         Command::Inspect(arguments) => inspect::execute(&arguments),
     };
     ExitCode::from(status.unwrap_or_else(|error| {

@@ -9,6 +9,8 @@ use super::console::Attended;
 use super::input::{naming, read_module, save};
 use super::output;
 use super::run_options::RunOptions;
+use crate::analysis::attribution::Rules;
+use crate::analysis::leaks::Report;
 use crate::analysis::summary::{Summary, ViewSettings};
 use crate::profile::{INUSE_SPACE, Profile, Run};
 use crate::render::{self, Document};
@@ -30,7 +32,7 @@ pub struct Arguments {
     #[arg(long)]
     no_profile: bool,
     #[command(flatten)]
-    options: RunOptions,
+    pub options: RunOptions,
 }
 
 impl Arguments {
@@ -73,6 +75,9 @@ pub fn execute_with(
         return Ok(report_ending(&profile.program.name, &run, &[]));
     }
     let mut document = render::summary::document(&Summary::new(&profile, &ViewSettings::default())?, SUMMARY_ROWS);
+    if let Ok(leaks) = Report::new(&profile, &Rules::default()) {
+        render::leaks::classes(&mut document, &leaks);
+    }
     render::run::returned(&mut document, &returned);
     if !destination.is_stream() {
         render::run::next_step(
@@ -102,6 +107,9 @@ fn exit_status(run: &Run) -> u8 {
 }
 
 fn next_command(profile: &Profile, path: &Path) -> String {
+    if profile.leaks().is_some() {
+        return format!("memprofile leaks {}", output::quoted(path));
+    }
     let totals = profile.totals();
     let much_is_live =
         profile.type_index(INUSE_SPACE).is_some_and(|live| totals[live] > totals[profile.default_type] / 10);

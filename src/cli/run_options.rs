@@ -51,6 +51,9 @@ pub struct RunOptions {
     /// Also count instructions, in a second run of the unmodified module
     #[arg(long)]
     fuel: bool,
+    /// Also scan memory for leaks when the run ends
+    #[arg(long)]
+    pub leaks: bool,
     /// Keep function names as the module has them
     #[arg(long)]
     pub no_demangle: bool,
@@ -83,7 +86,11 @@ pub struct ModuleOptions {
 
 impl ModuleOptions {
     pub fn instrument(&self) -> instrument::Options {
-        instrument::Options { allocators: self.allocators.clone(), counts_growth: self.memory_grow }
+        instrument::Options {
+            allocators: self.allocators.clone(),
+            counts_growth: self.memory_grow,
+            watches_leaks: false,
+        }
     }
 }
 
@@ -115,7 +122,7 @@ impl RunOptions {
         };
         let mut settings = Settings {
             guest,
-            instrument: self.module.instrument(),
+            instrument: instrument::Options { watches_leaks: self.leaks, ..self.module.instrument() },
             debug_files: self.module.debug_files.clone(),
             counts_fuel: false,
             demangle: !self.no_demangle,

@@ -41,3 +41,8 @@ pub fn hold() -> Option<EndingKind> {
     let received = FLAGS.received.load(Ordering::SeqCst);
     SIGNALS.iter().find(|(signal, _)| *signal as usize == received).map(|(_, kind)| *kind)
 }
+
+/// Drops a signal that has been dealt with.
+pub fn forget() {
+    FLAGS.received.store(0, Ordering::SeqCst);
+}

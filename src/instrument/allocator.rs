@@ -18,6 +18,9 @@ pub struct Allocator {
     pub inner: BTreeSet<u32>,
     /// Nameless functions that only pass a size on to a hook.
     pub wrappers: BTreeSet<u32>,
+    /// These two are as in [`shape::Shape`].
+    pub state: Option<std::ops::Range<u64>>,
+    pub table_bytes: u64,
     /// Why frees cannot be seen, if so.
     pub frees_unseen: Option<&'static str>,
     /// How it was found, to complete "found by".
@@ -61,7 +64,9 @@ impl Allocator {
     pub fn search(layout: &Layout) -> Self {
         let names = layout.defined_functions().filter_map(|function| Some((layout.name(function)?, function)));
         let mut allocator = Self::by_names(layout, names, "their names");
-        match (allocator.allocates(), shape::find(layout)) {
+        let shape = shape::find(layout);
+        let own_data = shape.as_ref().map(|shape| (shape.state.clone(), shape.table_bytes));
+        match (allocator.allocates(), shape) {
             (true, None) => {}
             // A hook that counts when nested would count again what a named one does.
             (true, Some(shape)) if shape.core.values().any(|role| role.counts_nested) => {}
@@ -103,6 +108,7 @@ impl Allocator {
                 allocator.doubts.extend(allocator.allocates().then(|| doubt.to_owned()));
             }
         }
+        (allocator.state, allocator.table_bytes) = own_data.unwrap_or_default();
         allocator.inner.retain(|function| !allocator.hooks.contains_key(function));
         allocator
     }

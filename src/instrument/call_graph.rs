@@ -51,6 +51,8 @@ pub struct CallGraph {
     pub callees: Vec<Vec<Node>>,
     /// The functions that can be entered other than by a direct call.
     pub is_entry: Vec<bool>,
+    /// The import that does what `memory.grow` does.
+    pub host_grower: Option<FunctionId>,
 }
 
 impl CallGraph {
@@ -63,6 +65,12 @@ impl CallGraph {
         let scan = |(id, function): (FunctionId, &mut LocalFunction)| (id, Body::scan(function, &signatures));
         for (id, body) in module.funcs.par_iter_local_mut().map(scan).collect::<Vec<_>>() {
             bodies[id.index()] = body;
+        }
+
+        // Emscripten's glue grows the memory for it.
+        let host_grower = module.imports.get_func("env", "emscripten_resize_heap").ok();
+        for body in &mut bodies {
+            body.grows_memory |= body.calls.iter().any(|call| host_grower.is_some_and(|id| id.index() == call.target));
         }
 
         let mut callees = vec![Vec::new(); nodes];
@@ -91,7 +99,7 @@ impl CallGraph {
             callees.sort_unstable();
             callees.dedup();
         }
-        Self { ids, bodies, callees, is_entry }
+        Self { ids, bodies, callees, is_entry, host_grower }
     }
 
     pub fn callers(&self) -> Vec<Vec<Node>> {

@@ -8,7 +8,6 @@ use super::call_graph::COMPONENT_REALLOC;
 use super::log_memory::{CURSOR, LOG_START};
 use super::log_writer::{Log, WORD};
 use super::plan::Plan;
-use super::watch::Watch;
 use super::{Embedding, SiteKind};
 use crate::module::Layout;
 
@@ -25,7 +24,15 @@ enum Frame {
     ForAdapter(u32),
 }
 
-pub fn wrap(module: &mut Module, layout: &Layout, embedding: Embedding, plan: &mut Plan, log: &Log, watch: &Watch) {
+/// `preparations` run before any of the guest's own code.
+pub fn wrap(
+    module: &mut Module,
+    layout: &Layout,
+    embedding: Embedding,
+    plan: &mut Plan,
+    log: &Log,
+    preparations: impl Iterator<Item = FunctionId>,
+) {
     let exports: Vec<_> =
         module.exports.iter().map(|export| (export.id(), export.item, export.name == COMPONENT_REALLOC)).collect();
     let mut wrappers = FxHashMap::default();
@@ -54,10 +61,7 @@ pub fn wrap(module: &mut Module, layout: &Layout, embedding: Embedding, plan: &m
     let code = &mut builder.func_body();
     code.i32_const(0).i32_const(LOG_START as i32);
     code.store(log.memory, StoreKind::I32 { atomic: false }, MemArg { align: WORD, offset: CURSOR.into() });
-    code.call(watch.report_memory);
-    if let Some(start) = guest_start {
-        code.call(start);
-    }
+    preparations.chain(guest_start).for_each(|function| _ = code.call(function));
     module.start = Some(builder.finish(Vec::new(), &mut module.funcs));
 }
 

@@ -32,8 +32,14 @@ fn wrap_one(module: &mut Module, id: FunctionId, hook: &Hook, handlers: Option<H
     let code = &mut function.builder_mut().func_body();
     let Role { operation, bias, size_bias, counts_nested, .. } = hook.role;
     let nested = hook.nests.then(|| locals.add(ValType::I32));
-    let wrapper =
-        Wrapper { log, top: locals.add(ValType::I32), cursor: locals.add(ValType::I32), nested, counts_nested };
+    let wrapper = Wrapper {
+        log,
+        top: locals.add(ValType::I32),
+        cursor: locals.add(ValType::I32),
+        nested,
+        counts_nested,
+        traces_free: hook.traces_free,
+    };
     // The body may overwrite its parameters.
     let keep = |position: usize| {
         let copy = Operand::new(locals, locals.get(parameters[position]).ty());
@@ -58,7 +64,7 @@ fn wrap_one(module: &mut Module, id: FunctionId, hook: &Hook, handlers: Option<H
         Operation::Free { .. } => {
             kept[0].skip_if_zero(code);
             let address = add_bias(code, kept[0], bias);
-            wrapper.event(code, |code| log.write_free(code, wrapper.cursor, address));
+            wrapper.event(code, |code| wrapper.write_free(code, locals, address));
         }
         Operation::FreeRange { .. } => {
             let range = pack(code, locals, kept[1], kept[0]);
@@ -118,6 +124,7 @@ struct Wrapper<'a> {
     /// Whether another allocator was running on entry. Absent where none can be.
     nested: Option<LocalId>,
     counts_nested: bool,
+    traces_free: bool,
 }
 
 impl Wrapper<'_> {
@@ -177,6 +184,13 @@ impl Wrapper<'_> {
         self.log.commit(code, self.cursor);
     }
 
+    fn write_free(&self, code: &mut InstrSeqBuilder, locals: &mut ModuleLocals, address: Operand) {
+        if self.traces_free {
+            self.log.write_free_stack(code, locals, self.cursor, self.top);
+        }
+        self.log.write_free(code, self.cursor, address);
+    }
+
     fn write_allocation(&self, code: &mut InstrSeqBuilder, locals: &mut ModuleLocals, block: &[Operand]) {
         self.log.write_allocation(code, locals, self.cursor, self.top, block);
     }
@@ -196,7 +210,7 @@ impl Wrapper<'_> {
         self.event(code, |code| {
             code.block(None, |code| {
                 old.skip_if_zero(code);
-                self.log.write_free(code, self.cursor, old);
+                self.write_free(code, locals, old);
             });
             code.block(None, |code| {
                 address.skip_if_zero(code);

@@ -1,8 +1,8 @@
 //! What a host needs to know about a rewritten module: one import and one exported memory.
 //!
 //! ```text
-//! 0        LOG_START        LOG_FULL                    STACK_START        BYTES
-//! | cursor | events ...     | room for one more event 0 | shadow stack ... |
+//! 0        LOG_START    LOG_FULL                  COPIES_START  STACK_START        BYTES
+//! | cursor | events ... | room for one more event | copies    0 | shadow stack ... |
 //! ```
 //!
 //! The cursor is the address after the last whole event. The host hook takes the events below it and
@@ -24,5 +24,17 @@ pub const LOG_FULL: u32 = 256 << 10;
 const STACK_BYTES: u32 = 4 << 20;
 pub const PAGE_BYTES: u32 = 64 << 10;
 /// One event can hold a whole stack.
-pub const STACK_START: u32 = LOG_FULL + STACK_BYTES + PAGE_BYTES;
+pub const COPIES_START: u32 = LOG_FULL + STACK_BYTES + PAGE_BYTES;
+pub const STACK_START: u32 = COPIES_START + PAGE_BYTES;
 pub const BYTES: u32 = STACK_START + STACK_BYTES;
+
+/// For a leak scan, the guest's first memory is exported under this name.
+pub const HEAP_EXPORT: &str = "memprofile:heap";
+/// A leak scan also needs copies of some of the guest's state. These are their positions.
+pub const HEAP_SIZE: u32 = 0;
+pub const STACK_TOP: u32 = 1;
+pub const STACK_LOWEST: u32 = 2;
+pub const FIRST_GLOBAL: u32 = 3;
+pub const COPY_BYTES: u32 = 8;
+/// The word below the shadow stack stays zero.
+pub const MOST_COPIES: u32 = PAGE_BYTES / COPY_BYTES - 1;

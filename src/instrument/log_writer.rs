@@ -136,6 +136,23 @@ impl Log {
         self.write_block(code, cursor, top, block);
     }
 
+    pub fn write_free_stack(
+        &self,
+        code: &mut InstrSeqBuilder,
+        locals: &mut ModuleLocals,
+        cursor: LocalId,
+        top: LocalId,
+    ) {
+        self.write_changed_frames(code, locals, cursor, top);
+        let depth = Operand::new(locals, ValType::I64);
+        code.local_get(top)
+            .i32_const(WORD.ilog2() as i32)
+            .binop(BinaryOp::I32ShrU)
+            .unop(UnaryOp::I64ExtendUI32)
+            .local_set(depth.local);
+        self.write_notice(code, cursor, event::FREE_STACK, depth);
+    }
+
     /// A block is its address and its size, or a 64-bit size alone.
     pub fn write_block(&self, code: &mut InstrSeqBuilder, cursor: LocalId, top: LocalId, block: &[Operand]) {
         let tag = match block {

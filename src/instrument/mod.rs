@@ -17,6 +17,7 @@ mod offsets;
 mod operands;
 mod plan;
 mod role;
+mod roots;
 mod shadow_stack;
 mod shape;
 mod shortcut;
@@ -24,7 +25,7 @@ mod strategy;
 mod toolchains;
 mod watch;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use walrus::ModuleConfig;
 
@@ -35,6 +36,7 @@ pub use named::NamedAllocator;
 pub use offsets::OffsetMap;
 use plan::Plan;
 use role::Operation;
+pub use roots::HeapLayout;
 pub use strategy::Strategy;
 use watch::Watch;
 
@@ -45,6 +47,8 @@ pub struct Options {
     pub allocators: Vec<NamedAllocator>,
     /// Counts `memory.grow` in place of allocations.
     pub counts_growth: bool,
+    /// Also records what a leak scan needs: the stacks of frees, and the globals.
+    pub watches_leaks: bool,
 }
 
 /// What the module is a part of.
@@ -87,6 +91,8 @@ impl CallSite {
 pub struct Manifest {
     pub sites: Vec<CallSite>,
     pub sees_frees: bool,
+    /// Present if the module was rewritten for a leak scan.
+    pub heap: Option<HeapLayout>,
     /// Whether the hooks are meant to account for all that the guest keeps in linear memory.
     pub explains_growth: bool,
     /// Nameless functions that only pass a size on to the allocator.
@@ -115,6 +121,9 @@ pub fn instrument(
         "this module was already rewritten by memprofile; pass the original"
     );
     let mut strategy = Strategy::choose(layout, options)?;
+    if let Some(reason) = strategy.allocator.frees_unseen.filter(|_| options.watches_leaks) {
+        bail!("leaks cannot be found, since {reason}. `memprofile summary` shows what it allocates");
+    }
     let mut module = ModuleConfig::new()
         .generate_name_section(false)
         .generate_producers_section(false)
@@ -130,21 +139,30 @@ pub fn instrument(
     let allocator = &strategy.allocator;
     let mut graph = CallGraph::new(&mut module, embedding != Embedding::Alone);
     shortcut::apply(&mut module, &mut graph, &allocator.hooks);
-    let mut plan = Plan::new(&graph, allocator, is_inlined);
+    let mut plan = Plan::new(&graph, allocator, options.watches_leaks, is_inlined);
 
     let log = Log::add_to(&mut module, embedding);
     let watch = Watch::add_to(&mut module, &log);
     shadow_stack::add(&mut module, &graph, &plan, &log, &watch);
+    let roots = options.watches_leaks.then(|| roots::add(&mut module, &log));
     watch.add_to_inner_functions(&mut module, &graph, &plan);
     hooks::wrap(&mut module, &graph, &plan, &log);
-    entries::wrap(&mut module, layout, embedding, &mut plan, &log, &watch);
+    entries::wrap(
+        &mut module,
+        layout,
+        embedding,
+        &mut plan,
+        &log,
+        roots.iter().map(|roots| roots.copy_all).chain([watch.report_memory]),
+    );
     let sites = match &strategy.go {
         Some(tables) => go::add(&mut module, &graph.ids, layout, tables, &log)?,
         None => plan.sites,
     };
 
     let (bytes, offsets) = offsets::emit(module, embedding);
-    Ok(Instrumented { bytes, manifest: strategy.manifest(sites), offsets })
+    let heap = roots.map(|roots| strategy.describe_heap(roots.layout));
+    Ok(Instrumented { bytes, manifest: Manifest { heap, ..strategy.manifest(sites) }, offsets })
 }
 
 /// Whether a function's name is that of a known allocator.

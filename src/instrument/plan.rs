@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::allocator::Allocator;
 use super::call_graph::{Call, CallGraph, Node, reach};
-use super::role::Role;
+use super::role::{Operation, Role};
 use super::{CallSite, SiteKind};
 
 /// A tail call keeps its caller's frame when fewer than this many can follow it, so that a chain of
@@ -28,6 +28,8 @@ pub struct Hook {
     pub role: Role,
     /// Whether it can run inside another hook, or another inside it.
     pub nests: bool,
+    /// Whether its frees come with a stack.
+    pub traces_free: bool,
 }
 
 pub struct Plan {
@@ -36,7 +38,7 @@ pub struct Plan {
     pub steps: Vec<Vec<(u32, Step)>>,
     /// The allocator functions that can be the outermost one.
     pub hooks: BTreeMap<Node, Hook>,
-    /// For each node, whether calling it can lead to an allocation.
+    /// For each node, whether calling it can lead to an event that has a stack.
     pub allocates: Vec<bool>,
     /// For each node, whether it can run while no hook does.
     pub outside: Vec<bool>,
@@ -45,14 +47,21 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(graph: &CallGraph, allocator: &Allocator, is_inlined: &dyn Fn(u32) -> bool) -> Self {
+    pub fn new(graph: &CallGraph, allocator: &Allocator, traces_frees: bool, is_inlined: &dyn Fn(u32) -> bool) -> Self {
         let is_allocator = |node: Node| allocator.hooks.contains_key(&(node as u32));
         let outside = graph.outside(&allocator.hooks);
         let all_hooks = allocator.hooks.iter().map(|(&function, &role)| (function as Node, role));
         let outermost: Vec<_> = all_hooks.filter(|&(function, role)| outside[function] || role.counts_nested).collect();
 
         let callers = graph.callers();
-        let allocating = outermost.iter().filter(|hook| hook.1.operation.allocates()).map(|hook| hook.0);
+        // A free that counts inside an allocator has no stack of the program's to go by.
+        let traces_free = |role: &Role| {
+            traces_frees
+                && !role.counts_nested
+                && matches!(role.operation, Operation::Free { .. } | Operation::Reallocate { .. })
+        };
+        let allocating =
+            outermost.iter().filter(|hook| hook.1.operation.allocates() || traces_free(&hook.1)).map(|hook| hook.0);
         let leads_on = |node: Node| outside[node] && !is_allocator(node);
         let mut allocates = reach(&callers, allocating.clone().flat_map(|hook| callers[hook].clone()), leads_on);
         for (node, allocates) in allocates.iter_mut().enumerate() {
@@ -68,9 +77,9 @@ impl Plan {
             (0..graph.ids.len()).filter(|&function| leads_on(function) && graph.bodies[function].grows_memory);
         let asking = outermost.iter().map(|hook| hook.0).chain(exposed.iter().copied()).chain(growers);
         let around = reach(&callers, asking.flat_map(|function| callers[function].clone()), |_| true);
-        let hooks = outermost
-            .iter()
-            .map(|&(function, role)| (function, Hook { role, nests: inside[function] || around[function] }));
+        let hooks = outermost.iter().map(|&(function, role)| {
+            (function, Hook { role, traces_free: traces_free(&role), nests: inside[function] || around[function] })
+        });
 
         let steps = vec![Vec::new(); graph.ids.len()];
         let mut plan = Self { sites: Vec::new(), steps, hooks: hooks.collect(), allocates, outside, exposed };

@@ -18,7 +18,7 @@ pub fn add(module: &mut Module, graph: &CallGraph, plan: &Plan, log: &Log, watch
         if body.grows_memory || !steps.is_empty() {
             let is_outside = plan.outside[id.index()] && !plan.hooks.contains_key(&id.index());
             let report_memory = if is_outside { watch.report_memory_outside } else { watch.report_memory };
-            Rewriter { steps, log, slot, report_memory }.rewrite(function, body);
+            Rewriter { steps, log, slot, report_memory, host_grower: graph.host_grower }.rewrite(function, body);
         }
     });
 }
@@ -28,6 +28,7 @@ struct Rewriter<'a> {
     log: &'a Log,
     slot: LocalId,
     report_memory: FunctionId,
+    host_grower: Option<FunctionId>,
 }
 
 impl Rewriter<'_> {
@@ -54,7 +55,8 @@ impl Rewriter<'_> {
                 Some(Step::Restore) => _ = code.global_get(top).local_set(slot),
                 None => {}
             }
-            let grows_memory = matches!(instruction, Instr::MemoryGrow(_));
+            let grows_memory = matches!(instruction, Instr::MemoryGrow(_))
+                || matches!(&instruction, Instr::Call(call) if Some(call.func) == self.host_grower);
             code.instrs_mut().push((instruction, position));
             if let Some(Step::PushAndPop(_) | Step::Restore) = step {
                 code.local_get(slot).global_set(top);

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::allocator::Allocator;
 use super::counted::Counted;
-use super::{CallSite, Manifest, Options, go, toolchains};
+use super::{CallSite, HeapLayout, Manifest, Options, go, toolchains};
 use crate::module::Layout;
 use crate::module::go::GoTables;
 
@@ -80,6 +80,19 @@ impl Strategy {
         }
     }
 
+    /// Adds what is particular to the allocator.
+    pub(super) fn describe_heap(&self, layout: HeapLayout) -> HeapLayout {
+        let roles = || self.allocator.hooks.values();
+        let header_bytes = roles().map(|role| (-role.bias).max(0) as u64).max().unwrap_or(0);
+        HeapLayout {
+            header_bytes,
+            is_collected: roles().any(|role| role.is_collected),
+            table_bytes: self.allocator.table_bytes,
+            chunk_pointers: self.allocator.state.clone(),
+            ..layout
+        }
+    }
+
     pub fn manifest(&self, sites: Vec<CallSite>) -> Manifest {
         let Allocator { wrappers, frees_unseen, doubts, notes, .. } = &self.allocator;
         let left_out = frees_unseen.map(|reason| format!("live, peak and temporary figures are left out: {reason}"));
@@ -87,6 +100,7 @@ impl Strategy {
             sites,
             sees_frees: frees_unseen.is_none(),
             explains_growth: self.go.is_none() && self.counted.is_none(),
+            heap: None,
             wrappers: wrappers.iter().copied().collect(),
             doubts: doubts.clone(),
             notes: notes.iter().cloned().chain(left_out).collect(),

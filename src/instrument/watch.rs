@@ -8,6 +8,7 @@ use super::call_graph::CallGraph;
 use super::log_memory::PAGE_BYTES;
 use super::log_writer::{Log, Operand};
 use super::plan::Plan;
+use super::roots::copy_heap_size;
 use crate::record::event;
 
 pub struct Watch {
@@ -58,6 +59,7 @@ fn add_memory_report(module: &mut Module, log: &Log, notice: u32) -> FunctionId 
     let mut builder = FunctionBuilder::new(&mut module.types, &[], &[]);
     let (cursor, bytes) = (module.locals.add(ValType::I32), Operand::new(&mut module.locals, ValType::I64));
     let code = &mut builder.func_body();
+    copy_heap_size(code, module, log);
     code.i64_const(0);
     for memory in module.memories.iter().filter(|memory| memory.id() != log.memory) {
         code.memory_size(memory.id());

@@ -15,6 +15,8 @@ use super::{EMPTY_STACK, FORMAT_VERSION, Function, Line, Location, Profile, Prog
 
 const MAX_BYTES: u64 = 1 << 30;
 const MAX_FIELD_BYTES: u64 = 32 << 20;
+/// A leak scan has entries for every stack.
+const MAX_RUN_BYTES: u64 = 128 << 20;
 /// For all but the samples.
 const MAX_TABLE_BYTES: u64 = 256 << 20;
 const MAX_TABLE_ENTRIES: usize = 4_000_000;
@@ -24,6 +26,7 @@ const MAX_STACK_ENTRIES: usize = 32_000_000;
 
 const GZIP_MAGIC: &[u8] = &[0x1f, 0x8b];
 const SAMPLE_KEY: u64 = 2 << 3 | LENGTH_PREFIXED;
+const RUN_KEY: u64 = 7109 << 3 | LENGTH_PREFIXED;
 const LENGTH_PREFIXED: u64 = 2;
 
 #[derive(Debug)]
@@ -73,7 +76,9 @@ fn read_fields(mut input: impl BufRead) -> Result<(proto::Profile, Samples)> {
             5 => 4,
             _ => bail!("a field has an unknown type"),
         };
-        within(length, MAX_FIELD_BYTES, |limit| format!("{} for one entry", ByteSize(limit)))?;
+        within(length, if key == RUN_KEY { MAX_RUN_BYTES } else { MAX_FIELD_BYTES }, |limit| {
+            format!("{} for one entry", ByteSize(limit))
+        })?;
         let header = field.len();
         field.resize(header + length as usize, 0);
         input.read_exact(&mut field[header..]).map_err(cut_short)?;
@@ -193,6 +198,7 @@ fn assemble(tables: proto::Profile, samples: Samples) -> Result<Profile> {
     (profile.time_nanos, profile.duration_nanos) = (tables.time_nanos, tables.duration_nanos);
     add_locations(&mut profile, &tables, &location_ids, texts)?;
     profile.run = tables.run;
+    ensure!(profile.leaks().is_none_or(|leaks| leaks.is_consistent(profile.samples.len())), "its leak scan is damaged");
     Ok(profile)
 }
 

@@ -3,6 +3,7 @@
 mod decode;
 mod encode;
 mod ending;
+mod leaks;
 
 #[allow(clippy::all, reason = "generated")]
 mod proto {
@@ -12,7 +13,7 @@ mod proto {
 pub use decode::decode;
 pub use encode::encode;
 pub use proto::ending::Kind as EndingKind;
-pub use proto::{Ending, Run, TrapFrame};
+pub use proto::{Blocks, Ending, Growth, InvalidFree, LeakClass, LeakGroup, LeakRoot, LeakStep, Leaks, Run, TrapFrame};
 
 /// The version of [`Run`] that this build writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;
@@ -126,6 +127,10 @@ impl Profile {
     pub fn push_stack(&mut self, parent: StackId, location: u32) -> StackId {
         self.stacks.push(Stack { parent, location });
         self.stacks.len() as StackId - 1
+    }
+
+    pub fn leaks(&self) -> Option<&Leaks> {
+        self.run.as_ref()?.leaks.as_ref()
     }
 
     pub fn type_index(&self, name: &str) -> Option<usize> {

@@ -13,8 +13,8 @@ pub type ContextId = u32;
 
 /// The empty stack.
 pub const ROOT: ContextId = 0;
-/// Owns the blocks that were allocated during warm-up.
-pub const WARMUP: ContextId = 1;
+/// Set in the context of a block that was allocated during warm-up.
+pub const WARMUP: ContextId = 1 << 26;
 /// Stands for a stack that the tree has no room for.
 const UNLISTED: ContextId = u32::MAX;
 
@@ -63,7 +63,7 @@ impl Contexts {
     pub fn new(sites: usize, limits: Limits) -> Self {
         let reserved = Context { parent: ROOT, site: CUT_SITE, depth: 0 };
         Self {
-            tree: vec![reserved; WARMUP as usize + 1],
+            tree: vec![reserved],
             children: FxHashMap::default(),
             recent: Box::new([(0, ROOT); RECENT_STEPS]),
             sites,

@@ -38,6 +38,11 @@ pub const FREE_IF_LIVE: u32 = 5;
 /// that follows has an address of zero, which stands for the block's.
 pub const RESIZE: u32 = 6;
 
+/// Preceded by frames as an allocation is. The value is the depth of the stack of the free that follows.
+pub const FREE_STACK: u32 = 7;
+/// The value is how many calls of the entry point have been measured. Counts what is live.
+pub const CALLS_MADE: u32 = 8;
+
 pub const fn header(tag: u32, payload: u32) -> u32 {
     payload << TAG_BITS | tag
 }

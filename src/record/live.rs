@@ -181,17 +181,18 @@ impl LiveBlocks {
             self.covered.iter().flat_map(|(&address, blocks)| blocks.iter().map(move |&block| (address, block)));
         let mut blocks: Vec<_> =
             in_table.chain(overflow).chain(covered).filter(|(address, _)| range.contains(address)).collect();
-        blocks.sort_by_key(|(address, block)| (*address, block.size));
+        blocks.sort_unstable_by_key(|(address, block)| (*address, block.size));
         blocks
     }
 
-    pub fn reassign_all(&mut self, context: ContextId) {
+    /// Sets bits in the context of every block.
+    pub fn mark_all(&mut self, mark: ContextId) {
         let slots = self.directory.iter_mut().flatten().flat_map(|page| page.iter_mut());
         for slot in slots.filter(|slot| slot.is_taken()) {
-            *slot = Slot::new(slot.0, Block { context, ..slot.block() });
+            *slot = Slot::new(slot.0, Block { context: slot.block().context | mark, ..slot.block() });
         }
         for block in self.overflow.values_mut().chain(self.covered.values_mut().flatten()) {
-            block.context = context;
+            block.context |= mark;
         }
     }
 }

@@ -3,6 +3,7 @@
 mod contexts;
 pub mod event;
 mod live;
+mod retention;
 mod tally;
 #[cfg(test)]
 mod tests;
@@ -12,8 +13,9 @@ use anyhow::{Result, bail};
 pub use contexts::{CUT_SITE, Context, ROOT};
 use contexts::{ContextId, Contexts, Limits, WARMUP};
 use live::{Block, LiveBlocks};
-pub use tally::Figures;
+pub use retention::Retention;
 use tally::Tallies;
+pub use tally::{Amount, Figures};
 
 /// What a run has done so far.
 pub struct Recording {
@@ -23,6 +25,7 @@ pub struct Recording {
     pub figures: Vec<(ContextId, Figures)>,
     pub linear_memory: u64,
     pub anomalies: Anomalies,
+    pub retention: Option<Retention>,
     /// Allocations whose stack lost its middle.
     pub cut_stacks: u64,
 }
@@ -53,12 +56,13 @@ pub struct Recorder {
     anomalies: Anomalies,
     /// The address of the block that is being resized.
     resized: u64,
+    retention: Option<Box<Retention>>,
 }
 
 impl Recorder {
     /// Prepares for a module with this many call sites.
-    pub fn new(sites: usize) -> Self {
-        Self::with_limits(sites, Limits::default())
+    pub fn new(sites: usize, watches_leaks: bool) -> Self {
+        Self { retention: watches_leaks.then(Box::default), ..Self::with_limits(sites, Limits::default()) }
     }
 
     fn with_limits(sites: usize, limits: Limits) -> Self {
@@ -70,6 +74,7 @@ impl Recorder {
             linear_memory: 0,
             anomalies: Anomalies::default(),
             resized: 0,
+            retention: None,
         }
     }
 
@@ -118,6 +123,11 @@ impl Recorder {
                     self.free(wide(a, b));
                     rest
                 }
+                (NOTICE, &[depth, _, ref rest @ ..]) if payload == event::FREE_STACK => {
+                    let context = self.contexts.enter(depth as usize, frames)?;
+                    self.retention.iter_mut().for_each(|retention| retention.freeing = Some(context));
+                    rest
+                }
                 (NOTICE, &[a, b, ref rest @ ..]) => {
                     self.notice(payload, wide(a, b))?;
                     rest
@@ -135,6 +145,9 @@ impl Recorder {
             self.release(replaced, false);
         }
         self.tallies.allocate(context, size);
+        if let Some(retention) = &mut self.retention {
+            retention.note_block(address, size);
+        }
         self.newest = address;
     }
 
@@ -146,16 +159,35 @@ impl Recorder {
                 self.newest = if temporary { 0 } else { self.newest };
                 self.release(block, temporary);
             }
-            None if self.live.was_freed(address) => self.anomalies.double_frees += 1,
-            None => self.anomalies.unknown_frees += 1,
+            None => self.free_in_vain(address),
+        }
+    }
+
+    #[cold]
+    fn free_in_vain(&mut self, address: u64) {
+        let is_double = self.live.was_freed(address);
+        *if is_double { &mut self.anomalies.double_frees } else { &mut self.anomalies.unknown_frees } += 1;
+        if let Some(retention) = &mut self.retention {
+            *retention.invalid_frees.entry((retention.freeing, is_double)).or_default() += 1;
         }
     }
 
     #[inline(always)]
     fn release(&mut self, block: Block, temporary: bool) {
-        if block.context != WARMUP {
+        if block.context & WARMUP == 0 {
             self.tallies.free(block.context, block.size, temporary);
+        } else if let Some(retention) = &mut self.retention {
+            let left = &mut retention.warmup_live[(block.context & !WARMUP) as usize];
+            (left.objects, left.bytes) = (left.objects - 1, left.bytes.wrapping_sub(block.size));
         }
+    }
+
+    /// By context, with what is left of warm-up.
+    fn live_by_context(&self, warmup: &[Amount]) -> Vec<Amount> {
+        let mut live = self.tallies.live();
+        live.resize(live.len().max(warmup.len()), Amount::default());
+        live.iter_mut().zip(warmup).for_each(|(live, warmup)| *live += *warmup);
+        live
     }
 
     fn notice(&mut self, kind: u32, value: u64) -> Result<()> {
@@ -177,10 +209,24 @@ impl Recorder {
                 self.resized = self.find_resized(address, size).unwrap_or(address);
                 self.free(self.resized);
             }
-            event::MEMORY_SIZE => self.linear_memory = value,
+            event::MEMORY_SIZE => {
+                self.linear_memory = value;
+                self.retention.iter_mut().for_each(|retention| _ = retention.initial_memory.get_or_insert(value));
+            }
+            event::CALLS_MADE => {
+                if let Some(mut retention) = self.retention.take() {
+                    retention.history.push((value, self.live_by_context(&retention.warmup_live)));
+                    self.retention = Some(retention);
+                }
+            }
             event::WARMUP_ENDED => {
                 // The blocks stay known, so that freeing one later is no surprise.
-                self.live.reassign_all(WARMUP);
+                self.live.mark_all(WARMUP);
+                if let Some(mut retention) = self.retention.take() {
+                    retention.warmup_live = self.live_by_context(&retention.warmup_live);
+                    retention.warmup_bytes = (self.allocated().1, self.tallies.peak_bytes());
+                    self.retention = Some(retention);
+                }
                 self.tallies = Tallies::default();
                 self.contexts.cut_stacks = 0;
             }
@@ -205,12 +251,23 @@ impl Recorder {
         amounts.fold((0, 0), |(objects, bytes), amount| (objects + amount.objects, bytes.saturating_add(amount.bytes)))
     }
 
+    /// By address. `convert` is given each block's address, size and context, and whether it is in the figures.
+    pub fn into_live_blocks<T>(self, convert: impl Fn(u64, u64, ContextId, bool) -> T) -> Vec<T> {
+        let blocks = self.live.within(0..u64::MAX);
+        drop(self);
+        blocks
+            .into_iter()
+            .map(|(address, block)| convert(address, block.size, block.context & !WARMUP, block.context & WARMUP == 0))
+            .collect()
+    }
+
     pub fn recording(&self) -> Recording {
         Recording {
             contexts: self.contexts.tree().to_vec(),
             figures: self.tallies.figures().collect(),
             linear_memory: self.linear_memory,
             anomalies: self.anomalies.clone(),
+            retention: self.retention.as_deref().cloned(),
             cut_stacks: self.contexts.cut_stacks,
         }
     }

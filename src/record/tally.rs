@@ -8,6 +8,19 @@ pub struct Amount {
     pub bytes: u64,
 }
 
+impl Amount {
+    /// Counts one more block.
+    pub fn add(&mut self, size: u64) {
+        *self += Self { objects: 1, bytes: size };
+    }
+}
+
+impl std::ops::AddAssign for Amount {
+    fn add_assign(&mut self, other: Self) {
+        *self = Self { objects: self.objects + other.objects, bytes: self.bytes.saturating_add(other.bytes) };
+    }
+}
+
 #[derive(Clone, Copy, Default, Debug, PartialEq, Eq)]
 pub struct Figures {
     pub allocated: Amount,
@@ -74,6 +87,15 @@ impl Tallies {
         figures.live.bytes = figures.live.bytes.wrapping_sub(size);
         figures.temporary += u64::from(temporary);
         self.live_bytes = self.live_bytes.wrapping_sub(size);
+    }
+
+    pub fn peak_bytes(&self) -> u64 {
+        self.peak_bytes
+    }
+
+    /// By context.
+    pub fn live(&self) -> Vec<Amount> {
+        self.by_context.iter().map(|tally| tally.figures.live).collect()
     }
 
     pub fn figures(&self) -> impl Iterator<Item = (ContextId, Figures)> {

@@ -32,7 +32,7 @@ fn by_stack(recorder: &Recorder) -> BTreeMap<Vec<u32>, Figures> {
 }
 
 fn replayed(events: &[Vec<u32>]) -> Recorder {
-    let mut recorder = Recorder::new(SITES);
+    let mut recorder = Recorder::new(SITES, false);
     recorder.replay(&events.concat()).unwrap();
     recorder
 }
@@ -63,7 +63,7 @@ fn a_run_of_calls_that_repeats_is_kept_once() {
 
 #[test]
 fn blocks_are_told_apart_at_any_address_and_size() {
-    let (mut random, mut recorder) = (StdRng::seed_from_u64(7), Recorder::new(SITES));
+    let (mut random, mut recorder) = (StdRng::seed_from_u64(7), Recorder::new(SITES, false));
     let mut live = BTreeMap::new();
     for _ in 0..20_000 {
         let address = [1, 0xffff_ffc0, 1 << 50][random.random_range(0..3)] + random.random_range(0..64);
@@ -103,6 +103,6 @@ fn a_damaged_log_is_an_error() {
     for words in
         [vec![0], vec![header(FRAME, 1)], allocation(&[SITES as u32], 16, 1), allocation(&[1], 16, 1)[1..].to_vec()]
     {
-        assert!(Recorder::new(SITES).replay(&words).is_err(), "{words:?}");
+        assert!(Recorder::new(SITES, false).replay(&words).is_err(), "{words:?}");
     }
 }

@@ -98,7 +98,7 @@ fn explain(document: &mut Document, finding: &Finding) {
         Measure::Fuel => ". To see where the time goes, run: memprofile cpu",
         _ if finding.culprits.is_empty() => ".",
         Measure::Memory => ". At the peak, these lines held most:",
-        _ if finding.baseline.is_some() => ". These functions grew most:",
+        measure if finding.baseline.is_some() && !measure.needs_scan() => ". These functions grew most:",
         _ => ". Most of it comes from:",
     };
     document.line([Style::Code.of(name(finding)), format!("{}{lead}", complaint(finding)).into()]);

@@ -23,7 +23,10 @@ pub trait Console: Send + Sync {
     /// From here on, a request to stop must wait for [`Self::stop_request`] to pick it up.
     fn guest_starts(&self);
 
-    /// Called again and again while the guest runs. `describe` says how far it has come.
+    /// The same for work of our own after the guest, which is not stopped by a request that stopped the guest.
+    fn work_starts(&self);
+
+    /// Called again and again while the guest or that work runs. `describe` says how far it has come.
     fn running(&self, describe: &dyn Fn() -> String);
 
     fn stop_request(&self) -> Option<EndingKind>;
@@ -48,6 +51,10 @@ impl Console for Silence {
 
     fn guest_starts(&self) {
         self.0.iter().for_each(|console| console.guest_starts());
+    }
+
+    fn work_starts(&self) {
+        self.0.iter().for_each(|console| console.work_starts());
     }
 
     fn running(&self, describe: &dyn Fn() -> String) {

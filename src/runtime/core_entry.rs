@@ -1,7 +1,6 @@
 //! Starts a core module and calls one of its exports.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, ensure};
 use wasmtime::{Caller, FuncType, Instance, Linker, Module, Store, Val, ValType, format_err};
@@ -9,7 +8,7 @@ use wasmtime::{Caller, FuncType, Instance, Linker, Module, Store, Val, ValType, 
 use super::entry::{Entry, INITIALIZE, entry_name};
 use super::host::Host;
 use super::{Feed, GuestSettings, imports};
-use crate::instrument::log_memory::{HOOK_MODULE, HOOK_NAME, MEMORY_EXPORT};
+use crate::instrument::log_memory::{HEAP_EXPORT, HOOK_MODULE, HOOK_NAME, MEMORY_EXPORT};
 
 pub struct CoreEntry {
     module: Module,
@@ -63,15 +62,14 @@ impl Entry for CoreEntry {
 }
 
 fn add_hook(linker: &mut Linker<Host>, feed: Arc<Feed>) -> wasmtime::Result<()> {
-    let attached = AtomicBool::new(false);
     linker.func_wrap(HOOK_MODULE, HOOK_NAME, move |mut caller: Caller<Host>| {
-        if !attached.swap(true, Ordering::Relaxed) {
-            let log = caller.get_export(MEMORY_EXPORT).and_then(|export| export.into_memory());
-            let log = log.ok_or_else(|| format_err!("the module has no event log"))?;
-            // SAFETY: this is the log memory. It cannot grow, so it does not move, and the guest's thread
-            // detaches the feed before it drops the store.
-            unsafe { feed.attach(log.data_ptr(&caller)) };
-        }
+        let mut start = |name| {
+            caller.get_export(name).and_then(|export| export.into_memory()).map(|memory| memory.data_ptr(&caller))
+        };
+        let log = start(MEMORY_EXPORT).ok_or_else(|| format_err!("the module has no event log"))?;
+        // SAFETY: the log memory cannot grow, so it does not move. The guest's memory moves only as it grows,
+        // and each growth is followed by this hook. The guest's thread detaches the feed before it drops the store.
+        unsafe { feed.attach(log, start(HEAP_EXPORT).unwrap_or_default()) };
         feed.flush();
         Ok(())
     })?;

@@ -22,6 +22,8 @@ pub enum Mode {
     /// The module as it is, with no cost of ours.
     Plain,
     Profiled,
+    /// The same, with checks at which it can be halted, so that its memory holds still.
+    Haltable,
     /// The module as it is, counting instructions.
     Fuel,
     /// The module as it is, with checks at which its stack can be sampled.
@@ -34,7 +36,7 @@ pub fn engine(mode: Mode, memories: Option<Arc<HostMemories>>) -> Result<Engine>
     config
         .max_wasm_stack(if mode == Mode::Plain { PLAIN_STACK_BYTES } else { PROFILED_STACK_BYTES })
         .consume_fuel(mode == Mode::Fuel)
-        .epoch_interruption(mode == Mode::Sampled)
+        .epoch_interruption(matches!(mode, Mode::Sampled | Mode::Haltable))
         .async_stack_size(THREAD_STACK_BYTES)
         .wasm_backtrace_details(WasmBacktraceDetails::Disable)
         .wasm_backtrace_max_frames(TRAP_FRAMES.try_into().ok())

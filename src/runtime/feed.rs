@@ -11,7 +11,10 @@ use std::thread::{self, JoinHandle};
 
 use anyhow::{Context, Result};
 
-use crate::instrument::log_memory::{CURSOR, LOG_START, STACK_START};
+use super::guest::Halted;
+use crate::instrument::log_memory::{
+    COPIES_START, COPY_BYTES, CURSOR, FIRST_GLOBAL, HEAP_SIZE, LOG_START, STACK_LOWEST, STACK_TOP,
+};
 use crate::record::Recorder;
 
 /// How many batches the recorder may fall behind before the guest waits for it.
@@ -35,7 +38,17 @@ struct State {
     worker: Option<JoinHandle<Result<Recorder>>>,
 }
 
-struct LogMemory(NonNull<u32>);
+/// The guest as it was left.
+pub struct GuestState<'a> {
+    pub memory: &'a [u8],
+    pub globals: Vec<u64>,
+    /// The first and the lowest value of the stack pointer.
+    pub stack_top: u64,
+    pub stack_lowest: u64,
+}
+
+/// The log's memory, and the guest's first memory if that is exposed for a leak scan.
+struct LogMemory(NonNull<u32>, *const u8);
 
 // SAFETY: the memory belongs to no thread, and `Feed::attach` has its caller keep it alive.
 unsafe impl Send for LogMemory {}
@@ -48,7 +61,7 @@ impl LogMemory {
 
     /// The events from `start` up to the cursor, and the cursor.
     fn events_from(&self, start: u32) -> (&[u32], u32) {
-        let end = u32::from_le(self.cursor().load(Ordering::Acquire)).clamp(start, STACK_START);
+        let end = u32::from_le(self.cursor().load(Ordering::Acquire)).clamp(start, COPIES_START);
         // SAFETY: the range is inside the memory. The guest writes only at or above the cursor, and the
         // cursor goes back only in `Feed::flush`, under the lock that this borrow comes from.
         (
@@ -109,9 +122,10 @@ impl Feed {
 
     /// # Safety
     ///
-    /// `base` is the start of a rewritten module's log memory, which stays alive until [`Self::detach`].
-    pub(super) unsafe fn attach(&self, base: *mut u8) {
-        self.lock().log = NonNull::new(base.cast()).map(LogMemory);
+    /// `log` is the start of a rewritten module's log memory, and `heap` is null or the start of its first
+    /// memory. Both stay where they are until the next call of this or of [`Self::detach`].
+    pub(super) unsafe fn attach(&self, log: *mut u8, heap: *const u8) {
+        self.lock().log = NonNull::new(log.cast()).map(|log| LogMemory(log, heap));
     }
 
     pub(super) fn detach(&self) {
@@ -140,6 +154,23 @@ impl Feed {
         let (answer, answered) = mpsc::channel();
         self.lock().collect_then_send(Message::Inspect(Box::new(move |recorder| _ = answer.send(look(recorder)))));
         answered.recv().ok()
+    }
+
+    /// Looks at a guest that was rewritten for a leak scan, and whose run has ended.
+    pub fn examine<T>(&self, _: &Halted, globals: usize, look: impl FnOnce(GuestState) -> T) -> T {
+        let state = self.lock();
+        let log = state.log.as_ref().filter(|log| !log.1.is_null());
+        let copy = |position: u32| {
+            // SAFETY: the rewriter copies no more globals than the log memory has room for.
+            log.map_or(0, |log| {
+                u64::from_le(unsafe { log.0.byte_add((COPIES_START + position * COPY_BYTES) as usize).cast().read() })
+            })
+        };
+        // SAFETY: the guest has logged this size, the lock keeps the store alive, and no guest code runs. A host
+        // call that was blocked may still fill a buffer, which a conservative scan reads as any other bytes.
+        let memory = log.map_or(&[][..], |log| unsafe { std::slice::from_raw_parts(log.1, copy(HEAP_SIZE) as usize) });
+        let globals = (FIRST_GLOBAL..).take(globals).map(copy).collect();
+        look(GuestState { memory, globals, stack_top: copy(STACK_TOP), stack_lowest: copy(STACK_LOWEST) })
     }
 
     /// Ends the recording. Whatever the guest does from here on is not in it.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::mpsc::Sender;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
@@ -18,6 +19,8 @@ use super::{Code, Console, Feed, GuestSettings, HostMemories, Sampler, WasmFrame
 use crate::profile::{Ending, EndingKind};
 use crate::record::event;
 
+/// How often in a run of many calls the live blocks are counted.
+const GROWTH_COUNTS: u64 = 16;
 const FULL_TANK: u64 = i64::MAX as u64;
 
 #[derive(Default)]
@@ -32,6 +35,13 @@ pub struct Outcome {
     pub returned: Vec<String>,
     pub fuel: Option<u64>,
     pub duration: Duration,
+    /// Absent if the guest may still be running.
+    pub halted: Option<Halted>,
+}
+
+/// A guest that runs no more. Its memory is kept until this is dropped.
+pub struct Halted {
+    pub(super) _keeps_store: Sender<()>,
 }
 
 /// What the guest's thread and its supervisor both see.
@@ -74,10 +84,13 @@ impl Drop for Attachment<'_> {
 }
 
 impl Guest {
-    /// Calls `report` before the store is torn down, which takes a while when the memory is large.
+    /// The store is torn down once `report` has returned.
     pub fn run(self, report: impl FnOnce(Result<Outcome>)) {
         match self.store() {
-            Ok(mut store) => report(self.run_in(&mut store)),
+            Ok(mut store) => {
+                let _attachment = self.probe.feed().map(|feed| Attachment(feed));
+                report(self.run_in(&mut store));
+            }
             Err(error) => report(Err(error)),
         }
     }
@@ -85,10 +98,10 @@ impl Guest {
     fn store(&self) -> Result<Store<Host>> {
         let mut store = Store::new(self.code.engine(), Host::new(&self.settings, &self.console, &self.probe)?);
         store.limiter(|host| &mut host.limit);
+        store.set_epoch_deadline(1);
         let sampler = if let Probe::Cpu(sampler) = &self.probe { Some(Arc::clone(sampler)) } else { None };
         if let Some(sampler) = sampler.clone() {
             let (shared, warmup) = (Arc::clone(&self.shared), self.settings.warmup);
-            store.set_epoch_deadline(1);
             store.epoch_deadline_callback(move |store| {
                 sampler.sample(store, shared.calls_returned.load(Ordering::Relaxed) >= warmup);
                 Ok(UpdateDeadline::Continue(1))
@@ -114,7 +127,6 @@ impl Guest {
             Kind::Module(module) => Box::new(CoreEntry::new(module, &self.settings, self.probe.feed())?),
             Kind::Component(component) => Box::new(ComponentEntry::new(component, &self.settings)?),
         };
-        let _attachment = self.probe.feed().map(|feed| Attachment(feed));
         let result = match entry.start(store) {
             Ok(()) => self.call(store, &mut *entry),
             Err(error) if error.is::<WasmBacktrace>() || error.is::<Trap>() || error.is::<ThrownException>() => {
@@ -142,12 +154,20 @@ impl Guest {
     }
 
     fn call(&self, store: &mut Store<Host>, entry: &mut dyn Entry) -> wasmtime::Result<Vec<String>> {
-        for calls in 1..=self.settings.warmup.saturating_add(self.settings.iterations) {
-            entry.call(store)?;
-            if calls == self.settings.warmup {
-                self.probe.feed().inspect(|feed| feed.add(&event::notice(event::WARMUP_ENDED, 0)));
+        let GuestSettings { warmup, iterations, .. } = self.settings;
+        let notice = |kind, value| _ = self.probe.feed().inspect(|feed| feed.add(&event::notice(kind, value)));
+        let (is_repeated, stride) = (warmup > 0 || iterations > 1, iterations.div_ceil(GROWTH_COUNTS));
+        for calls in 0..=warmup.saturating_add(iterations) {
+            if calls > 0 {
+                entry.call(store)?;
+            }
+            if calls == warmup && warmup > 0 {
+                notice(event::WARMUP_ENDED, 0);
                 self.start_measuring(store)?;
             }
+            let measured =
+                calls.checked_sub(warmup).filter(|measured| measured % stride == 0 || *measured == iterations);
+            measured.filter(|_| is_repeated).inspect(|&measured| notice(event::CALLS_MADE, measured));
             self.shared.calls_returned.store(calls, Ordering::Relaxed);
         }
         Ok(entry.results())

@@ -85,9 +85,9 @@ impl ResourceLimiter for MemoryLimit {
         if let Some((feed, memories)) =
             self.component_log.as_ref().filter(|_| (current, maximum) == (log_bytes, Some(log_bytes)))
         {
-            // SAFETY: this is the log memory. It never moves, and the guest's thread detaches the feed before it
+            // SAFETY: these are the log memory and its module's. They never move, and the guest's thread detaches the feed before it
             // drops the store.
-            unsafe { feed.attach(memories.log()) };
+            unsafe { feed.attach(memories.log(), memories.heap()) };
             feed.flush();
             return Ok(false);
         }

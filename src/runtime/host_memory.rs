@@ -12,12 +12,18 @@ use crate::instrument::log_memory;
 #[derive(Default)]
 pub struct HostMemories {
     log: AtomicPtr<u8>,
+    /// The last memory that was made before the log, which belongs to the same module.
+    heap: AtomicPtr<u8>,
 }
 
 impl HostMemories {
     /// The log memory's start, or null. It is valid for as long as the store that the memory was made for.
     pub(super) fn log(&self) -> *mut u8 {
         self.log.load(Ordering::SeqCst)
+    }
+
+    pub(super) fn heap(&self) -> *mut u8 {
+        self.heap.load(Ordering::SeqCst)
     }
 }
 
@@ -37,6 +43,9 @@ unsafe impl MemoryCreator for HostMemories {
         let mut memory = Mapped { mapping, capacity, size: 0 };
         memory.grow_to(minimum).map_err(|error| error.to_string())?;
         let is_log = (minimum, maximum) == (log_memory::BYTES as usize, Some(minimum));
+        if !is_log && self.log().is_null() {
+            self.heap.store(memory.as_ptr(), Ordering::SeqCst);
+        }
         if is_log && !self.log.swap(memory.as_ptr(), Ordering::SeqCst).is_null() {
             return Err("it makes two instances of its main module, and only one can be profiled".to_owned());
         }

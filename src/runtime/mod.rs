@@ -29,7 +29,7 @@ pub use component_entry::is_provided as is_provided_to_components;
 pub use console::{Console, Silence, Stream};
 pub use engine::{Mode, TRAP_FRAMES, engine};
 pub use entry::{Invocation, check_entry};
-pub use feed::Feed;
+pub use feed::{Feed, GuestState};
 pub use guest::{Outcome, Probe};
 pub use host_memory::HostMemories;
 pub use imports::{check_imports, provided_imports};
@@ -53,4 +53,17 @@ pub struct GuestSettings {
     pub warmup: u64,
     pub timeout: Option<Duration>,
     pub max_memory: Option<u64>,
+}
+
+impl GuestSettings {
+    /// Replaces a placeholder in the arguments, the variables and the call. Says whether there was one.
+    pub fn replace(&mut self, placeholder: &str, value: &str) -> bool {
+        let variables = self.environment.iter_mut().map(|variable| &mut variable.1);
+        let texts = self
+            .arguments
+            .iter_mut()
+            .chain(variables)
+            .chain(self.invocation.iter_mut().map(|call| &mut call.arguments));
+        texts.filter(|text| text.contains(placeholder)).map(|text| *text = text.replace(placeholder, value)).count() > 0
+    }
 }

@@ -9,10 +9,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 
 use super::engine::THREAD_STACK_BYTES;
-use super::guest::{Guest, Outcome, Shared};
+use super::guest::{Guest, Halted, Outcome, Shared};
 use super::{Code, Console, GuestSettings, Probe};
 use crate::profile::{Ending, EndingKind};
 
+const HALT_WITHIN: Duration = Duration::from_millis(500);
 const TICK: Duration = Duration::from_millis(20);
 
 /// `on_tick` is called many times a second while the guest runs.
@@ -24,6 +25,7 @@ pub fn run(
     on_tick: &mut dyn FnMut(),
 ) -> Result<Outcome> {
     let shared = Arc::new(Shared::default());
+    let is_recorded = probe.feed().is_some();
     let guest = Guest {
         code: code.clone(),
         settings: settings.clone(),
@@ -35,12 +37,14 @@ pub fn run(
     let (report, reports) = mpsc::channel();
     let started = Instant::now();
     let thread = thread::Builder::new().name("guest".to_owned()).stack_size(THREAD_STACK_BYTES);
-    thread.spawn(move || guest.run(|outcome| _ = report.send(outcome)))?;
+    let (keeps_store, is_released) = mpsc::channel();
+    let halted = Halted { _keeps_store: keeps_store };
+    thread.spawn(move || guest.run(|outcome| _ = (report.send(outcome), is_released.recv())))?;
 
     let ending = loop {
         let time_left = settings.timeout.map_or(TICK, |timeout| timeout.saturating_sub(started.elapsed()));
         match reports.recv_timeout(time_left.min(TICK)) {
-            Ok(outcome) => return Ok(Outcome { duration: started.elapsed(), ..outcome? }),
+            Ok(outcome) => return Ok(Outcome { duration: started.elapsed(), halted: Some(halted), ..outcome? }),
             Err(RecvTimeoutError::Disconnected) => bail!("the thread that ran the guest failed"),
             Err(RecvTimeoutError::Timeout) => {}
         }
@@ -54,8 +58,15 @@ pub fn run(
         on_tick();
     };
     shared.stopped.store(true, Ordering::SeqCst);
+    let can_halt = code.engine().get_epoch_interruption() && is_recorded;
+    if can_halt {
+        // A guest that does not answer is blocked in a host call, which it cannot return from.
+        code.engine().increment_epoch();
+        _ = reports.recv_timeout(HALT_WITHIN);
+    }
     Ok(Outcome {
         ending,
+        halted: can_halt.then_some(halted),
         duration: started.elapsed(),
         calls_returned: shared.calls_returned.load(Ordering::Relaxed),
         ..Outcome::default()

@@ -8,7 +8,7 @@ use crate::profile::{
     ALLOC_OBJECTS, ALLOC_SPACE, CUT_FRAME, EMPTY_STACK, INUSE_OBJECTS, INUSE_SPACE, PEAK_OBJECTS, PEAK_SPACE, Profile,
     SampleType, TEMP_OBJECTS,
 };
-use crate::record::{CUT_SITE, Figures, ROOT, Recording};
+use crate::record::{CUT_SITE, Figures, ROOT, Recording, Retention};
 use crate::symbols::{ADAPTER, Frame, Symbolizer};
 
 const SAMPLE_TYPES: [(&str, &str); 7] = [
@@ -29,13 +29,24 @@ fn values(figures: &Figures) -> [u64; SAMPLE_TYPES.len()] {
     [allocated.objects, allocated.bytes, live.objects, live.bytes, peak.objects, peak.bytes, temporary]
 }
 
-pub fn allocations(recording: &Recording, manifest: &Manifest, symbolizer: &Symbolizer, demangles: bool) -> Profile {
+/// Also returns the sample of each context that has one.
+pub fn allocations(
+    recording: &Recording,
+    manifest: &Manifest,
+    symbolizer: &Symbolizer,
+    demangles: bool,
+) -> (Profile, Vec<u32>) {
     let types = if manifest.sees_frees { SAMPLE_TYPES.len() } else { ALLOCATION_TYPES };
     let sample_types = SAMPLE_TYPES[..types].iter().map(|(name, unit)| SampleType::new(name, unit));
     let mut profile = Profile::new(sample_types.collect(), DEFAULT_TYPE);
     profile.period = Some((SampleType::new("space", "bytes"), 1));
 
     let mut figures_of = vec![None; recording.contexts.len()];
+    // A leak scan names stacks by their samples, so those that it needs get one even with nothing in it.
+    let (nothing, mut samples) = (Figures::default(), vec![0; recording.contexts.len()]);
+    for context in recording.retention.iter().flat_map(Retention::contexts) {
+        figures_of[context as usize] = Some(&nothing);
+    }
     for (context, figures) in &recording.figures {
         figures_of[*context as usize] = Some(figures);
     }
@@ -54,6 +65,7 @@ pub fn allocations(recording: &Recording, manifest: &Manifest, symbolizer: &Symb
             next_site = manifest.sites.get(site as usize).and_then(|site| site.implied);
         }
         if let Some(figures) = figures_of[context as usize] {
+            samples[context as usize] = profile.samples.len() as u32;
             profile.samples.push(stack);
             profile.values.extend(values(figures)[..types].iter().map(|&value| value as i64));
         }
@@ -61,7 +73,7 @@ pub fn allocations(recording: &Recording, manifest: &Manifest, symbolizer: &Symb
         pending.extend(links.into_iter().filter(|link| link.0 != ROOT));
     }
     table.fill(&mut profile, demangles);
-    profile
+    (profile, samples)
 }
 
 /// Each context's first child and next sibling, or the root for none, among those that lead to figures.

@@ -47,8 +47,8 @@ pub fn add(run: &mut Run, recording: &Recording, manifest: &Manifest, layout: &L
         );
         if is_doubt { &mut run.doubts } else { &mut run.notes }.push(finding);
     }
-    if double_frees > 0 {
-        run.notes.push(format!("{double_frees} frees named a block that had already been freed"));
+    if double_frees > 0 && manifest.heap.is_none() {
+        run.notes.push(format!("double frees: {double_frees}. memprofile leaks shows their stacks"));
     }
     if recording.cut_stacks > 0 {
         run.notes.push(format!(

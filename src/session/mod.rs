@@ -6,6 +6,8 @@ mod findings;
 mod frames;
 mod fuel;
 mod inspect;
+mod leaks;
+mod roots;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -73,9 +75,10 @@ impl<'a> Session<'a> {
     }
 
     pub fn profile_allocations(&self) -> Result<Finished<Profile>> {
+        let watches_leaks = self.settings.instrument.watches_leaks;
         let memories = self.wasm.is_component().then(Arc::<HostMemories>::default);
-        let compiled = self.compile(Mode::Profiled, memories.clone())?;
-        let feed = Arc::new(Feed::new(Recorder::new(compiled.manifest.sites.len()))?);
+        let compiled = self.compile(if watches_leaks { Mode::Haltable } else { Mode::Profiled }, memories.clone())?;
+        let feed = Arc::new(Feed::new(Recorder::new(compiled.manifest.sites.len(), watches_leaks))?);
         let outcome = self.run(&compiled, Probe::Events(Arc::clone(&feed), memories), &|| {
             let (objects, bytes) = feed.inspect(Recorder::allocated).unwrap_or_default();
             format!("Running: {objects} allocations, {}", ByteSize(bytes))
@@ -88,13 +91,20 @@ impl<'a> Session<'a> {
 
         self.console.step("Naming the call sites");
         let recording = recorder.recording();
-        drop(recorder);
         let mut symbolizer = self.symbolizer();
         symbolizer.wrappers = &compiled.manifest.wrappers;
-        let profile = assemble::allocations(&recording, &compiled.manifest, &symbolizer, self.settings.demangle);
+        let (profile, samples) =
+            assemble::allocations(&recording, &compiled.manifest, &symbolizer, self.settings.demangle);
         let mut run = self.describe(&outcome, Some(&compiled), &symbolizer)?;
         run.doubts.extend(self.wasm.doubts());
         findings::add(&mut run, &recording, &compiled.manifest, &self.layout, ended_in_warmup);
+        if let (Some(halted), Some(retention), Some(heap_layout)) =
+            (&outcome.halted, &recording.retention, &compiled.manifest.heap)
+        {
+            run.leaks = Some(feed.examine(halted, heap_layout.globals.len(), |state| {
+                self.scan(leaks::Remains { state, recorder, retention, heap_layout, samples: &samples }, &profile, &run)
+            }));
+        }
         self.complete(profile, run, outcome)
     }
 
@@ -104,6 +114,7 @@ impl<'a> Session<'a> {
 
     /// Adds what every kind of profile says of its run.
     fn complete(&self, mut profile: Profile, mut run: Run, outcome: Outcome) -> Result<Finished<Profile>> {
+        drop(outcome.halted);
         let start = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(outcome.duration);
         (profile.time_nanos, profile.duration_nanos) = (start.as_nanos() as i64, outcome.duration.as_nanos() as i64);
         profile.program = Program { name: self.wasm.file_name(), build_id: self.hash.to_hex()[..32].to_owned() };
@@ -121,7 +132,8 @@ impl<'a> Session<'a> {
 
     fn compile(&self, mode: Mode, memories: Option<Arc<HostMemories>>) -> Result<Compiled> {
         let engine = runtime::engine(mode, memories)?;
-        let (wasm, options) = (self.wasm, (mode == Mode::Profiled).then_some(&self.settings.instrument));
+        let (wasm, options) =
+            (self.wasm, matches!(mode, Mode::Profiled | Mode::Haltable).then_some(&self.settings.instrument));
         let compile = |core: Vec<u8>| {
             self.console.step(&format!("Compiling {}", wasm.file_name()));
             let whole = embed::replace_core(&wasm.bytes, wasm.core.clone(), core)?;

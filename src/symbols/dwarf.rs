@@ -9,7 +9,7 @@ use gimli::{EndianSlice, LittleEndian, UnitOffset};
 use super::Frame;
 use crate::module::Layout;
 
-type Reader<'a> = EndianSlice<'a, LittleEndian>;
+pub type Reader<'a> = EndianSlice<'a, LittleEndian>;
 
 /// Producers put a function's start at its length prefix, at its locals, or after them.
 const LENGTH_PREFIX_BYTES: u64 = 5;

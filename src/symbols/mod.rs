@@ -8,6 +8,7 @@ mod dependencies;
 mod dwarf;
 mod ownership;
 mod source_map;
+mod statics;
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
@@ -21,6 +22,7 @@ pub use dependencies::rust_dependencies;
 use dwarf::Dwarf;
 pub use ownership::is_library;
 use source_map::SourceMap;
+pub use statics::statics;
 
 /// An empty file and a line of zero mean that they are not known.
 #[derive(Clone, Debug, Default)]

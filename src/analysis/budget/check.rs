@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use regex::Regex;
 use rustc_hash::FxHashMap;
 
-use super::{Allowance, Budget, Limit, Measure, Scope};
+use super::{Allowance, Budget, Limit, Measure, Scope, whole};
 use crate::analysis::attribution::{Attribution, Place, Rules};
 use crate::analysis::diff::Diff;
 use crate::analysis::summary::{Grouping, ViewSettings};
@@ -56,24 +56,22 @@ impl<'a> Verdict<'a> {
     pub fn new(budget: &'a Budget, profile: &'a Profile, baseline: Option<&'a Profile>, rules: &Rules) -> Result<Self> {
         let attribution = Attribution::new(profile, rules);
         let finding = |limit: &'a Limit| {
-            let total = total(profile, limit.measure, "the profile")?;
-            // Linear memory is as large as the peak made it.
-            let charged = limit.measure.sample_type().or((limit.measure == Measure::Memory).then_some(PEAK_SPACE));
-            let position = charged.and_then(|name| profile.type_index(name));
+            let (total, shares) = measure(budget, profile, limit.measure, "the profile")?;
             let mut finding = Finding { limit, actual: total, allowed: 0, baseline: None, culprits: Vec::new() };
             match &limit.scope {
-                Scope::Total => finding.culprits = culprits(&attribution, position, &vec![true; profile.stacks.len()]),
+                Scope::Total => finding.culprits = culprits(&attribution, &shares),
                 Scope::Site(pattern) => {
-                    let below = stacks_below(profile, &matching_functions(profile, pattern));
-                    finding.culprits = culprits(&attribution, position, &below);
-                    finding.actual = sum(profile, position, |stack| below[stack]);
+                    let below = only(&shares, &samples_below(profile, &matching_functions(profile, pattern)), true);
+                    (finding.actual, finding.culprits) = (whole(below.iter().sum()), culprits(&attribution, &below));
                 }
                 Scope::Increase => {
                     let baseline = baseline.context("[increase] needs a baseline; pass --baseline")?;
-                    let before = self::total(baseline, limit.measure, "the baseline")?;
+                    let (before, _) = measure(budget, baseline, limit.measure, "the baseline")?;
                     (finding.actual, finding.baseline) = (total.saturating_sub(before), Some(before));
-                    finding.culprits =
-                        charged.and_then(|name| growers(baseline, profile, name, rules)).unwrap_or_default();
+                    let compared =
+                        limit.measure.sample_type().or((limit.measure == Measure::Memory).then_some(PEAK_SPACE));
+                    let grown = compared.and_then(|name| growers(baseline, profile, name, rules));
+                    finding.culprits = grown.unwrap_or_else(|| culprits(&attribution, &shares));
                 }
             }
             finding.allowed = match limit.allowance {
@@ -81,7 +79,7 @@ impl<'a> Verdict<'a> {
                 // The small margin keeps 7% of 100 from coming out just below 7.
                 Allowance::Percent(percent) => (finding.baseline.unwrap_or(0) as f64 * percent / 100.0 + 1e-6) as i64,
             };
-            ensure_no_cut_hides_a_failure(profile, &finding, position)?;
+            ensure_no_cut_hides_a_failure(profile, &finding, &shares)?;
             Ok(finding)
         };
         Ok(Self { findings: budget.limits.iter().map(finding).collect::<Result<_>>()? })
@@ -92,52 +90,64 @@ impl<'a> Verdict<'a> {
     }
 }
 
-fn total(profile: &Profile, measure: Measure, which: &str) -> Result<i64> {
+/// The figure, and each sample's share in it where samples have one.
+fn measure(budget: &Budget, profile: &Profile, measure: Measure, which: &str) -> Result<(i64, Vec<f64>)> {
     let way_out = match measure {
         Measure::Fuel => "record it with --fuel, in a run that ends the same way twice",
+        Measure::Lost => "record it with --leaks",
+        Measure::Growth => "record it with --leaks and --iterations",
         _ => "take that limit out, or check a profile that has it",
     };
-    measure.total(profile).with_context(|| format!("{which} has no figure for {}; {way_out}", measure.word()))
+    let total =
+        measure.total(profile).with_context(|| format!("{which} has no figure for {}; {way_out}", measure.word()))?;
+    let mut shares = measure.by_sample(profile).unwrap_or_default();
+    if !measure.needs_scan() {
+        return Ok((total, shares));
+    }
+    let is_partial = profile.leaks().is_some_and(|leaks| leaks.partial);
+    ensure!(!is_partial, "the leak scan of {which} was stopped; let it run to the end");
+    for pattern in &budget.suppressed {
+        shares = only(&shares, &samples_below(profile, &matching_functions(profile, pattern)), false);
+    }
+    Ok((whole(shares.iter().sum()), shares))
 }
 
 pub fn matching_functions(profile: &Profile, pattern: &Regex) -> Vec<bool> {
     profile.functions.iter().map(|function| pattern.is_match(&demangle(&function.name))).collect()
 }
 
-/// For each stack, whether it holds one of the functions.
-fn stacks_below(profile: &Profile, functions: &[bool]) -> Vec<bool> {
+/// For each sample, whether its stack holds one of the functions.
+fn samples_below(profile: &Profile, functions: &[bool]) -> Vec<bool> {
     let mut below = vec![false];
     for stack in &profile.stacks[1..] {
         let lines = &profile.locations[stack.location as usize].lines;
         below.push(below[stack.parent as usize] || lines.iter().any(|line| functions[line.function as usize]));
     }
-    below
+    profile.samples.iter().map(|&stack| below[stack as usize]).collect()
 }
 
-fn sum(profile: &Profile, position: Option<usize>, counts: impl Fn(usize) -> bool) -> i64 {
-    let counted = profile.stacks_and_values().filter(|(stack, _)| counts(*stack as usize));
-    counted.filter_map(|(_, values)| Some(values[position?])).sum()
+/// The shares of the samples whose mark is `wanted`, and zero for the rest.
+fn only(shares: &[f64], marks: &[bool], wanted: bool) -> Vec<f64> {
+    shares.iter().zip(marks).map(|(&share, &mark)| if mark == wanted { share } else { 0.0 }).collect()
 }
 
-fn ensure_no_cut_hides_a_failure(profile: &Profile, finding: &Finding, position: Option<usize>) -> Result<()> {
+fn ensure_no_cut_hides_a_failure(profile: &Profile, finding: &Finding, shares: &[f64]) -> Result<()> {
     let Some(pattern) = finding.limit.scope.pattern().filter(|_| !finding.fails()) else { return Ok(()) };
     let mut may_match = matching_functions(profile, pattern);
     may_match.iter_mut().zip(&profile.functions).for_each(|(matches, function)| *matches |= function.name == CUT_FRAME);
-    let below = stacks_below(profile, &may_match);
     ensure!(
-        sum(profile, position, |stack| below[stack]) <= finding.allowed,
+        whole(only(shares, &samples_below(profile, &may_match), true).iter().sum()) <= finding.allowed,
         "some stacks were cut and may have held \"{pattern}\", so its limit cannot be vouched for; use a smaller input"
     );
     Ok(())
 }
 
-fn culprits<'a>(attribution: &Attribution<'a>, position: Option<usize>, counts: &[bool]) -> Vec<Culprit<'a>> {
-    let Some(position) = position else { return Vec::new() };
-    let mut by_site = FxHashMap::<_, i64>::default();
-    for (_, charge, values) in attribution.samples().filter(|(stack, ..)| counts[*stack as usize]) {
-        *by_site.entry(charge.site).or_default() += values[position];
+fn culprits<'a>(attribution: &Attribution<'a>, shares: &[f64]) -> Vec<Culprit<'a>> {
+    let mut by_site = FxHashMap::<_, f64>::default();
+    for (sample, share) in (0..).zip(shares) {
+        *by_site.entry(attribution.charge(sample).site).or_default() += share;
     }
-    ranked(by_site.into_iter().map(|(site, amount)| Culprit { site: attribution.place(site), amount }))
+    ranked(by_site.into_iter().map(|(site, amount)| Culprit { site: attribution.place(site), amount: whole(amount) }))
 }
 
 fn growers<'a>(

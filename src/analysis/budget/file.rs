@@ -13,7 +13,7 @@ impl Budget {
     pub fn parse(content: &[u8]) -> Result<Self> {
         let (text, _, _) = encoding_rs::UTF_8.decode(content);
         let file: Table = text.parse().map_err(|error| syntax_error(&text, &error))?;
-        let mut limits = Vec::new();
+        let (mut limits, mut suppressed) = (Vec::new(), Vec::new());
         for (key, value) in &file {
             match (key.as_str(), value) {
                 ("total", Value::Table(table)) => limits.extend(read_limits(table, &Scope::Total).context("[total]")?),
@@ -25,13 +25,19 @@ impl Budget {
                         limits.extend(read_site(site).with_context(|| format!("[[site]] number {number}"))?);
                     }
                 }
-                ("site", _) => bail!("a site's heading takes double brackets; write [[site]]"),
+                ("suppress", Value::Array(sites)) => {
+                    for (number, site) in (1..).zip(sites) {
+                        suppressed
+                            .push(read_suppression(site).with_context(|| format!("[[suppress]] number {number}"))?);
+                    }
+                }
+                ("site" | "suppress", _) => bail!("that heading takes double brackets; write [[{key}]]"),
                 ("total" | "increase", _) => bail!("{key} is a heading with single brackets; write [{key}]"),
                 _ => bail!("unknown key \"{key}\"; limits go under [total], [[site]] or [increase]"),
             }
         }
         ensure!(!limits.is_empty(), "the budget sets no limit; write one with: memprofile check --init");
-        Ok(Self { limits })
+        Ok(Self { limits, suppressed })
     }
 }
 
@@ -52,7 +58,8 @@ fn syntax_error(text: &str, error: &toml::de::Error) -> anyhow::Error {
     anyhow!("line {} ({shown}) is not valid TOML: {}; {advice}", number + 1, error.message().trim())
 }
 
-fn read_site(site: &Value) -> Result<Vec<Limit>> {
+/// Returns the pattern and the other keys.
+fn read_match(site: &Value) -> Result<(Regex, Table)> {
     let mut table = site.as_table().context("it is not a table of keys")?.clone();
     let pattern = table.remove("match");
     let pattern = pattern.as_ref().and_then(Value::as_str).filter(|pattern| !pattern.is_empty());
@@ -61,13 +68,22 @@ fn read_site(site: &Value) -> Result<Vec<Limit>> {
         let cause = error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned();
         anyhow!("match = \"{pattern}\" is not a regular expression: {cause}; put \\ before a literal bracket")
     })?;
+    Ok((pattern, table))
+}
+
+fn read_suppression(site: &Value) -> Result<Regex> {
+    let (pattern, rest) = read_match(site)?;
+    rest.keys().next().map_or(Ok(pattern), |key| Err(anyhow!("unknown key \"{key}\"; it takes only match")))
+}
+
+fn read_site(site: &Value) -> Result<Vec<Limit>> {
+    let (pattern, table) = read_match(site)?;
     ensure!(!table.is_empty(), "it sets no limit; add one, such as count = 0");
     read_limits(&table, &Scope::Site(pattern))
 }
 
 fn read_limits(table: &Table, scope: &Scope) -> Result<Vec<Limit>> {
-    let measures =
-        || Measure::ALL.into_iter().filter(|measure| scope.pattern().is_none() || measure.sample_type().is_some());
+    let measures = || Measure::ALL.into_iter().filter(|measure| scope.pattern().is_none() || measure.has_sites());
     let limit = |(key, value): (&String, &Value)| {
         let Some(measure) = measures().find(|measure| measure.word() == key) else {
             bail!("unknown key \"{key}\"; use {}", measures().map(Measure::word).collect::<Vec<_>>().join(", "));

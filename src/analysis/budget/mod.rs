@@ -10,6 +10,7 @@ pub use check::{Culprit, Finding, Verdict, ensure_run_counts};
 pub use file::MAX_BUDGET_BYTES;
 pub use initial::initial_budget;
 
+use super::growth::Trends;
 use crate::profile::{ALLOC_OBJECTS, ALLOC_SPACE, INUSE_SPACE, PEAK_SPACE, Profile, TEMP_OBJECTS};
 
 /// A figure that can be limited.
@@ -22,10 +23,24 @@ pub enum Measure {
     Temp,
     Memory,
     Fuel,
+    /// Bytes that are definitely or indirectly lost.
+    Lost,
+    /// Bytes that each call leaves behind.
+    Growth,
 }
 
 impl Measure {
-    pub const ALL: [Self; 7] = [Self::Bytes, Self::Count, Self::Live, Self::Peak, Self::Temp, Self::Memory, Self::Fuel];
+    pub const ALL: [Self; 9] = [
+        Self::Bytes,
+        Self::Count,
+        Self::Live,
+        Self::Peak,
+        Self::Temp,
+        Self::Memory,
+        Self::Fuel,
+        Self::Lost,
+        Self::Growth,
+    ];
 
     pub fn word(self) -> &'static str {
         match self {
@@ -36,10 +51,11 @@ impl Measure {
             Self::Temp => "temp",
             Self::Memory => "memory",
             Self::Fuel => "fuel",
+            Self::Lost => "lost",
+            Self::Growth => "growth",
         }
     }
 
-    /// None for a figure of the whole run, which no site has a share of.
     pub fn sample_type(self) -> Option<&'static str> {
         match self {
             Self::Bytes => Some(ALLOC_SPACE),
@@ -47,8 +63,42 @@ impl Measure {
             Self::Live => Some(INUSE_SPACE),
             Self::Peak => Some(PEAK_SPACE),
             Self::Temp => Some(TEMP_OBJECTS),
-            Self::Memory | Self::Fuel => None,
+            _ => None,
         }
+    }
+
+    pub fn needs_scan(self) -> bool {
+        matches!(self, Self::Lost | Self::Growth)
+    }
+
+    /// False for a figure of the whole run.
+    pub fn has_sites(self) -> bool {
+        !matches!(self, Self::Memory | Self::Fuel)
+    }
+
+    /// Each sample's share. Linear memory is as large as the peak made it, so that stands in for it.
+    fn by_sample(self, profile: &Profile) -> Option<Vec<f64>> {
+        let mut shares = vec![0.0; profile.samples.len()];
+        match self {
+            Self::Fuel => return None,
+            Self::Lost => {
+                for group in profile.leaks()?.groups.iter().filter(|group| group.class().is_lost()) {
+                    shares[group.sample as usize] += group.blocks.unwrap_or_default().bytes as f64;
+                }
+            }
+            Self::Growth => {
+                let trends = Trends::new(profile.leaks()?)?;
+                trends
+                    .trends
+                    .iter()
+                    .for_each(|(sample, trend)| shares[*sample as usize] += trends.per_call(trend.steady.bytes));
+            }
+            _ => {
+                let position = profile.type_index(self.sample_type().unwrap_or(PEAK_SPACE))?;
+                shares = profile.stacks_and_values().map(|(_, values)| values[position] as f64).collect();
+            }
+        }
+        Some(shares)
     }
 
     pub fn unit(self) -> &'static str {
@@ -61,9 +111,14 @@ impl Measure {
         match self {
             Self::Memory => run?.linear_memory?.try_into().ok(),
             Self::Fuel => run?.fuel?.try_into().ok(),
-            _ => Some(profile.totals()[profile.type_index(self.sample_type()?)?]),
+            _ => Some(whole(self.by_sample(profile)?.iter().sum())),
         }
     }
+}
+
+/// Rounds up, so that a fraction of a byte for each call is still growth.
+fn whole(amount: f64) -> i64 {
+    (amount - 1e-6).ceil() as i64
 }
 
 #[derive(Clone, Debug)]
@@ -92,6 +147,8 @@ pub struct Limit {
 /// Never empty.
 pub struct Budget {
     pub limits: Vec<Limit>,
+    /// Stacks with a function that one of these finds count as neither lost nor growing.
+    pub suppressed: Vec<Regex>,
 }
 
 impl Budget {
@@ -99,8 +156,8 @@ impl Budget {
         self.limits.iter().any(|limit| matches!(limit.scope, Scope::Increase))
     }
 
-    pub fn needs(&self, measure: Measure) -> bool {
-        self.limits.iter().any(|limit| limit.measure == measure)
+    pub fn needs(&self, is_wanted: impl Fn(Measure) -> bool) -> bool {
+        self.limits.iter().any(|limit| is_wanted(limit.measure))
     }
 
     /// The patterns that find no function of the profile.

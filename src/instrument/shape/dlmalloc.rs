@@ -10,6 +10,7 @@ use crate::instrument::role::Operation;
 const SMALL_REQUEST: &[i32] = &[244, 245, 236, 237];
 /// `EINVAL` in WASI's numbering and in Linux's.
 const INVALID: &[i32] = &[28, 22];
+const STATE_BYTES: u64 = 512;
 const SHORTEST_MALLOC: usize = 700;
 const LONGEST_CALLOC: usize = 80;
 /// A longer function has an allocator's code inlined into the program's.
@@ -31,6 +32,12 @@ pub fn recognise(facts: &[Facts]) -> Option<Shape> {
     let mut shape = Shape::around("dlmalloc", malloc, facts[malloc as usize].added_before(SMALL_REQUEST));
     shape.inner = (0..).zip(facts).filter(|(_, facts)| shares_state(facts)).map(|(function, _)| function).collect();
     shape.inner.extend(bin_helpers(facts, malloc));
+
+    // `errno` lies apart from the rest, so the middle address is one of the allocator's own.
+    shape.state = state
+        .iter()
+        .nth(state.len() / 2)
+        .map(|&middle| u64::from(middle).saturating_sub(STATE_BYTES)..u64::from(middle) + STATE_BYTES);
 
     let inner = shape.inner.clone();
     let is_self_contained = |function: &Facts| {

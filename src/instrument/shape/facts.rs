@@ -14,6 +14,8 @@ use crate::module::Layout;
 /// How far below a block its size is kept, in each of the allocators that we know.
 const HEADER: i32 = -4;
 
+/// Linkers put nothing below this. Such an address is a field of a pointer that was null on another branch.
+const LOWEST_STATIC: u32 = 1024;
 const LONGEST_ACCESSOR_BYTES: usize = 24;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -163,7 +165,9 @@ impl Walk {
             End => return self.facts.returns = std::mem::take(&mut self.stack).pop().unwrap_or_default(),
             I32Store { memarg } => {
                 if let (_, Value::Constant(address)) = (self.pop(), self.pop()) {
-                    self.facts.statics.insert((address as u32).wrapping_add(memarg.offset as u32));
+                    self.facts.statics.extend(
+                        Some((address as u32).wrapping_add(memarg.offset as u32)).filter(|&at| at >= LOWEST_STATIC),
+                    );
                 }
                 return;
             }

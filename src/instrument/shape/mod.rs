@@ -8,6 +8,7 @@ mod facts;
 mod tlsf;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use super::role::{Operation, Role};
 use crate::module::Layout;
@@ -28,6 +29,10 @@ pub struct Shape {
     pub inner: BTreeSet<u32>,
     /// Small functions that only pass a size on to the allocator.
     pub wrappers: BTreeSet<u32>,
+    /// The addresses near which dlmalloc keeps its pointers to chunks.
+    pub state: Option<Range<u64>>,
+    /// The size of the allocator's own tables, where they lie just before its first block.
+    pub table_bytes: u64,
     /// Whether the size that is asked for could not be followed to where it is used.
     pub size_is_unsure: bool,
 }

@@ -8,6 +8,7 @@ use crate::instrument::toolchains::assemblyscript::{FROM_BLOCK, FROM_OBJECT};
 const LARGEST_BLOCK: i32 = 1_073_741_820;
 /// Added to a size to make room for the header and round it up to 16.
 const PADDING: i32 = 19;
+const ROOT_BYTES: u64 = 1584;
 const LARGEST_OBJECT: i32 = LARGEST_BLOCK - 16;
 
 pub fn moonbit(facts: &[Facts]) -> Option<Shape> {
@@ -29,7 +30,7 @@ pub fn moonbit(facts: &[Facts]) -> Option<Shape> {
     let free = only(facts, frees).map(|free| (free, Operation::Free { address: 0 }.into()));
     let mut shape = Shape::around("TLSF", malloc, facts[malloc as usize].added_before(&[LARGEST_BLOCK]));
     shape.core.extend(free);
-    Some(Shape { inner: inner.into_iter().collect(), ..shape })
+    Some(Shape { inner: inner.into_iter().collect(), table_bytes: ROOT_BYTES, ..shape })
 }
 
 /// Takes the root and a block, and links it into a free list or out of one.
@@ -58,13 +59,14 @@ pub fn assemblyscript(facts: &[Facts]) -> Option<Shape> {
     let size = facts[allocate as usize].signature?.0 - 1;
     let core = [
         (allocate, Role { bias: FROM_BLOCK, ..Operation::allocate(size).into() }),
-        (new, Role { bias: FROM_OBJECT, ..Operation::allocate(0).into() }),
+        (new, Role { bias: FROM_OBJECT, is_collected: true, ..Operation::allocate(0).into() }),
         (insert, Role { bias: FROM_BLOCK, counts_nested: true, ..Operation::FreeIfLive { address: 1 }.into() }),
     ];
     Some(Shape {
         name: "AssemblyScript's TLSF",
         core: core.into_iter().collect(),
         inner: [remove].into(),
+        table_bytes: ROOT_BYTES,
         ..Shape::default()
     })
 }

@@ -1,0 +1,126 @@
+//! How each site grows with the size of the input.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use super::attribution::Place;
+use super::fit::Fit;
+use super::metric;
+use super::summary::{Summary, ViewSettings};
+use crate::profile::{ALLOC_OBJECTS, ALLOC_SPACE, PEAK_SPACE, Profile, SampleType};
+
+/// A fit to a few sizes is not sharper than this.
+pub const TOLERANCE: f64 = 0.05;
+/// Above this a site grows faster than the input. `n log n` stays below it.
+const SUPERLINEAR: f64 = 1.25;
+/// The size is itself an argument, which the guest copies, and it gets longer.
+const NOISE_BYTES: f64 = 64.0;
+const NOISE_COUNT: f64 = 1.0;
+
+#[derive(Clone)]
+pub struct Series {
+    /// One for each size.
+    pub values: Vec<i64>,
+    pub fit: Option<Fit>,
+}
+
+pub struct Row<'a> {
+    pub site: Place<'a>,
+    /// One for each sample type.
+    pub series: Vec<Series>,
+}
+
+pub struct Scaling<'a> {
+    /// In rising order.
+    pub sizes: &'a [u64],
+    pub sample_types: Vec<SampleType>,
+    pub sort: usize,
+    pub totals: Vec<Series>,
+    pub fuel: Option<Series>,
+    /// What costs most at ten times the largest size comes first.
+    pub rows: Vec<Row<'a>>,
+    pub doubts: Vec<String>,
+}
+
+impl Series {
+    pub fn exceeds(&self, exponent: f64) -> bool {
+        self.fit.is_some_and(|fit| fit.exponent > exponent + TOLERANCE)
+    }
+
+    pub fn is_superlinear(&self) -> bool {
+        self.fit.is_some_and(|fit| fit.exponent > SUPERLINEAR)
+    }
+}
+
+impl<'a> Scaling<'a> {
+    /// There is one profile for each size.
+    pub fn new(sizes: &'a [u64], profiles: &'a [Profile], settings: &ViewSettings) -> Result<Self> {
+        let positions: Vec<_> = [ALLOC_SPACE, ALLOC_OBJECTS, PEAK_SPACE]
+            .into_iter()
+            .filter_map(|name| profiles[0].type_index(name))
+            .collect();
+        let sample_types: Vec<_> =
+            positions.iter().map(|&position| profiles[0].sample_types[position].clone()).collect();
+        let sort = settings.sort.as_ref().map_or(Ok(0), |word| metric::find(&sample_types, word))?;
+        let blank = vec![vec![0; sizes.len()]; positions.len()];
+        let (mut totals, mut sites) = (blank.clone(), BTreeMap::new());
+        for (run, profile) in profiles.iter().enumerate() {
+            for row in Summary::new(profile, settings)?.rows {
+                let site = sites.entry(row.site).or_insert_with(|| blank.clone());
+                for (index, &position) in positions.iter().enumerate() {
+                    site[index][run] += row.values[position];
+                    totals[index][run] += row.values[position];
+                }
+            }
+        }
+
+        let fit_all = |measured: Vec<Vec<i64>>| {
+            // A buffer that doubles makes few more allocations for a much larger input.
+            let counts = &measured[1];
+            let may_double = counts[0] < counts[sizes.len() - 1] && counts[sizes.len() - 1] < 2 * counts[0];
+            let fit = |(values, each): (Vec<i64>, &SampleType)| match each.unit.as_str() {
+                "bytes" => series(sizes, values, NOISE_BYTES, may_double),
+                _ => series(sizes, values, NOISE_COUNT, false),
+            };
+            measured.into_iter().zip(&sample_types).map(fit).collect::<Vec<_>>()
+        };
+        let rows = sites.into_iter().map(|(site, measured)| Row { site, series: fit_all(measured) }).collect();
+        let totals = fit_all(totals);
+        let fuel: Option<Vec<_>> = profiles.iter().map(|profile| Some(profile.run.as_ref()?.fuel? as i64)).collect();
+        // The work of parsing and printing a size varies a little with its digits.
+        let fuel = fuel
+            .map(|fuel| (fuel[0] as f64 / 100.0, fuel))
+            .map(|(noise, fuel)| series(sizes, fuel, noise.max(1000.0), false));
+        let doubts = profiles
+            .iter()
+            .filter_map(|profile| profile.run.as_ref())
+            .flat_map(|run| run.doubts.first().cloned())
+            .take(1)
+            .collect();
+        let mut scaling = Self { sizes, sample_types, sort, totals, fuel, rows, doubts };
+        let mut rows: Vec<Row> = std::mem::take(&mut scaling.rows);
+        rows.sort_by(|a, b| scaling.projected(&b.series[sort]).total_cmp(&scaling.projected(&a.series[sort])));
+        Ok(Self { rows, ..scaling })
+    }
+
+    pub fn tenfold_size(&self) -> u64 {
+        self.sizes[self.sizes.len() - 1].saturating_mul(10)
+    }
+
+    /// The figure at ten times the largest size, or as last measured if there is no fit.
+    pub fn projected(&self, series: &Series) -> f64 {
+        series.fit.map_or(series.values[series.values.len() - 1] as f64, |fit| fit.at(self.tenfold_size() as f64))
+    }
+
+    pub fn exceeds(&self, exponent: f64) -> bool {
+        self.rows.iter().flat_map(|row| &row.series).chain(&self.fuel).any(|series| series.exceeds(exponent))
+    }
+}
+
+fn series(sizes: &[u64], values: Vec<i64>, noise: f64, may_double: bool) -> Series {
+    let (sizes, measured): (Vec<_>, Vec<_>) =
+        sizes.iter().zip(&values).map(|(&size, &value)| (size as f64, value as f64)).unzip();
+    let staircase = Fit::of_staircase(&sizes, &measured).filter(|_| may_double);
+    Series { fit: staircase.or_else(|| Fit::new(&sizes, &measured, noise)), values }
+}
