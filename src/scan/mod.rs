@@ -28,8 +28,7 @@ const ROOTS_WITH_PATHS: usize = 16;
 /// Something outside the heap that points into it.
 pub struct Root {
     pub name: String,
-    /// Each pointer, and whether it may be one of the allocator's own.
-    pub pointers: Vec<(u64, bool)>,
+    pub pointers: Vec<u64>,
 }
 
 #[derive(Default)]

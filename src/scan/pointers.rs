@@ -99,7 +99,7 @@ pub fn graph(heap: &Heap, roots: &[Root], progress: &Progress) -> Result<Graph, 
         graph.starts.push(graph.edges.len() as u32);
     };
     for root in roots {
-        add_node(&mut root.pointers.iter().copied());
+        add_node(&mut root.pointers.iter().map(|&value| (value, false)));
     }
     for (position, block) in heap.blocks.iter().enumerate() {
         progress.tick("Scanning blocks", position)?;

@@ -23,7 +23,7 @@ fn scanned(pointers: &[Vec<usize>], roots: &[Vec<usize>], site_of: &[u32], progr
     let blocks: Vec<_> = (0..pointers.len()).map(block).collect();
     let root = |targets: &Vec<usize>| Root {
         name: String::new(),
-        pointers: targets.iter().map(|&target| (address(target), false)).collect(),
+        pointers: targets.iter().map(|&target| address(target)).collect(),
     };
     scan(&Heap::new(&memory, &blocks, 4, 0, false), &roots.iter().map(root).collect::<Vec<_>>(), site_of, progress)
 }

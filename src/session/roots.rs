@@ -29,11 +29,14 @@ pub fn find(
         .clone()
         .map(|used| used.start.saturating_sub(heap_layout.table_bytes)..used.end)
         .unwrap_or_default();
-    let is_allocators = |address| heap_layout.chunk_pointers.as_ref().is_some_and(|range| range.contains(&address));
+    // dlmalloc's bins keep stale pointers to chunks, which later blocks come to cover.
+    let is_allocators = |address: u64, value: u64| {
+        value.is_multiple_of(8) && heap_layout.chunk_pointers.as_ref().is_some_and(|range| range.contains(&address))
+    };
     let initial = InitialData::new(layout);
     let words = heap.words(0, retention.initial_memory.unwrap_or(0)).filter(|&(address, value)| {
         !used.contains(&address)
-            && heap.target(value, is_allocators(address)).is_some()
+            && heap.target(value, false).is_some_and(|(_, is_interior)| !is_interior || !is_allocators(address, value))
             && !dead_stack.contains(&address)
             && !initial.has(address, value)
     });
@@ -45,8 +48,9 @@ pub fn find(
         let variable = variables[..variables.partition_point(|variable| variable.address <= address)].last();
         let variable = variable.filter(|variable| address - variable.address < variable.size.unwrap_or(1));
         match variable.map(|variable| variable.name.as_str()).or(live_stack.contains(&address).then_some(STACK)) {
-            Some(name) => named.entry(name.to_owned()).or_default().push((value, is_allocators(address))),
-            None => nameless.push((address, (value, is_allocators(address)))),
+            Some(name) if name == "_gm_" || name.ends_with("::DLMALLOC") => {}
+            Some(name) => named.entry(name.to_owned()).or_default().push(value),
+            None => nameless.push((address, value)),
         }
     }
     let together = |bits: u32| nameless.chunk_by(move |a, b| a.0 >> bits == b.0 >> bits);
@@ -63,7 +67,7 @@ pub fn find(
             let name = name
                 .as_deref()
                 .map_or_else(|| format!("global {index}"), |name| crate::symbols::demangle(name).into_owned());
-            named.entry(name).or_default().push((value, false));
+            named.entry(name).or_default().push(value);
         }
     }
     named.into_iter().map(|(name, pointers)| Root { name, pointers }).collect()

@@ -1,6 +1,7 @@
 //! Doug Lea's malloc, as in wasi-libc, Emscripten and Rust's `dlmalloc` crate.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use super::facts::{Facts, Value};
 use super::{Shape, only};
@@ -10,7 +11,7 @@ use crate::instrument::role::Operation;
 const SMALL_REQUEST: &[i32] = &[244, 245, 236, 237];
 /// `EINVAL` in WASI's numbering and in Linux's.
 const INVALID: &[i32] = &[28, 22];
-const STATE_BYTES: u64 = 512;
+const STATE_BYTES: u32 = 512;
 const SHORTEST_MALLOC: usize = 700;
 const LONGEST_CALLOC: usize = 80;
 /// A longer function has an allocator's code inlined into the program's.
@@ -33,11 +34,7 @@ pub fn recognise(facts: &[Facts]) -> Option<Shape> {
     shape.inner = (0..).zip(facts).filter(|(_, facts)| shares_state(facts)).map(|(function, _)| function).collect();
     shape.inner.extend(bin_helpers(facts, malloc));
 
-    // `errno` lies apart from the rest, so the middle address is one of the allocator's own.
-    shape.state = state
-        .iter()
-        .nth(state.len() / 2)
-        .map(|&middle| u64::from(middle).saturating_sub(STATE_BYTES)..u64::from(middle) + STATE_BYTES);
+    shape.state = own_addresses(&facts[malloc as usize]);
 
     let inner = shape.inner.clone();
     let is_self_contained = |function: &Facts| {
@@ -76,6 +73,21 @@ pub fn recognise(facts: &[Facts]) -> Option<Shape> {
         }
     }
     Some(shape)
+}
+
+/// `errno` may lie far from the rest, so the middle address is one of the allocator's own. The bins are
+/// indexed, so only where they start shows, as a constant.
+fn own_addresses(malloc: &Facts) -> Option<Range<u64>> {
+    let middle = *malloc.statics.iter().nth(malloc.statics.len() / 2)?;
+    let constants = malloc.constants.iter().map(|&constant| constant as u32);
+    let near = malloc
+        .statics
+        .iter()
+        .copied()
+        .chain(constants)
+        .filter(|address| address.abs_diff(middle) < STATE_BYTES)
+        .map(u64::from);
+    Some(near.clone().min()?..near.max()? + 4)
 }
 
 /// Rust's version keeps linking and unlinking in functions of their own.
