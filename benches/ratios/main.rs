@@ -23,7 +23,7 @@ const PARTS: &[(&str, Part)] = &[
     ("worst", worst_cases),
     ("one-core", one_core),
     ("memory", own_memory),
-    ("leaks", leak_scan),
+    ("extremes", extremes),
     ("peer", peer),
     ("yosys", yosys::measure),
 ];
@@ -103,18 +103,16 @@ fn own_memory(bench: &Bench) {
     }
 }
 
-/// The guest is one list of ten million blocks that a static holds.
-fn leak_scan(bench: &Bench) {
-    let run = |flags: &[&str]| {
-        let mut command = bench.memprofile();
-        command.arg(fixture("wat/long-list.wat")).args(["-q", "--invoke", "build(10000000)"]).args(flags);
-        command
-    };
-    println!("\n| One list of 10 million blocks | Time | Memory |\n| :-- | --: | --: |");
-    for (name, timing) in
-        ["profile", "profile and leak scan"].iter().zip(bench.alternate([run(&[]), run(&["--leaks"])]))
-    {
-        println!("| {name} | {:.2} s | {} |", timing.seconds, mebibytes(timing.peak_bytes));
+fn extremes(bench: &Bench) {
+    println!("\n| Extremes | Time | Memory |\n| :-- | --: | --: |");
+    for (title, module, flags) in [
+        ("One list of 10 million blocks", "long-list", &["--invoke", "build(10000000)"][..]),
+        ("The same with a leak scan", "long-list", &["--invoke", "build(10000000)", "--leaks"]),
+        ("2 million distinct stacks", "many-stacks", &["--invoke", "choose(7)"]),
+        ("17 million distinct stacks", "many-stacks", &["--invoke", "choose(8)"]),
+    ] {
+        let timing = bench.once(bench.memprofile().arg(fixture(&format!("wat/{module}.wat"))).arg("-q").args(flags));
+        println!("| {title} | {:.1} s | {} |", timing.seconds, mebibytes(timing.peak_bytes));
     }
 }
 

@@ -65,6 +65,7 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let arguments = Arguments::parse();
+    signals::survive_file_limit();
     let status = match arguments.command.unwrap_or(Command::Run(arguments.run)) {
         Command::Run(arguments) => run::execute(&arguments),
         Command::Summary(arguments) => summary::execute(&arguments),

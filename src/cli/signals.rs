@@ -29,6 +29,12 @@ static FLAGS: LazyLock<Flags> = LazyLock::new(|| {
     flags
 });
 
+/// Makes a write past the limit on a file's size fail as one to a full disk does, and not end the process.
+pub fn survive_file_limit() {
+    #[cfg(unix)]
+    drop(flag::register(signal_hook::consts::SIGXFSZ, Arc::default()));
+}
+
 /// Lets a signal end the process at once, with the status that a shell would report.
 pub fn release() {
     FLAGS.ends_at_once.store(true, Ordering::SeqCst);

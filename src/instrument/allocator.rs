@@ -64,7 +64,8 @@ impl Allocator {
     pub fn search(layout: &Layout) -> Self {
         let names = layout.defined_functions().filter_map(|function| Some((layout.name(function)?, function)));
         let mut allocator = Self::by_names(layout, names, "their names");
-        let shape = shape::find(layout);
+        let facts = shape::gather(layout);
+        let shape = shape::find(&facts);
         let own_data = shape.as_ref().map(|shape| (shape.state.clone(), shape.table_bytes));
         match (allocator.allocates(), shape) {
             (true, None) => {}
@@ -109,6 +110,11 @@ impl Allocator {
             }
         }
         (allocator.state, allocator.table_bytes) = own_data.unwrap_or_default();
+        allocator.inner.extend(shape::inlined::inner_functions(layout, &facts, &allocator.hooks));
+        if allocator.allocates() && shape::inlined::is_gone(layout, &facts, &allocator.hooks) {
+            let doubt = "Rust's global allocator was inlined away, so only allocations from C are seen; build without link-time optimisation";
+            allocator.doubts.push(doubt.to_owned());
+        }
         allocator.inner.retain(|function| !allocator.hooks.contains_key(function));
         allocator
     }

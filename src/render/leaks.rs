@@ -94,7 +94,10 @@ pub fn classes(document: &mut Document, report: &Report) {
             rest.into(),
         ]
     };
-    document.lines(LeakClass::ALL.iter().zip(report.classes).map(line));
+    // Zeros from a scan that was stopped before it had sorted anything would say that nothing is lost.
+    if !report.scan.partial || !report.scan.groups.is_empty() {
+        document.lines(LeakClass::ALL.iter().zip(report.classes).map(line));
+    }
     document.warnings(
         &report
             .scan

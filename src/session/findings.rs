@@ -8,7 +8,7 @@ use crate::profile::{CUT_FRAME, Profile, Run};
 use crate::record::{Anomalies, Recording};
 use crate::symbols::{demangle, rust_dependencies};
 
-const WAY_OUT: &str = "build without link-time optimisation and wasm-opt, or name its functions with --allocator";
+const WAY_OUT: &str = "profile a less optimised build, or name its functions with --allocator";
 
 pub fn add(run: &mut Run, recording: &Recording, manifest: &Manifest, layout: &Layout, ended_in_warmup: bool) {
     run.linear_memory = Some(recording.linear_memory);

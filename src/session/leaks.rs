@@ -27,6 +27,7 @@ pub struct Remains<'a> {
 impl Session<'_> {
     pub(super) fn scan(&self, remains: Remains, profile: &Profile, run: &Run) -> Leaks {
         let Remains { state, recorder, retention, heap_layout, samples } = remains;
+        self.console.work_starts();
         self.console.step("Scanning for leaks");
         let block =
             |address, size, context: u32, counts| LiveBlock { address, size, owner: samples[context as usize], counts };
@@ -45,7 +46,6 @@ impl Session<'_> {
             self.console.running(&|| format!("{step}: {}%", (100 * done / (live.len() + 1)).min(100)));
             self.console.stop_request().is_none()
         };
-        self.console.work_starts();
         let findings = scan::scan(&heap, &roots, &sites(profile), &Progress(&goes_on));
 
         let group = |((sample, class), (amount, holders)): ((u32, scan::Class), _)| LeakGroup {

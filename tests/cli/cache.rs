@@ -88,3 +88,14 @@ fn runs_at_the_same_time_share_one_entry_and_one_output() {
     });
     assert_eq!((entries(&scratch).len(), scratch.stacks("same.pb.gz").total("alloc_space")), (1, 11));
 }
+
+#[cfg(unix)]
+#[test]
+fn a_disk_that_fills_up_leaves_no_entry_and_costs_no_result() {
+    let scratch = Scratch::new();
+    write_guest(&scratch, 11);
+    let mut command = scratch.program("sh");
+    command.args(["-c", r#"ulimit -f 4; exec "$0" summary guest.wat"#, crate::support::BINARY]);
+    assert_has(&finish(command.env("MEMPROFILE_CACHE_DIR", scratch.path("cache")), 0).stdout, &["Total: 11 B"]);
+    assert_eq!(entries(&scratch), Vec::<PathBuf>::new());
+}

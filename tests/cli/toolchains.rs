@@ -245,3 +245,22 @@ fn inspect_says_what_was_recognised_and_what_to_change_without_running() {
     assert_has(&library, &["Rust", "wbg.__wbindgen_init_externref_table", "debug = true", "--invoke"]);
     assert_has(&scratch.run("inspect @wat/own-allocator.wat").stdout, &["Problem: no allocator found"]);
 }
+
+#[test]
+fn a_rust_allocator_that_was_inlined_is_flagged_though_no_memory_grows_and_no_free_is_odd() {
+    let scratch = Scratch::new();
+    let bump = "(i32.store (i32.const 2048) (i32.add (i32.load (i32.const 2048)) (i32.const 8)))";
+    let shim = format!("(func $__rust_alloc (param i32 i32) (result i32) {bump} (i32.load (i32.const 2048)))");
+    let start =
+        |body: &str| format!(r#"(func $alloc::alloc::handle_alloc_error) (func $app::main (export "_start") {body})"#);
+    let through_shim = "(drop (call $__rust_alloc (i32.const 8) (i32.const 8)))";
+    for (functions, warning) in [
+        (shim.clone() + &start(through_shim), "[]"),
+        (shim + &start(&format!("{through_shim} {bump}")), "went past the hook, the first to app::main"),
+        (start(bump), "inlined away"),
+        (start("(drop (call $malloc (i32.const 8)))"), "[]"),
+    ] {
+        scratch.guest("", &functions);
+        assert_has(&warnings(&scratch.json("summary", "guest.wat")), &[warning]);
+    }
+}

@@ -5,13 +5,14 @@
 
 mod dlmalloc;
 mod facts;
+pub mod inlined;
 mod tlsf;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::role::{Operation, Role};
-use crate::module::Layout;
+pub use facts::gather;
 use facts::{Facts, Value};
 
 const LONGEST_WRAPPER: usize = 100;
@@ -44,11 +45,10 @@ impl Shape {
     }
 }
 
-pub fn find(layout: &Layout) -> Option<Shape> {
-    let facts = facts::gather(layout);
+pub fn find(facts: &[Facts]) -> Option<Shape> {
     let mut shape =
-        [dlmalloc::recognise, tlsf::assemblyscript, tlsf::moonbit].iter().find_map(|recognise| recognise(&facts))?;
-    shape.wrappers = wrappers(&facts, &shape);
+        [dlmalloc::recognise, tlsf::assemblyscript, tlsf::moonbit].iter().find_map(|recognise| recognise(facts))?;
+    shape.wrappers = wrappers(facts, &shape);
     Some(shape)
 }
 

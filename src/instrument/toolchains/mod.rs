@@ -7,7 +7,7 @@ pub mod assemblyscript;
 mod emscripten;
 mod libc;
 mod moonbit;
-mod rust;
+pub mod rust;
 mod tinygo;
 mod zig;
 

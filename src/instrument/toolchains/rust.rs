@@ -20,6 +20,20 @@ fn recognise(&Candidate { name, parameters, .. }: &Candidate) -> Option<Role> {
     operation.or_else(|| dlmalloc(&name, parameters)).or_else(|| talc(&name, parameters)).map(Role::from)
 }
 
+pub fn is_rust(name: &str) -> bool {
+    rustc_demangle::try_demangle(name).is_ok() || name.contains("::") || name.starts_with("__rust_")
+}
+
+/// Only a program that allocates has this function.
+pub fn handles_failed_allocations(name: &str) -> bool {
+    name.contains("handle_alloc_error")
+}
+
+/// Whether this is the shim or an allocator that only Rust has. dlmalloc is known by its shape.
+pub fn is_own_allocator(name: &str) -> bool {
+    name.contains("__rust_") || name.contains("talc")
+}
+
 fn method_of<'a>(name: &'a str, owner: &str) -> Option<&'a str> {
     Some(name.trim_start_matches('<').strip_prefix(owner)?.rsplit_once("::")?.1)
 }
