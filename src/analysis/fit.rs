@@ -1,5 +1,9 @@
 //! Fits `fixed + factor × size^exponent` to a figure that was measured at a few sizes.
 
+/// Above this a figure grows faster than the input. `n log n` stays below it.
+pub const SUPERLINEAR: f64 = 1.25;
+/// A square misses the best line by twice this share of its rise.
+const LINE_SLACK: f64 = 0.04;
 const LARGEST_EXPONENT: f64 = 5.0;
 /// A lower term, as in n(n - 1), moves an exponent by less than this.
 const NEARLY_WHOLE: f64 = 0.025;
@@ -17,9 +21,9 @@ impl Fit {
         self.fixed + self.factor * size.powf(self.exponent)
     }
 
-    /// `values` follow `sizes`, which rise. A change of at most `noise` is none. None if the figure rose
-    /// only once, which any curve fits.
-    pub fn new(sizes: &[f64], values: &[f64], noise: f64) -> Option<Self> {
+    /// `values` follow `sizes`, which rise. A change of at most `noise` is none, and the figure moves in
+    /// steps of `step`. None if it rose only once, which any curve fits.
+    pub fn new(sizes: &[f64], values: &[f64], noise: f64, step: f64) -> Option<Self> {
         let (first, last) = (values[0], values[values.len() - 1]);
         if last - first <= noise {
             return Some(Self { fixed: values.iter().copied().fold(0.0, f64::max), factor: 0.0, exponent: 0.0 });
@@ -27,10 +31,28 @@ impl Fit {
         if values.windows(2).filter(|pair| pair[1] > pair[0]).count() < 2 {
             return None;
         }
-        let exponents = (1..=(LARGEST_EXPONENT * STEPS_PER_UNIT) as u32).map(|step| f64::from(step) / STEPS_PER_UNIT);
-        let (best, _) = exponents
-            .map(|exponent| Self::with_exponent(sizes, values, exponent))
-            .min_by(|a, b| a.1.total_cmp(&b.1))?;
+        // Code that starts to run at some size is judged from there on.
+        let start = values.iter().take_while(|&&value| value == 0.0).count();
+        let (sizes, values) = (&sizes[start..], &values[start..]);
+        let best = match values.len() {
+            2 => Self::with_exponent(sizes, values, slope(sizes, values)).0,
+            _ => {
+                let exponents =
+                    (1..=(LARGEST_EXPONENT * STEPS_PER_UNIT) as u32).map(|step| f64::from(step) / STEPS_PER_UNIT);
+                exponents
+                    .map(|exponent| Self::with_exponent(sizes, values, exponent))
+                    .min_by(|a, b| a.1.total_cmp(&b.1))?
+                    .0
+            }
+        };
+        // A curve through a few points bends to every bump in them, so a line that comes close is preferred.
+        let (line, _) = Self::with_exponent(sizes, values, 1.0);
+        let slack = step.max(LINE_SLACK * (last - values[0]));
+        if best.exponent > SUPERLINEAR
+            && sizes.iter().zip(values).all(|(&size, value)| (line.at(size) - value).abs() <= slack)
+        {
+            return Some(line);
+        }
         let whole = best.exponent.round().max(1.0);
         Some(if (best.exponent - whole).abs() < NEARLY_WHOLE {
             Self::with_exponent(sizes, values, whole).0
@@ -39,14 +61,18 @@ impl Fit {
         })
     }
 
-    /// For a buffer that doubles, whose steps fall anywhere between the sizes and would bend a free fit.
-    pub fn of_staircase(sizes: &[f64], values: &[f64]) -> Option<Self> {
+    /// For a buffer that grows by a factor, whose steps fall anywhere between the sizes and would bend a free fit.
+    pub fn of_staircase(sizes: &[f64], values: &[f64], counts: &[f64]) -> Option<Self> {
         let is_doubling = |pair: &[f64]| {
             let doublings = (pair[1] / pair[0]).log2();
             doublings >= 0.0 && (doublings - doublings.round()).abs() < 0.12
         };
-        let slope = (values.last()? / values[0]).ln() / (sizes.last()? / sizes[0]).ln();
-        (values.windows(2).all(is_doubling) && slope > 0.4)
+        // It makes few more allocations for a much larger input.
+        let more = counts.last()? - counts[0];
+        let is_one_buffer = more <= 4.0 * (sizes.last()? / sizes[0]).log2();
+        let is_staircase = 0.0 < more && more < counts[0] && (is_one_buffer || values.windows(2).all(is_doubling));
+        let slope = slope(sizes, values);
+        (is_staircase && slope.is_finite() && slope > 0.4)
             .then(|| Self::with_exponent(sizes, values, (slope - 0.01).round().max(1.0)).0)
     }
 
@@ -70,6 +96,11 @@ impl Fit {
     }
 }
 
+/// The exponent from the first point to the last, if there is no fixed cost.
+fn slope(sizes: &[f64], values: &[f64]) -> f64 {
+    (values[values.len() - 1] / values[0]).ln() / (sizes[sizes.len() - 1] / sizes[0]).ln()
+}
+
 #[cfg(test)]
 mod tests {
     use super::Fit;
@@ -79,7 +110,7 @@ mod tests {
     #[test]
     fn the_fixed_cost_does_not_hide_the_exponent() {
         for (fixed, factor, exponent) in [(0.0, 16.0, 1.0), (1e7, 24.0, 2.0), (5e4, 3.0, 1.0), (900.0, 0.01, 3.0)] {
-            let fit = Fit::new(&SIZES, &SIZES.map(|size| Fit { fixed, factor, exponent }.at(size)), 0.0).unwrap();
+            let fit = Fit::new(&SIZES, &SIZES.map(|size| Fit { fixed, factor, exponent }.at(size)), 0.0, 0.0).unwrap();
             assert!(
                 fit.exponent == exponent && (fit.factor / factor - 1.0).abs() < 1e-6 && (fit.fixed - fixed).abs() < 1.0,
                 "{fit:?}"
@@ -89,8 +120,19 @@ mod tests {
 
     #[test]
     fn noise_is_constant_one_step_is_unknown_and_doubling_is_linear() {
-        assert_eq!(Fit::new(&SIZES, &[46.0, 46.0, 46.0, 47.0], 64.0).unwrap().exponent, 0.0);
-        assert_eq!(Fit::new(&SIZES, &[0.0, 0.0, 0.0, 4096.0], 64.0), None);
-        assert_eq!(Fit::of_staircase(&[1000.0, 2000.0, 5000.0], &[8176.0, 16368.0, 65520.0]).unwrap().exponent, 1.0);
+        assert_eq!(Fit::new(&SIZES, &[46.0, 46.0, 46.0, 47.0], 64.0, 0.0).unwrap().exponent, 0.0);
+        assert_eq!(Fit::new(&SIZES, &[0.0, 0.0, 0.0, 4096.0], 64.0, 0.0), None);
+        assert_eq!(
+            Fit::of_staircase(&[1000.0, 2000.0, 5000.0], &[8176.0, 16368.0, 65520.0], &[9.0, 10.0, 12.0])
+                .unwrap()
+                .exponent,
+            1.0
+        );
+    }
+
+    #[test]
+    fn chunks_and_a_threshold_are_linear() {
+        assert_eq!(Fit::new(&[1000.0, 2000.0, 4000.0], &[2.0, 3.0, 6.0], 1.0, 1.0).unwrap().exponent, 1.0);
+        assert_eq!(Fit::new(&SIZES, &[0.0, 0.0, 8000.0, 32000.0], 64.0, 0.0).unwrap().exponent, 1.0);
     }
 }

@@ -44,16 +44,16 @@ impl Trends {
     pub fn new(leaks: &Leaks) -> Option<Self> {
         let calls = *leaks.growth_calls.last().filter(|&&calls| calls > 0)?;
         let last = leaks.growth_calls.len() - 1;
-        let position_at = |call: u64| leaks.growth_calls.partition_point(|&counted| counted <= call).saturating_sub(1);
-        let (half, last_quarter) = (position_at(calls / 2), position_at(calls - calls.div_ceil(4)));
+        let half = leaks.growth_calls.partition_point(|&counted| counted <= calls / 2).saturating_sub(1);
         let trend = |live: &[Blocks]| {
             let since = |start: usize| Rise {
                 objects: live[last].objects as i64 - live[start].objects as i64,
                 bytes: live[last].bytes as i64 - live[start].bytes as i64,
             };
-            // One block that doubles now and then is flat in between, and still climbs.
-            let has_filled_up = since(half).objects > 0 && since(last_quarter) == Rise::default();
-            Trend { overall: since(0), steady: if has_filled_up { Rise::default() } else { since(half) } }
+            Trend {
+                overall: since(0),
+                steady: if goes_on(&leaks.growth_calls, live, half) { since(half) } else { Rise::default() },
+            }
         };
         let trends = leaks.growth.iter().map(|growth| (growth.sample, trend(&growth.live))).collect();
         Some(Self { calls, later_calls: (calls - leaks.growth_calls[half]).max(1), trends })
@@ -61,5 +61,43 @@ impl Trends {
 
     pub fn per_call(&self, amount: i64) -> f64 {
         amount as f64 / self.later_calls as f64
+    }
+}
+
+/// Whether a change in live bytes is a trend that has not ended.
+fn goes_on(calls: &[u64], live: &[Blocks], half: usize) -> bool {
+    let bytes: Vec<_> = live.iter().map(|blocks| blocks.bytes).collect();
+    let later = &bytes[half..];
+    if !later.is_sorted() && !later.iter().rev().is_sorted() {
+        // A full cache or garbage goes up and down. It climbs only if it ends above all that it was earlier.
+        return later[later.len() / 2..].iter().min() > bytes[..=half].iter().max();
+    }
+    // A leak in every tenth call, or a buffer that doubles, also rests between changes.
+    let changes: Vec<_> = (1..calls.len())
+        .filter(|&position| live[position] != live[position - 1])
+        .map(|position| calls[position])
+        .collect();
+    let longest_rest = changes.windows(2).map(|pair| pair[1] - pair[0]).max().unwrap_or(0);
+    changes.last().is_some_and(|latest| calls[calls.len() - 1] - latest <= 2 * longest_rest)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_leak_goes_on_and_a_cache_or_a_single_allocation_does_not() {
+        for (bytes, expected) in [
+            (&[0, 1, 2, 3, 4, 5, 6, 7, 8][..], true),
+            (&[0, 0, 0, 1, 1, 1, 2, 2, 2], true),
+            (&[0, 1, 2, 4, 4, 8, 8, 8, 8], true),
+            (&[0, 3, 2, 5, 4, 7, 6, 9, 8], true),
+            (&[0, 1, 2, 3, 4, 5, 5, 5, 5], false),
+            (&[0, 0, 0, 0, 0, 0, 9, 9, 9], false),
+            (&[5, 7, 4, 6, 5, 7, 4, 6, 7], false),
+        ] {
+            let live: Vec<_> = bytes.iter().map(|&bytes| Blocks { objects: 1, bytes }).collect();
+            assert_eq!(goes_on(&[0, 1, 2, 3, 4, 5, 6, 7, 8], &live, 4), expected, "{bytes:?}");
+        }
     }
 }

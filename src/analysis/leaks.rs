@@ -188,6 +188,7 @@ fn waste<'a>(profile: &'a Profile, scan: &Leaks, rules: &Rules) -> Option<Vec<Wa
     let never_reuses = span > 4.0 * needed + 65536.0
         && span >= summary.total(ALLOC_SPACE)? as f64 + warmup_bytes
         && span < 3.0 * (summary.total(ALLOC_SPACE)? as f64 + warmup_bytes);
-    let no_reuse = (is_sparse || never_reuses).then_some(Waste::NoReuse { span: span as i64, peak });
+    let has_freed = summary.total(ALLOC_SPACE)? / 2 > peak;
+    let no_reuse = (has_freed && (is_sparse || never_reuses)).then_some(Waste::NoReuse { span: span as i64, peak });
     Some(spike.into_iter().chain(no_reuse).collect())
 }

@@ -2,18 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::attribution::Place;
-use super::fit::Fit;
+use super::fit::{Fit, SUPERLINEAR};
 use super::metric;
 use super::summary::{Summary, ViewSettings};
 use crate::profile::{ALLOC_OBJECTS, ALLOC_SPACE, PEAK_SPACE, Profile, SampleType};
 
 /// A fit to a few sizes is not sharper than this.
 pub const TOLERANCE: f64 = 0.05;
-/// Above this a site grows faster than the input. `n log n` stays below it.
-const SUPERLINEAR: f64 = 1.25;
 /// The size is itself an argument, which the guest copies, and it gets longer.
 const NOISE_BYTES: f64 = 64.0;
 const NOISE_COUNT: f64 = 1.0;
@@ -44,6 +42,19 @@ pub struct Scaling<'a> {
 }
 
 impl Series {
+    fn new(sizes: &[u64], values: Vec<i64>, noise: f64, step: f64) -> Self {
+        Self { fit: Fit::new(&floats(sizes), &floats(&values), noise, step), values }
+    }
+
+    fn of_bytes(sizes: &[u64], values: Vec<i64>, counts: &[i64]) -> Self {
+        if let Some(fit) = Fit::of_staircase(&floats(sizes), &floats(&values), &floats(counts)) {
+            return Self { fit: Some(fit), values };
+        }
+        let mean = values[0].checked_div(counts[0]).unwrap_or(0);
+        let is_one_size = values.iter().zip(counts).all(|(&bytes, &count)| Some(bytes) == mean.checked_mul(count));
+        Self::new(sizes, values, NOISE_BYTES, if is_one_size { mean as f64 } else { 0.0 })
+    }
+
     pub fn exceeds(&self, exponent: f64) -> bool {
         self.fit.is_some_and(|fit| fit.exponent > exponent + TOLERANCE)
     }
@@ -75,29 +86,38 @@ impl<'a> Scaling<'a> {
             }
         }
 
+        ensure!(
+            !sites.is_empty() || !settings.rules.filters(),
+            "--focus and --ignore leave no site; correct the pattern"
+        );
+
         let fit_all = |measured: Vec<Vec<i64>>| {
-            // A buffer that doubles makes few more allocations for a much larger input.
-            let counts = &measured[1];
-            let may_double = counts[0] < counts[sizes.len() - 1] && counts[sizes.len() - 1] < 2 * counts[0];
+            let counts = measured[1].clone();
             let fit = |(values, each): (Vec<i64>, &SampleType)| match each.unit.as_str() {
-                "bytes" => series(sizes, values, NOISE_BYTES, may_double),
-                _ => series(sizes, values, NOISE_COUNT, false),
+                "bytes" => Series::of_bytes(sizes, values, &counts),
+                _ => Series::new(sizes, values, NOISE_COUNT, 1.0),
             };
             measured.into_iter().zip(&sample_types).map(fit).collect::<Vec<_>>()
         };
-        let rows = sites.into_iter().map(|(site, measured)| Row { site, series: fit_all(measured) }).collect();
+        let rows: Vec<_> = sites.into_iter().map(|(site, measured)| Row { site, series: fit_all(measured) }).collect();
         let totals = fit_all(totals);
         let fuel: Option<Vec<_>> = profiles.iter().map(|profile| Some(profile.run.as_ref()?.fuel? as i64)).collect();
         // The work of parsing and printing a size varies a little with its digits.
         let fuel = fuel
             .map(|fuel| (fuel[0] as f64 / 100.0, fuel))
-            .map(|(noise, fuel)| series(sizes, fuel, noise.max(1000.0), false));
-        let doubts = profiles
+            .map(|(noise, fuel)| Series::new(sizes, fuel, noise.max(1000.0), 0.0));
+        let mut doubts: Vec<_> = profiles
             .iter()
             .filter_map(|profile| profile.run.as_ref())
             .flat_map(|run| run.doubts.first().cloned())
             .take(1)
             .collect();
+        if let Some(row) = rows.iter().find(|row| row.series[0].fit.is_none()) {
+            doubts.push(format!(
+                "{} rose only once, so how it grows was not judged; add larger sizes",
+                row.site.function
+            ));
+        }
         let mut scaling = Self { sizes, sample_types, sort, totals, fuel, rows, doubts };
         let mut rows: Vec<Row> = std::mem::take(&mut scaling.rows);
         rows.sort_by(|a, b| scaling.projected(&b.series[sort]).total_cmp(&scaling.projected(&a.series[sort])));
@@ -118,9 +138,6 @@ impl<'a> Scaling<'a> {
     }
 }
 
-fn series(sizes: &[u64], values: Vec<i64>, noise: f64, may_double: bool) -> Series {
-    let (sizes, measured): (Vec<_>, Vec<_>) =
-        sizes.iter().zip(&values).map(|(&size, &value)| (size as f64, value as f64)).unzip();
-    let staircase = Fit::of_staircase(&sizes, &measured).filter(|_| may_double);
-    Series { fit: staircase.or_else(|| Fit::new(&sizes, &measured, noise)), values }
+fn floats<T: Copy + Into<i128>>(numbers: &[T]) -> Vec<f64> {
+    numbers.iter().map(|&number| number.into() as f64).collect()
 }

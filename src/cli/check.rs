@@ -94,7 +94,7 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
             .flat_map(|leaks| leaks.caveats.clone()),
     );
     let verdict = naming(path, || Verdict::new(&budget, &profile, baseline.as_ref(), &arguments.own.rules()))?;
-    let report = report.as_comment();
+    let report = report.into_comment();
     report.show(
         |top| render::check::document(&verdict, &warnings, top),
         |top| render::check::json(&verdict, &warnings, top),

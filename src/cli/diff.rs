@@ -44,6 +44,8 @@ pub fn compare(before: &PathBuf, after: &PathBuf, options: &Options) -> Result<u
     let diff = Diff::new(&earlier, &later, &options.view.settings(Grouping::Function))
         .with_context(|| format!("{} and {}", before.display(), after.display()))?;
     let folds = options.report.format == Format::Markdown;
-    report.as_comment().show(|top| render::diff::document(&diff, top, folds), |top| render::diff::json(&diff, top))?;
+    report
+        .into_comment()
+        .show(|top| render::diff::document(&diff, top, folds), |top| render::diff::json(&diff, top))?;
     Ok(0)
 }

@@ -52,7 +52,7 @@ pub struct RunOptions {
     #[arg(long)]
     fuel: bool,
     /// Also scan memory for leaks when the run ends
-    #[arg(long)]
+    #[arg(long, conflicts_with = "memory_grow")]
     pub leaks: bool,
     /// Keep function names as the module has them
     #[arg(long)]

@@ -24,7 +24,7 @@ const FEWEST_SIZES: usize = 3;
 pub struct Arguments {
     /// A .wasm or .wat file
     module: PathBuf,
-    /// Three or more sizes. Each takes the place of {n} in the guest's arguments, --invoke and --env
+    /// Three or more sizes. Each takes the place of the letter n in curly braces, in the guest's arguments, --invoke and --env
     #[arg(long, required = true, value_name = "A,B,C", value_delimiter = ',', value_parser = parse_count)]
     sizes: Vec<u64>,
     /// Fail if a site or the number of instructions grows faster than n to this power

@@ -110,7 +110,7 @@ impl ReportOptions {
 
 impl Report<'_> {
     /// Keeps the Markdown short enough to post.
-    pub fn as_comment(self) -> Self {
+    pub fn into_comment(self) -> Self {
         Self { is_comment: self.options.format == Format::Markdown, ..self }
     }
 

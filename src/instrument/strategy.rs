@@ -21,7 +21,7 @@ impl Strategy {
         let allocator = &mut strategy.allocator;
         if options.counts_growth {
             strategy.counted = Some(Counted::Growth);
-            allocator.frees_unseen = Some("linear memory never shrinks");
+            allocator.frees_unseen = Some("--memory-grow counts pages, which are never freed");
             allocator.notes.push("these figures are growth of linear memory, not allocations".to_owned());
         } else if !options.allocators.is_empty() {
             *allocator = Allocator::named(layout, &options.allocators)?;

@@ -188,28 +188,27 @@ fn holders_table(holders: &[Holder], top: usize) -> Table {
 }
 
 fn rates(growth: &Growth, rise: Rise) -> [String; 2] {
+    let bytes = match growth.trends.per_call(rise.bytes) {
+        rate if rate != 0.0 && rate.abs() < 1.0 => format!("{rate:.2} B"),
+        rate => units::bytes(rate.round() as i64),
+    };
     let objects = format!("{:.2}", growth.trends.per_call(rise.objects));
-    [
-        units::bytes(growth.trends.per_call(rise.bytes).round() as i64),
-        objects.trim_end_matches('0').trim_end_matches('.').to_owned(),
-    ]
+    [bytes, objects.trim_end_matches('0').trim_end_matches('.').to_owned()]
 }
 
 fn describe_growth(growth: &Growth) -> Vec<Span> {
     let ([bytes, objects], calls) =
         (rates(growth, growth.total.steady), units::counted(growth.trends.calls as i64, "call"));
+    let noun = if objects == "1" { "block" } else { "blocks" };
     match (growth.total.steady.bytes > 0, growth.total.overall.bytes > 0) {
         (true, _) => vec![
             Style::Bad.of("Live bytes climb: "),
-            format!("each call leaves {bytes} in {objects} blocks, and that goes on to the last of {calls}.").into(),
+            format!("each call leaves {bytes} in {objects} {noun}, and that goes on to the last of {calls}.").into(),
         ],
         (false, true) => vec![
             Style::Good.of("Live bytes level off: "),
-            format!(
-                "they rose by {} in {calls}, and the last ones left nothing.",
-                units::bytes(growth.total.overall.bytes)
-            )
-            .into(),
+            format!("they rose by {} in {calls}, and no longer climb.", units::bytes(growth.total.overall.bytes))
+                .into(),
         ],
         (false, false) => vec![Style::Good.of("No growth: "), format!("{calls} left nothing behind.").into()],
     }

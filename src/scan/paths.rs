@@ -45,7 +45,9 @@ pub fn trace(
                     steps.len() as u32 - 1
                 })
             });
-            steps[next as usize].amount.add(block.size);
+            if block.counts {
+                steps[next as usize].amount.add(block.size);
+            }
             pending.push_back((target, Some(next)));
             seen += 1;
             progress.tick("Tracing paths", seen)?;

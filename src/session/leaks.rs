@@ -40,7 +40,8 @@ impl Session<'_> {
             heap_layout.header_bytes,
             heap_layout.chunk_pointers.is_some(),
         );
-        let roots = roots::find(&heap, &state, &self.layout, heap_layout, retention);
+        let mut roots = roots::find(&heap, &state, &self.layout, heap_layout, retention);
+        roots.extend(roots::of_runtime(profile, &live));
 
         let goes_on = |step: &str, done: usize| {
             self.console.running(&|| format!("{step}: {}%", (100 * done / (live.len() + 1)).min(100)));

@@ -5,15 +5,18 @@ use std::ops::Range;
 
 use crate::instrument::HeapLayout;
 use crate::module::Layout;
+use crate::profile::{Profile, StackId};
 use crate::record::Retention;
 use crate::runtime::GuestState;
-use crate::scan::{Heap, Root};
-use crate::symbols::statics;
+use crate::scan::{Heap, LiveBlock, Root};
+use crate::symbols::{ADAPTER, statics};
 
 /// A function that calls nothing may use this much below the stack pointer without moving it.
 const RED_ZONE_BYTES: u64 = 128;
 /// With more nameless roots than this, neighbours are taken together.
 const MOST_NAMELESS: usize = 256;
+const CHUNK_HEADER_BYTES: u64 = 8;
+const ARGUMENTS: &str = "the C library's argv";
 const STACK: &str = "the stack";
 
 pub fn find(
@@ -34,7 +37,7 @@ pub fn find(
         value.is_multiple_of(8) && heap_layout.chunk_pointers.as_ref().is_some_and(|range| range.contains(&address))
     };
     let initial = InitialData::new(layout);
-    let words = heap.words(0, retention.initial_memory.unwrap_or(0)).filter(|&(address, value)| {
+    let words = heap.words(0, statics_end(state, heap_layout, retention)).filter(|&(address, value)| {
         !used.contains(&address)
             && heap.target(value, false).is_some_and(|(_, is_interior)| !is_interior || !is_allocators(address, value))
             && !dead_stack.contains(&address)
@@ -71,6 +74,37 @@ pub fn find(
         }
     }
     named.into_iter().map(|(name, pointers)| Root { name, pointers }).collect()
+}
+
+/// Blocks that the runtime keeps for as long as the guest lives, where a scan cannot see it do so.
+pub fn of_runtime(profile: &Profile, blocks: &[LiveBlock]) -> impl Iterator<Item = Root> {
+    let names = |location: u32| {
+        profile.locations[location as usize].lines.iter().map(|line| &*profile.functions[line.function as usize].name)
+    };
+    let keeper = |&stack: &StackId| {
+        let mut frames = profile.locations_of(stack).flat_map(names).peekable();
+        match frames.peek() {
+            Some(&"__main_void") => Some(ARGUMENTS),
+            _ => frames.find(|&name| name == ADAPTER).map(|_| ADAPTER),
+        }
+    };
+    let keepers: Vec<_> = profile.samples.iter().map(keeper).collect();
+    let root = |name: &str| {
+        let kept = blocks.iter().filter(|block| keepers[block.owner as usize] == Some(name));
+        Root { name: name.to_owned(), pointers: kept.map(|block| block.address).collect() }
+    };
+    [ARGUMENTS, ADAPTER].map(root).into_iter().filter(|root| !root.pointers.is_empty())
+}
+
+/// dlmalloc takes all the memory above the statics and the stack, and its headers there look like addresses.
+/// Another allocator's blocks may lie among the statics.
+fn statics_end(state: &GuestState, layout: &HeapLayout, retention: &Retention) -> u64 {
+    let initial_memory = retention.initial_memory.unwrap_or(0);
+    match (&layout.chunk_pointers, &retention.used_initially) {
+        (Some(own_statics), _) if state.stack_top > own_statics.end => state.stack_top,
+        (Some(own_statics), Some(used)) if used.start > own_statics.end => used.start - CHUNK_HEADER_BYTES,
+        _ => initial_memory,
+    }
 }
 
 /// The part of the stack that has been used and left, and the part that is in use.

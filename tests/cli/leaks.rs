@@ -148,3 +148,14 @@ fn budgets_limit_what_is_lost_and_growth_and_known_sites_can_be_suppressed() {
     scratch.write("memprofile.toml", "[total]\ngrowth = 0");
     scratch.refuses("check @rust/cache.wasm --invoke step", &["--iterations"]);
 }
+
+#[test]
+fn what_the_runtime_keeps_is_not_lost() {
+    let scratch = Scratch::new();
+    for (input, holder) in
+        [("@native/c-deep.wasm", "the C library's argv"), ("@rust/concat-component.wasm", "[WASI preview 1 adapter]")]
+    {
+        let leaks = scratch.json("leaks", &format!("{input} -- 10"));
+        assert_eq!((&bytes_by_class(&leaks)[..3], &leaks["roots"][0]["name"]), (&[0; 3][..], &json!(holder)));
+    }
+}
