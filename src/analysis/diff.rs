@@ -190,3 +190,13 @@ fn pair_files<'a>(before: Vec<Side<'a>>, after: Vec<Side<'a>>, types: usize) -> 
     });
     kept_or_new.chain(vanished).collect()
 }
+
+/// Why two runs' figures do not compare, if they were not made alike.
+pub fn mismatch(before: &Profile, after: &Profile) -> Option<String> {
+    let (before, after) = (before.run.as_ref()?, after.run.as_ref()?);
+    if before.counts_growth != after.counts_growth {
+        return Some("only one of the runs used --memory-grow; record both the same way".to_owned());
+    }
+    let (earlier, later) = (before.calls_planned, after.calls_planned);
+    (earlier != later).then(|| format!("the runs have --iterations {earlier} and {later}; record both the same way"))
+}

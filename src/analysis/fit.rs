@@ -32,7 +32,9 @@ impl Fit {
             return None;
         }
         // Code that starts to run at some size is judged from there on.
-        let start = values.iter().take_while(|&&value| value == 0.0).count();
+        let flat = values.iter().take_while(|&&value| (value - first).abs() <= (last - first) / 1000.0).count();
+        let start = if first == 0.0 || flat > 1 { flat.min(values.len() - 2) } else { 0 };
+        let start = start.max(values.iter().take_while(|&&value| value == 0.0).count());
         let (sizes, values) = (&sizes[start..], &values[start..]);
         let best = match values.len() {
             2 => Self::with_exponent(sizes, values, slope(sizes, values)).0,

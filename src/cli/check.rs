@@ -9,9 +9,11 @@ use super::input::{Input, InputOptions, naming};
 use super::output;
 use super::view_options::{OwnOptions, ReportOptions};
 use crate::analysis::budget::{Budget, MAX_BUDGET_BYTES, Measure, Verdict, ensure_run_counts, initial_budget};
+use crate::analysis::diff::mismatch;
 use crate::module::Wasm;
-use crate::profile::Profile;
-use crate::{files, render, session};
+use crate::profile::{Profile, Run};
+use crate::session::{self, Visibility};
+use crate::{files, render};
 
 pub const EXCEEDED: u8 = 1;
 
@@ -93,6 +95,10 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
             .into_iter()
             .flat_map(|leaks| leaks.caveats.clone()),
     );
+    warnings.extend(profile.run.as_ref().and_then(Run::refusal));
+    if let Some(mismatch) = baseline.as_ref().and_then(|baseline| mismatch(baseline, &profile)) {
+        bail!("{}: it cannot be held against the baseline: {mismatch}", path.display());
+    }
     let verdict = naming(path, || Verdict::new(&budget, &profile, baseline.as_ref(), &arguments.own.rules()))?;
     let report = report.into_comment();
     report.show(
@@ -122,11 +128,12 @@ fn read_budget(arguments: &Arguments) -> Result<Budget> {
 fn check_patterns(budget: &Budget, profile: &Profile, module: Option<&Wasm>) -> Result<Vec<String>> {
     let mut warnings = Vec::new();
     for pattern in budget.unmatched_patterns(profile) {
-        match module {
-            Some(module) if session::has_function(module, &|name| pattern.is_match(name))? => {}
-            Some(module) => bail!(
-                "match = \"{pattern}\" fits no function of {}; correct it, or build with debug information if the function is inlined",
-                module.file_name()
+        match module.map(|module| session::visibility(module, &|name| pattern.is_match(name))).transpose()? {
+            Some(Visibility::Visible) => {}
+            Some(Visibility::MayBeHidden(reason)) => warnings.push(format!("match = \"{pattern}\" is on no stack, but {reason}")),
+            Some(Visibility::OnlyTheAllocator) => bail!("match = \"{pattern}\" fits only the allocator, which is on no stack; use [total]"),
+            Some(Visibility::Absent) => bail!(
+                "match = \"{pattern}\" fits no function of the module; correct it, or build with debug information if the function is inlined"
             ),
             None => warnings.push(format!(
                 "match = \"{pattern}\" fits no function that allocated; check the module itself to be sure that it has one"

@@ -1,5 +1,6 @@
 //! A command's input, which is a profile or a module to run.
 
+use std::cell::Cell;
 use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -13,7 +14,7 @@ use super::run_options::RunOptions;
 use crate::files::{self, Destination};
 use crate::module::{MAX_MODULE_BYTES, Wasm};
 use crate::profile::{self, EndingKind, Profile};
-use crate::runtime::Stream;
+use crate::runtime::{GuestSettings, Stream};
 use crate::session::{Session, Settings};
 
 /// Enough to get past the blank lines at the top of a text module.
@@ -76,6 +77,7 @@ pub struct Loader {
     pub settings: Settings,
     save: Option<Destination>,
     quiet: bool,
+    has_run: Cell<bool>,
 }
 
 impl InputOptions {
@@ -85,7 +87,7 @@ impl InputOptions {
         if inputs.len() > 1 {
             settings.guest.stdin.get_or_insert_default();
         }
-        Ok(Loader { settings, save, quiet: self.run.quiet })
+        Ok(Loader { settings, save, quiet: self.run.quiet, has_run: Cell::new(false) })
     }
 }
 
@@ -97,6 +99,10 @@ impl Loader {
             self.save.is_none() || !is_saved,
             "--save needs a module to run, and the input is a profile; copy the file"
         );
+        let GuestSettings { arguments, invocation, iterations, .. } = &self.settings.guest;
+        if is_saved && !self.has_run.get() && (arguments.len() > 1 || invocation.is_some() || *iterations > 1) {
+            output::warning("the input is a profile, so nothing is run and the guest's options have no effect");
+        }
         self.load(input, self.save.as_ref())
     }
 
@@ -126,6 +132,7 @@ impl Loader {
                 return Ok(*profile);
             }
         };
+        self.has_run.set(true);
         let terminal = Attended::new(Stream::Stderr, self.quiet);
         let run = || Session::new(&wasm, &self.settings, terminal.console())?.profile_allocations();
         let profile = naming(&wasm.path, run)?.result;

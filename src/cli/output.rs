@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use anstyle::AnsiColor;
 use anyhow::{Context, Result, ensure};
@@ -10,6 +11,8 @@ use terminal_size::terminal_size_of;
 use crate::files::Destination;
 use crate::render::terminal::{self, Page};
 use crate::render::{Document, printable};
+
+static DESTINATIONS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 const NARROWEST: usize = 20;
 
@@ -64,11 +67,18 @@ pub fn report(text: &str, destination: Option<&Destination>) -> Result<()> {
     }
 }
 
-/// Checks that `path` can be written, and that doing so would not destroy an input.
+/// Checks that `path` can be written, and that doing so would not destroy an input or another output.
 pub fn destination(path: &Path, inputs: &[&PathBuf]) -> Result<Destination> {
     let destination = Destination::new(path)?;
     let is_input = inputs.iter().any(|input| destination.is_same_file(input));
     ensure!(!is_input, "{}: writing here would replace the input; choose another name", path.display());
+    let (mut taken, place) = (DESTINATIONS.lock().unwrap_or_else(PoisonError::into_inner), std::path::absolute(path)?);
+    ensure!(
+        destination.is_stream() || !taken.contains(&place),
+        "{}: two outputs would be written here; give each its own name",
+        path.display()
+    );
+    taken.push(place);
     Ok(destination)
 }
 

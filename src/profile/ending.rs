@@ -51,6 +51,12 @@ impl Run {
         !self.ending().is_orderly() || self.calls_returned.saturating_add(1) < self.calls_planned
     }
 
+    /// A remark on a run that was refused memory.
+    pub fn refusal(&self) -> Option<String> {
+        self.hit_memory_limit
+            .then(|| "--max-memory made memory.grow fail, and allocations that fail are not counted".to_owned())
+    }
+
     /// Completes a sentence whose subject is the guest.
     pub fn outcome(&self) -> String {
         match self.calls_planned {

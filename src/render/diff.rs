@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::document::{Block, Column, Document, Span, Style, Table, source};
 use super::{json, units};
 use crate::analysis::budget::Measure;
-use crate::analysis::diff::{Change, Diff, Row};
+use crate::analysis::diff::{Change, Diff, Row, mismatch};
 use crate::analysis::metric;
 use crate::profile::{ALLOC_OBJECTS, ALLOC_SPACE, INUSE_SPACE, PEAK_SPACE, Profile};
 
@@ -57,7 +57,7 @@ pub fn document(diff: &Diff, top: usize, folds: bool) -> Document {
     let warnings = [("before", diff.before), ("after", diff.after)]
         .into_iter()
         .flat_map(|(side, profile)| warnings(side, profile));
-    document.warnings(&warnings.collect::<Vec<_>>());
+    document.warnings(&warnings.chain(mismatch(diff.before, diff.after)).collect::<Vec<_>>());
     let shown = top.min(diff.rows.len());
     if !folds {
         document.table(totals_table(&totals));

@@ -49,7 +49,8 @@ pub fn document(summary: &Summary, top: usize) -> Document {
             .take(3)
             .any(|row| row.is_own && row.site.file.is_empty() && !row.site.function.starts_with('['));
         let is_explained = facts.notes.iter().any(|note| note.contains("lines are missing"));
-        let notes = facts.notes.iter().map(String::as_str);
+        let refusal = facts.refusal();
+        let notes = facts.notes.iter().chain(&refusal).map(String::as_str);
         run::notes(&mut document, notes.chain((lacks_lines && !is_explained).then_some(NO_LINES)));
     }
     document
@@ -127,7 +128,10 @@ fn table(summary: &Summary, shown: usize) -> Table {
             .push([figures(&row.values), vec![Style::Name.of(row.site.function), source(row.site), via]].concat());
         table.add_callers(&row.callers);
     }
-    if summary.rows[shown..].iter().any(|row| row.values[summary.sort] != 0) {
+    if summary.rows[shown..]
+        .iter()
+        .any(|row| row.values[summary.sort] != 0 || pair.is_some_and(|(_, count)| row.values[count] != 0))
+    {
         table.add_remainder(figures(&summary.remainder(shown)), summary.rows.len() - shown, row_noun(summary));
     }
     table

@@ -53,6 +53,6 @@ pub fn relative(change: i64, before: i64) -> String {
         share if share < 0.0005 => {
             format!("{:+.*}%", (-share.log10()).ceil() as usize - 2, share.copysign(change as f64) * 100.0)
         }
-        share => format!("{}{}", if change > 0 { "+" } else { "-" }, percent(share)),
+        share => format!("{}{}", if change > 0 { "+" } else { "-" }, percent(share).trim_start_matches('>')),
     }
 }

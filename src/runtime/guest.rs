@@ -34,6 +34,9 @@ pub struct Outcome {
     /// What the last call returned, for people.
     pub returned: Vec<String>,
     pub fuel: Option<u64>,
+    pub hit_memory_limit: bool,
+    /// Whether the guest ended while it was being initialised.
+    pub ended_at_start: bool,
     pub duration: Duration,
     /// Absent if the guest may still be running.
     pub halted: Option<Halted>,
@@ -109,9 +112,13 @@ impl Guest {
         }
         // A guest that was stopped runs on until the process ends, but can no longer reach anything.
         let shared = Arc::clone(&self.shared);
-        store.call_hook(move |_, transition| {
+        store.call_hook(move |mut store, transition| {
             ensure!(!shared.stopped.load(Ordering::SeqCst), "the guest was stopped");
-            sampler.iter().for_each(|sampler| sampler.on_transition(transition));
+            if let Some(sampler) = &sampler {
+                sampler.on_transition(transition);
+                // A tick that fell in a host call would be a sample of whatever comes next.
+                store.set_epoch_deadline(1);
+            }
             Ok(())
         });
         self.start_measuring(&mut store)?;
@@ -127,7 +134,9 @@ impl Guest {
             Kind::Module(module) => Box::new(CoreEntry::new(module, &self.settings, self.probe.feed())?),
             Kind::Component(component) => Box::new(ComponentEntry::new(component, &self.settings)?),
         };
-        let result = match entry.start(store) {
+        let started = entry.start(store);
+        let ended_at_start = started.is_err();
+        let result = match started {
             Ok(()) => self.call(store, &mut *entry),
             Err(error) if error.is::<WasmBacktrace>() || error.is::<Trap>() || error.is::<ThrownException>() => {
                 Err(error)
@@ -137,10 +146,17 @@ impl Guest {
         store.data_mut().moonbit.flush();
         let calls_returned = self.shared.calls_returned.load(Ordering::Relaxed);
         let fuel = store.get_fuel().ok().map(|left| FULL_TANK - left);
+        let hit_memory_limit = store.data().limit.refused.is_some();
         Ok(match result {
-            Ok(returned) => Outcome { returned, calls_returned, fuel, ..Outcome::default() },
+            Ok(returned) => Outcome { returned, calls_returned, fuel, hit_memory_limit, ..Outcome::default() },
             Err(error) => {
-                let mut outcome = Outcome { calls_returned, fuel, ..outcome_of(&error, &self.code) };
+                let mut outcome = Outcome {
+                    calls_returned,
+                    fuel,
+                    hit_memory_limit,
+                    ended_at_start,
+                    ..outcome_of(&error, &self.code)
+                };
                 if self.settings.invocation.is_none()
                     && calls_returned > 0
                     && outcome.ending.kind() == EndingKind::Trapped

@@ -68,7 +68,9 @@ fn stand_in(store: &mut Store<Host>, import: &ImportType, module: &Module) -> Re
     Ok(match import.ty() {
         ExternType::Func(ty) => {
             let name = name(import);
-            let trap = move || format_err!("it called the import {name}, which memprofile does not provide");
+            let trap = move || {
+                format_err!("it called the import {name}, which memprofile does not provide with that name and type")
+            };
             Func::new(store, ty, move |_, _, _| Err(trap())).into()
         }
         ExternType::Memory(ty) if ty.is_shared() => SharedMemory::new(store.engine(), ty)?.into(),

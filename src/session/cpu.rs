@@ -9,31 +9,47 @@ use super::frames::FrameTable;
 use super::{Finished, Session};
 use crate::instrument::Strategy;
 use crate::profile::{EMPTY_STACK, Profile, SampleType};
-use crate::runtime::{CpuSamples, Mode, Probe, Sampler};
+use crate::runtime::{CpuSamples, Mode, Probe, Sampler, WasmFrame};
 use crate::symbols::Symbolizer;
 
 impl Session<'_> {
     /// Also returns the samples in the Firefox Profiler's format.
     pub fn profile_cpu(&self, interval: Duration) -> Result<(Finished<Profile>, Vec<u8>)> {
+        let strategy = match Strategy::choose(&self.layout, &self.settings.instrument) {
+            Err(error) if !self.settings.instrument.allocators.is_empty() => return Err(error),
+            found => found.ok(),
+        };
         let compiled = self.compile(Mode::Sampled, None)?;
         let sampler = Sampler::start(&compiled.code, &self.wasm.file_name(), interval)?;
         let outcome = self.run(&compiled, Probe::Cpu(sampler.clone()), &|| "Running".to_owned())?;
         self.console.step("Naming the samples");
         let samples = sampler.finish()?;
-        let symbolizer = self.symbolizer();
+        let wrappers = strategy.as_ref().map(|strategy| strategy.manifest(Vec::new()).wrappers).unwrap_or_default();
+        let mut symbolizer = self.symbolizer();
+        symbolizer.wrappers = &wrappers;
         let profile = self.assemble_cpu(&samples, interval, &symbolizer);
         let mut run = self.describe(&outcome, None, &symbolizer)?;
-        match Strategy::choose(&self.layout, &self.settings.instrument) {
-            Ok(strategy) => {
-                let bodies =
-                    strategy.functions(&self.layout).into_iter().filter_map(|(function, _)| self.layout.body(function));
-                run.allocator_symbols =
-                    bodies.filter_map(|body| Some(symbolizer.frames(body.start).pop()?.symbol.into())).collect();
-            }
-            Err(error) if !self.settings.instrument.allocators.is_empty() => return Err(error),
-            Err(_) => {
-                run.notes.push("no allocator was found, so its share is not known; name it with --allocator".to_owned())
-            }
+        let functions =
+            strategy.iter().flat_map(|strategy| strategy.functions(&self.layout)).map(|(function, _)| function);
+        let bodies = functions.chain(wrappers.iter().copied()).filter_map(|function| self.layout.body(function));
+        run.allocator_symbols =
+            bodies.filter_map(|body| Some(symbolizer.frames(body.start).pop()?.symbol.into())).collect();
+        if strategy.is_none() {
+            run.notes.push("no allocator was found, so its share is not known; name it with --allocator".to_owned());
+        }
+        let is_entry = |frame: &WasmFrame| {
+            let first = self
+                .offset_in_original(frame)
+                .and_then(|offset| Some((offset, self.layout.instructions(offset)?.original_position())));
+            first.is_some_and(|(offset, first_instruction)| offset as usize <= first_instruction)
+        };
+        let on_entry = samples.samples.iter().filter(|(stack, _)| is_entry(&samples.stacks[*stack].1)).count();
+        if 2 * on_entry > samples.samples.len() {
+            run.notes.push(format!(
+                "{}% of the samples were taken on entry to a function, for time spent just before it. So a function, the \
+                 allocator too, can be charged for work that precedes it, such as a long memory copy",
+                100 * on_entry / samples.samples.len()
+            ));
         }
         if samples.samples.is_empty() {
             run.notes.push("the run was too short to be sampled; repeat it with --iterations".to_owned());

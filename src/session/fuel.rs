@@ -5,14 +5,14 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::Session;
-use crate::profile::Run;
+use crate::profile::{ALLOC_OBJECTS, Profile, Run};
 use crate::runtime::{self, Console, GuestSettings, Mode, Probe, Silence};
 
 /// Counting slows the guest down, and it has already ended once within its time.
 const TIMEOUT_FACTOR: u32 = 5;
 
 impl Session<'_> {
-    pub(super) fn count_fuel(&self, run: &mut Run) -> Result<()> {
+    pub(super) fn count_fuel(&self, run: &mut Run, profile: &Profile) -> Result<()> {
         if run.is_cut_short() {
             run.notes.push("instructions were not counted, because the run was cut short".to_owned());
             return Ok(());
@@ -23,7 +23,10 @@ impl Session<'_> {
         let console: Arc<dyn Console> = Arc::new(Silence(Some(Arc::clone(&self.console))));
         let mut tick = || console.running(&|| "Counting instructions".to_owned());
         let second = runtime::run(&compiled.code, &settings, &console, Probe::Fuel, &mut tick)?;
-        if second.ending == run.ending() {
+        let allocations = profile.type_index(ALLOC_OBJECTS).map_or(0, |position| profile.totals()[position]);
+        if second.fuel < Some(allocations as u64) {
+            run.notes.push("instructions were not counted, because the second run did less, perhaps for a file that the first wrote".to_owned());
+        } else if second.ending == run.ending() {
             run.fuel = second.fuel;
         } else {
             run.notes

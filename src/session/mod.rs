@@ -7,6 +7,7 @@ mod frames;
 mod fuel;
 mod inspect;
 mod leaks;
+mod lookup;
 mod roots;
 
 use std::path::PathBuf;
@@ -25,6 +26,7 @@ use crate::runtime::{
 };
 use crate::symbols::{Symbolizer, demangle};
 pub use inspect::{AllocatorFunction, Inspection, inspect};
+pub use lookup::{Visibility, visibility};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -120,7 +122,7 @@ impl<'a> Session<'a> {
         profile.program = Program { name: self.wasm.file_name(), build_id: self.hash.to_hex()[..32].to_owned() };
         run.dependencies = findings::dependencies(&profile, &self.layout);
         if self.settings.counts_fuel {
-            self.count_fuel(&mut run)?;
+            self.count_fuel(&mut run, &profile)?;
         }
         profile.run = Some(run);
         Ok(Finished { result: profile, returned: outcome.returned })
@@ -191,19 +193,20 @@ impl<'a> Session<'a> {
         if outcome.trap_frames.len() >= runtime::TRAP_FRAMES {
             ending.stack.push(TrapFrame { function: CUT_FRAME.to_owned(), ..TrapFrame::default() });
         }
+        let never_called = outcome.ended_at_start && ending.is_orderly() && self.settings.guest.invocation.is_some();
         Ok(Run {
             format_version: FORMAT_VERSION,
             ending: Some(ending),
             notes: symbolizer.notes(),
+            doubts: Vec::from_iter(
+                never_called
+                    .then(|| "the guest exited as it was initialised, so the export was never called".to_owned()),
+            ),
+            counts_growth: self.settings.instrument.counts_growth,
+            hit_memory_limit: outcome.hit_memory_limit,
             calls_planned: self.settings.guest.iterations,
             calls_returned: outcome.calls_returned.saturating_sub(self.settings.guest.warmup),
             ..Run::default()
         })
     }
-}
-
-/// Whether the module has a function, inlined or not, whose readable name is wanted.
-pub fn has_function(wasm: &Wasm, is_wanted: &dyn Fn(&str) -> bool) -> Result<bool> {
-    let layout = wasm.layout(&[])?;
-    Ok(Symbolizer::new(wasm, &layout).has_function(&|symbol| is_wanted(&demangle(symbol))))
 }

@@ -143,3 +143,26 @@ fn init_writes_a_budget_that_today_passes_and_never_replaces_one() {
     scratch.ends_with(1, "check @native/c-words.wasm -- 1");
     scratch.refuses("check @native/c-exact-O2.wasm --init", &["already exists"]);
 }
+
+#[test]
+fn a_limit_that_could_not_have_failed_is_refused_or_warned_of() {
+    let scratch = Scratch::new();
+    scratch.guest(
+        r#"(import "wasi_snapshot_preview1" "proc_exit" (func $exit (param i32)))"#,
+        r#"(func $again (param i32) (if (local.get 0) (then (return_call $again (i32.const 0)))) (drop (call $malloc (i32.const 1))))
+           (func $hot (return_call $again (i32.const 1)))
+           (func (export "_start") (call $hot) (drop (memory.grow (i32.const 9))))
+           (func (export "quit") (call $exit (i32.const 256)))"#,
+    );
+    scratch.write("memprofile.toml", "[[site]]\nmatch = '^malloc$'\ncount = 0");
+    scratch.refuses("check guest.wat", &["only the allocator"]);
+    scratch.write("memprofile.toml", "[[site]]\nmatch = 'hot'\ncount = 0");
+    assert_has(
+        &scratch.run("check guest.wat --max-memory 64KiB --save one.pb.gz").stderr,
+        &["tail calls", "made memory.grow fail"],
+    );
+    scratch.refuses("check guest.wat --invoke quit", &["status 256"]);
+    scratch
+        .refuses("check guest.wat --max-memory 64KiB --iterations 2 --baseline one.pb.gz", &["--iterations 1 and 2"]);
+    scratch.refuses("check guest.wat --save same -o same", &["two outputs"]);
+}

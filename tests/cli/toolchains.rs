@@ -264,3 +264,20 @@ fn a_rust_allocator_that_was_inlined_is_flagged_though_no_memory_grows_and_no_fr
         assert_has(&warnings(&scratch.json("summary", "guest.wat")), &[warning]);
     }
 }
+
+#[test]
+fn a_programs_own_malloc_that_was_inlined_is_flagged_and_errno_is_no_sign() {
+    let scratch = Scratch::new();
+    let bump = "(i32.store (i32.const 2048) (i32.add (i32.load (i32.const 2048)) (i32.const 8)))";
+    let errno = "(i32.store (i32.const 2052) (i32.const 48))";
+    for (body, warning) in [(bump, "went past the hook"), (errno, "[]")] {
+        let malloc = format!("(func $malloc (param i32) (result i32) {bump} {errno} (i32.load (i32.const 2048)))");
+        scratch.write(
+            "app.wat",
+            format!(
+                r#"(module (memory 1) {malloc} (func (export "_start") (drop (call $malloc (i32.const 8))) {body}))"#
+            ),
+        );
+        assert_has(&warnings(&scratch.json("summary", "app.wat")), &[warning]);
+    }
+}

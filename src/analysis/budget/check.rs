@@ -43,7 +43,7 @@ pub fn ensure_run_counts(profile: &Profile, expected_status: i32, accepts_incomp
     ensure!(!run.is_cut_short(), "the guest {}, so its figures prove nothing; make it run to the end", run.outcome());
     let status = run.ending().exit_status();
     ensure!(
-        status as u8 == expected_status as u8,
+        status == expected_status || status < 0 && i32::from(status as u8) == expected_status,
         "the guest ended with status {status}, not {expected_status}; if that is as it should be, pass --expect-status {status}"
     );
     if let Some(doubt) = run.doubts.first().filter(|_| !accepts_incomplete) {

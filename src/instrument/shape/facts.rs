@@ -54,6 +54,8 @@ pub struct Facts {
     limits: Vec<(i32, i32)>,
     /// The fixed addresses that it stores to.
     pub statics: BTreeSet<u32>,
+    /// The fixed addresses that it loads from.
+    loaded: BTreeSet<u32>,
     /// The parameter whose block header it reads.
     pub block: Option<usize>,
     /// The parameters that it adds a small constant to and then rounds down, as is done with a size.
@@ -77,6 +79,11 @@ impl Facts {
     /// allocator was inlined into may add its header.
     pub fn added_before(&self, limits: &[i32]) -> Option<i32> {
         self.limits.iter().find(|(limit, _)| limits.contains(limit)).map(|(_, added)| *added)
+    }
+
+    /// The statics that it both reads and writes, as it would a pointer to free space and not `errno`.
+    pub fn updated(&self) -> impl Iterator<Item = &u32> {
+        self.statics.intersection(&self.loaded)
     }
 
     pub fn has_any(&self, constants: &[i32]) -> bool {
@@ -130,6 +137,9 @@ impl Walk {
     fn read(&mut self, address: Value) -> Value {
         if let Value::Parameter(position, HEADER) = address {
             self.facts.block.get_or_insert(position);
+        }
+        if let Value::Constant(address) = address {
+            self.facts.loaded.insert(address as u32);
         }
         if self.facts.first_read == Value::Unknown {
             self.facts.first_read = address;

@@ -1,7 +1,7 @@
-//! The traces of a Rust global allocator that was inlined into the program.
+//! The traces of an allocator that was inlined into the program.
 //!
-//! The compiler inlines the shim into the crate that declares the allocator, and with link-time
-//! optimisation into every crate. A name that remains does not show that all calls go through it.
+//! A compiler inlines Rust's shim, or a program's own small `malloc`, into the code that lies beside it. A
+//! name that remains does not show that all calls go through it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,28 +13,31 @@ use crate::module::Layout;
 /// How many calls deep a known allocator is looked for behind a hook.
 const LAYERS: usize = 4;
 
-/// The functions that do the work of a Rust allocator function behind which there is no other hook: those
-/// that it calls for a block, and those that change the same statics.
+/// The functions that do the work of such an allocator function, if there is no other hook behind it: those
+/// that update the same statics, and those that Rust's shim calls for a block.
 pub fn inner_functions(layout: &Layout, facts: &[Facts], hooks: &BTreeMap<u32, Role>) -> BTreeSet<u32> {
-    let is_rust = |function: u32| layout.name(function).is_some_and(rust::is_own_allocator);
     let mut inner = BTreeSet::new();
     let mut state = BTreeSet::<u32>::new();
-    for &hook in hooks
-        .keys()
-        .filter(|&&hook| is_rust(hook) && hooks[&hook].operation.allocates() && !leads_to_hook(facts, hooks, hook))
-    {
+    for (&hook, role) in hooks {
+        let name = layout.name(hook).unwrap_or_default();
+        let is_rust = rust::is_own_allocator(name);
+        if !(is_rust || name == "malloc") || !role.operation.allocates() || leads_to_hook(facts, hooks, hook) {
+            continue;
+        }
         // A panic has statics too, but returns nothing.
         let works = |callee: &u32| {
-            matches!(facts[*callee as usize].signature, Some((_, 1))) && !facts[*callee as usize].statics.is_empty()
+            is_rust
+                && matches!(facts[*callee as usize].signature, Some((_, 1)))
+                && !facts[*callee as usize].statics.is_empty()
         };
         let helpers: Vec<_> = facts[hook as usize].calls.iter().map(|call| call.0).filter(works).collect();
-        state.extend(helpers.iter().chain([&hook]).flat_map(|&function| &facts[function as usize].statics));
+        state.extend(helpers.iter().chain([&hook]).flat_map(|&function| facts[function as usize].updated()));
         inner.extend(helpers);
     }
     inner.extend(
         (0..)
             .zip(facts)
-            .filter(|(_, facts)| facts.statics.iter().any(|address| state.contains(address)))
+            .filter(|(_, facts)| facts.updated().any(|address| state.contains(address)))
             .map(|(function, _)| function),
     );
     inner

@@ -16,6 +16,8 @@ pub use facts::gather;
 use facts::{Facts, Value};
 
 const LONGEST_WRAPPER: usize = 100;
+/// A function that returns nothing is a wrapper only if it does no more than pass its arguments on.
+const LONGEST_FORWARDER: usize = 5;
 const MOST_WRAPPER_CALLS: usize = 4;
 const WRAPPER_LAYERS: usize = 5;
 
@@ -60,22 +62,22 @@ fn only(facts: &[Facts], test: impl Fn(&Facts) -> bool) -> Option<u32> {
 
 fn wrappers(facts: &[Facts], shape: &Shape) -> BTreeSet<u32> {
     let hooks = shape.core.iter().map(|(function, role)| (function, &role.operation)).chain(&shape.outer);
-    let mut allocating: BTreeSet<_> = hooks.filter(|hook| hook.1.allocates()).map(|hook| *hook.0).collect();
+    let mut known: BTreeSet<_> = hooks.map(|hook| *hook.0).collect();
     let mut wrappers = BTreeSet::new();
     for _ in 0..WRAPPER_LAYERS {
         let passes_on = |(callee, arguments): &(u32, Vec<Value>)| {
-            allocating.contains(callee) && arguments.iter().all(|argument| matches!(argument, Value::Parameter(..)))
+            known.contains(callee) && arguments.iter().all(|argument| matches!(argument, Value::Parameter(..)))
         };
         let is_wrapper = |facts: &Facts| {
             facts.instructions <= LONGEST_WRAPPER
                 && facts.calls.len() <= MOST_WRAPPER_CALLS
-                && matches!(facts.signature, Some((_, 1)))
+                && facts.signature.is_some_and(|(_, results)| results == 1 || facts.instructions <= LONGEST_FORWARDER)
                 && facts.calls.iter().any(passes_on)
         };
         let found: Vec<_> =
             (0..).zip(facts).filter(|(_, facts)| is_wrapper(facts)).map(|(function, _)| function).collect();
         wrappers.extend(&found);
-        allocating.extend(found);
+        known.extend(found);
     }
     wrappers
 }
