@@ -27,5 +27,7 @@ fn time_in_the_allocator_is_charged_to_its_caller_and_survives_a_timeout() {
     scratch.ends_with(124, "cpu guest.wat --timeout 1s --allocator malloc=take");
     let summary = scratch.json("summary", "guest.cpu.pb.gz");
     assert_eq!((&summary["sites"][0]["function"], &summary["sites"][0]["via"]), (&"main".into(), &"take".into()));
-    assert_eq!(summary["in_allocator"], summary["sites"][0]["values"]["cpu"]);
+    // On a busy machine the first sample can fall in main itself.
+    let under_take = scratch.json("summary", "guest.cpu.pb.gz --focus take");
+    assert_eq!(summary["in_allocator"], under_take["sites"][0]["values"]["cpu"]);
 }
