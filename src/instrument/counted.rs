@@ -10,8 +10,7 @@ use walrus::{
     ModuleTypes, StorageType, TypeId, ValType,
 };
 
-use super::call_graph::inner_blocks;
-use super::log_memory::PAGE_BYTES;
+use super::edit::{each_instruction, page_bits};
 use super::log_writer::Operand;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -70,10 +69,7 @@ impl Rewriter<'_> {
         match instruction {
             Instr::MemoryGrow(grow) if self.counted == Counted::Growth => {
                 let memory = self.memories.get(grow.memory);
-                Some(Size::Pages {
-                    bytes: 1 << memory.page_size_log2.unwrap_or(PAGE_BYTES.ilog2()),
-                    wide: memory.memory64,
-                })
+                Some(Size::Pages { bytes: 1 << page_bits(memory), wide: memory.memory64 })
             }
             _ if self.counted == Counted::Growth => None,
             Instr::StructNew(new) => fields(new.ty).map(Size::Fixed),
@@ -88,17 +84,10 @@ impl Rewriter<'_> {
     }
 
     fn rewrite(&self, function: &mut LocalFunction) {
-        let mut pending = vec![function.entry_block()];
-        while let Some(block) = pending.pop() {
-            let code = &mut function.builder_mut().instr_seq(block);
-            for (instruction, position) in std::mem::take(code.instrs_mut()) {
-                inner_blocks(&instruction, |inner| pending.push(inner));
-                match self.size(&instruction) {
-                    Some(size) => self.count(code, instruction, position, &size),
-                    None => code.instrs_mut().push((instruction, position)),
-                }
-            }
-        }
+        each_instruction(function, |code, instruction, position| match self.size(&instruction) {
+            Some(size) => self.count(code, instruction, position, &size),
+            None => code.instrs_mut().push((instruction, position)),
+        });
     }
 
     fn count(&self, code: &mut InstrSeqBuilder, instruction: Instr, position: InstrLocId, size: &Size) {

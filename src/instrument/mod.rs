@@ -6,6 +6,7 @@
 mod allocator;
 mod call_graph;
 mod counted;
+mod edit;
 mod enclose;
 mod entries;
 mod go;

@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use walrus::ir::{BinaryOp, GlobalSet, Instr, LoadKind, MemArg, StoreKind, UnaryOp};
 use walrus::{FunctionBuilder, FunctionId, GlobalId, InstrSeqBuilder, Module, ValType};
 
-use super::call_graph::inner_blocks;
+use super::edit::{each_instruction, push_memory_bytes};
 use super::log_memory::{
-    COPIES_START, COPY_BYTES, FIRST_GLOBAL, HEAP_EXPORT, HEAP_SIZE, MOST_COPIES, PAGE_BYTES, STACK_LOWEST, STACK_TOP,
+    COPIES_START, COPY_BYTES, FIRST_GLOBAL, HEAP_EXPORT, HEAP_SIZE, MOST_COPIES, STACK_LOWEST, STACK_TOP,
 };
 use super::log_writer::Log;
 
@@ -70,20 +70,12 @@ pub fn add(module: &mut Module, log: &Log) -> Roots {
         module.exports.add(HEAP_EXPORT, heap);
     }
     module.funcs.par_iter_local_mut().for_each(|(_, function)| {
-        let mut pending = vec![function.entry_block()];
-        while let Some(block) = pending.pop() {
-            let code = &mut function.builder_mut().instr_seq(block);
-            for (instruction, position) in std::mem::take(code.instrs_mut()) {
-                inner_blocks(&instruction, |inner| pending.push(inner));
-                let changed = if let Instr::GlobalSet(GlobalSet { global }) = instruction {
-                    copier.position(global)
-                } else {
-                    None
-                };
-                code.instrs_mut().push((instruction, position));
-                changed.into_iter().for_each(|position| copier.copy(code, position));
-            }
-        }
+        each_instruction(function, |code, instruction, position| {
+            let changed =
+                if let Instr::GlobalSet(GlobalSet { global }) = instruction { copier.position(global) } else { None };
+            code.instrs_mut().push((instruction, position));
+            changed.into_iter().for_each(|position| copier.copy(code, position));
+        });
     });
 
     let mut builder = FunctionBuilder::new(&mut module.types, &[], &[]);
@@ -99,15 +91,8 @@ pub fn add(module: &mut Module, log: &Log) -> Roots {
 /// Copies the size of the guest's first memory.
 pub fn copy_heap_size(code: &mut InstrSeqBuilder, module: &Module, log: &Log) {
     let Some(heap) = module.memories.iter().find(|memory| memory.id() != log.memory) else { return };
-    code.i32_const(0).memory_size(heap.id());
-    if !heap.memory64 {
-        code.unop(UnaryOp::I64ExtendUI32);
-    }
-    code.i64_const(heap.page_size_log2.unwrap_or(PAGE_BYTES.ilog2()).into()).binop(BinaryOp::I64Shl).store(
-        log.memory,
-        WHOLE,
-        at(HEAP_SIZE),
-    );
+    push_memory_bytes(code.i32_const(0), heap);
+    code.store(log.memory, WHOLE, at(HEAP_SIZE));
 }
 
 struct Copier<'a> {

@@ -1,11 +1,11 @@
 //! Reports the size of linear memory, and the signs of an allocator that is being bypassed: memory that
 //! grows, or one of its inner functions that runs, while no hook does.
 
-use walrus::ir::{BinaryOp, UnaryOp};
+use walrus::ir::BinaryOp;
 use walrus::{FunctionBuilder, FunctionId, InstrSeqBuilder, Module, ValType};
 
 use super::call_graph::CallGraph;
-use super::log_memory::PAGE_BYTES;
+use super::edit::push_memory_bytes;
 use super::log_writer::{Log, Operand};
 use super::plan::Plan;
 use super::roots::copy_heap_size;
@@ -62,12 +62,8 @@ fn add_memory_report(module: &mut Module, log: &Log, notice: u32) -> FunctionId 
     copy_heap_size(code, module, log);
     code.i64_const(0);
     for memory in module.memories.iter().filter(|memory| memory.id() != log.memory) {
-        code.memory_size(memory.id());
-        if !memory.memory64 {
-            code.unop(UnaryOp::I64ExtendUI32);
-        }
-        let page_bits = memory.page_size_log2.unwrap_or(PAGE_BYTES.ilog2());
-        code.i64_const(page_bits.into()).binop(BinaryOp::I64Shl).binop(BinaryOp::I64Add);
+        push_memory_bytes(code, memory);
+        code.binop(BinaryOp::I64Add);
     }
     code.local_set(bytes.local);
     log.load_cursor(code, cursor);

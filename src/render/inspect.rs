@@ -8,8 +8,7 @@ use crate::session::{AllocatorFunction, Inspection};
 pub fn document(inspection: &Inspection, top: usize) -> Document {
     let fact = |label: &str, text: &str| vec![Style::Strong.of(format!("{label}: ")), Span::from(text)];
     let list = |label: &str, names: &[&str]| {
-        let more = names.len().checked_sub(top).filter(|&more| more > 0).map(|more| format!(" and {more} more"));
-        let shown = names[..names.len().min(top)].join(", ") + &more.unwrap_or_default();
+        let shown = super::units::listed(names, top);
         fact(label, if names.is_empty() { "none" } else { &shown })
     };
     let owned = |label: &str, names: &[String]| list(label, &names.iter().map(String::as_str).collect::<Vec<_>>());

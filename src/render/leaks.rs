@@ -144,13 +144,7 @@ pub fn document(report: &Report, top: usize) -> Document {
 
 fn sites_table(report: &Report, top: usize) -> Table {
     let row = |row: &Row| {
-        let more = row
-            .held_by
-            .len()
-            .checked_sub(HOLDERS_IN_A_ROW)
-            .filter(|&more| more > 0)
-            .map(|more| format!(" and {more} more"));
-        let held_by = row.held_by[..row.held_by.len().min(HOLDERS_IN_A_ROW)].join(", ") + &more.unwrap_or_default();
+        let held_by = units::listed(&row.held_by, HOLDERS_IN_A_ROW);
         let class = if row.class.is_lost() { Style::Bad } else { Style::Plain }.of(class_name(row.class));
         [figures(row.blocks), vec![Style::Name.of(row.site.function), source(row.site), class, Style::Code.of(held_by)]]
             .concat()

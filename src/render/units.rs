@@ -56,3 +56,11 @@ pub fn relative(change: i64, before: i64) -> String {
         share => format!("{}{}", if change > 0 { "+" } else { "-" }, percent(share).trim_start_matches('>')),
     }
 }
+
+/// The first names, and how many more there are.
+pub fn listed(names: &[&str], most: usize) -> String {
+    match names.split_at(names.len().min(most)) {
+        (shown, []) => shown.join(", "),
+        (shown, rest) => format!("{} and {} more", shown.join(", "), rest.len()),
+    }
+}

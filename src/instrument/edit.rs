@@ -1,0 +1,32 @@
+//! Edits that several passes make.
+
+use walrus::ir::{BinaryOp, Instr, InstrLocId, UnaryOp};
+use walrus::{InstrSeqBuilder, LocalFunction, Memory};
+
+use super::call_graph::inner_blocks;
+use super::log_memory::PAGE_BYTES;
+
+/// Takes out each instruction, in inner blocks too, for `write` to put back with whatever it adds.
+pub fn each_instruction(function: &mut LocalFunction, write: impl Fn(&mut InstrSeqBuilder, Instr, InstrLocId)) {
+    let mut pending = vec![function.entry_block()];
+    while let Some(block) = pending.pop() {
+        let code = &mut function.builder_mut().instr_seq(block);
+        for (instruction, position) in std::mem::take(code.instrs_mut()) {
+            inner_blocks(&instruction, |inner| pending.push(inner));
+            write(code, instruction, position);
+        }
+    }
+}
+
+pub fn page_bits(memory: &Memory) -> u32 {
+    memory.page_size_log2.unwrap_or(PAGE_BYTES.ilog2())
+}
+
+/// Puts a memory's size in bytes on the operand stack, as an `i64`.
+pub fn push_memory_bytes(code: &mut InstrSeqBuilder, memory: &Memory) {
+    code.memory_size(memory.id());
+    if !memory.memory64 {
+        code.unop(UnaryOp::I64ExtendUI32);
+    }
+    code.i64_const(page_bits(memory).into()).binop(BinaryOp::I64Shl);
+}
