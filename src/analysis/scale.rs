@@ -21,6 +21,8 @@ pub struct Series {
     /// One for each size.
     pub values: Vec<i64>,
     pub fit: Option<Fit>,
+    /// The figure at ten times the largest size, or as last measured if there is no fit.
+    pub projected: f64,
 }
 
 pub struct Row<'a> {
@@ -43,12 +45,17 @@ pub struct Scaling<'a> {
 
 impl Series {
     fn new(sizes: &[u64], values: Vec<i64>, noise: f64, step: f64) -> Self {
-        Self { fit: Fit::new(&floats(sizes), &floats(&values), noise, step), values }
+        Self::fitted(sizes, Fit::new(&floats(sizes), &floats(&values), noise, step), values)
+    }
+
+    fn fitted(sizes: &[u64], fit: Option<Fit>, values: Vec<i64>) -> Self {
+        let projected = fit.map_or(values[values.len() - 1] as f64, |fit| fit.at(tenfold(sizes) as f64));
+        Self { values, fit, projected }
     }
 
     fn of_bytes(sizes: &[u64], values: Vec<i64>, counts: &[i64]) -> Self {
         if let Some(fit) = Fit::of_staircase(&floats(sizes), &floats(&values), &floats(counts)) {
-            return Self { fit: Some(fit), values };
+            return Self::fitted(sizes, Some(fit), values);
         }
         let mean = values[0].checked_div(counts[0]).unwrap_or(0);
         let is_one_size = values.iter().zip(counts).all(|(&bytes, &count)| Some(bytes) == mean.checked_mul(count));
@@ -99,8 +106,13 @@ impl<'a> Scaling<'a> {
             };
             measured.into_iter().zip(&sample_types).map(fit).collect::<Vec<_>>()
         };
-        let rows: Vec<_> = sites.into_iter().map(|(site, measured)| Row { site, series: fit_all(measured) }).collect();
-        let totals = fit_all(totals);
+        let mut rows: Vec<_> =
+            sites.into_iter().map(|(site, measured)| Row { site, series: fit_all(measured) }).collect();
+        let mut totals = fit_all(totals);
+        // One curve through a sum of several falls short of the steepest.
+        for (index, total) in totals.iter_mut().enumerate() {
+            total.projected = rows.iter().fold(0.0, |sum, row| sum + row.series[index].projected);
+        }
         let fuel: Option<Vec<_>> = profiles.iter().map(|profile| Some(profile.run.as_ref()?.fuel? as i64)).collect();
         // The work of parsing and printing a size varies a little with its digits.
         let fuel = fuel
@@ -118,19 +130,12 @@ impl<'a> Scaling<'a> {
                 row.site.function
             ));
         }
-        let mut scaling = Self { sizes, sample_types, sort, totals, fuel, rows, doubts };
-        let mut rows: Vec<Row> = std::mem::take(&mut scaling.rows);
-        rows.sort_by(|a, b| scaling.projected(&b.series[sort]).total_cmp(&scaling.projected(&a.series[sort])));
-        Ok(Self { rows, ..scaling })
+        rows.sort_by(|a, b| b.series[sort].projected.total_cmp(&a.series[sort].projected));
+        Ok(Self { sizes, sample_types, sort, totals, fuel, rows, doubts })
     }
 
     pub fn tenfold_size(&self) -> u64 {
-        self.sizes[self.sizes.len() - 1].saturating_mul(10)
-    }
-
-    /// The figure at ten times the largest size, or as last measured if there is no fit.
-    pub fn projected(&self, series: &Series) -> f64 {
-        series.fit.map_or(series.values[series.values.len() - 1] as f64, |fit| fit.at(self.tenfold_size() as f64))
+        tenfold(self.sizes)
     }
 
     pub fn exceeds(&self, exponent: f64) -> bool {
@@ -140,4 +145,8 @@ impl<'a> Scaling<'a> {
 
 fn floats<T: Copy + Into<i128>>(numbers: &[T]) -> Vec<f64> {
     numbers.iter().map(|&number| number.into() as f64).collect()
+}
+
+fn tenfold(sizes: &[u64]) -> u64 {
+    sizes[sizes.len() - 1].saturating_mul(10)
 }

@@ -15,7 +15,7 @@ fn exponent(series: &Series) -> Option<f64> {
 pub fn json(scaling: &Scaling, limit: Option<f64>, top: Option<usize>) -> Value {
     let describe = |series: &Series| {
         let part = |part: fn(Fit) -> f64| series.fit.map(part);
-        let projected = series.fit.map(|_| scaling.projected(series).round());
+        let projected = series.fit.map(|_| series.projected.round());
         json!({"values": series.values, "exponent": exponent(series), "fixed": part(|fit| fit.fixed.round()), "factor": part(|fit| fit.factor), "projected": projected})
     };
     let by_type = |all: &[Series], show: &dyn Fn(&Series) -> Value| {
@@ -61,7 +61,7 @@ pub fn document(scaling: &Scaling, limit: Option<f64>, top: usize) -> Document {
 
     let forecast = |series: &Series, word: &str, unit: &str| {
         let [now, later] =
-            [series.values[sizes.len() - 1], scaling.projected(series) as i64].map(|value| units::amount(value, unit));
+            [series.values[sizes.len() - 1], series.projected.round() as i64].map(|value| units::amount(value, unit));
         let (exponent, largest, tenfold) =
             (exponent(series).unwrap_or(0.0), &sizes[sizes.len() - 1], scaling.tenfold_size());
         Span::from(format!(
@@ -108,7 +108,7 @@ fn table(scaling: &Scaling, top: usize, is_too_steep: &dyn Fn(&Series) -> bool) 
         let per_element = fitted(&|fit| (last - fit.fixed).max(0.0) / largest as f64);
         powers.resize(scaling.sample_types.len(), Span::default());
         powers.extend(
-            [fitted(&|fit| fit.fixed.round()), per_element, amount(last), fitted(&|_| scaling.projected(series))]
+            [fitted(&|fit| fit.fixed.round()), per_element, amount(last), fitted(&|_| series.projected)]
                 .map(Span::from),
         );
         [powers, place.into()].concat()

@@ -19,6 +19,9 @@ fn each_line_gets_its_exponent_and_the_quadratic_one_its_forecast() {
         (&scale["sizes"], &site(25)["fits"]["alloc_space"]["projected"]),
         (&json!([250, 500, 1000]), &json!(160_000.0))
     );
+    let forecast = |figures: &serde_json::Value| figures["fits"]["alloc_space"]["projected"].as_f64().unwrap();
+    let sites = scale["sites"].as_array().unwrap();
+    assert!((forecast(&scale["total"]) - sites.iter().map(forecast).sum::<f64>()).abs() <= sites.len() as f64);
     let text = scratch.run(&format!("scale {CONCAT} --format markdown -- {{n}}")).stdout;
     assert_has(&text, &["**1 site grows faster than the input**", "concat.rs:15", "to about 2.2 GiB at n = 10000"]);
 }
