@@ -31,6 +31,7 @@ pub fn read_rest(mut content: Vec<u8>, file: File, limit: u64) -> Result<Vec<u8>
 }
 
 /// A place that was found to be writable. What is there stays until its replacement is whole.
+#[derive(Clone)]
 pub struct Destination {
     path: PathBuf,
     /// The path with links followed, so that a link is written through and not replaced.

@@ -1,10 +1,13 @@
 //! Which frame a stack is charged to.
 
+use anyhow::{Result, ensure};
 use regex::Regex;
 use rustc_hash::FxHashMap;
 
-use crate::profile::{CUT_FRAME, Function, Line, Profile, StackId};
+use crate::profile::{CUT_FRAME, Function, Labels, Line, MODULE_LABEL, Profile, StackId};
 use crate::symbols::is_library;
+
+const LABELS_TO_LIST: usize = 20;
 
 #[derive(Clone, Debug, Default)]
 pub struct Rules {
@@ -16,11 +19,25 @@ pub struct Rules {
     pub own: Option<Regex>,
     /// Counts library code as the user's.
     pub all_frames: bool,
+    /// Keeps only the samples that have all of these labels.
+    pub labels: Labels,
 }
 
 impl Rules {
     pub fn filters(&self) -> bool {
-        self.focus.is_some() || self.ignore.is_some()
+        self.focus.is_some() || self.ignore.is_some() || !self.labels.is_empty()
+    }
+
+    /// Refuses a label that no sample has, which would silently leave nothing.
+    pub fn check_labels(&self, profiles: &[&Profile]) -> Result<()> {
+        for (key, value) in &self.labels {
+            let mut values: Vec<_> = profiles.iter().flat_map(|profile| profile.label_values(key)).collect();
+            ensure!(!values.is_empty(), "no allocation has a label \"{key}\"; leave out --{key}");
+            let is_known = values.contains(&value.as_str());
+            values.truncate(LABELS_TO_LIST);
+            ensure!(is_known, "no allocation has the {key} \"{value}\"; choose one such as {}", values.join(", "));
+        }
+        Ok(())
     }
 }
 
@@ -32,7 +49,7 @@ pub struct Place<'a> {
     pub line: u32,
 }
 
-const NO_STACK: Place = Place { function: "[no stack]", file: "", line: 0 };
+pub const NO_STACK: Place = Place { function: "[no stack]", file: "", line: 0 };
 
 /// A site is the innermost of the frames with the highest claim.
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
@@ -62,6 +79,8 @@ pub struct Charge {
     /// The function that the site called.
     pub via: Option<u32>,
     pub in_allocator: bool,
+    /// The sample's, as a position in the profile's label sets.
+    pub labels: u32,
     claim: Claim,
     focused: bool,
     ignored: bool,
@@ -99,6 +118,7 @@ pub struct Attribution<'a> {
     classes: Vec<Class>,
     charges: Vec<Charge>,
     needs_focus: bool,
+    wanted_label_sets: Vec<bool>,
 }
 
 impl<'a> Attribution<'a> {
@@ -113,22 +133,25 @@ impl<'a> Attribution<'a> {
             }
             charges.push(charge);
         }
-        Self { profile, classes, charges, needs_focus: rules.focus.is_some() }
+        let is_wanted = |set: &Labels| rules.labels.iter().all(|label| set.contains(label));
+        let wanted_label_sets = profile.label_sets.iter().map(is_wanted).collect();
+        Self { profile, classes, charges, needs_focus: rules.focus.is_some(), wanted_label_sets }
     }
 
     /// The samples that pass the filters.
     pub fn samples(&self) -> impl Iterator<Item = (StackId, Charge, &'a [i64])> {
-        let charged =
-            self.profile.stacks_and_values().map(|(stack, values)| (stack, self.charges[stack as usize], values));
+        let samples = (0..).zip(self.profile.samples_and_values());
+        let charged = samples.map(|(position, (sample, values))| (sample.stack, self.charge(position), values));
         charged.filter(|(_, charge, _)| self.passes(charge))
     }
 
     pub fn passes(&self, charge: &Charge) -> bool {
-        !charge.ignored && (charge.focused || !self.needs_focus)
+        !charge.ignored && (charge.focused || !self.needs_focus) && self.wanted_label_sets[charge.labels as usize]
     }
 
     pub fn charge(&self, sample: u32) -> Charge {
-        self.charges[self.profile.samples[sample as usize] as usize]
+        let sample = self.profile.samples[sample as usize];
+        Charge { labels: sample.labels, ..self.charges[sample.stack as usize] }
     }
 
     pub fn place(&self, frame: Option<Line>) -> Place<'a> {
@@ -142,21 +165,32 @@ impl<'a> Attribution<'a> {
         &self.profile.functions[function as usize].name
     }
 
+    /// The label that keeps sites apart, in a profile of several modules.
+    pub fn module_key(&self) -> Option<&'static str> {
+        (self.profile.label_values(MODULE_LABEL).len() > 1).then_some(MODULE_LABEL)
+    }
+
+    pub fn is_own(&self, function: u32) -> bool {
+        self.classes[function as usize].claim > Claim::Library
+    }
+
+    /// A location's frames, innermost first. Functions with one name and file have one number.
+    pub fn frames_at(&self, location: u32) -> impl DoubleEndedIterator<Item = Line> {
+        let lines = self.profile.locations[location as usize].lines.iter();
+        lines.map(|line| Line { function: self.classes[line.function as usize].function, ..*line })
+    }
+
+    /// The same for a whole stack.
+    pub fn frames(&self, stack: StackId) -> impl Iterator<Item = Line> {
+        self.profile.locations_of(stack).flat_map(|location| self.frames_at(location))
+    }
+
     /// The site and the user's frames outside it, innermost first.
     pub fn own_frames(&self, stack: StackId) -> Vec<Line> {
         let site = self.charges[stack as usize].site;
-        let lines =
-            self.profile.locations_of(stack).flat_map(|location| &self.profile.locations[location as usize].lines);
-        let frames = lines.map(|line| (self.classes[line.function as usize], line.line));
-        let mut from_site = frames
-            .map(|(class, line)| (class, Line { function: class.function, line }))
-            .skip_while(|(_, frame)| Some(*frame) != site);
-        let first = from_site.next();
-        first
-            .into_iter()
-            .chain(from_site.filter(|(class, _)| class.claim > Claim::Library || class.is_cut))
-            .map(|(_, frame)| frame)
-            .collect()
+        let mut from_site = self.frames(stack).skip_while(|frame| Some(*frame) != site);
+        let is_shown = |frame: &Line| self.is_own(frame.function) || self.classes[frame.function as usize].is_cut;
+        from_site.next().into_iter().chain(from_site.filter(is_shown)).collect()
     }
 }
 

@@ -54,6 +54,7 @@ pub struct Diff<'a> {
 /// A site of one profile.
 struct Side<'a> {
     name: String,
+    module: Option<&'a str>,
     site: Place<'a>,
     callers: Vec<Place<'a>>,
     values: Vec<i64>,
@@ -114,13 +115,15 @@ fn sites<'a>(
     sort: usize,
     settings: &ViewSettings,
 ) -> Result<Vec<Side<'a>>> {
-    let by = if settings.by == Grouping::Stack { Grouping::Stack } else { Grouping::Line };
+    let by = if settings.by == Grouping::Function { Grouping::Line } else { settings.by };
     let summary =
         Summary::new(profile, &ViewSettings { by, sort: Some(types[sort].name.clone()), ..settings.clone() })?;
     let positions: Vec<_> =
         types.iter().filter_map(|each| profile.sample_types.iter().position(|own| own == each)).collect();
     let side = |row: super::summary::Row<'a>| Side {
-        name: stable_name(row.site.function),
+        name: if by.label().is_some() { row.site.function.to_owned() } else { stable_name(row.site.function) },
+        // Without a file, only the module tells two functions of one name apart.
+        module: row.module.filter(|_| row.site.file.is_empty()),
         site: row.site,
         callers: row.callers,
         values: positions.iter().map(|&position| row.values[position]).collect(),
@@ -136,7 +139,7 @@ fn pair<'a>(mut before: Vec<Side<'a>>, mut after: Vec<Side<'a>>, by: Grouping, t
         for side in sides {
             let callers: Vec<_> = side.callers.iter().map(|caller| stable_name(caller.function)).collect();
             let line = if by == Grouping::Line { side.site.line } else { 0 };
-            let alike = &mut groups.entry((side.name.clone(), line, callers)).or_default()[index];
+            let alike = &mut groups.entry((side.name.clone(), line, callers, side.module)).or_default()[index];
             match alike.iter_mut().find(|other| other.site.file == side.site.file) {
                 Some(other) => add_values(&mut other.values, &side.values),
                 None => alike.push(side),

@@ -106,8 +106,10 @@ impl<'a> Report<'a> {
 
         let mut bad_frees = BTreeMap::<_, u64>::new();
         for free in scan.invalid_frees.iter().filter(|free| free.sample.is_none_or(is_shown)) {
-            let frames =
-                free.sample.map(|sample| attribution.own_frames(profile.samples[sample as usize])).unwrap_or_default();
+            let frames = free
+                .sample
+                .map(|sample| attribution.own_frames(profile.samples[sample as usize].stack))
+                .unwrap_or_default();
             let count = bad_frees
                 .entry((frames.into_iter().map(|frame| attribution.place(Some(frame))).collect(), free.double))
                 .or_default();
@@ -169,7 +171,7 @@ fn holder<'a>(root: &'a LeakRoot, site: &dyn Fn(u32) -> Place<'a>) -> Holder<'a>
 }
 
 fn waste<'a>(profile: &'a Profile, scan: &Leaks, rules: &Rules) -> Option<Vec<Waste<'a>>> {
-    let rules = Rules { focus: None, ignore: None, ..rules.clone() };
+    let rules = Rules { own: rules.own.clone(), all_frames: rules.all_frames, ..Rules::default() };
     let summary =
         Summary::new(profile, &ViewSettings { rules, sort: Some(PEAK_SPACE.to_owned()), ..ViewSettings::default() })
             .ok()?;

@@ -7,13 +7,16 @@ use rustc_hash::FxHashMap;
 
 use super::attribution::{Attribution, Place, Rules};
 use super::metric;
-use crate::profile::{ALLOC_OBJECTS, ALLOC_SPACE, Line, Profile, TEMP_OBJECTS, add_values};
+use crate::profile::{
+    ALLOC_OBJECTS, ALLOC_SPACE, INSTANCE_LABEL, Line, MODULE_LABEL, PHASE_LABEL, Profile, TEMP_OBJECTS, add_values,
+};
 
 /// A site is worth pointing out when it has this many allocations of a kind, and this share of all.
 const NOTABLE_COUNT: i64 = 100;
 const NOTABLE_SHARE: f64 = 0.05;
 const VERY_MANY: i64 = 1000;
 const TINY_BYTES: i64 = 64;
+const UNLABELLED: &str = "[none]";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
 pub enum Grouping {
@@ -21,6 +24,21 @@ pub enum Grouping {
     Line,
     Function,
     Stack,
+    Phase,
+    Module,
+    Instance,
+}
+
+impl Grouping {
+    /// The label whose values are the rows.
+    pub fn label(self) -> Option<&'static str> {
+        match self {
+            Self::Line | Self::Function | Self::Stack => None,
+            Self::Phase => Some(PHASE_LABEL),
+            Self::Module => Some(MODULE_LABEL),
+            Self::Instance => Some(INSTANCE_LABEL),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -32,7 +50,10 @@ pub struct ViewSettings {
 }
 
 pub struct Row<'a> {
+    /// When grouped by a label, its value stands in for the function.
     pub site: Place<'a>,
+    /// Present when the profile is of several modules.
+    pub module: Option<&'a str>,
     /// False when the stacks have no frame of the user's.
     pub is_own: bool,
     /// The library function through which most of the row went.
@@ -60,7 +81,11 @@ pub struct Summary<'a> {
     pub in_allocator: Option<i64>,
     /// Largest first.
     pub rows: Vec<Row<'a>>,
+    settings: ViewSettings,
 }
+
+/// The site, the user's frames, and the label that keeps rows apart.
+type Key<'a> = (Option<Line>, Vec<Line>, Option<&'a str>);
 
 #[derive(Default)]
 struct Group {
@@ -74,13 +99,16 @@ impl<'a> Summary<'a> {
         let types = &profile.sample_types;
         let sort = settings.sort.as_ref().map_or(Ok(profile.default_type), |word| metric::find(types, word))?;
         let attribution = Attribution::new(profile, &settings.rules);
-        let mut groups: FxHashMap<(Option<Line>, Vec<Line>), Group> = FxHashMap::default();
+        let mut groups: FxHashMap<Key, Group> = FxHashMap::default();
         let mut totals = vec![0; types.len()];
+        let label = settings.by.label().or(attribution.module_key());
         for (stack, charge, values) in attribution.samples() {
+            let label = label.and_then(|key| profile.label(charge.labels, key));
             let key = match settings.by {
-                Grouping::Line => (charge.site, Vec::new()),
-                Grouping::Function => (charge.site.map(|site| Line { line: 0, ..site }), Vec::new()),
-                Grouping::Stack => (charge.site, attribution.own_frames(stack)),
+                Grouping::Line => (charge.site, Vec::new(), label),
+                Grouping::Function => (charge.site.map(|site| Line { line: 0, ..site }), Vec::new(), label),
+                Grouping::Stack => (charge.site, attribution.own_frames(stack), label),
+                Grouping::Phase | Grouping::Module | Grouping::Instance => (None, Vec::new(), label),
             };
             let group = groups.entry(key).or_insert_with(|| Group { values: vec![0; types.len()], ..Group::default() });
             group.is_own |= charge.is_own();
@@ -89,14 +117,19 @@ impl<'a> Summary<'a> {
             *group.by_via.entry(charge.via).or_default() += values[sort].abs();
         }
 
-        let row = |((site, stack), group): ((Option<Line>, Vec<Line>), Group)| Row {
-            site: attribution.place(site),
-            is_own: group.is_own,
+        let by_label = settings.by.label().is_some();
+        let row = |((site, stack, label), group): (Key<'a>, Group)| Row {
+            site: match by_label {
+                true => Place { function: label.unwrap_or(UNLABELLED), ..Place::default() },
+                false => attribution.place(site),
+            },
+            module: label.filter(|_| !by_label),
+            is_own: group.is_own && !by_label,
             via: group
                 .by_via
                 .into_iter()
                 .max_by_key(|&(via, weight)| (weight, Reverse(via)))
-                .and_then(|(via, _)| Some(attribution.function_name(via?))),
+                .and_then(|(via, _)| Some(attribution.function_name(via.filter(|_| !by_label)?))),
             callers: stack.into_iter().skip(1).map(|frame| attribution.place(Some(frame))).collect(),
             values: group.values,
         };
@@ -104,13 +137,23 @@ impl<'a> Summary<'a> {
             groups.into_iter().map(row).filter(|row| row.values.iter().any(|&value| value != 0)).collect();
         rows.sort_unstable_by(|a, b| {
             let size = |row: &Row| (row.values[sort].abs(), row.values[profile.default_type].abs());
-            size(b).cmp(&size(a)).then_with(|| (a.site, &a.callers).cmp(&(b.site, &b.callers)))
+            size(b).cmp(&size(a)).then_with(|| (a.site, &a.callers, a.module).cmp(&(b.site, &b.callers, b.module)))
         });
         let unfiltered = settings.rules.filters().then(|| profile.totals());
         let knows_allocator = profile.run.as_ref().is_some_and(|run| !run.allocator_symbols.is_empty());
         let in_allocator = knows_allocator
             .then(|| attribution.samples().filter(|sample| sample.1.in_allocator).map(|sample| sample.2[sort]).sum());
-        Ok(Self { profile, in_allocator, sort, by: settings.by, totals, unfiltered, rows })
+        Ok(Self { profile, in_allocator, sort, by: settings.by, totals, unfiltered, rows, settings: settings.clone() })
+    }
+
+    /// The same figures by phase and by instance, where there is more than one.
+    pub fn breakdowns(&self) -> Vec<Self> {
+        let is_labelled = |by: &Grouping| by.label().is_some_and(|key| !self.profile.label_values(key).is_empty());
+        let groupings =
+            [Grouping::Instance, Grouping::Phase].into_iter().filter(|by| is_labelled(by) && self.by.label().is_none());
+        let summaries =
+            groupings.filter_map(|by| Self::new(self.profile, &ViewSettings { by, ..self.settings.clone() }).ok());
+        summaries.filter(|summary| summary.rows.len() > 1).collect()
     }
 
     pub fn total(&self, sample_type: &str) -> Option<i64> {
@@ -125,6 +168,9 @@ impl<'a> Summary<'a> {
     }
 
     pub fn insights(&self) -> Vec<Insight> {
+        if self.by.label().is_some() {
+            return Vec::new();
+        }
         let (Some(count), Some(bytes)) = (self.profile.type_index(ALLOC_OBJECTS), self.profile.type_index(ALLOC_SPACE))
         else {
             return Vec::new();

@@ -146,7 +146,7 @@ fn check_patterns(budget: &Budget, profile: &Profile, module: Option<&Wasm>) -> 
 fn initialise(arguments: &Arguments) -> Result<u8> {
     let Arguments { input: path, budget, .. } = arguments;
     ensure!(!budget.exists(), "{}: it already exists; remove it, or name another file with --budget", budget.display());
-    let (destination, loader) = (output::destination(budget, &[path])?, arguments.inputs.loader(&[path])?);
+    let (destination, mut loader) = (output::destination(budget, &[path])?, arguments.inputs.loader(&[path])?);
     let profile = arguments.gate.admit(loader.subject(Input::read(path)?)?, path)?;
     let text = naming(path, || initial_budget(&profile, arguments.headroom))?;
     destination.write(|file| file.write_all(text.as_bytes()))?;

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::signals;
+use super::{output, signals};
 use crate::profile::EndingKind;
 use crate::render::printable;
 use crate::runtime::{Console, Stream};
@@ -108,6 +108,11 @@ impl Console for Terminal {
         if self.shows_progress && !status.is_mid_line {
             status.show("{spinner} {elapsed} {wide_msg}", description).enable_steady_tick(REDRAW_EVERY);
         }
+    }
+
+    fn warn(&self, message: &str) {
+        self.status().clear();
+        output::warning(message);
     }
 
     fn guest_starts(&self) {

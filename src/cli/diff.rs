@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::Args;
 
-use super::input::{Input, InputOptions};
-use super::view_options::{Format, ReportOptions, ViewOptions};
+use super::input::{Input, InputOptions, naming};
+use super::view_options::{Format, MarkOptions, ReportOptions, ViewOptions};
 use crate::analysis::diff::Diff;
 use crate::analysis::summary::Grouping;
 use crate::render;
@@ -27,6 +27,8 @@ pub struct Options {
     #[command(flatten)]
     pub view: ViewOptions,
     #[command(flatten)]
+    pub mark: MarkOptions,
+    #[command(flatten)]
     pub report: ReportOptions,
     #[command(flatten)]
     pub inputs: InputOptions,
@@ -37,11 +39,17 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
 }
 
 pub fn compare(before: &PathBuf, after: &PathBuf, options: &Options) -> Result<u8> {
-    let (report, loader) = (options.report.prepare(&[before, after])?, options.inputs.loader(&[before, after])?);
+    let (report, mut loader) = (options.report.prepare(&[before, after])?, options.inputs.loader(&[before, after])?);
     let (earlier, later) = rayon::join(|| Input::read(before), || Input::read(after));
     let (earlier, later) = (earlier?, later?);
     let (earlier, later) = (loader.baseline(earlier)?, loader.subject(later)?);
-    let diff = Diff::new(&earlier, &later, &options.view.settings(Grouping::Function))
+    let (earlier, later) =
+        (naming(before, || options.mark.apply(earlier))?, naming(after, || options.mark.apply(later))?);
+    let settings = options.view.settings(Grouping::Function);
+    let diff = settings
+        .rules
+        .check_labels(&[&earlier, &later])
+        .and_then(|()| Diff::new(&earlier, &later, &settings))
         .with_context(|| format!("{} and {}", before.display(), after.display()))?;
     let folds = options.report.format == Format::Markdown;
     report

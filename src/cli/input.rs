@@ -1,6 +1,5 @@
 //! A command's input, which is a profile or a module to run.
 
-use std::cell::Cell;
 use std::io::{BufReader, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,13 +8,14 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 
 use super::console::Attended;
+use super::monitor::Monitor;
 use super::output;
 use super::run_options::RunOptions;
 use crate::files::{self, Destination};
 use crate::module::{MAX_MODULE_BYTES, Wasm};
 use crate::profile::{self, EndingKind, Profile};
 use crate::runtime::{GuestSettings, Stream};
-use crate::session::{Session, Settings};
+use crate::session::{Live, Session, Settings};
 
 /// Enough to get past the blank lines at the top of a text module.
 const HEAD_BYTES: u64 = 4096;
@@ -75,9 +75,9 @@ pub struct InputOptions {
 /// Turns inputs into profiles, running those that are modules.
 pub struct Loader {
     pub settings: Settings,
-    save: Option<Destination>,
-    quiet: bool,
-    has_run: Cell<bool>,
+    pub monitor: Monitor,
+    pub quiet: bool,
+    has_run: bool,
 }
 
 impl InputOptions {
@@ -87,29 +87,31 @@ impl InputOptions {
         if inputs.len() > 1 {
             settings.guest.stdin.get_or_insert_default();
         }
-        Ok(Loader { settings, save, quiet: self.run.quiet, has_run: Cell::new(false) })
+        Ok(Loader { settings, monitor: self.run.monitor.monitor(save, inputs)?, quiet: self.run.quiet, has_run: false })
     }
 }
 
 impl Loader {
     /// The profile that the command is about. This is the one that `--save` keeps.
-    pub fn subject(&self, input: Input) -> Result<Profile> {
+    pub fn subject(&mut self, input: Input) -> Result<Profile> {
         let is_saved = matches!(input, Input::Profile(_));
         ensure!(
-            self.save.is_none() || !is_saved,
+            self.monitor.destination.is_none() || !is_saved,
             "--save needs a module to run, and the input is a profile; copy the file"
         );
         let GuestSettings { arguments, invocation, iterations, .. } = &self.settings.guest;
-        if is_saved && !self.has_run.get() && (arguments.len() > 1 || invocation.is_some() || *iterations > 1) {
+        if is_saved && !self.has_run && (arguments.len() > 1 || invocation.is_some() || *iterations > 1) {
             output::warning("the input is a profile, so nothing is run and the guest's options have no effect");
         }
-        self.load(input, self.save.as_ref())
+        let profile = self.load(input, true)?;
+        self.monitor.finish(&profile)?;
+        Ok(profile)
     }
 
     /// A profile to compare with. A stop ends the command, since what follows would be stopped too.
-    pub fn baseline(&self, input: Input) -> Result<Profile> {
+    pub fn baseline(&mut self, input: Input) -> Result<Profile> {
         let module = input.module();
-        let profile = self.load(input, None)?;
+        let profile = self.load(input, false)?;
         if let Some((module, run)) = module.zip(profile.run.as_ref()) {
             let is_stopped = matches!(run.ending().kind(), EndingKind::Interrupted | EndingKind::Terminated);
             ensure!(
@@ -122,7 +124,7 @@ impl Loader {
         Ok(profile)
     }
 
-    fn load(&self, input: Input, destination: Option<&Destination>) -> Result<Profile> {
+    fn load(&mut self, input: Input, is_monitored: bool) -> Result<Profile> {
         let wasm = match input {
             Input::Module(wasm) => wasm,
             Input::Profile(mut profile) => {
@@ -132,11 +134,10 @@ impl Loader {
                 return Ok(*profile);
             }
         };
-        self.has_run.set(true);
+        self.has_run = true;
         let terminal = Attended::new(Stream::Stderr, self.quiet);
-        let run = || Session::new(&wasm, &self.settings, terminal.console())?.profile_allocations();
-        let profile = naming(&wasm.path, run)?.result;
-        destination.map_or(Ok(()), |destination| save(&profile, destination))?;
-        Ok(profile)
+        let mut on_tick = |live: &Live| _ = is_monitored.then(|| self.monitor.tick(live, &*terminal.console()));
+        let run = || Session::new(&wasm, &self.settings, terminal.console())?.profile_allocations(&mut on_tick);
+        Ok(naming(&wasm.path, run)?.result)
     }
 }

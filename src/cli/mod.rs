@@ -4,15 +4,21 @@ mod check;
 mod console;
 mod cpu;
 mod diff;
+mod export;
 mod input;
 mod inspect;
 mod leaks;
+mod monitor;
 mod output;
+mod remote;
+mod report;
 mod run;
 mod run_options;
 mod scale;
+mod serve;
 mod signals;
 mod summary;
+mod top;
 mod view_options;
 
 use std::process::ExitCode;
@@ -56,6 +62,12 @@ enum Command {
     Leaks(leaks::Arguments),
     /// Run a module at several input sizes, and show how each site grows
     Scale(scale::Arguments),
+    /// Explore a running module or a profile in the terminal
+    Top(top::Arguments),
+    /// Write one HTML page with a flame graph, a timeline and the sites
+    Report(report::Arguments),
+    /// Write folded stacks, or a file for Speedscope or DHAT
+    Export(export::Arguments),
     /// Profile where a module spends its time
     #[command(alias = "profile")]
     Cpu(cpu::Arguments),
@@ -74,6 +86,9 @@ pub fn main() -> ExitCode {
         Command::Cpu(arguments) => cpu::execute(&arguments),
         Command::Leaks(arguments) => leaks::execute(&arguments),
         Command::Scale(arguments) => scale::execute(&arguments),
+        Command::Top(arguments) => top::execute(&arguments),
+        Command::Report(arguments) => report::execute(&arguments),
+        Command::Export(arguments) => export::execute(&arguments),
         Command::Inspect(arguments) => inspect::execute(&arguments),
     };
     ExitCode::from(status.unwrap_or_else(|error| {

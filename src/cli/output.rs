@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use terminal_size::terminal_size_of;
 
 use crate::files::Destination;
+use crate::profile::Profile;
 use crate::render::terminal::{self, Page};
 use crate::render::{Document, printable};
 
@@ -43,6 +44,15 @@ pub fn aside(document: &Document) {
     let page = Page { width: width(terminal_size_of(io::stderr())), shows_warnings: false };
     _ = write!(anstream::stderr(), "\n{}", terminal::write(document, page));
     document.warning_texts().for_each(|text| warning(text));
+}
+
+/// Says why a profile's figures may be less than the whole, beside output that has no place for it.
+pub fn reservations(profile: &Profile) {
+    let Some(run) = &profile.run else { return };
+    if run.is_cut_short() {
+        warning(&format!("the guest {}", run.outcome()));
+    }
+    run.doubts.iter().for_each(|doubt| warning(doubt));
 }
 
 pub fn plain_aside(text: &str) {

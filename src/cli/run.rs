@@ -6,16 +6,17 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use super::console::Attended;
-use super::input::{naming, read_module, save};
+use super::input::{naming, read_module};
 use super::output;
 use super::run_options::RunOptions;
 use crate::analysis::attribution::Rules;
 use crate::analysis::leaks::Report;
 use crate::analysis::summary::{Summary, ViewSettings};
+use crate::files::Destination;
 use crate::profile::{INUSE_SPACE, Profile, Run};
 use crate::render::{self, Document};
 use crate::runtime::Stream;
-use crate::session::{Finished, Session};
+use crate::session::{Finished, Live, Session};
 
 const SUMMARY_ROWS: usize = 8;
 
@@ -42,14 +43,14 @@ impl Arguments {
 }
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
-    execute_with(arguments, "pb.gz", |session| session.profile_allocations())
+    execute_with(arguments, "pb.gz", |session, on_tick| session.profile_allocations(on_tick))
 }
 
 /// Runs the module with one kind of profiling. `extension` ends the profile's usual name.
 pub fn execute_with(
     arguments: &Arguments,
     extension: &str,
-    profile: impl FnOnce(&Session) -> Result<Finished<Profile>>,
+    profile: impl FnOnce(&Session, &mut dyn FnMut(&Live)) -> Result<Finished<Profile>>,
 ) -> Result<u8> {
     let path = arguments.module()?;
     let (settings, quiet) = (arguments.options.settings()?, arguments.options.quiet);
@@ -58,6 +59,7 @@ pub fn execute_with(
     let session = naming(path, || Session::new(&wasm, &settings, terminal.console()))?;
 
     if arguments.no_profile {
+        arguments.options.monitor.refuse("--no-profile")?;
         let Finished { result: run, returned } = naming(path, || session.run_plain())?;
         drop(terminal);
         return Ok(report_ending(&wasm.file_name(), &run, if quiet { &[] } else { &returned }));
@@ -65,26 +67,29 @@ pub fn execute_with(
 
     let usual_name = || Path::new(path.file_stem().unwrap_or_default()).with_added_extension(extension);
     let destination = output::destination(&arguments.out.clone().unwrap_or_else(usual_name), &[path])?;
-    let Finished { result: profile, returned } = naming(path, || profile(&session))?;
+    let mut monitor = arguments.options.monitor.monitor(Some(destination.clone()), &[path])?;
+    let mut on_tick = |live: &Live| monitor.tick(live, &*terminal.console());
+    let Finished { result: profile, returned } = naming(path, || profile(&session, &mut on_tick))?;
     terminal.console().step("Writing the profile");
-    save(&profile, &destination)?;
+    monitor.finish(&profile)?;
     drop(terminal);
+    conclude(&profile, &destination, &returned, quiet)
+}
 
+/// Says what a run gave and what to type next, and returns the guest's status.
+pub fn conclude(profile: &Profile, destination: &Destination, returned: &[String], quiet: bool) -> Result<u8> {
     let run = profile.run.clone().unwrap_or_default();
     if quiet {
         return Ok(report_ending(&profile.program.name, &run, &[]));
     }
-    let mut document = render::summary::document(&Summary::new(&profile, &ViewSettings::default())?, SUMMARY_ROWS);
-    if let Ok(leaks) = Report::new(&profile, &Rules::default()) {
+    let mut document = render::summary::document(&Summary::new(profile, &ViewSettings::default())?, SUMMARY_ROWS);
+    if let Ok(leaks) = Report::new(profile, &Rules::default()) {
         render::leaks::classes(&mut document, &leaks);
     }
-    render::run::returned(&mut document, &returned);
+    render::run::returned(&mut document, returned);
     if !destination.is_stream() {
-        render::run::next_step(
-            &mut document,
-            &destination.path().to_string_lossy(),
-            &next_command(&profile, destination.path()),
-        );
+        let path = destination.path();
+        render::run::next_step(&mut document, &path.to_string_lossy(), &next_command(profile, path));
     }
     output::aside(&document);
     Ok(exit_status(&run))

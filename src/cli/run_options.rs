@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 
+use super::monitor::MonitorOptions;
 use super::output;
 use crate::instrument::{self, NamedAllocator};
 use crate::quantity::{parse_duration, parse_size};
@@ -68,6 +69,8 @@ pub struct RunOptions {
     /// Arguments for the guest
     #[arg(last = true, value_name = "GUEST_ARGS")]
     guest_arguments: Vec<String>,
+    #[command(flatten)]
+    pub monitor: MonitorOptions,
 }
 
 /// What memprofile is told about the module itself.
@@ -89,7 +92,7 @@ impl ModuleOptions {
         instrument::Options {
             allocators: self.allocators.clone(),
             counts_growth: self.memory_grow,
-            watches_leaks: false,
+            ..instrument::Options::default()
         }
     }
 }
@@ -113,6 +116,7 @@ impl RunOptions {
             environment: self.environment.iter().filter_map(variable).collect(),
             folders: self.folders.iter().map(folder).collect::<Result<_>>()?,
             stdin: None,
+            has_no_stdin: false,
             seed: self.seed,
             invocation: self.invoke.clone(),
             iterations: self.iterations,

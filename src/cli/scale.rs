@@ -45,6 +45,7 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     let sizes = usable_sizes(&arguments.sizes)?;
     ensure!(limit.is_none_or(|limit| limit >= 0.0), "--max-exponent must be a number of zero or more, such as 1.5");
     let (report, mut settings) = (arguments.report.prepare(&[path])?, arguments.run.settings()?);
+    arguments.run.monitor.refuse("scale")?;
     settings.count_fuel();
     let wasm = read_module(path)?;
 
@@ -54,11 +55,14 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
         ensure!(is_used, "nothing takes the size; write {PLACEHOLDER} where it goes, as in: -- --rows {PLACEHOLDER}");
         let terminal = Attended::new(Stream::Stderr, arguments.run.quiet);
         let profile =
-            naming(path, || Session::new(&wasm, &settings, terminal.console())?.profile_allocations())?.result;
+            naming(path, || Session::new(&wasm, &settings, terminal.console())?.profile_allocations(&mut |_| {}))?
+                .result;
         arguments.gate.admit(profile, path).with_context(|| format!("at size {size}"))
     };
     let profiles = sizes.iter().map(profile_at).collect::<Result<Vec<_>>>()?;
-    let scaling = naming(path, || Scaling::new(&sizes, &profiles, &arguments.view.settings(Grouping::Line)))?;
+    let view = arguments.view.settings(Grouping::Line);
+    naming(path, || view.rules.check_labels(&profiles.iter().collect::<Vec<_>>()))?;
+    let scaling = naming(path, || Scaling::new(&sizes, &profiles, &view))?;
     ensure!(
         limit.is_none() || scaling.fuel.is_some(),
         "{}: its instructions could not be counted, since it does not end the same way twice",

@@ -48,6 +48,14 @@ pub fn hold() -> Option<EndingKind> {
     SIGNALS.iter().find(|(signal, _)| *signal as usize == received).map(|(_, kind)| *kind)
 }
 
+/// Takes a hang-up and SIGQUIT as SIGTERM from now on, for a terminal that must be restored.
+pub fn hold_others() {
+    #[cfg(unix)]
+    for signal in [signal_hook::consts::SIGHUP, signal_hook::consts::SIGQUIT] {
+        _ = flag::register_usize(signal, FLAGS.received.clone(), SIGTERM as usize);
+    }
+}
+
 /// Drops a signal that has been dealt with.
 pub fn forget() {
     FLAGS.received.store(0, Ordering::SeqCst);

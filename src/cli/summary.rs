@@ -28,9 +28,11 @@ pub fn execute(Arguments { input: path, after, options, .. }: &Arguments) -> Res
     if let Some(after) = after {
         return diff::compare(path, after, options);
     }
-    let (report, loader) = (options.report.prepare(&[path])?, options.inputs.loader(&[path])?);
+    let (report, mut loader) = (options.report.prepare(&[path])?, options.inputs.loader(&[path])?);
     let profile = loader.subject(Input::read(path)?)?;
-    let summary = naming(path, || Summary::new(&profile, &options.view.settings(Grouping::Line)))?;
+    let (profile, settings) = (naming(path, || options.mark.apply(profile))?, options.view.settings(Grouping::Line));
+    naming(path, || settings.rules.check_labels(&[&profile]))?;
+    let summary = naming(path, || Summary::new(&profile, &settings))?;
     report.show(|top| render::summary::document(&summary, top), |top| render::summary::json(&summary, top))?;
     Ok(0)
 }

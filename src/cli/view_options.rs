@@ -1,8 +1,8 @@
 //! The flags of every command that shows a report.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 use regex::Regex;
 use serde_json::Value;
@@ -11,7 +11,9 @@ use super::output;
 use crate::analysis::attribution::Rules;
 use crate::analysis::summary::{Grouping, ViewSettings};
 use crate::files::Destination;
+use crate::profile::{INSTANCE_LABEL, MODULE_LABEL, PHASE_LABEL, Profile};
 use crate::render::{Document, json, markdown};
+use crate::symbols::Sources;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
@@ -23,20 +25,81 @@ pub enum Format {
 
 #[derive(Args)]
 #[command(next_help_heading = "Choosing sites")]
-pub struct RuleOptions {
+pub struct FilterOptions {
     /// Keep only stacks with a function or file that matches
     #[arg(long, value_name = "REGEX")]
     focus: Option<Regex>,
     /// Drop stacks with a function or file that matches
     #[arg(long, value_name = "REGEX")]
     ignore: Option<Regex>,
+    /// Keep only what was allocated in this phase
+    #[arg(long, value_name = "NAME")]
+    phase: Option<String>,
+    /// Keep only this module, of those that a host loaded
+    #[arg(long = "module", id = "module_label", value_name = "NAME")]
+    module: Option<String>,
+    /// Keep only this instance, as in 'app.wasm#2'
+    #[arg(long, value_name = "NAME")]
+    instance: Option<String>,
+}
+
+impl FilterOptions {
+    pub fn rules(&self) -> Rules {
+        let labels = [(PHASE_LABEL, &self.phase), (MODULE_LABEL, &self.module), (INSTANCE_LABEL, &self.instance)];
+        let labels = labels.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value.clone()?))).collect();
+        Rules { focus: self.focus.clone(), ignore: self.ignore.clone(), labels, ..Rules::default() }
+    }
+}
+
+#[derive(Args)]
+pub struct RuleOptions {
+    #[command(flatten)]
+    filters: FilterOptions,
     #[command(flatten)]
     own: OwnOptions,
 }
 
 impl RuleOptions {
     pub fn rules(&self) -> Rules {
-        Rules { focus: self.focus.clone(), ignore: self.ignore.clone(), ..self.own.rules() }
+        Rules { own: self.own.own.clone(), all_frames: self.own.all_frames, ..self.filters.rules() }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Choosing sites")]
+pub struct MarkOptions {
+    /// Show what was live at the first mark of this name, or at a later one as in 'frame#3'
+    #[arg(long, value_name = "MARK")]
+    pub at: Option<String>,
+}
+
+impl MarkOptions {
+    pub fn apply(&self, profile: Profile) -> Result<Profile> {
+        match &self.at {
+            Some(title) => profile.at_mark(title),
+            None => Ok(profile),
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Source lines")]
+pub struct SourceOptions {
+    /// Look for source files in this folder too
+    #[arg(long = "source", value_name = "DIR")]
+    source_folders: Vec<PathBuf>,
+    /// Show no source lines
+    #[arg(long, conflicts_with = "source_folders")]
+    no_source: bool,
+}
+
+impl SourceOptions {
+    pub fn sources(&self, input: &Path) -> Result<Sources> {
+        for folder in &self.source_folders {
+            ensure!(folder.is_dir(), "--source {}: there is no such folder; name one that exists", folder.display());
+        }
+        let nearby = [Path::new(".")].into_iter().chain(input.parent()).filter(|_| !self.no_source);
+        Ok(Sources { named: self.source_folders.clone(), nearby: nearby.map(Path::to_owned).collect() })
     }
 }
 

@@ -13,6 +13,8 @@
 
 pub const HOOK_MODULE: &str = "memprofile";
 pub const HOOK_NAME: &str = "flush";
+/// The guest's own import, which the rewriter replaces.
+pub const MARK_NAME: &str = "mark";
 pub const MEMORY_EXPORT: &str = "memprofile:log";
 
 pub const CURSOR: u32 = 0;

@@ -13,6 +13,7 @@ mod go;
 mod hooks;
 pub mod log_memory;
 mod log_writer;
+mod marks;
 mod named;
 mod offsets;
 mod operands;
@@ -50,6 +51,8 @@ pub struct Options {
     pub counts_growth: bool,
     /// Also records what a leak scan needs: the stacks of frees, and the globals.
     pub watches_leaks: bool,
+    /// The same, but only if the allocator allows it.
+    pub watches_leaks_if_able: bool,
 }
 
 /// What the module is a part of.
@@ -125,6 +128,8 @@ pub fn instrument(
     if let Some(reason) = strategy.allocator.frees_unseen.filter(|_| options.watches_leaks) {
         bail!("leaks cannot be found, since {reason}. `memprofile summary` shows what it allocates");
     }
+    let watches_leaks =
+        options.watches_leaks || options.watches_leaks_if_able && strategy.allocator.frees_unseen.is_none();
     let mut module = ModuleConfig::new()
         .generate_name_section(false)
         .generate_producers_section(false)
@@ -140,12 +145,12 @@ pub fn instrument(
     let allocator = &strategy.allocator;
     let mut graph = CallGraph::new(&mut module, embedding != Embedding::Alone);
     shortcut::apply(&mut module, &mut graph, &allocator.hooks);
-    let mut plan = Plan::new(&graph, allocator, options.watches_leaks, is_inlined);
+    let mut plan = Plan::new(&graph, allocator, watches_leaks, is_inlined);
 
     let log = Log::add_to(&mut module, embedding);
     let watch = Watch::add_to(&mut module, &log);
     shadow_stack::add(&mut module, &graph, &plan, &log, &watch);
-    let roots = options.watches_leaks.then(|| roots::add(&mut module, &log));
+    let roots = watches_leaks.then(|| roots::add(&mut module, &log));
     watch.add_to_inner_functions(&mut module, &graph, &plan);
     hooks::wrap(&mut module, &graph, &plan, &log);
     entries::wrap(
@@ -160,6 +165,8 @@ pub fn instrument(
         Some(tables) => go::add(&mut module, &graph.ids, layout, tables, &log)?,
         None => plan.sites,
     };
+
+    marks::add(&mut module, &log)?;
 
     let (bytes, offsets) = offsets::emit(module, embedding);
     let heap = roots.map(|roots| strategy.describe_heap(roots.layout));

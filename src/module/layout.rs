@@ -5,7 +5,7 @@ use std::ops::Range;
 use anyhow::{Result, anyhow, bail};
 use wasmparser::{
     BinaryReader, BinaryReaderError, CompositeInnerType, DataKind, Encoding, ExternalKind, FuncType, FunctionBody,
-    Import, KnownCustom, Name, NameSectionReader, Operator, OperatorsReader, Parser, Payload, TypeRef,
+    Import, KnownCustom, MemoryType, Name, NameSectionReader, Operator, OperatorsReader, Parser, Payload, TypeRef,
 };
 
 /// An index of a core module. Offsets count from its start, also when it lies in a component.
@@ -14,6 +14,8 @@ pub struct Layout<'a> {
     pub bytes: &'a [u8],
     pub imports: Vec<Import<'a>>,
     pub exports_memory: bool,
+    /// Imported or defined.
+    pub memories: Vec<MemoryType>,
     type_names: Vec<Option<&'a str>>,
     name_section: Option<NameSectionReader<'a>>,
     /// Where the code section's contents start. DWARF addresses count from here.
@@ -73,7 +75,14 @@ impl<'a> Layout<'a> {
                     if let TypeRef::Func(ty) | TypeRef::FuncExact(ty) = import.ty {
                         self.imported_functions += 1;
                         self.function_types.push(ty);
+                    } else if let TypeRef::Memory(ty) = import.ty {
+                        self.memories.push(ty);
                     }
+                }
+            }
+            Payload::MemorySection(memories) => {
+                for memory in memories {
+                    self.memories.push(memory?);
                 }
             }
             Payload::TypeSection(groups) => {

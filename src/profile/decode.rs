@@ -11,7 +11,9 @@ use flate2::bufread::MultiGzDecoder;
 use prost::Message;
 use rustc_hash::FxHashMap;
 
-use super::{EMPTY_STACK, FORMAT_VERSION, Function, Line, Location, Profile, Program, SampleType, StackId, proto};
+use super::{
+    EMPTY_STACK, FORMAT_VERSION, Function, Line, Location, Profile, Program, Sample, SampleType, StackId, proto,
+};
 
 const MAX_BYTES: u64 = 1 << 30;
 const MAX_FIELD_BYTES: u64 = 32 << 20;
@@ -120,6 +122,9 @@ struct Samples {
     location_ids: FxHashMap<u64, u32>,
     /// The sample before, outermost first. Neighbours share most of their stack.
     previous: Vec<(u64, StackId)>,
+    /// Each set of text labels, as pairs of string indices, and its number.
+    label_sets: FxHashMap<Vec<(i64, i64)>, u32>,
+    labels: usize,
     values_each: Option<usize>,
     sample: proto::Sample,
 }
@@ -130,6 +135,8 @@ impl Samples {
             profile: Profile::new(Vec::new(), 0),
             location_ids: FxHashMap::default(),
             previous: Vec::new(),
+            label_sets: FxHashMap::from_iter([(Vec::new(), 0)]),
+            labels: 0,
             values_each: None,
             sample: proto::Sample::default(),
         }
@@ -153,7 +160,13 @@ impl Samples {
         }
         within(profile.samples.len() + 1, MAX_SAMPLES, |limit| format!("{limit} samples"))?;
         within(profile.values.len() + sample.value.len(), MAX_VALUES, |limit| format!("{limit} values"))?;
-        profile.samples.push(previous.last().map_or(EMPTY_STACK, |frame| frame.1));
+        let set: Vec<_> =
+            sample.label.iter().filter(|label| label.str != 0).map(|label| (label.key, label.str)).collect();
+        let (next, length) = (self.label_sets.len() as u32, set.len());
+        let labels = *self.label_sets.entry(set).or_insert(next);
+        self.labels += if labels == next { length } else { 0 };
+        within(self.labels, MAX_TABLE_ENTRIES, |limit| format!("{limit} labels"))?;
+        profile.samples.push(Sample { stack: previous.last().map_or(EMPTY_STACK, |frame| frame.1), labels });
         profile.values.extend(&sample.value);
         Ok(())
     }
@@ -179,7 +192,7 @@ impl Texts<'_> {
 }
 
 fn assemble(tables: proto::Profile, samples: Samples) -> Result<Profile> {
-    let Samples { mut profile, location_ids, values_each, .. } = samples;
+    let Samples { mut profile, location_ids, label_sets, values_each, .. } = samples;
     let types = tables.sample_type.len();
     ensure!(types > 0, "it has no sample types");
     ensure!(values_each.is_none_or(|each| each == types), "its samples do not match its sample types");
@@ -197,7 +210,14 @@ fn assemble(tables: proto::Profile, samples: Samples) -> Result<Profile> {
     profile.drop_frames = (texts.get(tables.drop_frames)?, texts.get(tables.keep_frames)?);
     (profile.time_nanos, profile.duration_nanos) = (tables.time_nanos, tables.duration_nanos);
     add_locations(&mut profile, &tables, &location_ids, texts)?;
+    profile.label_sets.resize(label_sets.len(), Vec::new());
+    for (set, number) in label_sets {
+        let labels = set.into_iter().map(|(key, value)| Ok((texts.get(key)?, texts.get(value)?)));
+        profile.label_sets[number as usize] = labels.collect::<Result<_>>()?;
+    }
     profile.run = tables.run;
+    let mut marks = profile.run.iter().flat_map(|run| &run.marks);
+    ensure!(marks.all(|mark| mark.is_consistent(profile.samples.len())), "its marks are damaged");
     ensure!(profile.leaks().is_none_or(|leaks| leaks.is_consistent(profile.samples.len())), "its leak scan is damaged");
     Ok(profile)
 }

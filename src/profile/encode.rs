@@ -8,7 +8,7 @@ use prost::Message;
 use prost::encoding::message;
 use rustc_hash::FxHashMap;
 
-use super::{Profile, SampleType, proto};
+use super::{Labels, Profile, Sample, SampleType, proto};
 
 const SAMPLE_FIELD: u32 = 2;
 const MAPPING_ID: u64 = 1;
@@ -19,12 +19,14 @@ const COMPRESSION: Compression = Compression::new(2);
 pub fn encode(profile: &Profile, writer: &mut dyn Write) -> io::Result<()> {
     let mut gzip = GzEncoder::new(writer, COMPRESSION);
     // Messages merge when they are joined, so the samples can follow the tables one at a time.
-    let mut buffer = tables(profile).encode_to_vec();
+    let (tables, label_sets) = tables(profile);
+    let mut buffer = tables.encode_to_vec();
     let mut sample = proto::Sample::default();
-    for (stack, values) in profile.stacks_and_values() {
+    for (Sample { stack, labels }, values) in profile.samples_and_values() {
         sample.clear();
         sample.location_id.extend(profile.locations_of(stack).map(|location| u64::from(location) + 1));
         sample.value.extend(values);
+        sample.label.extend(&label_sets[labels as usize]);
         message::encode(SAMPLE_FIELD, &sample, &mut buffer);
         if buffer.len() >= BUFFER_BYTES {
             gzip.write_all(&buffer)?;
@@ -49,12 +51,17 @@ impl<'a> Strings<'a> {
         })
     }
 
+    fn labels(&mut self, labels: &'a Labels) -> Vec<proto::Label> {
+        labels.iter().map(|(key, value)| proto::Label { key: self.add(key), str: self.add(value) }).collect()
+    }
+
     fn value_type(&mut self, sample_type: &'a SampleType) -> proto::ValueType {
         proto::ValueType { r#type: self.add(&sample_type.name), unit: self.add(&sample_type.unit) }
     }
 }
 
-fn tables(profile: &Profile) -> proto::Profile {
+/// All but the samples, and the label sets as samples hold them.
+fn tables(profile: &Profile) -> (proto::Profile, Vec<Vec<proto::Label>>) {
     let comments: Vec<_> = profile.run.iter().flat_map(comments).collect();
     let mut strings = Strings::default();
     strings.add("");
@@ -86,7 +93,8 @@ fn tables(profile: &Profile) -> proto::Profile {
         has_line_numbers: profile.locations.iter().flat_map(|location| &location.lines).any(|line| line.line > 0),
         has_inline_frames: profile.locations.iter().any(|location| location.lines.len() > 1),
     };
-    proto::Profile {
+    let label_sets = profile.label_sets.iter().map(|labels| strings.labels(labels)).collect();
+    let tables = proto::Profile {
         sample_type: profile.sample_types.iter().map(|sample_type| strings.value_type(sample_type)).collect(),
         sample: Vec::new(),
         mapping: vec![mapping],
@@ -102,7 +110,8 @@ fn tables(profile: &Profile) -> proto::Profile {
         default_sample_type: strings.add(&profile.sample_types[profile.default_type].name),
         run: profile.run.clone(),
         string_table: strings.table,
-    }
+    };
+    (tables, label_sets)
 }
 
 /// What a reader of another viewer should know too.

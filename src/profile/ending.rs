@@ -12,7 +12,8 @@ impl Ending {
     /// What a shell reports for a program that ends this way.
     pub fn exit_status(&self) -> i32 {
         match self.kind() {
-            EndingKind::Returned => 0,
+            EndingKind::Returned | EndingKind::Running | EndingKind::Hosted => 0,
+            EndingKind::Killed => self.status.saturating_add(128),
             EndingKind::Exited => self.status,
             EndingKind::Trapped => 134,
             EndingKind::TimedOut => 124,
@@ -23,7 +24,7 @@ impl Ending {
 
     /// Whether the guest itself chose to end.
     pub fn is_orderly(&self) -> bool {
-        matches!(self.kind(), EndingKind::Returned | EndingKind::Exited)
+        matches!(self.kind(), EndingKind::Returned | EndingKind::Exited | EndingKind::Hosted)
     }
 }
 
@@ -36,6 +37,9 @@ impl fmt::Display for Ending {
             EndingKind::TimedOut => write!(f, "was stopped by the timeout of {}", self.detail),
             EndingKind::Interrupted => write!(f, "was interrupted by Ctrl-C"),
             EndingKind::Terminated => write!(f, "was terminated by SIGTERM"),
+            EndingKind::Running => write!(f, "was still running at this checkpoint, {} after its start", self.detail),
+            EndingKind::Hosted => write!(f, "was recorded in its own host"),
+            EndingKind::Killed => write!(f, "was killed by signal {}", self.status),
         }
     }
 }

@@ -4,22 +4,32 @@ mod decode;
 mod encode;
 mod ending;
 mod leaks;
+mod marks;
 
 #[allow(clippy::all, reason = "generated")]
 mod proto {
     include!(concat!(env!("OUT_DIR"), "/memprofile.rs"));
 }
 
+use rustc_hash::FxHashSet;
+
 pub use decode::decode;
 pub use encode::encode;
 pub use proto::ending::Kind as EndingKind;
-pub use proto::{Blocks, Ending, Growth, InvalidFree, LeakClass, LeakGroup, LeakRoot, LeakStep, Leaks, Run, TrapFrame};
+pub use proto::{
+    Blocks, Ending, Growth, InvalidFree, LeakClass, LeakGroup, LeakRoot, LeakStep, Leaks, Mark, Moment, Run, TrapFrame,
+};
 
 /// The version of [`Run`] that this build writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;
 
 /// The name of the frame that stands for the part of a stack that was cut out.
 pub const CUT_FRAME: &str = "[frames cut]";
+
+/// The keys of the labels that we write.
+pub const PHASE_LABEL: &str = "phase";
+pub const MODULE_LABEL: &str = "module";
+pub const INSTANCE_LABEL: &str = "instance";
 
 pub const ALLOC_OBJECTS: &str = "alloc_objects";
 pub const ALLOC_SPACE: &str = "alloc_space";
@@ -75,6 +85,16 @@ pub struct Stack {
 /// The first entry of every table of stacks. Its own fields mean nothing.
 pub const EMPTY_STACK: StackId = 0;
 
+/// Keys and their values.
+pub type Labels = Vec<(String, String)>;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Sample {
+    pub stack: StackId,
+    /// A position in [`Profile::label_sets`].
+    pub labels: u32,
+}
+
 /// The program that was profiled.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Program {
@@ -93,8 +113,9 @@ pub struct Profile {
     pub locations: Vec<Location>,
     /// A parent comes before its children.
     pub stacks: Vec<Stack>,
-    /// The stack of each sample.
-    pub samples: Vec<StackId>,
+    /// The first is empty.
+    pub label_sets: Vec<Labels>,
+    pub samples: Vec<Sample>,
     /// Each sample's values in turn.
     pub values: Vec<i64>,
     /// pprof's patterns for the frames to drop, and for those to keep in spite of that.
@@ -115,6 +136,7 @@ impl Profile {
             functions: Vec::new(),
             locations: Vec::new(),
             stacks: vec![Stack { parent: EMPTY_STACK, location: 0 }],
+            label_sets: vec![Labels::new()],
             samples: Vec::new(),
             values: Vec::new(),
             drop_frames: Default::default(),
@@ -137,7 +159,18 @@ impl Profile {
         self.sample_types.iter().position(|sample_type| sample_type.name == name)
     }
 
-    pub fn stacks_and_values(&self) -> impl Iterator<Item = (StackId, &[i64])> {
+    pub fn label(&self, set: u32, key: &str) -> Option<&str> {
+        self.label_sets[set as usize].iter().find(|label| label.0 == key).map(|label| label.1.as_str())
+    }
+
+    /// Each value that a label has, in order of appearance.
+    pub fn label_values(&self, key: &str) -> Vec<&str> {
+        let mut seen = FxHashSet::default();
+        let values = (0..self.label_sets.len() as u32).filter_map(|set| self.label(set, key));
+        values.filter(|value| seen.insert(*value)).collect()
+    }
+
+    pub fn samples_and_values(&self) -> impl Iterator<Item = (Sample, &[i64])> {
         self.samples.iter().copied().zip(self.values.chunks_exact(self.sample_types.len()))
     }
 
@@ -150,7 +183,7 @@ impl Profile {
 
     pub fn totals(&self) -> Vec<i64> {
         let mut totals = vec![0; self.sample_types.len()];
-        self.stacks_and_values().for_each(|(_, values)| add_values(&mut totals, values));
+        self.samples_and_values().for_each(|(_, values)| add_values(&mut totals, values));
         totals
     }
 }

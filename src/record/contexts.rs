@@ -7,7 +7,7 @@
 use anyhow::{Result, ensure};
 use rustc_hash::FxHashMap;
 
-use super::event::TAG_BITS;
+use super::event::{RESTART_SITE, TAG_BITS};
 
 pub type ContextId = u32;
 
@@ -21,6 +21,9 @@ const UNLISTED: ContextId = u32::MAX;
 /// The site of the frame that marks a cut.
 pub const CUT_SITE: u32 = u32::MAX;
 
+/// A phase is a frame outside all others. Its site is this plus its number.
+const FIRST_PHASE_SITE: u32 = 1 << 30;
+
 const RECENT_STEPS: usize = 1 << 13;
 
 #[derive(Clone, Copy)]
@@ -28,6 +31,13 @@ pub struct Context {
     pub parent: ContextId,
     pub site: u32,
     depth: u32,
+}
+
+impl Context {
+    /// The number of the phase that this stands for, if it is no call.
+    pub fn phase(&self) -> Option<u32> {
+        self.site.checked_sub(FIRST_PHASE_SITE).filter(|_| self.site != CUT_SITE)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -44,13 +54,14 @@ impl Default for Limits {
     }
 }
 
+#[derive(Clone)]
 pub struct Contexts {
     tree: Vec<Context>,
     children: FxHashMap<(ContextId, u32), ContextId>,
     /// The steps that were taken lately, by their hash. This is faster than `children`.
     recent: Box<[(u64, ContextId); RECENT_STEPS]>,
     sites: usize,
-    /// The guest's stack at its last allocation, after an entry for the root: each frame's site and context.
+    /// The guest's stack at its last allocation, after an entry for the root or the phase: each frame's site and context.
     stack: Vec<(u32, ContextId)>,
     depth: usize,
     limits: Limits,
@@ -103,8 +114,28 @@ impl Contexts {
         Ok(if context == UNLISTED { self.cut() } else { context })
     }
 
+    /// Puts the current stack and those that follow into a phase.
+    pub fn enter_phase(&mut self, phase: u32) -> Result<()> {
+        self.stack[0].1 = self.child(ROOT, FIRST_PHASE_SITE + phase);
+        for position in 1..=self.depth {
+            self.stack[position].1 = self.look_up(self.stack[position - 1].1, self.stack[position].0)?;
+        }
+        Ok(())
+    }
+
+    fn child(&mut self, parent: ContextId, site: u32) -> ContextId {
+        match self.children.get(&(parent, site)) {
+            Some(&child) => child,
+            None => self.add(parent, site),
+        }
+    }
+
     #[inline(never)]
     fn look_up(&mut self, parent: ContextId, site: u32) -> Result<ContextId> {
+        if site == RESTART_SITE {
+            // A step is remembered by its parent, and an unlisted one does not tell the phase.
+            return Ok(if parent == UNLISTED { UNLISTED } else { self.stack[0].1 });
+        }
         ensure!((site as usize) < self.sites, "the event log names an unknown call site");
         if parent == UNLISTED {
             return Ok(UNLISTED);
@@ -157,18 +188,16 @@ impl Contexts {
             _ => (1, 1),
         };
         let depth = self.depth;
-        let dropped = outer.min(depth)..depth.saturating_sub(inner);
+        let first = self.stack[1..=depth].iter().rposition(|frame| frame.0 == RESTART_SITE).map_or(0, |last| last + 1);
+        let dropped = (first + outer).min(depth)..depth.saturating_sub(inner);
         self.cut_stacks += u64::from(!dropped.is_empty());
-        let (mut context, mut position) = (ROOT, 0);
+        let (mut context, mut position) = (self.stack[0].1, first);
         while position < depth {
             let (site, next) = match dropped.contains(&position) {
                 true => (CUT_SITE, dropped.end),
                 false => (self.stack[position + 1].0, position + 1),
             };
-            context = match self.children.get(&(context, site)) {
-                Some(&child) => child,
-                None => self.add(context, site),
-            };
+            context = self.child(context, site);
             position = next;
         }
         context

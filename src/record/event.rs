@@ -42,6 +42,15 @@ pub const RESIZE: u32 = 6;
 pub const FREE_STACK: u32 = 7;
 /// The value is how many calls of the entry point have been measured. Counts what is live.
 pub const CALLS_MADE: u32 = 8;
+/// The value is the length of a phase's name. The name follows, padded to a whole word.
+pub const MARK: u32 = 9;
+/// The value is a size that a memory was not allowed to grow to.
+pub const MEMORY_REFUSED: u32 = 10;
+
+/// A longer name is cut to this many bytes.
+pub const LONGEST_MARK: u32 = 256;
+/// The site of a frame that starts a stack afresh. Those outside it were left behind by a trap or an exception.
+pub const RESTART_SITE: u32 = u32::MAX >> TAG_BITS;
 
 pub const fn header(tag: u32, payload: u32) -> u32 {
     payload << TAG_BITS | tag

@@ -63,7 +63,7 @@ impl Slot {
 
 type Page = [Slot; SLOTS];
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct LiveBlocks {
     directory: Vec<Option<Box<Page>>>,
     pages: usize,

@@ -3,49 +3,37 @@
 mod contexts;
 pub mod event;
 mod live;
+mod phases;
+mod recording;
 mod retention;
+mod sizes;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod timeline;
 
-use anyhow::{Result, bail};
+use std::ops::Range;
 
-pub use contexts::{CUT_SITE, Context, ROOT};
+use anyhow::{Context as _, Result, bail};
+
+pub use contexts::{CUT_SITE, ROOT};
 use contexts::{ContextId, Contexts, Limits, WARMUP};
 use live::{Block, LiveBlocks};
+pub use phases::{MOST_PHASES, Phases};
+pub use recording::{Anomalies, Census, Recording};
 pub use retention::Retention;
 use tally::Tallies;
 pub use tally::{Amount, Figures};
+pub use timeline::Moment;
+use timeline::Timeline;
 
-/// What a run has done so far.
-pub struct Recording {
-    /// A tree of call stacks. A parent comes before its children.
-    pub contexts: Vec<Context>,
-    /// The figures of each context that allocated.
-    pub figures: Vec<(ContextId, Figures)>,
-    pub linear_memory: u64,
-    pub anomalies: Anomalies,
-    pub retention: Option<Retention>,
-    /// Allocations whose stack lost its middle.
-    pub cut_stacks: u64,
-}
-
-/// Signs of a bug in the guest, or of an allocator that is not wholly seen.
-#[derive(Clone, Default, Debug, PartialEq)]
-pub struct Anomalies {
-    /// Frees of a block that had already been freed.
-    pub double_frees: u64,
-    /// Frees of an address at which no block was seen.
-    pub unknown_frees: u64,
-    /// Allocations at an address whose block had not been seen to be freed.
-    pub unseen_frees: u64,
-    /// How often memory grew outside the allocator, and by how many bytes in all.
-    pub foreign_growth: (u64, u64),
-    /// The first of the allocator's inner functions to be called from outside it, and how many such calls there were.
-    pub bypasses: Option<(u32, u64)>,
-}
+/// The timeline is looked at about this often while the log doubles in length.
+const LOOKS_PER_DOUBLING: usize = 512;
+/// After memory has grown, the allocation that needed it is awaited for this many batches.
+const BATCHES_TO_AWAIT: u32 = 10;
 
 /// Replays an event log.
+#[derive(Clone)]
 pub struct Recorder {
     contexts: Contexts,
     live: LiveBlocks,
@@ -57,6 +45,14 @@ pub struct Recorder {
     /// The address of the block that is being resized.
     resized: u64,
     retention: Option<Box<Retention>>,
+    phases: Phases,
+    timeline: Timeline,
+    /// When the latest batch ended.
+    micros: u64,
+    words_replayed: usize,
+    /// For how many more batches the allocation that made memory grow is awaited.
+    awaits_allocation: u32,
+    refused_memory: Option<u64>,
 }
 
 impl Recorder {
@@ -75,14 +71,56 @@ impl Recorder {
             anomalies: Anomalies::default(),
             resized: 0,
             retention: None,
+            phases: Phases::default(),
+            timeline: Timeline::default(),
+            micros: 0,
+            words_replayed: 0,
+            awaits_allocation: 0,
+            refused_memory: None,
         }
     }
 
-    /// Takes in whole events.
-    pub fn replay(&mut self, mut words: &[u32]) -> Result<()> {
+    /// Takes in whole events that took no time.
+    pub fn replay(&mut self, words: &[u32]) -> Result<()> {
+        self.replay_batch(words, self.micros..self.micros, &mut |_| {})
+    }
+
+    /// Takes in whole events, which are spread evenly over `micros`. `observe` is called after the batch, and as
+    /// soon as an allocation that made memory grow is in the figures.
+    pub fn replay_batch(&mut self, batch: &[u32], micros: Range<u64>, observe: &mut dyn FnMut(&Self)) -> Result<()> {
+        let start = micros.start.max(self.micros);
+        self.micros = micros.end.max(start);
+        self.awaits_allocation = self.awaits_allocation.saturating_sub(1);
+        let mut words = batch;
+        loop {
+            let (is_awaiting, live_before) = (self.awaits_allocation > 0, self.tallies.live_bytes());
+            let stride = if is_awaiting { 0 } else { (self.words_replayed + batch.len()) / LOOKS_PER_DOUBLING };
+            words = self.replay_down_to(words, words.len().saturating_sub(stride + 1))?;
+            let left = u128::from(self.micros - start) * words.len() as u128 / batch.len().max(1) as u128;
+            let (live, highest) = (self.tallies.live_bytes(), self.tallies.take_highest());
+            let micros = self.micros - left as u64;
+            self.timeline.note(Moment { micros, live, highest, linear_memory: self.linear_memory });
+            if is_awaiting && live > live_before {
+                self.awaits_allocation = 0;
+                observe(self);
+            }
+            if words.is_empty() {
+                break;
+            }
+        }
+        self.words_replayed += batch.len();
+        if self.awaits_allocation == 0 {
+            observe(self);
+        }
+        Ok(())
+    }
+
+    /// Takes in events until at most `left` words are left, and returns those.
+    fn replay_down_to<'a>(&mut self, mut words: &'a [u32], left: usize) -> Result<&'a [u32]> {
         use event::{ALLOCATE, ALLOCATE_WIDE, COUNT, FRAME, FREE, FREE_WIDE, NOTICE, TAG_BITS, TAG_MASK};
         let wide = |low: u32, high: u32| u64::from(high) << 32 | u64::from(low);
-        while let Some(&first) = words.first() {
+        while words.len() > left {
+            let first = words[0];
             if let (FREE, &[_, address, ref rest @ ..]) = (first & TAG_MASK, words) {
                 self.free(address.into());
                 words = rest;
@@ -128,6 +166,7 @@ impl Recorder {
                     self.retention.iter_mut().for_each(|retention| retention.freeing = Some(context));
                     rest
                 }
+                (NOTICE, &[length, _, ref rest @ ..]) if payload == event::MARK => self.mark(length, rest)?,
                 (NOTICE, &[a, b, ref rest @ ..]) => {
                     self.notice(payload, wide(a, b))?;
                     rest
@@ -135,7 +174,18 @@ impl Recorder {
                 _ => bail!("the event log is damaged"),
             };
         }
-        Ok(())
+        Ok(words)
+    }
+
+    /// Returns the words after the name.
+    #[cold]
+    fn mark<'a>(&mut self, length: u32, words: &'a [u32]) -> Result<&'a [u32]> {
+        let name = words.split_at_checked(length.div_ceil(4) as usize).filter(|_| length <= event::LONGEST_MARK);
+        let (name, rest) = name.context("the event log ends inside a mark")?;
+        let name: Vec<_> = name.iter().flat_map(|word| word.to_le_bytes()).take(length as usize).collect();
+        let phase = self.phases.mark(&String::from_utf8_lossy(&name), self.micros, &self.tallies);
+        self.contexts.enter_phase(phase)?;
+        Ok(rest)
     }
 
     #[inline(always)]
@@ -199,6 +249,7 @@ impl Recorder {
                 self.anomalies.foreign_growth = (times + u64::from(growth > 0), bytes + growth);
                 self.linear_memory = value;
             }
+            event::MEMORY_REFUSED => (self.refused_memory, self.awaits_allocation) = (Some(value), 0),
             event::BYPASS => self.anomalies.bypasses.get_or_insert((value as u32, 0)).1 += 1,
             event::FREE_IF_LIVE => _ = self.live.get(value).map(|_| self.free(value)),
             event::FREE_RANGE if self.live.get(address).is_some_and(|block| block.size == size) => self.free(address),
@@ -210,6 +261,9 @@ impl Recorder {
                 self.free(self.resized);
             }
             event::MEMORY_SIZE => {
+                if (1..value).contains(&self.linear_memory) {
+                    self.awaits_allocation = BATCHES_TO_AWAIT;
+                }
                 self.linear_memory = value;
                 self.retention.iter_mut().for_each(|retention| _ = retention.initial_memory.get_or_insert(value));
             }
@@ -227,7 +281,8 @@ impl Recorder {
                     retention.warmup_bytes = (self.allocated().1, self.tallies.peak_bytes());
                     self.retention = Some(retention);
                 }
-                self.tallies = Tallies::default();
+                (self.tallies, self.timeline) = Default::default();
+                self.phases.forget_marks();
                 self.contexts.cut_stacks = 0;
             }
             _ => bail!("the event log holds an unknown notice"),
@@ -251,14 +306,26 @@ impl Recorder {
         amounts.fold((0, 0), |(objects, bytes), amount| (objects + amount.objects, bytes.saturating_add(amount.bytes)))
     }
 
-    /// By address. `convert` is given each block's address, size and context, and whether it is in the figures.
-    pub fn into_live_blocks<T>(self, convert: impl Fn(u64, u64, ContextId, bool) -> T) -> Vec<T> {
-        let blocks = self.live.within(0..u64::MAX);
-        drop(self);
-        blocks
-            .into_iter()
-            .map(|(address, block)| convert(address, block.size, block.context & !WARMUP, block.context & WARMUP == 0))
-            .collect()
+    pub fn linear_memory(&self) -> u64 {
+        self.linear_memory
+    }
+
+    /// The last size that a memory was not allowed to grow to.
+    pub fn refused_memory(&self) -> Option<u64> {
+        self.refused_memory
+    }
+
+    pub fn live_bytes(&self) -> u64 {
+        self.tallies.live_bytes()
+    }
+
+    /// By context.
+    pub fn live(&self) -> Vec<Amount> {
+        self.tallies.live()
+    }
+
+    pub fn census(&self) -> Census {
+        Census(self.live.within(0..u64::MAX))
     }
 
     pub fn recording(&self) -> Recording {
@@ -269,6 +336,9 @@ impl Recorder {
             anomalies: self.anomalies.clone(),
             retention: self.retention.as_deref().cloned(),
             cut_stacks: self.contexts.cut_stacks,
+            timeline: self.timeline.points.clone(),
+            sizes: self.tallies.sizes.classes(),
+            phases: self.phases.clone(),
         }
     }
 }

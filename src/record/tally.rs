@@ -1,6 +1,7 @@
 //! The figures of each context, with its share of the peak.
 
 use super::contexts::ContextId;
+use super::sizes::Sizes;
 
 #[derive(Clone, Copy, Default, Debug, PartialEq, Eq)]
 pub struct Amount {
@@ -53,13 +54,16 @@ impl Tally {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Tallies {
     by_context: Vec<Tally>,
     live_bytes: u64,
+    /// The most that was live since [`Self::take_highest`].
+    highest: u64,
     peak_bytes: u64,
     /// How often `peak_bytes` has risen.
     peaks: u64,
+    pub sizes: Sizes,
 }
 
 impl Tallies {
@@ -74,6 +78,8 @@ impl Tallies {
         figures.live.objects += 1;
         figures.live.bytes = figures.live.bytes.wrapping_add(size);
         self.live_bytes = self.live_bytes.wrapping_add(size);
+        self.sizes.count(size);
+        self.highest = self.highest.max(self.live_bytes);
         if self.live_bytes > self.peak_bytes {
             self.peak_bytes = self.live_bytes;
             self.peaks += 1;
@@ -87,6 +93,14 @@ impl Tallies {
         figures.live.bytes = figures.live.bytes.wrapping_sub(size);
         figures.temporary += u64::from(temporary);
         self.live_bytes = self.live_bytes.wrapping_sub(size);
+    }
+
+    pub fn live_bytes(&self) -> u64 {
+        self.live_bytes
+    }
+
+    pub fn take_highest(&mut self) -> u64 {
+        std::mem::replace(&mut self.highest, self.live_bytes)
     }
 
     pub fn peak_bytes(&self) -> u64 {

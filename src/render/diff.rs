@@ -49,8 +49,8 @@ pub fn json(diff: &Diff, top: Option<usize>) -> Value {
     json::joined(sides(&diff.totals), rest)
 }
 
-/// With `folds`, only the verdict and a short table show until the reader asks for more.
-pub fn document(diff: &Diff, top: usize, folds: bool) -> Document {
+/// The verdict, and the reasons to distrust it.
+pub(super) fn heading(diff: &Diff) -> Document {
     let mut document = Document::default();
     let totals = totals(diff);
     document.line(verdict(diff, &totals));
@@ -58,6 +58,12 @@ pub fn document(diff: &Diff, top: usize, folds: bool) -> Document {
         .into_iter()
         .flat_map(|(side, profile)| warnings(side, profile));
     document.warnings(&warnings.chain(mismatch(diff.before, diff.after)).collect::<Vec<_>>());
+    document
+}
+
+/// With `folds`, only the verdict and a short table show until the reader asks for more.
+pub fn document(diff: &Diff, top: usize, folds: bool) -> Document {
+    let (mut document, totals) = (heading(diff), totals(diff));
     let shown = top.min(diff.rows.len());
     if !folds {
         document.table(totals_table(&totals));

@@ -4,13 +4,22 @@ use serde_json::{Map, Value, json};
 
 use super::document::is_unprintable;
 use crate::analysis::attribution::Place;
-use crate::profile::{Run, SampleType};
+use crate::profile::{EndingKind, Run, SampleType};
 
 pub fn write(value: &Value) -> String {
+    tame(&format!("{value:#}\n"))
+}
+
+/// Without spaces, for a file that only a program reads.
+pub fn write_compact(value: &Value) -> String {
+    tame(&format!("{value}\n"))
+}
+
+fn tame(json: &str) -> String {
     // JSON lets some of the characters that steer a terminal through as they are.
     let is_left_raw = |character: char| character >= '\x7f' && is_unprintable(character);
     let mut text = String::new();
-    for character in format!("{value:#}\n").chars() {
+    for character in json.chars() {
         match is_left_raw(character) {
             true => text += &format!("\\u{:04x}", u32::from(character)),
             false => text.push(character),
@@ -37,7 +46,7 @@ pub fn run(run: Option<&Run>) -> Value {
     let stack = ending.stack.iter().map(|frame| place(super::run::trap_place(frame)));
     json!({
         "ending": ending.kind().as_str_name().to_lowercase(),
-        "status": ending.exit_status(),
+        "status": (ending.kind() != EndingKind::Running).then(|| ending.exit_status()),
         "detail": ending.detail,
         "trap_stack": stack.collect::<Value>(),
         "cut_short": run.is_cut_short(),

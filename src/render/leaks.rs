@@ -110,10 +110,18 @@ pub fn classes(document: &mut Document, report: &Report) {
 }
 
 pub fn document(report: &Report, top: usize) -> Document {
-    let facts = report.profile.run.clone().unwrap_or_default();
-    let mut document = run::ending(&report.profile.program.name, &facts);
+    let mut document = run::ending_of(report.profile);
+    document.blocks.extend(findings(report, top).blocks);
+    if let Some(facts) = &report.profile.run {
+        document.warnings(&facts.doubts);
+        run::notes(&mut document, facts.notes.iter().map(String::as_str));
+    }
+    document
+}
+
+pub(super) fn findings(report: &Report, top: usize) -> Document {
+    let mut document = Document::default();
     classes(&mut document, report);
-    document.warnings(&facts.doubts);
     document.lines(report.growth.iter().map(describe_growth).chain(report.waste.iter().map(describe_waste)));
     document.table(sites_table(report, top));
     if let Some(growth) = &report.growth {
@@ -121,7 +129,7 @@ pub fn document(report: &Report, top: usize) -> Document {
     }
     if !report.holders.is_empty() {
         document.line([Style::Strong.of("Who holds it."), " A root retains what no other root reaches.".into()]);
-        document.table(holders_table(&report.holders, top));
+        document.table(holders_table(&report.holders, top, STEPS_FOR_EACH_HOLDER));
     }
     let mut frees = Table { columns: columns(&["times"], &["function", "source", "bad free"]), rows: Vec::new() };
     for free in report.bad_frees.iter().take(top) {
@@ -138,11 +146,10 @@ pub fn document(report: &Report, top: usize) -> Document {
         frees.add_callers(free.stack.get(1..).unwrap_or_default());
     }
     document.table(frees);
-    run::notes(&mut document, facts.notes.iter().map(String::as_str));
     document
 }
 
-fn sites_table(report: &Report, top: usize) -> Table {
+pub(super) fn sites_table(report: &Report, top: usize) -> Table {
     let row = |row: &Row| {
         let held_by = units::listed(&row.held_by, HOLDERS_IN_A_ROW);
         let class = if row.class.is_lost() { Style::Bad } else { Style::Plain }.of(class_name(row.class));
@@ -159,7 +166,7 @@ fn sites_table(report: &Report, top: usize) -> Table {
     table
 }
 
-fn holders_table(holders: &[Holder], top: usize) -> Table {
+pub(super) fn holders_table(holders: &[Holder], top: usize, steps: usize) -> Table {
     let mut table =
         Table { columns: columns(&["retains", "bytes", "blocks"], &["root and path", "source"]), rows: Vec::new() };
     for holder in holders.iter().take(top) {
@@ -167,12 +174,12 @@ fn holders_table(holders: &[Holder], top: usize) -> Table {
         table.rows.push(
             [vec![retained], figures(holder.reached), vec![Style::Code.of(holder.name), Span::default()]].concat(),
         );
-        for step in holder.steps.iter().take(STEPS_FOR_EACH_HOLDER) {
+        for step in holder.steps.iter().take(steps) {
             let name = Style::Name.of(format!("{} {}", "→".repeat(step.depth + 1), step.site.function));
             table.rows.push([vec![Span::default()], figures(step.blocks), vec![name, source(step.site)]].concat());
         }
-        if holder.steps.len() > STEPS_FOR_EACH_HOLDER {
-            table.add_remainder(vec![Span::default(); 3], holder.steps.len() - STEPS_FOR_EACH_HOLDER, "step");
+        if holder.steps.len() > steps && steps > 0 {
+            table.add_remainder(vec![Span::default(); 3], holder.steps.len() - steps, "step");
         }
     }
     if holders.len() > top {

@@ -3,7 +3,7 @@
 use super::document::{Column, Document, Span, Style, Table, source};
 use super::units;
 use crate::analysis::attribution::Place;
-use crate::profile::{Run, TrapFrame};
+use crate::profile::{Profile, Run, TrapFrame};
 
 const TRAP_ROWS: usize = 40;
 
@@ -35,6 +35,11 @@ pub fn ending(name: &str, run: &Run) -> Document {
     let columns = vec![Column::text("stack, innermost first"), Column::text("source"), Column::text("")];
     document.table(Table { columns, rows });
     document
+}
+
+/// Empty for another producer's profile.
+pub fn ending_of(profile: &Profile) -> Document {
+    profile.run.as_ref().map(|run| ending(&profile.program.name, run)).unwrap_or_default()
 }
 
 pub fn notes<'a>(document: &mut Document, notes: impl Iterator<Item = &'a str>) {

@@ -6,7 +6,7 @@ use super::document::{Column, Document, Span, Style, Table, mention, source};
 use super::{json, names, run, units};
 use crate::analysis::metric;
 use crate::analysis::summary::{Grouping, Insight, Row, Summary, mean};
-use crate::profile::{ALLOC_OBJECTS, ALLOC_SPACE, INUSE_OBJECTS, INUSE_SPACE, PEAK_OBJECTS, PEAK_SPACE};
+use crate::profile::{ALLOC_OBJECTS, ALLOC_SPACE, INUSE_OBJECTS, INUSE_SPACE, Mark, PEAK_OBJECTS, PEAK_SPACE};
 
 const NO_LINES: &str = "some sites have no source line. Build with debug information: debug = true in Cargo's \
                         profile, or -g for clang and moon";
@@ -16,11 +16,18 @@ pub fn json(summary: &Summary, top: Option<usize>) -> Value {
     let site = |row: &Row| {
         let mut site = json::place(row.site);
         site["via"] = row.via.into();
+        if let Some(module) = row.module {
+            site["module"] = module.into();
+        }
         site["values"] = json::values(types, &row.values);
         if summary.by == Grouping::Stack {
             site["callers"] = row.callers.iter().copied().map(json::place).collect();
         }
         site
+    };
+    let mark = |(title, mark): &(String, &Mark)| {
+        let live = has_live(summary).then(|| json!({"objects": mark.live().objects, "bytes": mark.live().bytes}));
+        json!({"name": mark.name, "title": title, "microseconds": mark.micros, "live": live})
     };
     let shown = top.unwrap_or(usize::MAX).min(summary.rows.len());
     json!({
@@ -28,6 +35,7 @@ pub fn json(summary: &Summary, top: Option<usize>) -> Value {
         "unfiltered_totals": json::values(types, summary.unfiltered.as_ref().unwrap_or(&summary.totals)),
         "units": json::units(types),
         "in_allocator": summary.in_allocator,
+        "marks": summary.profile.marks().iter().map(mark).collect::<Value>(),
         "sort": types[summary.sort].name,
         "run": json::run(summary.profile.run.as_ref()),
         "sites": summary.rows[..shown].iter().map(site).collect::<Value>(),
@@ -37,12 +45,20 @@ pub fn json(summary: &Summary, top: Option<usize>) -> Value {
 
 pub fn document(summary: &Summary, top: usize) -> Document {
     let profile = summary.profile;
-    let mut document = profile.run.as_ref().map(|facts| run::ending(&profile.program.name, facts)).unwrap_or_default();
+    let mut document = run::ending_of(profile);
     document.lines(totals(summary));
     let shown = summary.rows.iter().take(top).take_while(|row| row.values[summary.sort] != 0).count();
     document.table(table(summary, shown));
+    summary.breakdowns().iter().for_each(|part| document.table(table(part, part.rows.len().min(top))));
+    document.table(marks_table(summary, top));
+    add_remarks(&mut document, summary, shown);
+    document
+}
+
+/// What the ranking hides, and what there is to know about the figures, with this many rows shown.
+pub(super) fn add_remarks(document: &mut Document, summary: &Summary, shown: usize) {
     document.lines(summary.insights().into_iter().map(|insight| describe(summary, &insight)));
-    if let Some(facts) = &profile.run {
+    if let Some(facts) = &summary.profile.run {
         document.warnings(&facts.doubts);
         let lacks_lines = summary.rows[..shown]
             .iter()
@@ -51,9 +67,28 @@ pub fn document(summary: &Summary, top: usize) -> Document {
         let is_explained = facts.notes.iter().any(|note| note.contains("lines are missing"));
         let refusal = facts.refusal();
         let notes = facts.notes.iter().chain(&refusal).map(String::as_str);
-        run::notes(&mut document, notes.chain((lacks_lines && !is_explained).then_some(NO_LINES)));
+        run::notes(document, notes.chain((lacks_lines && !is_explained).then_some(NO_LINES)));
     }
-    document
+}
+
+fn has_live(summary: &Summary) -> bool {
+    summary.profile.type_index(INUSE_SPACE).is_some()
+}
+
+/// Marks are not filtered, so a filtered summary has none.
+fn marks_table(summary: &Summary, top: usize) -> Table {
+    let mut marks = summary.profile.marks();
+    marks.retain(|(_, mark)| !mark.name.is_empty() && has_live(summary) && summary.unfiltered.is_none());
+    let row = |(title, mark): &(String, &Mark)| {
+        let live = mark.live();
+        vec![units::bytes(live.bytes as i64).into(), units::count(live.objects as i64).into(), Style::Code.of(title)]
+    };
+    let columns = vec![Column::number("live"), Column::number("blocks"), Column::text("at the mark")];
+    let mut table = Table { columns, rows: marks.iter().take(top).map(row).collect() };
+    if marks.len() > top {
+        table.add_remainder(vec![Span::default(); 2], marks.len() - top, "mark");
+    }
+    table
 }
 
 fn row_noun(summary: &Summary) -> &'static str {
@@ -61,10 +96,11 @@ fn row_noun(summary: &Summary) -> &'static str {
         Grouping::Line => "site",
         Grouping::Function => "function",
         Grouping::Stack => "stack",
+        by => by.label().unwrap_or_default(),
     }
 }
 
-fn totals(summary: &Summary) -> Vec<Vec<Span>> {
+pub(super) fn totals(summary: &Summary) -> Vec<Vec<Span>> {
     let profile = summary.profile;
     let line = |label: &str, figure: String, rest: String| {
         vec![format!("{label}: ").into(), Style::Strong.of(figure), rest.into()]
@@ -76,7 +112,7 @@ fn totals(summary: &Summary) -> Vec<Vec<Span>> {
     let mut lines = vec![line("Total", amount(&summary.totals), format!(" across {} sites", summary.rows.len()))];
     lines.extend(summary.total(ALLOC_OBJECTS).map(|count| line("Total allocations", count.to_string(), String::new())));
     let ended_well = profile.run.as_ref().is_some_and(|run| run.ending().is_orderly());
-    let live = if ended_well { "Live at exit" } else { "Live" };
+    let live = if ended_well && summary.total(ALLOC_SPACE).is_some() { "Live at exit" } else { "Live" };
     for (label, bytes, count) in [("Peak", PEAK_SPACE, PEAK_OBJECTS), (live, INUSE_SPACE, INUSE_OBJECTS)] {
         let blocks = summary.total(count).map(|count| format!(" in {}", units::counted(count, "block")));
         lines.extend(summary.total(bytes).map(|bytes| line(label, units::bytes(bytes), blocks.unwrap_or_default())));
@@ -98,7 +134,7 @@ fn totals(summary: &Summary) -> Vec<Vec<Span>> {
     lines
 }
 
-fn table(summary: &Summary, shown: usize) -> Table {
+pub(super) fn table(summary: &Summary, shown: usize) -> Table {
     let types = &summary.profile.sample_types;
     let pair = metric::bytes_and_count(types, summary.sort);
     let first = pair.map_or(summary.sort, |(bytes, _)| bytes);
@@ -109,7 +145,8 @@ fn table(summary: &Summary, shown: usize) -> Table {
     // The share stands beside the figure that it is a share of.
     let share_position = if first == summary.sort { 1 } else { 2 };
     columns.insert(share_position, Column::number("share"));
-    columns.extend([Column::text("function"), Column::text("source"), Column::text("via").optional()]);
+    let name = Column::text(summary.by.label().unwrap_or("function"));
+    columns.extend([name, Column::text("source"), Column::text("module"), Column::text("via").optional()]);
 
     let figures = |values: &[i64]| {
         let mut cells = vec![units::amount(values[first], &types[first].unit)];
@@ -123,9 +160,9 @@ fn table(summary: &Summary, shown: usize) -> Table {
     let mut table = Table { columns, rows: Vec::new() };
     for row in &summary.rows[..shown] {
         let via = Style::Name.of(row.via.map(names::short).unwrap_or_default());
-        table
-            .rows
-            .push([figures(&row.values), vec![Style::Name.of(row.site.function), source(row.site), via]].concat());
+        let name = if summary.by.label().is_some() { Style::Code } else { Style::Name }.of(row.site.function);
+        let module = Style::Path.of(row.module.unwrap_or_default());
+        table.rows.push([figures(&row.values), vec![name, source(row.site), module, via]].concat());
         table.add_callers(&row.callers);
     }
     if summary.rows[shown..]

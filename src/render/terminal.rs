@@ -11,6 +11,8 @@ const GAP: usize = 2;
 const LONGEST_NAME: usize = 100;
 /// An optional column goes before a name or a path gets narrower than this.
 const COMFORTABLE: usize = 18;
+/// Any column but the first of its kind goes before they get narrower than this.
+const LEGIBLE: usize = 8;
 
 #[derive(Clone, Copy)]
 pub struct Page {
@@ -73,6 +75,15 @@ impl Fitted {
 }
 
 fn write_table(table: &Table, width: Option<usize>) -> String {
+    let write_row = |row: Vec<Span>| {
+        let cells = row.iter().filter(|cell| !cell.text.is_empty()).map(|cell| paint(&cell.text, cell.style));
+        cells.collect::<String>().trim_end().to_owned() + "\n"
+    };
+    lay_out(table, width).into_iter().map(write_row).collect()
+}
+
+/// The titles and the rows, with the spaces that line them up.
+pub(super) fn lay_out(table: &Table, width: Option<usize>) -> Vec<Vec<Span>> {
     let fitted = |position: usize| {
         let column = &table.columns[position];
         let title = Style::Faint.of(&column.title);
@@ -83,17 +94,17 @@ fn write_table(table: &Table, width: Option<usize>) -> String {
     let mut columns: Vec<_> = table.used_columns().into_iter().map(fitted).collect();
     let widths = fit(&mut columns, width);
 
-    let write_row = |row: usize| {
-        let cells = columns.iter().zip(&widths).map(|(column, &width)| {
+    let lay_out_row = |row: usize| {
+        let cells = columns.iter().zip(&widths).flat_map(|(column, &width)| {
             let cell = &column.cells[row];
             let text = cut_to(&cell.text, width, cell.style == Style::Path);
-            let padding = " ".repeat(width.saturating_sub(text.width()));
-            let text = if text.is_empty() { text } else { paint(&text, cell.style) };
-            if column.is_number { padding + &text } else { text + &padding }
+            let padding = width.saturating_sub(text.width());
+            let (before, after) = if column.is_number { (padding, GAP) } else { (0, padding + GAP) };
+            [" ".repeat(before).into(), cell.style.of(text), " ".repeat(after).into()]
         });
-        cells.collect::<Vec<_>>().join(&" ".repeat(GAP)).trim_end().to_owned() + "\n"
+        cells.collect()
     };
-    (0..=table.rows.len()).map(write_row).collect()
+    (0..=table.rows.len()).map(lay_out_row).collect()
 }
 
 /// Gives up the least useful detail first, and returns each column's width.
@@ -124,6 +135,16 @@ fn fit(columns: &mut Vec<Fitted>, width: Option<usize>) -> Vec<usize> {
             .or_else(|| columns.iter().position(|column| column.is_optional))
     {
         columns.remove(optional);
+    }
+    // On a very narrow screen, the first figure and the first name are what counts.
+    let spare = |columns: &[Fitted], is_number| {
+        let alike = (0..columns.len()).filter(|&position| columns[position].is_number == is_number);
+        alike.skip(1).last()
+    };
+    while needed(columns, LEGIBLE) > width
+        && let Some(position) = spare(columns, true).or_else(|| spare(columns, false))
+    {
+        columns.remove(position);
     }
     let widest = columns.iter().map(Fitted::width).max().unwrap_or(0).min(width);
     let cap = (2..=widest).rev().find(|&cap| needed(columns, cap) <= width).unwrap_or(1);

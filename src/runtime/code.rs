@@ -37,7 +37,7 @@ impl Code {
         Ok(Self { kind: kind.map_err(explain)?, core })
     }
 
-    pub(super) fn engine(&self) -> &Engine {
+    pub fn engine(&self) -> &Engine {
         match &self.kind {
             Kind::Module(module) => module.engine(),
             Kind::Component(component) => component.engine(),

@@ -9,6 +9,7 @@ use wasmtime_wasi::I32Exit;
 use super::entry::{Entry, no_such_export};
 use super::host::Host;
 use super::{GuestSettings, component_values};
+use crate::instrument::log_memory::{HOOK_MODULE, MARK_NAME};
 
 const COMMAND: &str = "wasi:cli/run@0.2";
 const WASI_PACKAGES: [&str; 6] = ["cli", "clocks", "filesystem", "io", "random", "sockets"];
@@ -108,6 +109,9 @@ fn add_stand_in(
     item: ComponentItem,
 ) -> wasmtime::Result<()> {
     match item {
+        ComponentItem::ComponentFunc(_) if path.split_once('#') == Some((HOOK_MODULE, MARK_NAME)) => {
+            linker.func_new(name, |_, _, _, _| Ok(()))
+        }
         ComponentItem::ComponentFunc(_) => {
             let path = path.to_owned();
             linker.func_new(name, move |_, _, _, _| {

@@ -20,6 +20,9 @@ pub trait Console: Send + Sync {
     /// A step that may take long has begun.
     fn step(&self, description: &str);
 
+    /// Something that must reach the user at once.
+    fn warn(&self, message: &str);
+
     /// From here on, a request to stop must wait for [`Self::stop_request`] to pick it up.
     fn guest_starts(&self);
 
@@ -47,6 +50,10 @@ impl Console for Silence {
 
     fn step(&self, description: &str) {
         self.0.iter().for_each(|console| console.step(description));
+    }
+
+    fn warn(&self, message: &str) {
+        self.0.iter().for_each(|console| console.warn(message));
     }
 
     fn guest_starts(&self) {

@@ -3,11 +3,13 @@
 //! Any thread can collect what the log holds so far. That is how a guest that spins or is blocked can
 //! be stopped with nothing lost, and with no epoch checks in its code, which cost 10 to 50%.
 
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::mpsc::{self, Receiver, SyncSender};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
+use std::time::Instant;
 
 use anyhow::{Context, Result};
 
@@ -22,7 +24,8 @@ const QUEUE_LENGTH: usize = 8;
 
 enum Message {
     /// Little-endian, as in the log.
-    Events(Vec<u32>),
+    /// With the stretch of time that they fell in.
+    Events(Vec<u32>, Range<u64>),
     Inspect(Box<dyn FnOnce(&Recorder) + Send>),
 }
 
@@ -32,6 +35,9 @@ struct State {
     log: Option<LogMemory>,
     /// The address up to which the log has been collected.
     collected: u32,
+    /// When that was, in microseconds after `started`.
+    collected_at: u64,
+    started: Instant,
     /// Absent once the run is over.
     queue: Option<SyncSender<Message>>,
     spare_buffers: Receiver<Vec<u32>>,
@@ -75,14 +81,13 @@ impl State {
     fn collect(&mut self) {
         let (Some(log), Some(queue)) = (&self.log, &self.queue) else { return };
         let (events, end) = log.events_from(self.collected);
-        self.collected = end;
-        if !events.is_empty() {
-            let mut buffer = self.spare_buffers.try_recv().unwrap_or_default();
-            buffer.clear();
-            buffer.extend_from_slice(events);
-            // The recorder's own error is reported by `finish`.
-            _ = queue.send(Message::Events(buffer));
-        }
+        let micros = self.collected_at..self.started.elapsed().as_micros() as u64;
+        (self.collected, self.collected_at) = (end, micros.end);
+        let mut buffer = self.spare_buffers.try_recv().unwrap_or_default();
+        buffer.clear();
+        buffer.extend_from_slice(events);
+        // The recorder's own error is reported by `finish`.
+        _ = queue.send(Message::Events(buffer, micros));
     }
 
     fn collect_then_send(&mut self, message: Message) {
@@ -94,17 +99,18 @@ impl State {
 }
 
 impl Feed {
-    pub fn new(mut recorder: Recorder) -> Result<Self> {
+    /// `observe` is as for [`Recorder::replay_batch`].
+    pub fn new(mut recorder: Recorder, mut observe: impl FnMut(&Recorder) + Send + 'static) -> Result<Self> {
         let (queue, messages) = mpsc::sync_channel(QUEUE_LENGTH);
         let (recycle, spare_buffers) = mpsc::channel();
         let worker = thread::Builder::new().name("recorder".to_owned()).spawn(move || {
             for message in messages {
                 match message {
-                    Message::Events(mut buffer) => {
+                    Message::Events(mut buffer, micros) => {
                         if cfg!(target_endian = "big") {
                             buffer.iter_mut().for_each(|word| *word = word.swap_bytes());
                         }
-                        recorder.replay(&buffer)?;
+                        recorder.replay_batch(&buffer, micros, &mut observe)?;
                         _ = recycle.send(buffer);
                     }
                     Message::Inspect(inspect) => inspect(&recorder),
@@ -112,7 +118,15 @@ impl Feed {
             }
             Ok(recorder)
         })?;
-        let state = State { log: None, collected: LOG_START, queue: Some(queue), spare_buffers, worker: Some(worker) };
+        let state = State {
+            log: None,
+            collected: LOG_START,
+            collected_at: 0,
+            started: Instant::now(),
+            queue: Some(queue),
+            spare_buffers,
+            worker: Some(worker),
+        };
         Ok(Self(Mutex::new(state)))
     }
 
@@ -126,6 +140,16 @@ impl Feed {
     /// memory. Both stay where they are until the next call of this or of [`Self::detach`].
     pub(super) unsafe fn attach(&self, log: *mut u8, heap: *const u8) {
         self.lock().log = NonNull::new(log.cast()).map(|log| LogMemory(log, heap));
+    }
+
+    /// For when the guest's first memory may be about to move.
+    pub(super) fn forget_heap(&self) {
+        self.lock().log.iter_mut().for_each(|log| log.1 = std::ptr::null());
+    }
+
+    /// Hands the recorder all that the guest has logged, and the time.
+    pub(super) fn collect(&self) {
+        self.lock().collect();
     }
 
     pub(super) fn detach(&self) {
@@ -146,7 +170,7 @@ impl Feed {
 
     /// Adds events of the host's own, after all that the guest has logged.
     pub(super) fn add(&self, events: &[u32]) {
-        self.lock().collect_then_send(Message::Events(events.iter().map(|word| word.to_le()).collect()));
+        self.lock().collect_then_send(Message::Events(events.iter().map(|word| word.to_le()).collect(), 0..0));
     }
 
     /// Looks at the recorder once it has taken in all that the guest has logged.
@@ -156,7 +180,7 @@ impl Feed {
         answered.recv().ok()
     }
 
-    /// Looks at a guest that was rewritten for a leak scan, and whose run has ended.
+    /// Looks at a guest that was rewritten for a leak scan, and that holds still.
     pub fn examine<T>(&self, _: &Halted, globals: usize, look: impl FnOnce(GuestState) -> T) -> T {
         let state = self.lock();
         let log = state.log.as_ref().filter(|log| !log.1.is_null());

@@ -15,7 +15,7 @@ use super::component_entry::ComponentEntry;
 use super::core_entry::CoreEntry;
 use super::entry::Entry;
 use super::host::Host;
-use super::{Code, Console, Feed, GuestSettings, HostMemories, Sampler, WasmFrame};
+use super::{Code, Console, Feed, Gate, GuestSettings, HostMemories, Sampler, WasmFrame};
 use crate::profile::{Ending, EndingKind};
 use crate::record::event;
 
@@ -42,9 +42,9 @@ pub struct Outcome {
     pub halted: Option<Halted>,
 }
 
-/// A guest that runs no more. Its memory is kept until this is dropped.
+/// A guest that does not run. Its memory is kept until this is dropped.
 pub struct Halted {
-    pub(super) _keeps_store: Sender<()>,
+    pub(super) _keeps_store: Option<Sender<()>>,
 }
 
 /// What the guest's thread and its supervisor both see.
@@ -57,15 +57,26 @@ pub struct Shared {
 /// What watches the guest. It must suit the mode that the module was compiled in.
 pub enum Probe {
     None,
-    /// A component's log is found among the memories that we made for it.
-    Events(Arc<Feed>, Option<Arc<HostMemories>>),
+    Events(Events),
     Fuel,
     Cpu(Arc<Sampler>),
 }
 
+#[derive(Clone)]
+pub struct Events {
+    pub feed: Arc<Feed>,
+    /// A component's log is found among the memories that we made for it.
+    pub memories: Option<Arc<HostMemories>>,
+    pub gate: Option<Arc<Gate>>,
+}
+
 impl Probe {
+    pub(super) fn events(&self) -> Option<&Events> {
+        if let Self::Events(events) = self { Some(events) } else { None }
+    }
+
     pub(super) fn feed(&self) -> Option<&Arc<Feed>> {
-        if let Self::Events(feed, _) = self { Some(feed) } else { None }
+        self.events().map(|events| &events.feed)
     }
 }
 
@@ -110,9 +121,25 @@ impl Guest {
                 Ok(UpdateDeadline::Continue(1))
             });
         }
+        let gate = self.probe.events().and_then(|events| events.gate.clone());
+        if let Some(gate) = gate.clone() {
+            let shared = Arc::clone(&self.shared);
+            store.epoch_deadline_callback(move |_| {
+                gate.leave();
+                gate.enter();
+                Ok(if shared.stopped.load(Ordering::SeqCst) {
+                    UpdateDeadline::Interrupt
+                } else {
+                    UpdateDeadline::Continue(1)
+                })
+            });
+        }
         // A guest that was stopped runs on until the process ends, but can no longer reach anything.
         let shared = Arc::clone(&self.shared);
         store.call_hook(move |mut store, transition| {
+            if let Some(gate) = &gate {
+                if transition.entering_host() { gate.leave() } else { gate.enter() }
+            }
             ensure!(!shared.stopped.load(Ordering::SeqCst), "the guest was stopped");
             if let Some(sampler) = &sampler {
                 sampler.on_transition(transition);

@@ -11,8 +11,12 @@ use wasmtime_wasi::{FsPerms, WasiCtxBuilder, WasiCtxView, WasiView};
 
 use super::moonbit::MoonBit;
 use super::stdout::Output;
-use super::{Console, Feed, GuestSettings, HostMemories, Probe, Stream};
+use super::{Console, Events, GuestSettings, Probe, Stream};
 use crate::instrument::log_memory;
+use crate::record::event;
+
+/// wasmtime moves a memory only when it grows past this.
+const RESERVED_BYTES: u64 = 1 << 32;
 
 pub struct Host {
     pub wasi: WasiP1Ctx,
@@ -41,7 +45,9 @@ impl Host {
             .insecure_random(StdRng::seed_from_u64(!settings.seed))
             .insecure_random_seed(settings.seed.into())
             .allow_blocking_current_thread(true);
-        if let Some(stdin) = &settings.stdin {
+        if settings.has_no_stdin {
+            wasi.stdin(std::io::empty());
+        } else if let Some(stdin) = &settings.stdin {
             wasi.stdin(stdin.clone());
         }
         for (folder, name) in &settings.folders {
@@ -49,15 +55,13 @@ impl Host {
                 anyhow!("--dir {}: {}; name a folder that exists", folder.display(), error.root_cause())
             })?;
         }
-        let component_log =
-            if let Probe::Events(feed, Some(memories)) = probe { Some((feed.clone(), memories.clone())) } else { None };
         Ok(Self {
             wasi: wasi.build_p1(),
             moonbit: MoonBit::new(settings, Arc::clone(console)),
             limit: MemoryLimit {
                 bytes: settings.max_memory,
                 log_is_due: probe.feed().is_some(),
-                component_log,
+                events: probe.events().cloned(),
                 refused: None,
             },
             console: Arc::clone(console),
@@ -70,7 +74,7 @@ impl Host {
 pub struct MemoryLimit {
     bytes: Option<u64>,
     log_is_due: bool,
-    component_log: Option<(Arc<Feed>, Arc<HostMemories>)>,
+    events: Option<Events>,
     /// The last size that was asked for in vain.
     pub refused: Option<u64>,
 }
@@ -82,8 +86,8 @@ impl ResourceLimiter for MemoryLimit {
         if (current, desired, maximum) == (0, log_bytes, Some(log_bytes)) && std::mem::take(&mut self.log_is_due) {
             return Ok(true);
         }
-        if let Some((feed, memories)) =
-            self.component_log.as_ref().filter(|_| (current, maximum) == (log_bytes, Some(log_bytes)))
+        if let Some(Events { feed, memories: Some(memories), .. }) = &self.events
+            && (current, maximum) == (log_bytes, Some(log_bytes))
         {
             // SAFETY: these are the log memory and its module's. They never move, and the guest's thread detaches the feed before it
             // drops the store.
@@ -94,6 +98,13 @@ impl ResourceLimiter for MemoryLimit {
         let allowed = self.bytes.is_none_or(|limit| desired as u64 <= limit);
         if !allowed {
             self.refused = Some(desired as u64);
+        }
+        if let Some(Events { feed, .. }) = &self.events {
+            if !allowed || maximum.is_some_and(|maximum| desired > maximum) {
+                feed.add(&event::notice(event::MEMORY_REFUSED, desired as u64));
+            } else if desired as u64 > RESERVED_BYTES {
+                feed.forget_heap();
+            }
         }
         Ok(allowed)
     }

@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use wasmtime::error::Context;
 use wasmtime::{
-    Engine, Extern, ExternType, Func, Global, ImportType, Linker, Memory, Module, Result, SharedMemory, Store, Table,
-    Tag, Val, ValType, format_err,
+    Engine, Extern, ExternType, Func, FuncType, Global, ImportType, Linker, Memory, Module, Result, SharedMemory,
+    Store, Table, Tag, Val, ValType, format_err,
 };
 use wasmtime_wasi::I32Exit;
 
 use super::host::Host;
 use super::{Console, GuestSettings, Mode, Probe, Silence, engine, env, moonbit};
+use crate::instrument::log_memory::{HOOK_MODULE, MARK_NAME};
 use crate::module::Layout;
 
 /// Where linkers put a module's data, so that none is at address zero.
@@ -24,6 +25,7 @@ pub fn linker(engine: &Engine) -> Result<Linker<Host>> {
     linker.allow_shadowing(true).func_wrap("wasi_snapshot_preview1", "proc_exit", |status: i32| -> Result<()> {
         Err(I32Exit(status).into())
     })?;
+    linker.func_wrap(HOOK_MODULE, MARK_NAME, |_: u32, _: u32| {})?;
     moonbit::add_to_linker(&mut linker)?;
     env::add_to_linker(&mut linker)?;
     Ok(linker)
@@ -62,10 +64,18 @@ fn name(import: &ImportType) -> String {
     format!("{}.{}", import.module(), import.name())
 }
 
+fn is_wide_mark(ty: &FuncType) -> bool {
+    ty.results().len() == 0 && ty.params().map(|parameter| parameter.is_i64()).eq([true; 2])
+}
+
 /// A function that traps when it is called, or a fresh memory, table, global or tag.
 fn stand_in(store: &mut Store<Host>, import: &ImportType, module: &Module) -> Result<Extern> {
     let default = |ty: &ValType| Val::default_for_ty(ty).context("its type has no default value");
     Ok(match import.ty() {
+        // This is the mark of a 64-bit memory.
+        ExternType::Func(ty) if (import.module(), import.name()) == (HOOK_MODULE, MARK_NAME) && is_wide_mark(&ty) => {
+            Func::new(store, ty, |_, _, _| Ok(())).into()
+        }
         ExternType::Func(ty) => {
             let name = name(import);
             let trap = move || {

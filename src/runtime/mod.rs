@@ -10,6 +10,7 @@ mod engine;
 mod entry;
 mod env;
 mod feed;
+mod gate;
 mod guest;
 mod host;
 mod host_memory;
@@ -30,7 +31,8 @@ pub use console::{Console, Silence, Stream};
 pub use engine::{Mode, TRAP_FRAMES, engine};
 pub use entry::{Invocation, check_entry};
 pub use feed::{Feed, GuestState};
-pub use guest::{Outcome, Probe};
+pub use gate::Gate;
+pub use guest::{Events, Halted, Outcome, Probe};
 pub use host_memory::HostMemories;
 pub use imports::{check_imports, provided_imports};
 pub use sampler::{CpuSamples, Sampler};
@@ -47,6 +49,8 @@ pub struct GuestSettings {
     pub folders: Vec<(PathBuf, String)>,
     /// Present when more than one run must read the same input.
     pub stdin: Option<RepeatableStdin>,
+    /// Set when the terminal's keys are ours.
+    pub has_no_stdin: bool,
     pub seed: u64,
     pub invocation: Option<Invocation>,
     pub iterations: u64,

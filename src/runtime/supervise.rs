@@ -10,7 +10,7 @@ use anyhow::{Result, bail};
 
 use super::engine::THREAD_STACK_BYTES;
 use super::guest::{Guest, Halted, Outcome, Shared};
-use super::{Code, Console, GuestSettings, Probe};
+use super::{Code, Console, Gate, GuestSettings, Probe};
 use crate::profile::{Ending, EndingKind};
 
 const HALT_WITHIN: Duration = Duration::from_millis(500);
@@ -25,7 +25,8 @@ pub fn run(
     on_tick: &mut dyn FnMut(),
 ) -> Result<Outcome> {
     let shared = Arc::new(Shared::default());
-    let is_recorded = probe.feed().is_some();
+    let events = probe.events().cloned();
+    let gate = events.as_ref().and_then(|events| events.gate.as_deref());
     let guest = Guest {
         code: code.clone(),
         settings: settings.clone(),
@@ -38,11 +39,12 @@ pub fn run(
     let started = Instant::now();
     let thread = thread::Builder::new().name("guest".to_owned()).stack_size(THREAD_STACK_BYTES);
     let (keeps_store, is_released) = mpsc::channel();
-    let halted = Halted { _keeps_store: keeps_store };
+    let halted = Halted { _keeps_store: Some(keeps_store) };
     thread.spawn(move || guest.run(|outcome| _ = (report.send(outcome), is_released.recv())))?;
 
+    let time_run = || started.elapsed().saturating_sub(gate.map(Gate::time_closed).unwrap_or_default());
     let ending = loop {
-        let time_left = settings.timeout.map_or(TICK, |timeout| timeout.saturating_sub(started.elapsed()));
+        let time_left = settings.timeout.map_or(TICK, |timeout| timeout.saturating_sub(time_run()));
         match reports.recv_timeout(time_left.min(TICK)) {
             Ok(outcome) => return Ok(Outcome { duration: started.elapsed(), halted: Some(halted), ..outcome? }),
             Err(RecvTimeoutError::Disconnected) => bail!("the thread that ran the guest failed"),
@@ -51,14 +53,16 @@ pub fn run(
         if let Some(kind) = console.stop_request() {
             break Ending::of_kind(kind);
         }
-        if let Some(timeout) = settings.timeout.filter(|&timeout| started.elapsed() >= timeout) {
+        if let Some(timeout) = settings.timeout.filter(|&timeout| time_run() >= timeout) {
             let detail = humantime::format_duration(timeout).to_string();
             break Ending { detail, ..Ending::of_kind(EndingKind::TimedOut) };
         }
+        events.iter().for_each(|events| events.feed.collect());
         on_tick();
     };
     shared.stopped.store(true, Ordering::SeqCst);
-    let can_halt = code.engine().get_epoch_interruption() && is_recorded;
+    gate.into_iter().for_each(Gate::open);
+    let can_halt = code.engine().get_epoch_interruption() && events.is_some();
     if can_halt {
         // A guest that does not answer is blocked in a host call, which it cannot return from.
         code.engine().increment_epoch();

@@ -5,8 +5,8 @@ use rustc_hash::FxHashMap;
 use super::frames::FrameTable;
 use crate::instrument::{Manifest, SiteKind, is_allocator_name};
 use crate::profile::{
-    ALLOC_OBJECTS, ALLOC_SPACE, CUT_FRAME, EMPTY_STACK, INUSE_OBJECTS, INUSE_SPACE, PEAK_OBJECTS, PEAK_SPACE, Profile,
-    SampleType, TEMP_OBJECTS,
+    ALLOC_OBJECTS, ALLOC_SPACE, CUT_FRAME, EMPTY_STACK, INUSE_OBJECTS, INUSE_SPACE, PEAK_OBJECTS, PEAK_SPACE,
+    PHASE_LABEL, Profile, Sample, SampleType, TEMP_OBJECTS,
 };
 use crate::record::{CUT_SITE, Figures, ROOT, Recording, Retention};
 use crate::symbols::{ADAPTER, Frame, Symbolizer};
@@ -55,21 +55,26 @@ pub fn allocations(
     let mut table = FrameTable::default();
     let mut locations = FxHashMap::default();
     // Depth first, so that neighbouring samples share their stacks and compress well.
-    let mut pending = vec![(ROOT, EMPTY_STACK)];
+    let mut pending = vec![(ROOT, Sample { stack: EMPTY_STACK, labels: 0 })];
     while let Some((context, parent)) = pending.pop() {
-        let mut stack = parent;
-        let mut next_site = (context != ROOT).then(|| recording.contexts[context as usize].site);
+        let (mut sample, call) = (parent, recording.contexts[context as usize]);
+        let phase = call.phase().map(|phase| &recording.phases.names[phase as usize]);
+        if let Some(name) = phase.filter(|name| !name.is_empty()) {
+            sample.labels = profile.label_sets.len() as u32;
+            profile.label_sets.push(vec![(PHASE_LABEL.to_owned(), name.clone())]);
+        }
+        let mut next_site = (context != ROOT && phase.is_none()).then_some(call.site);
         while let Some(site) = next_site {
             let location = *locations.entry(site).or_insert_with(|| add_site(&mut table, site, manifest, symbolizer));
-            stack = profile.push_stack(stack, location);
+            sample.stack = profile.push_stack(sample.stack, location);
             next_site = manifest.sites.get(site as usize).and_then(|site| site.implied);
         }
         if let Some(figures) = figures_of[context as usize] {
             samples[context as usize] = profile.samples.len() as u32;
-            profile.samples.push(stack);
+            profile.samples.push(sample);
             profile.values.extend(values(figures)[..types].iter().map(|&value| value as i64));
         }
-        let links = [(next_sibling[context as usize], parent), (first_child[context as usize], stack)];
+        let links = [(next_sibling[context as usize], parent), (first_child[context as usize], sample)];
         pending.extend(links.into_iter().filter(|link| link.0 != ROOT));
     }
     table.fill(&mut profile, demangles);

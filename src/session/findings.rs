@@ -5,18 +5,15 @@ use bytesize::ByteSize;
 use crate::instrument::Manifest;
 use crate::module::Layout;
 use crate::profile::{CUT_FRAME, Profile, Run};
-use crate::record::{Anomalies, Recording};
+use crate::record::{Anomalies, MOST_PHASES, Recording};
 use crate::symbols::{demangle, rust_dependencies};
 
 const WAY_OUT: &str = "profile a less optimised build, or name its functions with --allocator";
 
-pub fn add(run: &mut Run, recording: &Recording, manifest: &Manifest, layout: &Layout, ended_in_warmup: bool) {
+pub fn add(run: &mut Run, recording: &Recording, manifest: &Manifest, layout: &Layout) {
     run.linear_memory = Some(recording.linear_memory);
     run.doubts.extend(manifest.doubts.iter().cloned());
     run.notes.extend(manifest.notes.iter().cloned());
-    if ended_in_warmup {
-        run.doubts.push("the run ended during warm-up, so nothing was measured; lower --warmup".to_owned());
-    }
     let Anomalies { double_frees, unknown_frees, unseen_frees, foreign_growth: (growths, grown), bypasses } =
         recording.anomalies;
     if let Some((function, calls)) = bypasses {
@@ -49,6 +46,13 @@ pub fn add(run: &mut Run, recording: &Recording, manifest: &Manifest, layout: &L
     }
     if double_frees > 0 && manifest.heap.is_none() {
         run.notes.push(format!("double frees: {double_frees}. memprofile leaks shows their stacks"));
+    }
+    if recording.phases.names.len() > MOST_PHASES {
+        run.notes.push(format!("the guest named more than {MOST_PHASES} phases, and the rest are taken together"));
+    }
+    if recording.phases.unrecorded > 0 {
+        let marks = recording.phases.unrecorded;
+        run.notes.push(format!("{marks} later marks changed the phase, but what was live at them was not kept"));
     }
     if recording.cut_stacks > 0 {
         run.notes.push(format!(

@@ -1,23 +1,20 @@
-//! Scans the guest's memory when its run has ended, and puts the findings in terms of the profile.
+//! Scans the guest's memory while it holds still, and puts the findings in terms of the profile.
 
 use rustc_hash::FxHashMap;
 
+use super::author::blocks;
 use super::{Session, roots};
 use crate::analysis::attribution::{Attribution, Rules};
 use crate::instrument::HeapLayout;
-use crate::profile::{Blocks, EndingKind, Growth, InvalidFree, LeakGroup, LeakRoot, LeakStep, Leaks, Profile, Run};
-use crate::record::{Amount, Recorder, Retention};
+use crate::profile::{Ending, EndingKind, Growth, InvalidFree, LeakGroup, LeakRoot, LeakStep, Leaks, Profile, Run};
+use crate::record::{Census, Retention};
 use crate::runtime::GuestState;
 use crate::scan::{self, Heap, LiveBlock, Progress};
-
-fn blocks(amount: Amount) -> Blocks {
-    Blocks { objects: amount.objects, bytes: amount.bytes }
-}
 
 /// All that a scan starts from.
 pub struct Remains<'a> {
     pub state: GuestState<'a>,
-    pub recorder: Recorder,
+    pub census: Census,
     pub retention: &'a Retention,
     pub heap_layout: &'a HeapLayout,
     /// The sample of each context that has one.
@@ -25,13 +22,13 @@ pub struct Remains<'a> {
 }
 
 impl Session<'_> {
-    pub(super) fn scan(&self, remains: Remains, profile: &Profile, run: &Run) -> Leaks {
-        let Remains { state, recorder, retention, heap_layout, samples } = remains;
+    pub(super) fn scan(&self, remains: Remains, profile: &Profile) -> Leaks {
+        let Remains { state, census, retention, heap_layout, samples } = remains;
         self.console.work_starts();
         self.console.step("Scanning for leaks");
         let block =
             |address, size, context: u32, counts| LiveBlock { address, size, owner: samples[context as usize], counts };
-        let live = recorder.into_live_blocks(block);
+        let live = census.map(block);
         let pointer_bytes = if heap_layout.is_64_bit { 8 } else { 4 };
         let heap = Heap::new(
             state.memory,
@@ -40,7 +37,7 @@ impl Session<'_> {
             heap_layout.header_bytes,
             heap_layout.chunk_pointers.is_some(),
         );
-        let mut roots = roots::find(&heap, &state, &self.layout, heap_layout, retention);
+        let mut roots = roots::find(&heap, &state, &self.module.layout, heap_layout, retention);
         roots.extend(roots::of_runtime(profile, &live));
 
         let goes_on = |step: &str, done: usize| {
@@ -75,7 +72,11 @@ impl Session<'_> {
             groups: findings.groups.into_iter().map(group).collect(),
             roots: roots.into_iter().zip(findings.roots).map(root).collect(),
             invalid_frees: retention.invalid_frees.iter().map(invalid_free).collect(),
-            caveats: caveats(run, heap_layout, state.memory.is_empty() && !live.is_empty()),
+            caveats: caveats(
+                &profile.run.as_ref().map(Run::ending).unwrap_or_default(),
+                heap_layout,
+                state.memory.is_empty() && !live.is_empty(),
+            ),
             partial: !findings.is_complete,
             growth_calls: retention.history.iter().map(|(calls, _)| *calls).collect(),
             growth: growth(retention, samples),
@@ -109,14 +110,14 @@ fn growth(retention: &Retention, samples: &[u32]) -> Vec<Growth> {
         .collect()
 }
 
-fn caveats(run: &Run, layout: &HeapLayout, lacks_memory: bool) -> Vec<String> {
+fn caveats(ending: &Ending, layout: &HeapLayout, lacks_memory: bool) -> Vec<String> {
     let caveats = [
         (
-            !run.ending().is_orderly(),
-            "the run did not end by itself, so pointers may live only in wasm locals, and blocks that seem lost may not be",
+            !ending.is_orderly(),
+            "the guest was stopped in the middle of its work, so pointers may live only in wasm locals, and blocks that seem lost may not be",
         ),
         (
-            run.ending().kind() == EndingKind::Exited && run.ending().status != 0,
+            ending.kind() == EndingKind::Exited && ending.status != 0,
             "the guest exited with an error, perhaps from deep in a call, so pointers may live only in wasm locals",
         ),
         (

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::instrument::HeapLayout;
 use crate::module::Layout;
-use crate::profile::{Profile, StackId};
+use crate::profile::{Profile, Sample};
 use crate::record::Retention;
 use crate::runtime::GuestState;
 use crate::scan::{Heap, LiveBlock, Root};
@@ -81,7 +81,7 @@ pub fn of_runtime(profile: &Profile, blocks: &[LiveBlock]) -> impl Iterator<Item
     let names = |location: u32| {
         profile.locations[location as usize].lines.iter().map(|line| &*profile.functions[line.function as usize].name)
     };
-    let keeper = |&stack: &StackId| {
+    let keeper = |&Sample { stack, .. }: &Sample| {
         let mut frames = profile.locations_of(stack).flat_map(names).peekable();
         match frames.peek() {
             Some(&"__main_void") => Some(ARGUMENTS),

@@ -8,6 +8,7 @@ mod dependencies;
 mod dwarf;
 mod ownership;
 mod source_map;
+mod sources;
 mod statics;
 
 use std::borrow::Cow;
@@ -22,6 +23,7 @@ pub use dependencies::rust_dependencies;
 use dwarf::Dwarf;
 pub use ownership::is_library;
 use source_map::SourceMap;
+pub use sources::Sources;
 pub use statics::statics;
 
 /// An empty file and a line of zero mean that they are not known.

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -109,6 +110,29 @@ impl Scratch {
             (frames, serde_json::from_value(site["values"].clone()).unwrap())
         };
         Stacks { all: summary["sites"].as_array().unwrap().iter().map(stack).collect(), summary }
+    }
+}
+
+/// A process that is killed when the test ends, however that is.
+pub struct Running(pub Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        _ = self.0.kill();
+        _ = self.0.wait();
+    }
+}
+
+/// Waits until `probe` has an answer. The limit only keeps a failure from hanging.
+#[track_caller]
+pub fn eventually<T>(mut probe: impl FnMut() -> Result<T, String>) -> T {
+    let started = Instant::now();
+    loop {
+        match probe() {
+            Ok(answer) => return answer,
+            Err(state) => assert!(started.elapsed() < Duration::from_secs(60), "gave up waiting:\n{state}"),
+        }
+        std::thread::sleep(Duration::from_millis(30));
     }
 }
 

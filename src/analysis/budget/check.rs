@@ -123,7 +123,7 @@ fn samples_below(profile: &Profile, functions: &[bool]) -> Vec<bool> {
         let lines = &profile.locations[stack.location as usize].lines;
         below.push(below[stack.parent as usize] || lines.iter().any(|line| functions[line.function as usize]));
     }
-    profile.samples.iter().map(|&stack| below[stack as usize]).collect()
+    profile.samples.iter().map(|sample| below[sample.stack as usize]).collect()
 }
 
 /// The shares of the samples whose mark is `wanted`, and zero for the rest.

@@ -95,7 +95,7 @@ impl Measure {
             }
             _ => {
                 let position = profile.type_index(self.sample_type().unwrap_or(PEAK_SPACE))?;
-                shares = profile.stacks_and_values().map(|(_, values)| values[position] as f64).collect();
+                shares = profile.samples_and_values().map(|(_, values)| values[position] as f64).collect();
             }
         }
         Some(shares)
