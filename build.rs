@@ -8,7 +8,7 @@ use std::{fs, io};
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=proto");
     println!("cargo::rerun-if-changed=src");
-    prost_build::compile_fds(protox::compile(["profile.proto"], ["proto"])?)?;
+    prost_build::compile_fds(protox::compile(["profile.proto", "recording.proto"], ["proto"])?)?;
 
     let mut hasher = DefaultHasher::new();
     hash_folder(Path::new("src"), &mut hasher)?;

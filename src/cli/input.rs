@@ -12,6 +12,7 @@ use super::monitor::Monitor;
 use super::output;
 use super::run_options::RunOptions;
 use crate::files::{self, Destination};
+use crate::hosts::RECORDING_START;
 use crate::module::{MAX_MODULE_BYTES, Wasm};
 use crate::profile::{self, EndingKind, Profile};
 use crate::runtime::{GuestSettings, Stream};
@@ -36,8 +37,15 @@ pub fn read_module(path: &Path) -> Result<Wasm> {
         if profile::decode(&content[..]).is_ok() {
             bail!("this is a profile, not a module; read it with: memprofile summary {}", output::quoted(path));
         }
+        refuse_recording(path, &content)?;
         Wasm::new(path, content)
     })
+}
+
+fn refuse_recording(path: &Path, head: &[u8]) -> Result<()> {
+    let command = format!("memprofile import {}", output::quoted(path));
+    ensure!(!head.starts_with(RECORDING_START), "this is a page's recording; make a profile of it with: {command}");
+    Ok(())
 }
 
 pub fn save(profile: &Profile, destination: &Destination) -> Result<()> {
@@ -54,6 +62,7 @@ impl Input {
             let (file, mut head) = (files::open(path)?, Vec::new());
             (&file).take(HEAD_BYTES).read_to_end(&mut head).context("cannot be read")?;
             ensure!(!head.is_empty(), "the file is empty; write or download it again");
+            refuse_recording(path, &head)?;
             Ok(match Wasm::is_start_of_module(&head) {
                 true => Self::Module(Wasm::new(path, files::read_rest(head, file, MAX_MODULE_BYTES)?)?.into()),
                 false => Self::Profile(profile::decode(BufReader::new(head.chain(file)))?.into()),
@@ -136,7 +145,7 @@ impl Loader {
         };
         self.has_run = true;
         let terminal = Attended::new(Stream::Stderr, self.quiet);
-        let mut on_tick = |live: &Live| _ = is_monitored.then(|| self.monitor.tick(live, &*terminal.console()));
+        let mut on_tick = |live: &Live| _ = is_monitored.then(|| self.monitor.attend(live, &*terminal.console()));
         let run = || Session::new(&wasm, &self.settings, terminal.console())?.profile_allocations(&mut on_tick);
         Ok(naming(&wasm.path, run)?.result)
     }

@@ -4,9 +4,12 @@ mod check;
 mod console;
 mod cpu;
 mod diff;
+mod exec;
 mod export;
+mod import;
 mod input;
 mod inspect;
+mod instrument;
 mod leaks;
 mod monitor;
 mod output;
@@ -68,6 +71,12 @@ enum Command {
     Report(report::Arguments),
     /// Write folded stacks, or a file for Speedscope or DHAT
     Export(export::Arguments),
+    /// Profile the modules that a Node program loads
+    Exec(exec::Arguments),
+    /// Rewrite a module for a web page, and write the script that records it
+    Instrument(instrument::Arguments),
+    /// Turn a page's recording into a profile
+    Import(import::Arguments),
     /// Profile where a module spends its time
     #[command(alias = "profile")]
     Cpu(cpu::Arguments),
@@ -89,6 +98,9 @@ pub fn main() -> ExitCode {
         Command::Top(arguments) => top::execute(&arguments),
         Command::Report(arguments) => report::execute(&arguments),
         Command::Export(arguments) => export::execute(&arguments),
+        Command::Exec(arguments) => exec::execute(&arguments),
+        Command::Instrument(arguments) => instrument::execute(&arguments),
+        Command::Import(arguments) => import::execute(&arguments),
         Command::Inspect(arguments) => inspect::execute(&arguments),
     };
     ExitCode::from(status.unwrap_or_else(|error| {

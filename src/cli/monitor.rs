@@ -81,18 +81,24 @@ pub struct Monitor {
 }
 
 impl Monitor {
-    pub fn tick(&mut self, live: &Live, console: &dyn Console) {
-        self.server.iter().for_each(|server| server.answer(|| live.profile()));
-        let Some(destination) = self.destination.as_ref().filter(|_| live.elapsed() >= self.next_checkpoint) else {
+    pub fn attend(&mut self, live: &Live, console: &dyn Console) {
+        self.tick(live.elapsed(), &|| live.profile(), &|message| console.warn(message));
+    }
+
+    /// `elapsed` counts from the guest's start.
+    pub fn tick(&mut self, elapsed: Duration, so_far: &dyn Fn() -> Option<Profile>, warn: &dyn Fn(&str)) {
+        self.server.iter().for_each(|server| server.answer(so_far));
+        let Some(destination) = self.destination.as_ref().filter(|_| elapsed >= self.next_checkpoint) else {
             return;
         };
         let started = Instant::now();
-        if let Some(Err(error)) = live.profile().map(|profile| save(&profile, destination))
+        if let Some(Err(error)) = so_far().map(|profile| save(&profile, destination))
             && !std::mem::replace(&mut self.has_failed, true)
         {
-            console.warn(&format!("a checkpoint is lost: {error:#}"));
+            warn(&format!("a checkpoint is lost: {error:#}"));
         }
-        self.next_checkpoint = live.elapsed().saturating_add(self.interval.max(started.elapsed() * REST_FACTOR));
+        self.next_checkpoint =
+            (elapsed + started.elapsed()).saturating_add(self.interval.max(started.elapsed() * REST_FACTOR));
     }
 
     /// Writes the files of a run that has ended.

@@ -92,6 +92,13 @@ pub fn destination(path: &Path, inputs: &[&PathBuf]) -> Result<Destination> {
     Ok(destination)
 }
 
+/// `chosen`, or a file in the current folder that is named after the input.
+pub fn chosen_or_named_after(chosen: Option<&PathBuf>, input: &Path, extension: &str) -> PathBuf {
+    let name = input.file_name().unwrap_or_default().to_string_lossy();
+    let stem = name.strip_suffix(".pb.gz").map_or(Path::new(input.file_stem().unwrap_or_default()), Path::new);
+    chosen.cloned().unwrap_or_else(|| stem.with_added_extension(extension))
+}
+
 /// A path as it is typed in a shell.
 pub fn quoted(path: &Path) -> String {
     let text = path.to_string_lossy();

@@ -60,7 +60,7 @@ impl Remote {
             let mut next_update = Some(FIRST_UPDATE);
             let finished = naming(&wasm.path, || {
                 Session::new(&wasm, &settings, relay.clone())?.profile_allocations(&mut |live| {
-                    monitor.tick(live, &*relay);
+                    monitor.attend(live, &*relay);
                     relay.attend(live, wishes.try_iter().last(), &mut next_update);
                 })
             });

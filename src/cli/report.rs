@@ -1,6 +1,6 @@
 //! `memprofile report`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
@@ -38,8 +38,8 @@ pub struct Arguments {
 pub fn execute(arguments: &Arguments) -> Result<u8> {
     let paths: Vec<_> = [&arguments.input].into_iter().chain(&arguments.after).collect();
     let path = paths[paths.len() - 1];
-    let usual_name = || Path::new(path.file_prefix().unwrap_or_default()).with_added_extension("html");
-    let destination = output::destination(&arguments.out.clone().unwrap_or_else(usual_name), &paths)?;
+    let out = output::chosen_or_named_after(arguments.out.as_ref(), path, "html");
+    let destination = output::destination(&out, &paths)?;
     let (sources, mut loader) = (arguments.sources.sources(path)?, arguments.inputs.loader(&paths)?);
 
     let earlier = arguments.after.as_ref().map(|_| Input::read(&arguments.input)).transpose()?;

@@ -65,10 +65,10 @@ pub fn execute_with(
         return Ok(report_ending(&wasm.file_name(), &run, if quiet { &[] } else { &returned }));
     }
 
-    let usual_name = || Path::new(path.file_stem().unwrap_or_default()).with_added_extension(extension);
-    let destination = output::destination(&arguments.out.clone().unwrap_or_else(usual_name), &[path])?;
+    let out = output::chosen_or_named_after(arguments.out.as_ref(), path, extension);
+    let destination = output::destination(&out, &[path])?;
     let mut monitor = arguments.options.monitor.monitor(Some(destination.clone()), &[path])?;
-    let mut on_tick = |live: &Live| monitor.tick(live, &*terminal.console());
+    let mut on_tick = |live: &Live| monitor.attend(live, &*terminal.console());
     let Finished { result: profile, returned } = naming(path, || profile(&session, &mut on_tick))?;
     terminal.console().step("Writing the profile");
     monitor.finish(&profile)?;

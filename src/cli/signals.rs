@@ -44,8 +44,11 @@ pub fn release() {
 /// first, since `timeout` and process groups often deliver two.
 pub fn hold() -> Option<EndingKind> {
     FLAGS.ends_at_once.store(false, Ordering::SeqCst);
-    let received = FLAGS.received.load(Ordering::SeqCst);
-    SIGNALS.iter().find(|(signal, _)| *signal as usize == received).map(|(_, kind)| *kind)
+    kind_of(FLAGS.received.load(Ordering::SeqCst) as i32)
+}
+
+pub fn kind_of(signal: i32) -> Option<EndingKind> {
+    SIGNALS.iter().find(|entry| entry.0 == signal).map(|entry| entry.1)
 }
 
 /// Takes a hang-up and SIGQUIT as SIGTERM from now on, for a terminal that must be restored.

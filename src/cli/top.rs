@@ -1,7 +1,7 @@
 //! `memprofile top`
 
 use std::io::{self, IsTerminal};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -66,7 +66,7 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     let (mut remote, mut file) = (None, None);
     match Input::read(path)? {
         Input::Module(wasm) if arguments.mark.at.is_none() => {
-            let usual_name = Path::new(path.file_stem().unwrap_or_default()).with_added_extension("pb.gz");
+            let usual_name = output::chosen_or_named_after(None, path, "pb.gz");
             file = Some(loader.monitor.destination.as_ref().map_or(usual_name, |saved| saved.path().to_owned()));
             remote = Some(Remote::start(wasm, loader.settings, loader.monitor)?);
         }

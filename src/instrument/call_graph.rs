@@ -2,6 +2,7 @@
 //!
 //! Nodes are the module's functions, by index, followed by one node for each signature. An indirect
 //! call leads to its signature, which leads to every function of that signature whose address is taken.
+//! The last node is a host of the user's, which any import leads to, and which may call all that it can reach.
 
 use std::collections::BTreeMap;
 
@@ -12,6 +13,8 @@ use walrus::{
     ConstExpr, ConstOp, ElementItems, ExportItem, FunctionId, FunctionKind, GlobalKind, LocalFunction, Module,
     ModuleTypes, TypeId, ValType,
 };
+
+use super::Embedding;
 
 pub type Node = usize;
 
@@ -34,6 +37,7 @@ pub struct Body {
     pub busy_blocks: Vec<InstrSeqId>,
     pub handlers: Option<Handlers>,
     pub grows_memory: bool,
+    reads_memory_size: bool,
     references: Vec<FunctionId>,
 }
 
@@ -51,15 +55,16 @@ pub struct CallGraph {
     pub callees: Vec<Vec<Node>>,
     /// The functions that can be entered other than by a direct call.
     pub is_entry: Vec<bool>,
+    /// The functions that a host of the user's can call through a table, where no wrapper of ours is in the way.
+    pub is_in_hosts_table: Vec<bool>,
     /// The import that does what `memory.grow` does.
     pub host_grower: Option<FunctionId>,
 }
 
 impl CallGraph {
-    /// With `is_component`, any import may call `cabi_realloc`, as the host does to pass a result in.
-    pub fn new(module: &mut Module, is_component: bool) -> Self {
+    pub fn new(module: &mut Module, embedding: Embedding) -> Self {
         let ids: Vec<_> = module.funcs.iter().map(|function| function.id()).collect();
-        let (signatures, nodes) = signature_nodes(&module.types, ids.len());
+        let (signatures, host) = signature_nodes(&module.types, ids.len());
 
         let mut bodies: Vec<_> = ids.iter().map(|_| Body::default()).collect();
         let scan = |(id, function): (FunctionId, &mut LocalFunction)| (id, Body::scan(function, &signatures));
@@ -67,13 +72,15 @@ impl CallGraph {
             bodies[id.index()] = body;
         }
 
+        let is_hosted = matches!(embedding, Embedding::Hosted(_));
         // Emscripten's glue grows the memory for it.
         let host_grower = module.imports.get_func("env", "emscripten_resize_heap").ok();
+        let host_grower = host_grower.or_else(|| is_hosted.then(|| renamed_grower(module, &bodies)).flatten());
         for body in &mut bodies {
             body.grows_memory |= body.calls.iter().any(|call| host_grower.is_some_and(|id| id.index() == call.target));
         }
 
-        let mut callees = vec![Vec::new(); nodes];
+        let mut callees = vec![Vec::new(); host + 1];
         for (callees, body) in callees.iter_mut().zip(&bodies) {
             callees.extend(body.calls.iter().map(|call| call.target));
         }
@@ -83,6 +90,10 @@ impl CallGraph {
             is_entry[id.index()] = true;
             callees[signatures[&module.funcs.get(id).ty()]].push(id.index());
         }
+        let shares_table = module.tables.iter().any(|table| table.import.is_some())
+            || module.exports.iter().any(|export| matches!(export.item, ExportItem::Table(_)));
+        let is_in_hosts_table =
+            is_entry.iter().map(|&is_referenced| is_referenced && is_hosted && shares_table).collect();
         let exported = module.exports.iter().filter_map(|export| match export.item {
             ExportItem::Function(id) => Some(id),
             _ => None,
@@ -90,16 +101,24 @@ impl CallGraph {
         for id in exported.chain(module.start) {
             is_entry[id.index()] = true;
         }
-        if let Some(realloc) = module.exports.get_func(COMPONENT_REALLOC).ok().filter(|_| is_component) {
-            for import in module.funcs.iter().filter(|function| matches!(function.kind, FunctionKind::Import(_))) {
-                callees[import.id().index()].push(realloc.index());
+
+        callees[host] = match embedding {
+            Embedding::Alone => Vec::new(),
+            // That is how the host passes a result in.
+            Embedding::Component { .. } => {
+                module.exports.get_func(COMPONENT_REALLOC).iter().map(|id| id.index()).collect()
             }
-        }
+            Embedding::Hosted(_) => (0..ids.len()).filter(|&function| is_entry[function]).collect(),
+        };
+        let imports = module.funcs.iter().filter(|function| matches!(function.kind, FunctionKind::Import(_)));
+        // The host can put functions of its own into a table that it shares.
+        let indirect = (ids.len()..host).filter(|_| is_hosted && shares_table);
+        imports.map(|import| import.id().index()).chain(indirect).for_each(|node| callees[node].push(host));
         for callees in &mut callees {
             callees.sort_unstable();
             callees.dedup();
         }
-        Self { ids, bodies, callees, is_entry, host_grower }
+        Self { ids, bodies, callees, is_entry, is_in_hosts_table, host_grower }
     }
 
     pub fn callers(&self) -> Vec<Vec<Node>> {
@@ -117,6 +136,20 @@ impl CallGraph {
         let entries = (0..self.ids.len()).filter(|&function| self.is_entry[function]);
         reach(&self.callees, entries, |node| !allocators.contains_key(&(node as u32)))
     }
+}
+
+/// A release build renames its imports. The one that grows memory is then known by its type, and by being called
+/// only where the memory's size is looked at.
+fn renamed_grower(module: &Module, bodies: &[Body]) -> Option<FunctionId> {
+    let imports = module.funcs.iter().filter(|function| matches!(function.kind, FunctionKind::Import(_)));
+    let mut fitting =
+        imports.filter(|import| module.types.params_results(import.ty()) == (&[ValType::I32][..], &[ValType::I32][..]));
+    let grower = fitting.find(|import| {
+        let mut callers =
+            bodies.iter().filter(|body| body.calls.iter().any(|call| call.target == import.id().index())).peekable();
+        callers.peek().is_some() && callers.all(|body| body.reads_memory_size)
+    });
+    grower.map(|import| import.id())
 }
 
 /// Marks `starts` and all that `edges` lead to from there, going on only from nodes that `expands`.
@@ -215,6 +248,7 @@ impl Body {
                     Instr::CallRef(indirect) => call(signatures[&indirect.ty], false),
                     Instr::ReturnCallRef(indirect) => call(signatures[&indirect.ty], true),
                     Instr::MemoryGrow(_) => (body.grows_memory, is_busy) = (true, true),
+                    Instr::MemorySize(_) => body.reads_memory_size = true,
                     Instr::RefFunc(reference) => body.references.push(reference.func),
                     Instr::TryTable(_) => body.handlers = Some(Handlers::TryTable),
                     Instr::Try(_) => body.handlers = Some(Handlers::Legacy),

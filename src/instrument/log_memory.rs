@@ -17,13 +17,27 @@ pub const HOOK_NAME: &str = "flush";
 pub const MARK_NAME: &str = "mark";
 pub const MEMORY_EXPORT: &str = "memprofile:log";
 
+/// In a host of the user's, the guest asks this import whether one of its calls to the host is under way.
+pub const REENTERED_NAME: &str = "is_reentered";
+/// JavaScript can reach the log only once there is an instance, so there the host calls the start function.
+pub const START_EXPORT: &str = "memprofile:start";
+/// The custom section that a JavaScript host copies into its recording.
+pub const RECORDING_SECTION: &str = "memprofile.recording";
+
+/// Takes the place of [`HOOK_MODULE`] in a Rust host, whose linker may serve several modules.
+pub fn own_hook_module(original: &[u8]) -> String {
+    format!("{HOOK_MODULE}:{}", &blake3::hash(original).to_hex()[..16])
+}
+
 pub const CURSOR: u32 = 0;
+/// From here up to the log, the bytes are the host's.
+pub const HOST_BYTES: u32 = 8;
 pub const LOG_START: u32 = 64;
 /// Small enough to stay in the second-level cache, large enough that waking a thread is rare.
 pub const LOG_FULL: u32 = 256 << 10;
 
 /// A million frames, far more than fit in an engine's own stack. Untouched pages cost nothing.
-const STACK_BYTES: u32 = 4 << 20;
+pub const STACK_BYTES: u32 = 4 << 20;
 pub const PAGE_BYTES: u32 = 64 << 10;
 /// One event can hold a whole stack.
 pub const COPIES_START: u32 = LOG_FULL + STACK_BYTES + PAGE_BYTES;

@@ -5,8 +5,11 @@ use walrus::{
     ConstExpr, FunctionBuilder, FunctionId, GlobalId, InstrSeqBuilder, LocalId, MemoryId, Module, ModuleLocals, ValType,
 };
 
-use super::Embedding;
-use super::log_memory::{BYTES, CURSOR, HOOK_MODULE, HOOK_NAME, LOG_FULL, MEMORY_EXPORT, PAGE_BYTES, STACK_START};
+use super::log_memory::{
+    BYTES, CURSOR, HOOK_MODULE, HOOK_NAME, LOG_FULL, MEMORY_EXPORT, PAGE_BYTES, REENTERED_NAME, STACK_START,
+    own_hook_module,
+};
+use super::{Embedding, Host};
 use crate::record::event;
 
 pub const WORD: u32 = 4;
@@ -19,6 +22,9 @@ const PUBLISH_ATOMICALLY: bool = !cfg!(target_arch = "x86_64");
 pub struct Log {
     pub memory: MemoryId,
     pub flush: FunctionId,
+    /// Present in a host of the user's.
+    pub is_reentered: Option<FunctionId>,
+    publishes_atomically: bool,
     /// Four times the depth of the shadow stack. It is right on entry to a function that can allocate.
     pub stack_top: GlobalId,
     /// Set while an allocator runs that may call another.
@@ -62,20 +68,37 @@ fn at(offset: u32) -> MemArg {
 }
 
 impl Log {
-    pub fn add_to(module: &mut Module, embedding: Embedding) -> Self {
+    pub fn add_to(module: &mut Module, embedding: Embedding, original: &[u8]) -> Self {
         let pages = u64::from(BYTES / PAGE_BYTES);
-        let memory = module.memories.add_local(false, false, pages, Some(pages), None);
+        let memory =
+            module.memories.add_local(embedding == Embedding::Hosted(Host::Node), false, pages, Some(pages), None);
         module.exports.add(MEMORY_EXPORT, memory);
-        let flush = if embedding == Embedding::Alone {
-            let no_arguments = module.types.add(&[], &[]);
-            module.add_import_func(HOOK_MODULE, HOOK_NAME, no_arguments).0
-        } else {
+        let from =
+            if embedding == Embedding::Hosted(Host::Rust) { own_hook_module(original) } else { HOOK_MODULE.to_owned() };
+        let mut import = |name, results: &[ValType]| {
+            let ty = module.types.add(&[], results);
+            module.add_import_func(&from, name, ty).0
+        };
+        let is_reentered = matches!(embedding, Embedding::Hosted(_)).then(|| import(REENTERED_NAME, &[ValType::I32]));
+        let flush = if let Embedding::Component { .. } = embedding {
             let mut builder = FunctionBuilder::new(&mut module.types, &[], &[]);
             builder.func_body().i32_const(1).memory_grow(memory).drop();
             builder.finish(Vec::new(), &mut module.funcs)
+        } else {
+            import(HOOK_NAME, &[])
         };
+        let publishes_atomically =
+            PUBLISH_ATOMICALLY && !matches!(embedding, Embedding::Hosted(Host::Rust | Host::Page));
         let mut global = || module.globals.add_local(ValType::I32, true, false, ConstExpr::Value(Value::I32(0)));
-        Self { memory, flush, stack_top: global(), in_allocator: global(), noted_size: global() }
+        Self {
+            memory,
+            flush,
+            is_reentered,
+            publishes_atomically,
+            stack_top: global(),
+            in_allocator: global(),
+            noted_size: global(),
+        }
     }
 
     fn store(&self, code: &mut InstrSeqBuilder, offset: u32) {
@@ -109,7 +132,7 @@ impl Log {
 
     pub fn publish(&self, code: &mut InstrSeqBuilder, cursor: LocalId) {
         code.i32_const(0).local_get(cursor);
-        code.store(self.memory, StoreKind::I32 { atomic: PUBLISH_ATOMICALLY }, at(CURSOR));
+        code.store(self.memory, StoreKind::I32 { atomic: self.publishes_atomically }, at(CURSOR));
     }
 
     pub fn write_free(&self, code: &mut InstrSeqBuilder, cursor: LocalId, address: Operand) {

@@ -59,7 +59,19 @@ pub struct Options {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Embedding {
     Alone,
-    Component { has_adapter: bool },
+    Component {
+        has_adapter: bool,
+    },
+    /// A host of the user's, which may call back into the guest, and go on after a trap.
+    Hosted(Host),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Host {
+    Rust,
+    /// A second thread reads the log.
+    Node,
+    Page,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -99,6 +111,8 @@ pub struct Manifest {
     pub heap: Option<HeapLayout>,
     /// Whether the hooks are meant to account for all that the guest keeps in linear memory.
     pub explains_growth: bool,
+    /// Whether the events are growth of linear memory, not allocations.
+    pub counts_growth: bool,
     /// Nameless functions that only pass a size on to the allocator.
     pub wrappers: Vec<u32>,
     /// Reasons to think that the figures are incomplete.
@@ -130,10 +144,12 @@ pub fn instrument(
     }
     let watches_leaks =
         options.watches_leaks || options.watches_leaks_if_able && strategy.allocator.frees_unseen.is_none();
+    // Another host prints its own stack traces, where we would map ours back.
+    let is_hosted = matches!(embedding, Embedding::Hosted(_));
     let mut module = ModuleConfig::new()
-        .generate_name_section(false)
+        .generate_name_section(is_hosted)
         .generate_producers_section(false)
-        .preserve_code_transform(true)
+        .preserve_code_transform(!is_hosted)
         .function_order(|_, functions| functions.sort_by_key(|function| function.id()))
         .parse(layout.bytes)
         .context("the module cannot be rewritten; build it without the feature named here")?;
@@ -143,11 +159,11 @@ pub fn instrument(
     }
 
     let allocator = &strategy.allocator;
-    let mut graph = CallGraph::new(&mut module, embedding != Embedding::Alone);
+    let mut graph = CallGraph::new(&mut module, embedding);
     shortcut::apply(&mut module, &mut graph, &allocator.hooks);
     let mut plan = Plan::new(&graph, allocator, watches_leaks, is_inlined);
 
-    let log = Log::add_to(&mut module, embedding);
+    let log = Log::add_to(&mut module, embedding, layout.bytes);
     let watch = Watch::add_to(&mut module, &log);
     shadow_stack::add(&mut module, &graph, &plan, &log, &watch);
     let roots = watches_leaks.then(|| roots::add(&mut module, &log));

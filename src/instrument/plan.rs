@@ -18,6 +18,8 @@ pub enum Step {
     Push(u32),
     /// The same, and put the top back afterwards. The function's calls to itself then need nothing.
     PushAndPop(u32),
+    /// The same, for a function that the host may call with no wrapper to put the top back. It keeps its slot.
+    PushAndReset(u32),
     /// Hand the slot on to the callee.
     Share,
     /// Put the top back afterwards, or a loop inside an allocator would push it up without end.
@@ -137,8 +139,10 @@ impl Plan {
                     call.in_loop.then_some(Step::Share)
                 } else if shares {
                     (!pops).then_some(Step::Share)
+                } else if pops {
+                    Some(Step::PushAndPop(site))
                 } else {
-                    Some(if pops { Step::PushAndPop(site) } else { Step::Push(site) })
+                    Some(if graph.is_in_hosts_table[function] { Step::PushAndReset(site) } else { Step::Push(site) })
                 };
                 self.steps[function].extend(step.map(|step| (call.offset, step)));
             }
@@ -161,7 +165,7 @@ impl Plan {
             let next: Vec<_> = (0..functions).map(ends_next).collect();
             ends[..functions].copy_from_slice(&next);
             for (ends, members) in ends.iter_mut().zip(&graph.callees).skip(functions) {
-                *ends = members.iter().all(|&function| next[function]);
+                *ends = members.iter().all(|&member| next.get(member).is_none_or(|&ends| ends));
             }
         }
         ends

@@ -36,7 +36,7 @@ impl Rewriter<'_> {
         for &block in &body.busy_blocks {
             self.rewrite_block(&mut function.builder_mut().instr_seq(block));
         }
-        if self.steps.iter().any(|(_, step)| matches!(step, Step::Push(_) | Step::Share)) {
+        if self.steps.iter().any(|(_, step)| matches!(step, Step::Push(_) | Step::PushAndReset(_) | Step::Share)) {
             function.builder_mut().func_body().global_get_at(0, self.log.stack_top).local_set_at(1, self.slot);
         }
     }
@@ -49,7 +49,7 @@ impl Rewriter<'_> {
                 .flatten()
                 .map(|found| self.steps[found].1);
             match step {
-                Some(Step::Push(site)) => self.log.push_frame(code, slot, site),
+                Some(Step::Push(site) | Step::PushAndReset(site)) => self.log.push_frame(code, slot, site),
                 Some(Step::PushAndPop(site)) => self.log.push_frame(code.global_get(top).local_set(slot), slot, site),
                 Some(Step::Share) => _ = code.local_get(slot).global_set(top),
                 Some(Step::Restore) => _ = code.global_get(top).local_set(slot),
@@ -58,7 +58,7 @@ impl Rewriter<'_> {
             let grows_memory = matches!(instruction, Instr::MemoryGrow(_))
                 || matches!(&instruction, Instr::Call(call) if Some(call.func) == self.host_grower);
             code.instrs_mut().push((instruction, position));
-            if let Some(Step::PushAndPop(_) | Step::Restore) = step {
+            if let Some(Step::PushAndPop(_) | Step::PushAndReset(_) | Step::Restore) = step {
                 code.local_get(slot).global_set(top);
             }
             if grows_memory {

@@ -100,6 +100,7 @@ impl Strategy {
             sites,
             sees_frees: frees_unseen.is_none(),
             explains_growth: self.go.is_none() && self.counted.is_none(),
+            counts_growth: self.counted == Some(Counted::Growth),
             heap: None,
             wrappers: wrappers.iter().copied().collect(),
             doubts: doubts.clone(),

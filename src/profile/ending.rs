@@ -9,6 +9,11 @@ impl Ending {
         Self { kind: kind.into(), ..Self::default() }
     }
 
+    /// For a guest that has run this long, and has not ended.
+    pub fn checkpoint(elapsed: std::time::Duration) -> Self {
+        Self { detail: format!("{elapsed:.1?}"), ..Self::of_kind(EndingKind::Running) }
+    }
+
     /// What a shell reports for a program that ends this way.
     pub fn exit_status(&self) -> i32 {
         match self.kind() {

@@ -5,16 +5,20 @@ mod encode;
 mod ending;
 mod leaks;
 mod marks;
+mod merge;
 
 #[allow(clippy::all, reason = "generated")]
 mod proto {
     include!(concat!(env!("OUT_DIR"), "/memprofile.rs"));
 }
 
+use std::time::{Duration, SystemTime};
+
 use rustc_hash::FxHashSet;
 
 pub use decode::decode;
 pub use encode::encode;
+pub use merge::{Part, merge};
 pub use proto::ending::Kind as EndingKind;
 pub use proto::{
     Blocks, Ending, Growth, InvalidFree, LeakClass, LeakGroup, LeakRoot, LeakStep, Leaks, Mark, Moment, Run, TrapFrame,
@@ -149,6 +153,12 @@ impl Profile {
     pub fn push_stack(&mut self, parent: StackId, location: u32) -> StackId {
         self.stacks.push(Stack { parent, location });
         self.stacks.len() as StackId - 1
+    }
+
+    /// Dates a run that has just ended.
+    pub fn end_now(&mut self, duration: Duration) {
+        let start = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(duration);
+        (self.time_nanos, self.duration_nanos) = (start.as_nanos() as i64, duration.as_nanos() as i64);
     }
 
     pub fn leaks(&self) -> Option<&Leaks> {

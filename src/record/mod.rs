@@ -47,8 +47,9 @@ pub struct Recorder {
     retention: Option<Box<Retention>>,
     phases: Phases,
     timeline: Timeline,
-    /// When the latest batch ended.
-    micros: u64,
+    /// The stretch of time that the latest batch fell in, and its length in words.
+    micros: Range<u64>,
+    batch_length: usize,
     words_replayed: usize,
     /// For how many more batches the allocation that made memory grow is awaited.
     awaits_allocation: u32,
@@ -73,7 +74,8 @@ impl Recorder {
             retention: None,
             phases: Phases::default(),
             timeline: Timeline::default(),
-            micros: 0,
+            micros: 0..0,
+            batch_length: 0,
             words_replayed: 0,
             awaits_allocation: 0,
             refused_memory: None,
@@ -82,23 +84,22 @@ impl Recorder {
 
     /// Takes in whole events that took no time.
     pub fn replay(&mut self, words: &[u32]) -> Result<()> {
-        self.replay_batch(words, self.micros..self.micros, &mut |_| {})
+        self.replay_batch(words, 0..0, &mut |_| {})
     }
 
     /// Takes in whole events, which are spread evenly over `micros`. `observe` is called after the batch, and as
     /// soon as an allocation that made memory grow is in the figures.
     pub fn replay_batch(&mut self, batch: &[u32], micros: Range<u64>, observe: &mut dyn FnMut(&Self)) -> Result<()> {
-        let start = micros.start.max(self.micros);
-        self.micros = micros.end.max(start);
+        let start = micros.start.max(self.micros.end);
+        (self.micros, self.batch_length) = (start..micros.end.max(start), batch.len());
         self.awaits_allocation = self.awaits_allocation.saturating_sub(1);
         let mut words = batch;
         loop {
             let (is_awaiting, live_before) = (self.awaits_allocation > 0, self.tallies.live_bytes());
             let stride = if is_awaiting { 0 } else { (self.words_replayed + batch.len()) / LOOKS_PER_DOUBLING };
             words = self.replay_down_to(words, words.len().saturating_sub(stride + 1))?;
-            let left = u128::from(self.micros - start) * words.len() as u128 / batch.len().max(1) as u128;
             let (live, highest) = (self.tallies.live_bytes(), self.tallies.take_highest());
-            let micros = self.micros - left as u64;
+            let micros = self.time_before(words);
             self.timeline.note(Moment { micros, live, highest, linear_memory: self.linear_memory });
             if is_awaiting && live > live_before {
                 self.awaits_allocation = 0;
@@ -113,6 +114,12 @@ impl Recorder {
             observe(self);
         }
         Ok(())
+    }
+
+    /// The time at which this much of the batch is left.
+    fn time_before(&self, words: &[u32]) -> u64 {
+        let Range { start, end } = self.micros;
+        end - (u128::from(end - start) * words.len() as u128 / self.batch_length.max(1) as u128) as u64
     }
 
     /// Takes in events until at most `left` words are left, and returns those.
@@ -183,7 +190,7 @@ impl Recorder {
         let name = words.split_at_checked(length.div_ceil(4) as usize).filter(|_| length <= event::LONGEST_MARK);
         let (name, rest) = name.context("the event log ends inside a mark")?;
         let name: Vec<_> = name.iter().flat_map(|word| word.to_le_bytes()).take(length as usize).collect();
-        let phase = self.phases.mark(&String::from_utf8_lossy(&name), self.micros, &self.tallies);
+        let phase = self.phases.mark(&String::from_utf8_lossy(&name), self.time_before(rest), &self.tallies);
         self.contexts.enter_phase(phase)?;
         Ok(rest)
     }

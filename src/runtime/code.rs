@@ -73,7 +73,8 @@ fn explain(error: wasmtime::Error) -> anyhow::Error {
     let cause = error.root_cause().to_string();
     if cause.contains("legacy") {
         anyhow!(
-            "the module uses legacy exception handling, which wasmtime cannot run; build with \
+            "the module uses legacy exception handling, which wasmtime cannot run; run it under Node with \
+             `memprofile exec`, build with \
              `-mllvm -wasm-use-legacy-eh=false`, or convert it with `wasm-opt --translate-to-exnref`"
         )
     } else if ["enable", "disable", "support", "feature", "proposal"].iter().any(|word| cause.contains(word)) {

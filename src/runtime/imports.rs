@@ -79,7 +79,9 @@ fn stand_in(store: &mut Store<Host>, import: &ImportType, module: &Module) -> Re
         ExternType::Func(ty) => {
             let name = name(import);
             let trap = move || {
-                format_err!("it called the import {name}, which memprofile does not provide with that name and type")
+                format_err!(
+                    "it called the import {name}, which memprofile does not provide with that name and type; to run it with its own glue, use memprofile exec"
+                )
             };
             Func::new(store, ty, move |_, _, _| Err(trap())).into()
         }

@@ -9,7 +9,7 @@ use bytesize::ByteSize;
 use super::author::Author;
 use super::leaks::Remains;
 use super::{Finished, Session, headroom};
-use crate::profile::{Ending, EndingKind, Profile, Run};
+use crate::profile::{Ending, Profile, Run};
 use crate::record::{Census, Recorder, Recording, event};
 use crate::runtime::{Events, Feed, Gate, Halted, HostMemories, Mode, Probe};
 
@@ -33,8 +33,7 @@ impl Live<'_> {
     }
 
     fn checkpoint(&self) -> Run {
-        let ending = Ending { detail: format!("{:.1?}", self.elapsed()), ..Ending::of_kind(EndingKind::Running) };
-        Run { ending: Some(ending), counts_growth: self.session.settings.instrument.counts_growth, ..Run::default() }
+        Run { ending: Some(Ending::checkpoint(self.elapsed())), ..Run::default() }
     }
 
     /// Holds the guest until [`Self::resume`]. The profile has a leak scan, if the allocator allows one.

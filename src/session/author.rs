@@ -1,6 +1,6 @@
 //! Makes whole profiles out of recordings, wherever the guest ran.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -29,8 +29,7 @@ impl<'a> Original<'a> {
 
     /// Adds what every kind of profile says of its module and its run, which has just ended.
     pub fn sign(&self, profile: &mut Profile, mut run: Run, duration: Duration) {
-        let start = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(duration);
-        (profile.time_nanos, profile.duration_nanos) = (start.as_nanos() as i64, duration.as_nanos() as i64);
+        profile.end_now(duration);
         profile.program = Program { name: self.wasm.file_name(), build_id: self.hash.to_hex()[..32].to_owned() };
         run.format_version = FORMAT_VERSION;
         run.dependencies = findings::dependencies(profile, &self.layout);

@@ -12,6 +12,7 @@ const WAY_OUT: &str = "profile a less optimised build, or name its functions wit
 
 pub fn add(run: &mut Run, recording: &Recording, manifest: &Manifest, layout: &Layout) {
     run.linear_memory = Some(recording.linear_memory);
+    run.counts_growth = manifest.counts_growth;
     run.doubts.extend(manifest.doubts.iter().cloned());
     run.notes.extend(manifest.notes.iter().cloned());
     let Anomalies { double_frees, unknown_frees, unseen_frees, foreign_growth: (growths, grown), bypasses } =

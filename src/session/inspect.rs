@@ -75,7 +75,10 @@ pub fn inspect(wasm: &Wasm, options: &Options, debug_files: &[PathBuf]) -> Resul
         advice.push("it is no command, so choose an export with --invoke 'NAME(ARGS)'".to_owned());
     }
     if !missing_imports.is_empty() {
-        advice.push("to run code that calls the missing imports, build it for WASI".to_owned());
+        advice.push(
+            "for code that calls the missing imports, profile it in its own host: memprofile exec -- node APP"
+                .to_owned(),
+        );
     }
     Ok(Inspection {
         module: wasm.file_name(),

@@ -27,7 +27,8 @@ use crate::runtime::{
 };
 use crate::symbols::{Symbolizer, demangle};
 pub use allocations::Live;
-use author::Original;
+pub use author::{Author, Original};
+pub use headroom::{Alarm, watch as watch_headroom};
 pub use inspect::{AllocatorFunction, Inspection, inspect};
 pub use lookup::{Visibility, visibility};
 
@@ -166,7 +167,6 @@ impl<'a> Session<'a> {
                 never_called
                     .then(|| "the guest exited as it was initialised, so the export was never called".to_owned()),
             ),
-            counts_growth: self.settings.instrument.counts_growth,
             hit_memory_limit: outcome.hit_memory_limit,
             calls_planned: self.settings.guest.iterations,
             calls_returned: outcome.calls_returned.saturating_sub(self.settings.guest.warmup),

@@ -1,0 +1,18 @@
+//! Profiles a module that runs in its own host. The host only moves bytes: the rewriter and the recorder are the usual ones.
+
+mod header;
+mod node;
+mod prepared;
+mod recording;
+mod replay;
+mod spool;
+
+pub use node::{NodeSession, NodeSettings};
+pub use prepared::Prepared;
+pub use recording::START as RECORDING_START;
+pub use replay::{Replay, import};
+
+/// The ES module that records in a page.
+pub fn page_script() -> String {
+    crate::render::bundle(&[include_str!("js/intercept.cjs"), include_str!("js/page.js")])
+}

@@ -1,0 +1,204 @@
+//! Replays the recordings of any number of instances into one profile.
+
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::Receiver;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use rustc_hash::FxHashMap;
+
+use super::Prepared;
+use super::header::{self, Header, ModuleId};
+use super::recording::{self, NewerFormat, Record, START};
+use crate::files;
+use crate::module::{MAX_MODULE_BYTES, Wasm};
+use crate::profile::{self, Part, Profile};
+use crate::record::Recorder;
+use crate::session::{Alarm, Author, watch_headroom};
+
+/// Each takes about 150 kB.
+const MOST_INSTANCES: usize = 20_000;
+
+/// A module's position among those that are known.
+type ModuleNumber = usize;
+
+struct Instance {
+    module: ModuleNumber,
+    recorder: Recorder,
+    /// Whether the recording vouches for its end.
+    is_done: bool,
+    observe: Box<dyn FnMut(&Recorder)>,
+    alarms: Option<Receiver<Alarm>>,
+}
+
+/// The instances of one recording, by their numbers in it.
+#[derive(Default)]
+pub struct Numbering(FxHashMap<u32, usize>);
+
+#[derive(Default)]
+pub struct Replay {
+    modules: Vec<Prepared>,
+    instances: Vec<Instance>,
+    /// In milliseconds since 1970. That of the first events, unless it is set before.
+    pub start: Option<f64>,
+    /// Where warnings about memory go, while the guests run.
+    pub warn: Option<fn(&str)>,
+    /// Where to look for the original of a module that a recording describes.
+    candidates: Vec<PathBuf>,
+    folder: PathBuf,
+    debug_files: Vec<PathBuf>,
+}
+
+/// A fault of the module, which says nothing against the recording.
+#[derive(Debug)]
+struct Unusable(anyhow::Error);
+
+impl std::fmt::Display for Unusable {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "{:#}", self.0)
+    }
+}
+
+/// Reads a page's recording. `modules` are the originals, if they are no longer where they were.
+pub fn import(path: &Path, modules: &[PathBuf], debug_files: &[PathBuf], demangles: bool) -> Result<Profile> {
+    let mut input = BufReader::new(files::open(path)?);
+    ensure!(
+        input.fill_buf().context("cannot be read")?.starts_with(START),
+        "this is not a recording; pass the bytes that recording() or download() gave, saved as they are"
+    );
+    let (candidates, debug_files) = (modules.to_vec(), debug_files.to_vec());
+    let mut replay = Replay { candidates, debug_files, folder: path.with_file_name(""), ..Replay::default() };
+    let is_whole = replay.read(&mut input, &mut Numbering::default()).map_err(|error| {
+        match error.is::<Unusable>() || error.is::<NewerFormat>() {
+            true => error,
+            false => anyhow!("the recording is damaged ({error:#}); record it again, and save it as binary data"),
+        }
+    })?;
+    ensure!(
+        !replay.instances.is_empty(),
+        "the recording holds no instance; import the script before the instrumented module is instantiated"
+    );
+    let mut profile = replay.profile(demangles)?;
+    if !is_whole || replay.unfinished() > 0 {
+        let doubt = "the recording is cut short, so the figures end where it does".to_owned();
+        profile.run.get_or_insert_default().doubts.push(doubt);
+    }
+    Ok(profile)
+}
+
+impl Replay {
+    pub fn add_module(&mut self, module: Prepared) {
+        self.modules.push(module);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.instances.is_empty()
+    }
+
+    /// How many instances may have had more events than the recordings hold.
+    pub fn unfinished(&self) -> usize {
+        self.instances.iter().filter(|instance| !instance.is_done).count()
+    }
+
+    /// Takes in a recording, or its next part. Says whether that ended where a record does.
+    pub fn read(&mut self, input: &mut impl Read, numbering: &mut Numbering) -> Result<bool> {
+        while let Some((number, record)) = recording::next(input)? {
+            let instance = numbering.0.get(&number).copied().context("a record names an instance that was not begun");
+            match record {
+                Record::Start => numbering.0.clear(),
+                Record::Instance { module, description } => {
+                    _ = numbering.0.insert(number, self.begin(&module, &description)?)
+                }
+                Record::Events { from, to, words, is_whole } => {
+                    let replayed = self.replay(instance?, &words, from, to);
+                    if !is_whole {
+                        // The events before the one that is cut are in the figures.
+                        return Ok(false);
+                    }
+                    replayed?;
+                }
+                Record::Done => self.instances[instance?].is_done = true,
+                Record::Cut => return Ok(false),
+            }
+        }
+        Ok(true)
+    }
+
+    fn begin(&mut self, id: &ModuleId, description: &[u8]) -> Result<usize> {
+        if self.instances.len() >= MOST_INSTANCES {
+            bail!(Unusable(anyhow!("there are more than {MOST_INSTANCES} instances; record a shorter run")));
+        }
+        let module = self.modules.iter().position(|module| module.id == *id).unwrap_or(self.modules.len());
+        if module == self.modules.len() {
+            let header = header::decode(id, description)?;
+            let wasm = self.find_original(&header).map_err(|error| anyhow!(Unusable(error)))?;
+            self.modules.push(Prepared { wasm, manifest: header.manifest, id: *id });
+        }
+        let prepared = &self.modules[module];
+        let mut instance =
+            Instance { module, recorder: prepared.recorder(), is_done: false, observe: Box::new(|_| {}), alarms: None };
+        if self.warn.is_some() {
+            let (observe, alarms) = watch_headroom(&prepared.wasm.layout(&[])?, prepared.manifest.sees_frees, None);
+            (instance.observe, instance.alarms) = (Box::new(observe), Some(alarms));
+        }
+        self.instances.push(instance);
+        Ok(self.instances.len() - 1)
+    }
+
+    fn find_original(&self, header: &Header) -> Result<Wasm> {
+        let name = header.path.to_string_lossy().rsplit(['/', '\\']).next().unwrap_or_default().to_owned();
+        let usual = [self.folder.join(&name), PathBuf::from(&name), header.path.clone()]
+            .into_iter()
+            .filter(|path| path.is_file());
+        let places = if self.candidates.is_empty() { usual.collect() } else { self.candidates.clone() };
+        for path in &places {
+            let wasm = files::read(path, MAX_MODULE_BYTES).and_then(|content| Wasm::new(path, content));
+            let wasm = wasm.with_context(|| path.display().to_string())?;
+            if blake3::hash(&wasm.bytes).as_bytes()[..] == header.hash {
+                let recorded: Vec<_> = header.debug_files.iter().filter(|path| path.is_file()).cloned().collect();
+                wasm.layout(if self.debug_files.is_empty() { &recorded } else { &self.debug_files })?;
+                return Ok(wasm);
+            }
+        }
+        let way_out = format!("pass the {name} that was given to memprofile instrument with --module");
+        match places.last() {
+            Some(path) => bail!("it was made by another module than {}; {way_out}", path.display()),
+            None => bail!("its module is no longer at {}; {way_out}", header.path.display()),
+        }
+    }
+
+    fn replay(&mut self, instance: usize, words: &[u32], from: f64, to: f64) -> Result<()> {
+        let (start, instance) = (*self.start.get_or_insert(from), &mut self.instances[instance]);
+        // A conversion to an integer makes any value one, and a year is far more than any run takes.
+        let micros = |time: f64| (((time - start) * 1000.0) as u64).min(1 << 45);
+        instance.is_done = false;
+        instance.recorder.replay_batch(words, micros(from)..micros(to), &mut instance.observe)?;
+        for (alarm, warn) in instance.alarms.iter().flat_map(Receiver::try_iter).zip(self.warn.iter().cycle()) {
+            let module = &self.modules[instance.module];
+            warn(&alarm.describe(&Author::new(&module.original()?, &module.manifest, true)));
+        }
+        Ok(())
+    }
+
+    pub fn profile(&self, demangles: bool) -> Result<Profile> {
+        let (mut parts, mut modules_named) = (Vec::new(), FxHashMap::<_, u32>::default());
+        for (number, module) in self.modules.iter().enumerate() {
+            let instances = self.instances.iter().filter(|instance| instance.module == number);
+            if instances.clone().next().is_none() {
+                continue;
+            }
+            let name = match *modules_named.entry(module.wasm.file_name()).and_modify(|times| *times += 1).or_insert(1)
+            {
+                1 => module.wasm.file_name(),
+                times => format!("{} ({times})", module.wasm.file_name()),
+            };
+            let profiles = module.profiles(instances.map(|instance| &instance.recorder), demangles)?;
+            parts.extend((1..).zip(profiles).map(|(count, profile): (u32, _)| Part {
+                module: name.clone(),
+                instance: format!("{name}#{count}"),
+                profile,
+            }));
+        }
+        profile::merge(parts)
+    }
+}
