@@ -24,6 +24,7 @@ const PARTS: &[(&str, Part)] = &[
     ("one-core", one_core),
     ("memory", own_memory),
     ("extremes", extremes),
+    ("node", node),
     ("peer", peer),
     ("yosys", yosys::measure),
 ];
@@ -114,6 +115,20 @@ fn extremes(bench: &Bench) {
         let timing = bench.once(bench.memprofile().arg(fixture(&format!("wat/{module}.wat"))).arg("-q").args(flags));
         println!("| {title} | {:.1} s | {} |", timing.seconds, mebibytes(timing.peak_bytes));
     }
+}
+
+fn node(bench: &Bench) {
+    if !bench.has("node", &["--version"]) {
+        return;
+    }
+    ratio_table("Under Node", &["rust/json-release", "native/c-words", "native/c-churn"], |name| {
+        let (mut plain, mut profiled) = (bench.program("node"), bench.memprofile());
+        profiled.args(["exec", "-q", "--", "node"]);
+        for command in [&mut plain, &mut profiled] {
+            command.arg("--no-warnings").arg(fixture("js/wasi.mjs")).arg(fixture(&format!("{name}.wasm")));
+        }
+        bench.alternate([plain, profiled])
+    });
 }
 
 fn peer(bench: &Bench) {

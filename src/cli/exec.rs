@@ -57,7 +57,8 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
         debug_files: arguments.module.debug_files.clone(),
         only: arguments.only.clone(),
         demangles: !arguments.no_demangle,
-        note: output::note,
+        // The summary has the notes too.
+        note: if arguments.quiet { output::note } else { |_| {} },
         warn: output::warning,
     })?;
 

@@ -4,8 +4,8 @@ use anyhow::{Result, ensure};
 use rustc_hash::FxHashMap;
 
 use super::{
-    ALLOC_OBJECTS, ALLOC_SPACE, EMPTY_STACK, FORMAT_VERSION, INSTANCE_LABEL, Line, Location, MODULE_LABEL, Mark,
-    Moment, Profile, Run, Sample, SampleType,
+    ALLOC_OBJECTS, ALLOC_SPACE, EMPTY_STACK, FORMAT_VERSION, INSTANCE_LABEL, INUSE_SPACE, Line, Location, MODULE_LABEL,
+    Mark, Moment, Profile, Run, Sample, SampleType,
 };
 
 const TIMELINE_POINTS: u64 = 1024;
@@ -18,9 +18,17 @@ pub struct Part {
 }
 
 pub fn merge(mut parts: Vec<Part>) -> Result<Profile> {
-    if let [_] = parts[..] {
-        return Ok(parts.remove(0).profile);
-    }
+    // Glue has tiny wasm-gc helpers, which must not cost the real module its live figures.
+    let lacks_live = |part: &Part| part.profile.type_index(INUSE_SPACE).is_none();
+    let has_live = !parts.iter().all(lacks_live);
+    let idle = parts.extract_if(.., |part| has_live && lacks_live(part) && part.profile.totals()[1] == 0);
+    let left_out: Vec<_> = idle.map(|part| format!("{} allocated no bytes, and is left out", part.instance)).collect();
+    let mut whole = if parts.len() == 1 { parts.remove(0).profile } else { merge_several(parts)? };
+    whole.run.get_or_insert_default().notes.extend(left_out);
+    Ok(whole)
+}
+
+fn merge_several(mut parts: Vec<Part>) -> Result<Profile> {
     // A profile that lacks sample types lacks the last ones.
     let types = parts.iter().map(|part| &part.profile.sample_types).min_by_key(|types| types.len()).cloned();
     let types =
@@ -42,8 +50,10 @@ pub fn merge(mut parts: Vec<Part>) -> Result<Profile> {
             whole.program = first.profile.program.clone();
         }
         run.notes.push(match loses_types {
-            true => "one module's frees are not seen, so no module has live or peak figures; leave it out with --only"
-                .to_owned(),
+            true => {
+                "one module's frees are not seen, so no module has live or peak figures; choose the modules with --only"
+                    .to_owned()
+            }
             false => "each instance has a peak of its own, and the total is their sum".to_owned(),
         });
     }
