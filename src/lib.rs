@@ -46,7 +46,11 @@
 mod analysis;
 mod api;
 mod cli;
+#[cfg(test)]
+mod equivalence;
 mod files;
+#[cfg(any(test, fuzzing))]
+mod fuzzing;
 mod hosts;
 mod instrument;
 mod module;

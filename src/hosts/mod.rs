@@ -10,6 +10,8 @@ mod spool;
 pub use node::{NodeSession, NodeSettings};
 pub use prepared::Prepared;
 pub use recording::START as RECORDING_START;
+#[cfg(any(test, fuzzing))]
+pub use replay::Numbering;
 pub use replay::{Replay, import};
 
 /// The ES module that records in a page.

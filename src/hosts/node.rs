@@ -14,7 +14,7 @@ use super::spool::{Kind, Spool};
 use super::{Prepared, Replay};
 use crate::instrument::{Host, Options};
 use crate::module::{Layout, Wasm};
-use crate::profile::{Ending, Profile};
+use crate::profile::{Ending, EndingKind, Profile};
 
 pub struct NodeSettings {
     pub options: Options,
@@ -77,20 +77,18 @@ impl NodeSession {
     pub fn poll(&mut self) -> Result<bool> {
         let mut has_worked = false;
         for letter in self.spool.letters()? {
-            if let Kind::Piece(piece) = letter.kind
-                && piece != self.streams.get(&letter.name).map_or(0, |stream| stream.0)
-            {
+            if let Kind::Piece(piece) = letter.kind {
+                let (next, numbering) = self.streams.entry(letter.name.clone()).or_default();
+                if piece == *next {
+                    (*next, has_worked) = (piece + 1, true);
+                    self.spool.take(&letter, |file| self.replay.read(file, numbering))?;
+                }
                 continue;
             }
-            let content = self.spool.take(&letter)?;
+            let content = self.spool.take_bytes(&letter)?;
             has_worked = true;
             match letter.kind {
                 Kind::Question => self.answer(letter.name, content)?,
-                Kind::Piece(_) => {
-                    let (next, numbering) = self.streams.entry(letter.name).or_default();
-                    *next += 1;
-                    self.replay.read(&mut &content[..], numbering)?;
-                }
                 Kind::Rejected => {
                     let Some((name, answer)) = self.asked.get(&letter.name).and_then(|hash| self.answers.get_mut(hash))
                     else {
@@ -100,7 +98,7 @@ impl NodeSession {
                     answer.clear();
                     self.leave_untouched(&name, &format!("Node does not compile it once it is rewritten: {cause}"));
                 }
-                Kind::Broken => self.is_broken = true,
+                Kind::Broken | Kind::Piece(_) => self.is_broken = true,
                 Kind::Old => bail!(
                     "Node {} cannot run a module with two memories, which profiling needs; use Node 22 or later",
                     String::from_utf8_lossy(&content)
@@ -163,12 +161,12 @@ impl NodeSession {
                     .to_owned(),
             );
         }
-        if self.is_broken {
+        if self.is_broken || self.spool.has_unsent_fault() {
             run.doubts.push(
                 "events were lost, since Node could not write to the temporary folder; set TMPDIR to another"
                     .to_owned(),
             );
-        } else if self.replay.unfinished() > 0 && ending.kind() != crate::profile::EndingKind::Running {
+        } else if self.replay.unfinished() > 0 && ending.kind() != EndingKind::Running {
             run.notes.push(
                 "a process or a worker was killed, so the events of its last 10 ms or so may be missing".to_owned(),
             );

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::Prepared;
 use super::header::{self, Header, ModuleId};
-use super::recording::{self, NewerFormat, Record, START};
+use super::recording::{self, Buffers, NewerFormat, Record, START};
 use crate::files;
 use crate::module::{MAX_MODULE_BYTES, Wasm};
 use crate::profile::{self, Part, Profile};
@@ -39,6 +39,7 @@ pub struct Numbering(FxHashMap<u32, usize>);
 pub struct Replay {
     modules: Vec<Prepared>,
     instances: Vec<Instance>,
+    buffers: Buffers,
     /// In milliseconds since 1970. That of the first events, unless it is set before.
     pub start: Option<f64>,
     /// Where warnings about memory go, while the guests run.
@@ -102,15 +103,16 @@ impl Replay {
 
     /// Takes in a recording, or its next part. Says whether that ended where a record does.
     pub fn read(&mut self, input: &mut impl Read, numbering: &mut Numbering) -> Result<bool> {
-        while let Some((number, record)) = recording::next(input)? {
+        let mut buffers = std::mem::take(&mut self.buffers);
+        while let Some((number, record)) = recording::next(input, &mut buffers)? {
             let instance = numbering.0.get(&number).copied().context("a record names an instance that was not begun");
             match record {
                 Record::Start => numbering.0.clear(),
                 Record::Instance { module, description } => {
-                    _ = numbering.0.insert(number, self.begin(&module, &description)?)
+                    _ = numbering.0.insert(number, self.begin(&module, description)?)
                 }
                 Record::Events { from, to, words, is_whole } => {
-                    let replayed = self.replay(instance?, &words, from, to);
+                    let replayed = self.replay(instance?, words, from, to);
                     if !is_whole {
                         // The events before the one that is cut are in the figures.
                         return Ok(false);
@@ -121,6 +123,7 @@ impl Replay {
                 Record::Cut => return Ok(false),
             }
         }
+        self.buffers = buffers;
         Ok(true)
     }
 

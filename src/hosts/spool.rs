@@ -1,16 +1,18 @@
 //! The private folder through which Node processes talk to us. Each file appears by a rename.
+//! Those from Node start with the 32-bit length of what counts in them.
 //!
 //! | File | From | Holds |
 //! | --- | --- | --- |
 //! | `NAME.question` | Node | A line of JSON with the files read lately and the URL, then a module |
 //! | `NAME.answer` | us | The rewritten module, or nothing to leave it as it is |
 //! | `NAME.rejected` | Node | Why that did not compile |
-//! | `NAME.N.piece` | Node | The next part of one instance's recording. Node waits when we fall behind |
+//! | `NAME.N.piece` | Node | The next part of one instance's recording. Node waits for an old one in `read/`, and writes over it |
 //! | `NAME.broken` | Node | Nothing. Something could not be written |
 //! | `NAME.old` | Node | Its version, which cannot run a rewritten module |
 
 use std::ffi::OsString;
-use std::fs;
+use std::fs::{self, File};
+use std::io::{self, Read};
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;
@@ -21,6 +23,7 @@ const SCRIPTS: [(&str, &str); 4] = [
     ("spool.cjs", include_str!("js/spool.cjs")),
     ("collector.cjs", include_str!("js/collector.cjs")),
 ];
+const READ_FOLDER: &str = "read";
 const CANNOT_WRITE: &str = "the temporary folder cannot be written; free some room, or set TMPDIR to another";
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -47,6 +50,7 @@ impl Spool {
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
         let folder = builder.prefix("memprofile-").tempdir().context(CANNOT_WRITE)?;
+        fs::create_dir(folder.path().join(READ_FOLDER)).context(CANNOT_WRITE)?;
         let pid = std::process::id().to_string();
         for (name, content) in SCRIPTS.into_iter().chain([("pid", pid.as_str())]) {
             fs::write(folder.path().join(name), content).context(CANNOT_WRITE)?;
@@ -79,11 +83,29 @@ impl Spool {
         Ok(letters)
     }
 
-    pub fn take(&self, letter: &Letter) -> Result<Vec<u8>> {
+    /// Has `read` read a letter, and then takes that away.
+    pub fn take<T>(&self, letter: &Letter, read: impl FnOnce(&mut io::Take<File>) -> Result<T>) -> Result<T> {
         let path = self.0.path().join(&letter.file);
-        let content = fs::read(&path)?;
-        fs::remove_file(path)?;
-        Ok(content)
+        let (mut file, mut length) = (File::open(&path)?, [0; 4]);
+        file.read_exact(&mut length)?;
+        let result = read(&mut file.take(u32::from_ne_bytes(length).into()))?;
+        match letter.kind {
+            Kind::Piece(_) => fs::rename(path, self.0.path().join(READ_FOLDER).join(&letter.file)),
+            _ => fs::remove_file(path),
+        }?;
+        Ok(result)
+    }
+
+    pub fn take_bytes(&self, letter: &Letter) -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.take(letter, |file| Ok(file.read_to_end(&mut bytes)?))?;
+        Ok(bytes)
+    }
+
+    /// Whether Node failed even to report a fault, as on a full disk.
+    pub fn has_unsent_fault(&self) -> bool {
+        let files = fs::read_dir(self.0.path()).into_iter().flatten().flatten();
+        files.into_iter().any(|file| file.file_name().to_string_lossy().ends_with(".broken.unfinished"))
     }
 
     pub fn answer(&self, name: &str, content: &[u8]) -> Result<()> {

@@ -2,7 +2,8 @@
 
 use walrus::ir::{BinaryOp, LoadKind, MemArg, StoreKind, UnaryOp, Value};
 use walrus::{
-    ConstExpr, FunctionBuilder, FunctionId, GlobalId, InstrSeqBuilder, LocalId, MemoryId, Module, ModuleLocals, ValType,
+    CompositeType, ConstExpr, FunctionBuilder, FunctionId, FunctionType, GlobalId, InstrSeqBuilder, LocalId, MemoryId,
+    Module, ModuleLocals, ModuleTypes, TypeId, ValType,
 };
 
 use super::log_memory::{
@@ -63,6 +64,16 @@ impl Operand {
     }
 }
 
+/// The type of a host's function. Walrus may offer one that only looks alike, from a recursion group.
+fn plain_type(types: &mut ModuleTypes, results: &[ValType]) -> TypeId {
+    let offered = types.add(&[], results);
+    if types.rec_group_for_type(offered).is_none_or(|group| group.types.len() == 1) {
+        return offered;
+    }
+    let signature = CompositeType::Function(FunctionType::new([].into(), results.into()));
+    types.add_rec_group(1, |_| vec![(signature, true, None)])[0]
+}
+
 fn at(offset: u32) -> MemArg {
     MemArg { align: WORD, offset: offset.into() }
 }
@@ -76,7 +87,7 @@ impl Log {
         let from =
             if embedding == Embedding::Hosted(Host::Rust) { own_hook_module(original) } else { HOOK_MODULE.to_owned() };
         let mut import = |name, results: &[ValType]| {
-            let ty = module.types.add(&[], results);
+            let ty = plain_type(&mut module.types, results);
             module.add_import_func(&from, name, ty).0
         };
         let is_reentered = matches!(embedding, Embedding::Hosted(_)).then(|| import(REENTERED_NAME, &[ValType::I32]));

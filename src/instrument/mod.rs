@@ -29,9 +29,9 @@ mod watch;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
-use walrus::ModuleConfig;
+use walrus::{InstrLocId, ModuleConfig};
 
-use crate::module::Layout;
+use crate::module::{Layout, embed};
 use call_graph::CallGraph;
 use log_writer::Log;
 pub use named::NamedAllocator;
@@ -146,12 +146,17 @@ pub fn instrument(
         options.watches_leaks || options.watches_leaks_if_able && strategy.allocator.frees_unseen.is_none();
     // Another host prints its own stack traces, where we would map ours back.
     let is_hosted = matches!(embedding, Embedding::Hosted(_));
+    let spelled_out = embed::spell_out_type_groups(layout.bytes);
+    let bytes = spelled_out.as_deref().unwrap_or(layout.bytes);
+    // The code comes after the types, so all of it has moved by the same amount.
+    let moved = bytes.len().wrapping_sub(layout.bytes.len());
     let mut module = ModuleConfig::new()
+        .on_instr_loc(move |offset| InstrLocId::new(offset.wrapping_sub(moved) as u32))
         .generate_name_section(is_hosted)
         .generate_producers_section(false)
         .preserve_code_transform(!is_hosted)
         .function_order(|_, functions| functions.sort_by_key(|function| function.id()))
-        .parse(layout.bytes)
+        .parse(bytes)
         .context("the module cannot be rewritten; build it without the feature named here")?;
     if let Some(counted) = strategy.counted {
         let counter = counted::add(&mut module, counted);

@@ -60,7 +60,7 @@ fn split_parameters(text: &str) -> Option<(&str, Vec<&str>)> {
 
 impl NamedAllocator {
     /// The functions that this names.
-    pub(super) fn resolve(&self, layout: &Layout) -> Result<Vec<u32>> {
+    pub fn resolve(&self, layout: &Layout) -> Result<Vec<u32>> {
         let text = &self.text;
         let mut functions = self.candidates(layout);
         let Some(&first) = functions.first() else {

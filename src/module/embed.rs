@@ -4,12 +4,14 @@ use std::ops::Range;
 
 use anyhow::{Context, Result};
 use wasm_encoder::{Encode, ExportKind};
-use wasmparser::{BinaryReader, Parser, Payload};
+use wasmparser::{BinaryReader, Parser, Payload, TypeSectionReader};
 
 use super::Layout;
 use super::layout::damaged;
 
+const GROUP_OF_ONE: [u8; 2] = [0x4e, 1];
 const HEADER_BYTES: usize = 8;
+const TYPE_SECTION: u8 = 1;
 const EXPORT_SECTION: u8 = 7;
 
 /// Where each core module lies, in nested components too.
@@ -57,6 +59,28 @@ pub fn replace_core(binary: &[u8], old: Range<usize>, module: Vec<u8>) -> Result
     let inner = replace_core(&binary[contents.clone()], old.start - contents.start..old.end - contents.start, module)?;
     let (bytes, position) = replace_section(binary, start, &contents, &inner.bytes);
     Ok(Embedded { bytes, core: position + inner.core.start..position + inner.core.end })
+}
+
+/// Writes each type that is in no recursion group as a group of one, which means the same. Walrus would merge it with any
+/// type that looks alike, also with one in a group, which is another type. None for a module that has no need of this.
+pub fn spell_out_type_groups(module: &[u8]) -> Option<Vec<u8>> {
+    let (_, start, old) = sections(module).find(|section| section.0 == TYPE_SECTION)?;
+    let groups = TypeSectionReader::new(BinaryReader::new(&module[old.clone()], old.start)).ok()?;
+    let (mut contents, mut copied, mut is_needed) = (Vec::new(), old.start, false);
+    for (offset, group) in groups.into_iter_with_offsets().flatten() {
+        let is_plain = |ty: &wasmparser::SubType| match &ty.composite_type.inner {
+            wasmparser::CompositeInnerType::Func(function) => {
+                let mut values = function.params().iter().chain(function.results());
+                values.all(|value| value.as_reference_type().is_none_or(|reference| !reference.is_concrete_type_ref()))
+            }
+            _ => false,
+        };
+        is_needed |= group.is_explicit_rec_group() || !group.types().all(is_plain);
+        contents.extend(&module[std::mem::replace(&mut copied, offset)..offset]);
+        contents.extend(GROUP_OF_ONE.iter().filter(|_| !group.is_explicit_rec_group()));
+    }
+    contents.extend(&module[copied..old.end]);
+    is_needed.then(|| replace_section(module, start, &old, &contents).0)
 }
 
 /// WASI finds the guest's memory by an export, which a module that imports its memory may lack.

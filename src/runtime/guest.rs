@@ -157,10 +157,7 @@ impl Guest {
     }
 
     fn run_in(&self, store: &mut Store<Host>) -> Result<Outcome> {
-        let mut entry: Box<dyn Entry> = match &self.code.kind {
-            Kind::Module(module) => Box::new(CoreEntry::new(module, &self.settings, self.probe.feed())?),
-            Kind::Component(component) => Box::new(ComponentEntry::new(component, &self.settings)?),
-        };
+        let mut entry = prepare_call(&self.code, &self.settings, self.probe.feed())?;
         let started = entry.start(store);
         let ended_at_start = started.is_err();
         let result = match started {
@@ -215,6 +212,13 @@ impl Guest {
         }
         Ok(entry.results())
     }
+}
+
+pub fn prepare_call(code: &Code, settings: &GuestSettings, feed: Option<&Arc<Feed>>) -> Result<Box<dyn Entry>> {
+    Ok(match &code.kind {
+        Kind::Module(module) => Box::new(CoreEntry::new(module, settings, feed)?),
+        Kind::Component(component) => Box::new(ComponentEntry::new(component, settings)?),
+    })
 }
 
 fn cannot_start(host: &Host, error: &wasmtime::Error) -> anyhow::Error {

@@ -32,6 +32,8 @@ pub use engine::{Mode, TRAP_FRAMES, engine};
 pub use entry::{Invocation, check_entry};
 pub use feed::{Feed, GuestState};
 pub use gate::Gate;
+#[cfg(any(test, fuzzing))]
+pub use guest::prepare_call;
 pub use guest::{Events, Halted, Outcome, Probe};
 pub use host_memory::HostMemories;
 pub use imports::{check_imports, provided_imports};

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{Read, Write};
+use std::process::Stdio;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
@@ -62,6 +63,24 @@ fn a_bad_destination_is_refused_before_the_guest_runs() {
 fn a_full_disk_is_an_error() {
     let scratch = Scratch::new();
     scratch.refuses("@wat/never-frees.wat -o /dev/full", &["/dev/full", "No space left"]);
+}
+
+#[test]
+fn runs_that_write_one_file_at_once_leave_one_whole_profile() {
+    let scratch = Scratch::new();
+    let start = |guest: &str| {
+        scratch
+            .command(&format!("@native/{guest}.wasm -q -o p.pb.gz --checkpoint 1ms"))
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap()
+    };
+    for mut run in ["c-exact-O2", "c-phases", "c-exact-O2", "c-phases"].map(start) {
+        assert!(run.wait().unwrap().success());
+    }
+    let summary = scratch.json("summary", "p.pb.gz");
+    assert!([1_100_134, 2_160_014].contains(&summary["totals"]["alloc_space"].as_i64().unwrap()), "{summary}");
+    assert_eq!(fs::read_dir(scratch.path("")).unwrap().count(), 1);
 }
 
 fn plain_profile() -> Vec<u8> {

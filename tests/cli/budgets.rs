@@ -166,3 +166,10 @@ fn a_limit_that_could_not_have_failed_is_refused_or_warned_of() {
         .refuses("check guest.wat --max-memory 64KiB --iterations 2 --baseline one.pb.gz", &["--iterations 1 and 2"]);
     scratch.refuses("check guest.wat --save same -o same", &["two outputs"]);
 }
+
+#[test]
+fn the_stored_budget_of_each_version_opens_whole() {
+    let profile = "@native/c-exact-O2.wasm";
+    let output = Scratch::new().run(&format!("check {profile} --baseline {profile} --budget @formats/budget-v1.toml"));
+    assert_has(&output.stdout, &["8 limits", "make_peak"]);
+}

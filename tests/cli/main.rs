@@ -11,6 +11,7 @@ mod endings;
 mod exec;
 mod exports;
 mod fixtures;
+mod help;
 mod leaks;
 mod library;
 mod live;

@@ -1,11 +1,14 @@
-//! Random programs over a model allocator. Each is run by an interpreter here and by the binary, and the
-//! two must agree on the result and on every figure of every stack.
+//! Random programs over a model allocator. Each is run by an interpreter here, by the binary and through the
+//! library. All must agree on the result and on every figure of every stack.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
+use memprofile::{Options, Profiler};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
+use wasmtime::{Engine, Linker, Module, Store};
 
 use crate::support::{ALLOCATOR, Scratch, assert_has};
 
@@ -120,7 +123,7 @@ fn module(functions: &[Vec<Statement>], throws: bool) -> String {
     let table: Vec<_> = table.iter().map(|callee| format!("$f{callee}")).collect();
     let call = "(call $f0 (local.get 0)) (call $f1 (local.get 0))";
     format!(
-        r#"(module (tag $failure) {ALLOCATOR} (global $turn (mut i32) (i32.const 0)) (table funcref (elem {}))
+        r#"(module (tag $failure) {ALLOCATOR} (global $turn (mut i32) (i32.const 0)) (table (export "table") funcref (elem {}))
            (func $realloc (param i32 i32) (result i32) (call $free (local.get 0)) (return_call $malloc (local.get 1)))
            {functions} (func $main (export "main") (param i32) (result i32) {} (global.get $top)))"#,
         table.join(" "),
@@ -228,6 +231,17 @@ fn comparable(stacks: impl Iterator<Item = (Stack, [i64; 7])>, generator: &Gener
     sums
 }
 
+/// The rewriter keeps more books for a host that can call back, and that shares the table.
+fn run_in_own_host(text: &str, depth: u32, profile: &Path) -> wasmtime::Result<u32> {
+    let (profiler, engine) = (Profiler::new(text, &Options::default())?, Engine::default());
+    let (mut linker, mut store) = (Linker::new(&engine), Store::new(&engine, ()));
+    profiler.add_to_linker(&mut linker)?;
+    let instance = linker.instantiate(&mut store, &Module::new(&engine, profiler.wasm())?)?;
+    let result = instance.get_typed_func(&mut store, "main")?.call(&mut store, depth)?;
+    profiler.profile(&mut store, instance)?.save(profile)?;
+    Ok(result)
+}
+
 /// Returns how many stacks were compared.
 fn check(seed: u64) -> usize {
     let mut random = StdRng::seed_from_u64(seed);
@@ -249,11 +263,14 @@ fn check(seed: u64) -> usize {
     scratch.write("random.wat", &text);
     let output = scratch.run(&format!("random.wat --invoke main({depth}) --no-cache"));
     assert_has(&output.stderr, &[&format!("Returned: {}\n", machine.top)]);
-    let profiled = scratch.stacks("random.pb.gz").all.into_iter().map(|(frames, values)| {
-        (frames.into_iter().rev().map(|frame| frame.function).collect(), TYPES.map(|name| values[name]))
-    });
     let expected = comparable(machine.figures.into_iter(), &generator);
-    assert_eq!(comparable(profiled, &generator), expected, "seed {seed}:\n{text}");
+    assert_eq!(run_in_own_host(&text, depth, &scratch.path("hosted.pb.gz")).unwrap(), machine.top);
+    for profile in ["random.pb.gz", "hosted.pb.gz"] {
+        let profiled = scratch.stacks(profile).all.into_iter().map(|(frames, values)| {
+            (frames.into_iter().rev().map(|frame| frame.function).collect(), TYPES.map(|name| values[name]))
+        });
+        assert_eq!(comparable(profiled, &generator), expected, "{profile}, seed {seed}:\n{text}");
+    }
     expected.len()
 }
 

@@ -158,3 +158,17 @@ fn live_figures_are_left_out_when_no_free_is_named() {
     assert_eq!(summary["totals"], serde_json::json!({"alloc_objects": 2, "alloc_space": 8}));
     assert_has(&summary["run"]["notes"].to_string(), &["--allocator free="]);
 }
+
+#[test]
+fn a_type_in_a_recursion_group_is_not_taken_for_one_that_looks_alike() {
+    let scratch = Scratch::new();
+    let guest = r#"(module
+      (rec (type $box (struct (field i64))) (type (func)) (type (func (param i32))))
+      (type $exit (func (param i32)))
+      (import "wasi_snapshot_preview1" "proc_exit" (func $exit (type $exit)))
+      (memory (export "memory") 1)
+      (func $main (export "_start") (drop (struct.new_default $box)) (call $exit (i32.const 5))))"#;
+    scratch.write("guest.wat", guest);
+    scratch.ends_with(5, "guest.wat");
+    assert_eq!(scratch.json("summary", "guest.pb.gz")["sites"][0]["function"], "main");
+}

@@ -28,25 +28,25 @@ const now = (
 )(performance.timeOrigin, performance.now.bind(performance));
 
 /**
- * One record of a recording, as docs/recording-format.md defines it.
+ * One record of a recording, as docs/recording-format.md defines it. It is left in parts, so that nothing is copied.
  * @param {"MPRC" | "INST" | "EVTS" | "DONE"} kind
  * @param {number} number
- * @param {Uint8Array[]} parts
+ * @param {Uint8Array[]} payload
+ * @returns {Uint8Array[]}
  */
-function record(kind, number, ...parts) {
-  const bytes = new Uint8Array(parts.reduce((length, part) => length + part.length, 12));
-  const view = new DataView(bytes.buffer);
-  for (let at = 0; at < 4; at++) bytes[at] = kind.charCodeAt(at);
+function record(kind, number, ...payload) {
+  const head = new Uint8Array(12);
+  for (let at = 0; at < 4; at++) head[at] = kind.charCodeAt(at);
+  const view = new DataView(head.buffer);
   view.setUint32(4, number, true);
-  view.setUint32(8, bytes.length - 12, true);
-  parts.reduce((at, part) => {
-    bytes.set(part, at);
-    return at + part.length;
-  }, 12);
-  return bytes;
+  view.setUint32(8, lengthOf(payload), true);
+  return [head, ...payload];
 }
 
-/** @type {(instance: number, from: number, to: number, events: Uint8Array) => Uint8Array<ArrayBuffer>} */
+/** @param {Uint8Array[]} parts */
+const lengthOf = (parts) => parts.reduce((length, part) => length + part.length, 0);
+
+/** @type {(instance: number, from: number, to: number, events: Uint8Array) => Uint8Array[]} */
 const eventsRecord = (instance, from, to, events) => record("EVTS", instance, new Uint8Array(Float64Array.of(from, to).buffer), events);
 
 /** @type {FinalizationRegistry<Stream>} */
@@ -66,8 +66,10 @@ function connect(section, wanted, given, host) {
   /** @param {unknown} value */
   const counted = (value) => {
     if (typeof value !== "function") return value;
-    // The engine's own functions and those of other modules must stay as they are.
-    if (Function.prototype.toString.call(value).endsWith("[native code] }") && !value.name.startsWith("bound ")) return value;
+    // Another module's function is named by its index. That and Math's are fast only as they are. Other native
+    // functions need the wrapper: Node 22 crashes on its own, such as WASI's, in a module with two memories.
+    const isNative = Function.prototype.toString.call(value).endsWith("[native code] }");
+    if (isNative && (/^\d+$/.test(value.name) || Reflect.get(Math, value.name) === value)) return value;
     return (/** @type {unknown[]} */ ...values) => {
       depth++;
       try {
@@ -186,4 +188,4 @@ function intercept(api, host) {
   };
 }
 
-module.exports = { FORMAT_VERSION, LOG_START, eventsRecord, intercept, now, record };
+module.exports = { FORMAT_VERSION, LOG_START, eventsRecord, intercept, lengthOf, now, record };

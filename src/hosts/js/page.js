@@ -1,5 +1,5 @@
 // Importing this module, before the wasm is instantiated, starts the recording. `memprofile import` reads it.
-import { eventsRecord, FORMAT_VERSION, intercept, LOG_START, now, record } from "./intercept.cjs";
+import { eventsRecord, FORMAT_VERSION, intercept, LOG_START, lengthOf, now, record } from "./intercept.cjs";
 
 const COLLECT_EVERY_MS = 100;
 /** Past this many bytes, what is pending moves to a Blob, which the browser keeps outside the JavaScript heap. */
@@ -8,7 +8,7 @@ const MODULE_ID_BYTES = 32;
 
 function startRecording() {
   /** @type {(Blob | Uint8Array<ArrayBuffer>)[]} */
-  const parts = [record("MPRC", FORMAT_VERSION)];
+  const parts = [];
   let [firstPending, pendingBytes, instanceCount] = [0, 0, 0];
   /** @type {((chunk: Blob) => void) | undefined} */
   let send;
@@ -21,13 +21,14 @@ function startRecording() {
     if (send && parts.length > 0) send(new Blob(parts.splice(0)));
     [firstPending, pendingBytes] = [parts.length, 0];
   };
-  /** @param {Uint8Array<ArrayBuffer>} bytes */
-  const write = (bytes) => {
-    parts.push(bytes);
-    pendingBytes += bytes.length;
+  /** @param {Uint8Array[]} record */
+  const write = (record) => {
+    for (const part of record) parts.push(part.slice());
+    pendingBytes += lengthOf(record);
     if (pendingBytes >= PENDING_BYTES) settle();
   };
 
+  write(record("MPRC", FORMAT_VERSION));
   intercept(WebAssembly, {
     open(section, log) {
       const [number, id, cursor] = [instanceCount++, section.subarray(0, MODULE_ID_BYTES), new Uint32Array(log, 0, 1)];
@@ -37,9 +38,8 @@ function startRecording() {
       const flush = () => {
         const [from, to] = [collected, now()];
         const events = new Uint8Array(log, LOG_START, Math.max(0, cursor[0] - LOG_START));
-        const bytes = events.length > 0 && eventsRecord(number, from, to, events);
         [collected, cursor[0]] = [to, LOG_START];
-        if (bytes) write(bytes);
+        if (events.length > 0) write(eventsRecord(number, from, to, events));
       };
       flushes.set(number, flush);
       const close = () => {

@@ -7,7 +7,7 @@ const { types } = require("node:util");
 const vm = require("node:vm");
 const { Worker, threadId } = require("node:worker_threads");
 const { FORMAT_VERSION, intercept, now, record } = require("./intercept.cjs");
-const { Log, put, report, waitUntil } = require("./spool.cjs");
+const { Log, put, report, waitFor } = require("./spool.cjs");
 
 const FILES_TO_REMEMBER = 16;
 const TWO_MEMORIES = Uint8Array.of(0, 97, 115, 109, 1, 0, 0, 0, 5, 5, 2, 0, 0, 0, 0);
@@ -54,8 +54,8 @@ const host = {
     if (collector === undefined) collector = startCollector();
     const name = newName();
     try {
-      put(`${name}.question`, Buffer.concat([Buffer.from(`${JSON.stringify({ files: filesRead, url })}\n`), bytes]));
-      waitUntil(`${name}.answer`, true);
+      put(`${name}.question`, [Buffer.from(`${JSON.stringify({ files: filesRead, url })}\n`), bytes]);
+      waitFor(`${name}.answer`);
       const answer = readFileSync(join(__dirname, `${name}.answer`));
       rmSync(join(__dirname, `${name}.answer`));
       questions.set(answer, name);
@@ -68,7 +68,7 @@ const host = {
   rejected: (bytes, error) => report(`${questions.get(bytes)}.rejected`, String(error)),
   open(section, buffer) {
     const log = new Log(newName(), buffer);
-    log.collect({ more: Buffer.concat([record("MPRC", FORMAT_VERSION), record("INST", 0, section)]) });
+    log.collect({ more: [...record("MPRC", FORMAT_VERSION), ...record("INST", 0, section)] });
     logs.add(log);
     if (collector === undefined) collector = startCollector();
     if (types.isSharedArrayBuffer(buffer)) collector?.postMessage({ name: log.name, buffer });

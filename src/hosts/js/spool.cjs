@@ -1,11 +1,11 @@
 // The folder through which a Node process and memprofile talk. src/hosts/spool.rs describes its files.
 // Files are the one channel that Node can use without its event loop, on every system.
-const { existsSync, readFileSync, renameSync, writeFileSync } = require("node:fs");
+const { closeSync, existsSync, openSync, readFileSync, renameSync, writevSync } = require("node:fs");
 const { join } = require("node:path");
-const { LOG_START, eventsRecord, now } = require("./intercept.cjs");
+const { LOG_START, eventsRecord, lengthOf, now } = require("./intercept.cjs");
 
 /** How many pieces memprofile may fall behind before the guest waits for it. */
-const PIECES_AHEAD = 64;
+const PIECES_AHEAD = 32;
 /** Words at the start of a log. The guest writes only the first; two threads of ours share the others. */
 const [CURSOR, LOCK, COLLECTED, PIECES, IS_BROKEN] = [0, 1, 2, 3, 4];
 const COLLECTED_AT_BYTE = 32;
@@ -13,16 +13,26 @@ const COLLECTED_AT_BYTE = 32;
 const nap = new Int32Array(new SharedArrayBuffer(4));
 const profiler = Number(readFileSync(join(__dirname, "pid"), "utf8"));
 
-/** @type {(name: string, content: Uint8Array | string) => void} */
-function put(name, content) {
-  const path = join(__dirname, name);
-  writeFileSync(`${path}.unfinished`, content);
-  renameSync(`${path}.unfinished`, path);
+/**
+ * @param {string} name
+ * @param {Uint8Array[]} parts
+ * @param {string} [used] a file to write over, which is several times cheaper than making one
+ */
+function put(name, parts, used) {
+  const path = join(__dirname, used ?? `${name}.unfinished`);
+  const content = [new Uint8Array(Uint32Array.of(lengthOf(parts)).buffer), ...parts];
+  const file = openSync(path, used ? "r+" : "w");
+  try {
+    if (writevSync(file, content) < lengthOf(content)) throw new Error("the disk is full");
+  } finally {
+    closeSync(file);
+  }
+  renameSync(path, join(__dirname, name));
 }
 
-/** Throws if memprofile has gone. @type {(name: string, exists: boolean) => void} */
-function waitUntil(name, exists) {
-  while (existsSync(join(__dirname, name)) !== exists) {
+/** Throws if memprofile has gone. @param {string} name */
+function waitFor(name) {
+  while (!existsSync(join(__dirname, name))) {
     process.kill(profiler, 0);
     Atomics.wait(nap, 0, 0, 1);
   }
@@ -40,7 +50,7 @@ class Log {
 
   /**
    * Writes the events that are new, and then `more`. Only the guest's own thread may empty the log.
-   * @param {{empties?: boolean, more?: Uint8Array}} what
+   * @param {{empties?: boolean, more?: Uint8Array[]}} what
    */
   collect({ empties = false, more }) {
     const { words } = this;
@@ -57,13 +67,14 @@ class Log {
     }
   }
 
-  /** @param {Uint8Array} piece */
+  /** @param {Uint8Array[]} piece */
   #write(piece) {
     const { name, words } = this;
     if (words[IS_BROKEN]) return;
     try {
-      waitUntil(`${name}.${words[PIECES] - PIECES_AHEAD}.piece`, false);
-      put(`${name}.${words[PIECES]}.piece`, piece);
+      const used = words[PIECES] >= PIECES_AHEAD ? join("read", `${name}.${words[PIECES] - PIECES_AHEAD}.piece`) : undefined;
+      if (used) waitFor(used);
+      put(`${name}.${words[PIECES]}.piece`, piece, used);
       words[PIECES]++;
     } catch (error) {
       // An overflow of the call stack is the program's own. A fault of the system must not reach it.
@@ -74,13 +85,13 @@ class Log {
   }
 }
 
-/** Like `put`, for news that the program must not fail over. @type {typeof put} */
-function report(name, content) {
+/** Like `put`, for news that the program must not fail over. @type {(name: string, text: string) => void} */
+function report(name, text) {
   try {
-    put(name, content);
+    put(name, [Buffer.from(text)]);
   } catch {
-    // memprofile has gone, or the disk is full.
+    // memprofile has gone, or the disk is full. In that case the unfinished file tells.
   }
 }
 
-module.exports = { Log, put, report, waitUntil };
+module.exports = { Log, put, report, waitFor };
