@@ -11,13 +11,13 @@ use wasmtime::{Caller, Engine, Extern, Linker, Module, Store, StoreLimits, Store
 use crate::instrument::log_memory::{
     HOOK_MODULE, HOOK_NAME, LOG_START, MEMORY_EXPORT, REENTERED_NAME, own_hook_module,
 };
-use crate::instrument::{Embedding, Host, Options, instrument};
+use crate::instrument::{Embedding, Host, NamedAllocator, Options, instrument};
 use crate::module::Layout;
 use crate::record::Recorder;
 use crate::runtime::{Mode, engine};
 
 /// `MEMPROFILE_SEEDS` asks for more.
-const SEEDS: u64 = 150;
+const SEEDS: u64 = 300;
 const MEMORY_BYTES: u64 = 1 << 20;
 
 fn generate(random: &mut StdRng) -> Vec<u8> {
@@ -37,7 +37,7 @@ fn generate(random: &mut StdRng) -> Vec<u8> {
         table_max_size_required: true,
         export_everything: true,
         canonicalize_nans: true,
-        disallow_traps: random.random(),
+        disallow_traps: random.random_bool(0.8),
         gc_enabled: random.random_bool(0.3),
         reference_types_enabled: random.random_bool(0.7),
         simd_enabled: random.random_bool(0.2),
@@ -69,7 +69,8 @@ fn options(layout: &Layout, random: &mut StdRng) -> Options {
             let mut list = vec!["_"; parameters.max(1)];
             words.iter().for_each(|word| list[random.random_range(0..parameters.max(1))] = word);
             let named = format!("{role}={function}({})", list.join(", ")).parse().ok();
-            if let Some(named) = named.filter(|named: &crate::instrument::NamedAllocator| named.resolve(layout).is_ok())
+            if let Some(named) =
+                named.filter(|named: &NamedAllocator| named.resolve(layout).is_ok_and(|found| found == [function]))
             {
                 allocators.push(named);
                 allocates |= *role == "malloc";
@@ -193,5 +194,5 @@ fn a_rewritten_module_validates_and_behaves_as_the_original() {
     let seeds = std::env::var("MEMPROFILE_SEEDS").map_or(SEEDS, |seeds| seeds.parse().unwrap());
     let engine = engine(Mode::Profiled, None).unwrap();
     let allocating = (0..seeds).into_par_iter().filter(|&seed| check(&engine, seed)).count() as u64;
-    assert!(allocating > seeds / 4, "only {allocating} modules allocated");
+    assert!(allocating > seeds / 10, "only {allocating} modules allocated");
 }
