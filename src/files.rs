@@ -30,6 +30,14 @@ pub fn read_rest(mut content: Vec<u8>, file: File, limit: u64) -> Result<Vec<u8>
     Ok(content)
 }
 
+/// For files that get run, which no one else may write.
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    let mut folder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
+    folder.recursive(true).create(path)
+}
+
 /// A place that was found to be writable. What is there stays until its replacement is whole.
 #[derive(Clone)]
 pub struct Destination {

@@ -197,7 +197,7 @@ impl<'a> Attribution<'a> {
 fn classify(profile: &Profile, rules: &Rules) -> Vec<Class> {
     let dependencies = profile.run.as_ref().map_or(&[][..], |run| &run.dependencies);
     let allocators = profile.run.as_ref().map_or(&[][..], |run| &run.allocator_symbols);
-    let whole = |pattern: &str| Regex::new(&format!("^(?:{pattern})$")).ok().filter(|_| !pattern.is_empty());
+    let whole = |pattern: &str| (!pattern.is_empty()).then(|| Regex::new(&format!("^(?:{pattern})$")).ok()).flatten();
     let (drop, keep) = (whole(&profile.drop_frames.0), whole(&profile.drop_frames.1));
     let mut first_alike = FxHashMap::default();
     let class = |function: &Function, first: u32| {

@@ -201,5 +201,14 @@ pub fn mismatch(before: &Profile, after: &Profile) -> Option<String> {
         return Some("only one of the runs used --memory-grow; record both the same way".to_owned());
     }
     let (earlier, later) = (before.calls_planned, after.calls_planned);
-    (earlier != later).then(|| format!("the runs have --iterations {earlier} and {later}; record both the same way"))
+    // A host of the user's makes its own calls, and plans none.
+    (earlier != later && earlier.min(later) > 0)
+        .then(|| format!("the runs have --iterations {earlier} and {later}; record both the same way"))
+}
+
+/// A warning for runs that were called differently, which may be meant.
+pub fn other_call(before: &Profile, after: &Profile) -> Option<String> {
+    let (earlier, later) = (before.run.as_ref()?.call_hash?, after.run.as_ref()?.call_hash?);
+    (earlier != later)
+        .then(|| "the runs had different arguments or --invoke, so they may have done different work".to_owned())
 }

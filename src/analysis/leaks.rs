@@ -75,7 +75,8 @@ pub struct Report<'a> {
 impl<'a> Report<'a> {
     pub fn new(profile: &'a Profile, rules: &Rules) -> Result<Self> {
         let scan =
-            profile.leaks().context("the profile holds no leak scan; record it with --leaks, or pass the module")?;
+            profile.leaks().context("the profile holds no leak scan; pass the module, or record it with --leaks. Under another host there is no scan, \
+                 and `summary --sort live` shows what was left")?;
         let attribution = Attribution::new(profile, rules);
         let site = |sample: u32| attribution.place(attribution.charge(sample).site);
         let is_shown = |sample: u32| attribution.passes(&attribution.charge(sample));

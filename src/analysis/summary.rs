@@ -156,6 +156,12 @@ impl<'a> Summary<'a> {
         summaries.filter(|summary| summary.rows.len() > 1).collect()
     }
 
+    /// The number of rows, unless those are the values of a label.
+    pub fn sites(&self) -> usize {
+        let by_line = || Self::new(self.profile, &ViewSettings { by: Grouping::Line, ..self.settings.clone() }).ok();
+        self.by.label().and_then(|_| by_line()).as_ref().unwrap_or(self).rows.len()
+    }
+
     pub fn total(&self, sample_type: &str) -> Option<i64> {
         self.profile.type_index(sample_type).map(|position| self.totals[position])
     }

@@ -15,7 +15,7 @@ use crate::hosts::Prepared;
 use crate::instrument::log_memory::{self, CURSOR, HOOK_NAME, HOST_BYTES, LOG_START, MEMORY_EXPORT, REENTERED_NAME};
 use crate::instrument::{self, Host};
 use crate::module::{MAX_MODULE_BYTES, Wasm};
-use crate::record::{Recorder, event};
+use crate::record::Recorder;
 
 const NOT_OURS: &str = "the instance is not being recorded by this profiler; instantiate Profiler::wasm through a \
                         linker that has its hook, and do not release it";
@@ -161,8 +161,7 @@ impl Profiler {
         work: impl FnOnce(&mut S) -> R,
     ) -> Result<(R, Profile), Error> {
         let track = self.track(store, instance).map_err(Error)?;
-        let mut recorder = lock(&track).recorders[0].clone();
-        recorder.replay(&event::notice(event::WARMUP_ENDED, 0)).map_err(Error)?;
+        let recorder = lock(&track).recorders[0].fork().map_err(Error)?;
         let position = lock(&track).recorders.len();
         lock(&track).recorders.push(recorder);
 

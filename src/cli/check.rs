@@ -9,7 +9,7 @@ use super::input::{Input, InputOptions, naming};
 use super::output;
 use super::view_options::{OwnOptions, ReportOptions};
 use crate::analysis::budget::{Budget, MAX_BUDGET_BYTES, Measure, Verdict, ensure_run_counts, initial_budget};
-use crate::analysis::diff::mismatch;
+use crate::analysis::diff::{mismatch, other_call};
 use crate::module::Wasm;
 use crate::profile::{Profile, Run};
 use crate::session::{self, Visibility};
@@ -96,6 +96,7 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
             .flat_map(|leaks| leaks.caveats.clone()),
     );
     warnings.extend(profile.run.as_ref().and_then(Run::refusal));
+    warnings.extend(baseline.as_ref().and_then(|baseline| other_call(baseline, &profile)));
     if let Some(mismatch) = baseline.as_ref().and_then(|baseline| mismatch(baseline, &profile)) {
         bail!("{}: it cannot be held against the baseline: {mismatch}", path.display());
     }
@@ -148,7 +149,12 @@ fn initialise(arguments: &Arguments) -> Result<u8> {
     ensure!(!budget.exists(), "{}: it already exists; remove it, or name another file with --budget", budget.display());
     let (destination, mut loader) = (output::destination(budget, &[path])?, arguments.inputs.loader(&[path])?);
     let profile = arguments.gate.admit(loader.subject(Input::read(path)?)?, path)?;
-    let text = naming(path, || initial_budget(&profile, arguments.headroom))?;
+    // The limits hold only for the same arguments, so the file says what those were.
+    let words =
+        std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).filter(|word| word != "--init");
+    let command = shlex::try_join(words.collect::<Vec<_>>().iter().map(String::as_str))?;
+    let budget_text = naming(path, || initial_budget(&profile, arguments.headroom))?;
+    let text = format!("# Made for: memprofile {}\n{budget_text}", render::printable(&command));
     destination.write(|file| file.write_all(text.as_bytes()))?;
     output::report(&format!("Wrote {}:\n\n{text}", render::printable(&budget.to_string_lossy())), None)?;
     Ok(0)

@@ -12,7 +12,7 @@ use regex::Regex;
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, Signal, System};
 
 use super::monitor::{Monitor, MonitorOptions};
-use super::run_options::ModuleOptions;
+use super::run_options::{ModuleOptions, cache_folder};
 use super::{output, run, signals};
 use crate::hosts::{NodeSession, NodeSettings};
 use crate::profile::{Ending, EndingKind};
@@ -62,7 +62,7 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
         warn: output::warning,
     })?;
 
-    let mut options = OsString::from(session.node_option() + " ");
+    let mut options = OsString::from(session.node_options(cache_folder().as_deref()) + " ");
     options.push(std::env::var_os(NODE_OPTIONS).unwrap_or_default());
     signals::hold();
     let started = Instant::now();

@@ -25,7 +25,7 @@ enum Format {
 pub struct Arguments {
     /// A pprof file, or a module to run first
     input: PathBuf,
-    #[arg(long, value_enum)]
+    #[arg(long, value_enum, value_name = "folded|speedscope|dhat")]
     format: Format,
     /// The value to write: bytes, count, live, peak, temp or any pprof type
     #[arg(long, value_name = "METRIC")]

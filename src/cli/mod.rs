@@ -7,6 +7,7 @@ mod cpu;
 mod diff;
 mod exec;
 mod export;
+mod hints;
 mod import;
 mod input;
 mod inspect;
@@ -110,7 +111,7 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let arguments = Arguments::parse();
+    let arguments = Arguments::try_parse().unwrap_or_else(|error| hints::add(error, &Arguments::command()).exit());
     signals::survive_file_limit();
     let status = match arguments.command.unwrap_or(Command::Run(arguments.run)) {
         Command::Run(arguments) => run::execute(&arguments),

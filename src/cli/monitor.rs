@@ -19,8 +19,11 @@ use crate::session::Live;
 
 const USUAL_INTERVAL: Duration = Duration::from_secs(10);
 const NEVER: Duration = Duration::MAX;
-/// After a slow checkpoint, the next waits this many times as long as that one took.
-const REST_FACTOR: u32 = 4;
+
+/// How long to wait before work that began at `started` is done again. Slow work must leave the guest most of the time.
+pub fn rest(interval: Duration, started: Instant) -> Duration {
+    interval.max(started.elapsed() * 4)
+}
 
 #[derive(Args)]
 #[command(next_help_heading = "While it runs")]
@@ -97,8 +100,7 @@ impl Monitor {
         {
             warn(&format!("a checkpoint is lost: {error:#}"));
         }
-        self.next_checkpoint =
-            (elapsed + started.elapsed()).saturating_add(self.interval.max(started.elapsed() * REST_FACTOR));
+        self.next_checkpoint = (elapsed + started.elapsed()).saturating_add(rest(self.interval, started));
     }
 
     /// Writes the files of a run that has ended.

@@ -49,7 +49,7 @@ pub fn aside(document: &Document) {
 /// Says why a profile's figures may be less than the whole, beside output that has no place for it.
 pub fn reservations(profile: &Profile) {
     let Some(run) = &profile.run else { return };
-    if run.is_cut_short() {
+    if run.is_cut_short() || run.ending().exit_status() != 0 {
         warning(&format!("the guest {}", run.outcome()));
     }
     run.doubts.iter().for_each(|doubt| warning(doubt));

@@ -5,10 +5,10 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::input::naming;
-use super::monitor::Monitor;
+use super::monitor::{Monitor, rest};
 use crate::module::Wasm;
 use crate::profile::{EndingKind, Profile};
 use crate::render::top::Activity;
@@ -17,8 +17,6 @@ use crate::session::{Live, Session, Settings};
 
 const FIRST_UPDATE: Duration = Duration::from_millis(100);
 const UPDATE_EVERY: Duration = Duration::from_millis(400);
-/// After a slow update, the next waits this many times as long as that one took.
-const REST_FACTOR: u32 = 4;
 /// Of output that has not been fetched, only the end is kept.
 const PENDING_OUTPUT_BYTES: usize = 1 << 20;
 
@@ -31,7 +29,8 @@ pub enum Update {
 }
 
 pub struct Remote {
-    pub updates: Receiver<Update>,
+    updates: Receiver<Update>,
+    thread: std::thread::JoinHandle<()>,
     relay: Arc<Relay>,
     pauses: Sender<bool>,
 }
@@ -40,7 +39,7 @@ struct Relay {
     updates: Sender<Update>,
     output: Mutex<Vec<u8>>,
     stop: OnceLock<EndingKind>,
-    /// Set once the scan that follows a stop has begun. Only a second stop ends that.
+    /// Set once the last scan has begun, which the stop that ended the guest does not end.
     scan_stop: OnceLock<OnceLock<EndingKind>>,
 }
 
@@ -55,8 +54,8 @@ impl Remote {
             stop: OnceLock::new(),
             scan_stop: OnceLock::new(),
         });
-        let remote = Self { updates, relay: Arc::clone(&relay), pauses };
-        std::thread::Builder::new().name("session".to_owned()).spawn(move || {
+        let own_relay = Arc::clone(&relay);
+        let thread = std::thread::Builder::new().name("session".to_owned()).spawn(move || {
             let mut next_update = Some(FIRST_UPDATE);
             let finished = naming(&wasm.path, || {
                 Session::new(&wasm, &settings, relay.clone())?.profile_allocations(&mut |live| {
@@ -67,7 +66,14 @@ impl Remote {
             let ended = finished.map(|finished| (monitor.finish(&finished.result), finished.result));
             _ = relay.updates.send(Update::Ended(ended.map(|(written, profile)| (profile.into(), written))));
         })?;
-        Ok(remote)
+        Ok(Self { updates, relay: own_relay, pauses, thread })
+    }
+
+    /// Fails if the thread has ended without a last update.
+    pub fn updates(&self) -> Result<Vec<Update>> {
+        let (has_ended, updates) = (self.thread.is_finished(), Vec::from_iter(self.updates.try_iter()));
+        ensure!(!has_ended || !updates.is_empty(), "the thread that ran the guest failed");
+        Ok(updates)
     }
 
     pub fn set_paused(&self, is_paused: bool) {
@@ -75,9 +81,7 @@ impl Remote {
     }
 
     pub fn stop(&self, kind: EndingKind) {
-        if self.relay.stop.set(kind).is_err() {
-            self.relay.scan_stop.get().inspect(|stop| _ = stop.set(kind));
-        }
+        _ = self.relay.scan_stop.get().unwrap_or(&self.relay.stop).set(kind);
     }
 
     pub fn take_output(&self) -> Vec<u8> {
@@ -96,7 +100,7 @@ impl Relay {
             live.resume();
             let started = Instant::now();
             live.profile().into_iter().for_each(|profile| send(profile, Activity::Running));
-            *next_update = Some(live.elapsed() + UPDATE_EVERY.max(started.elapsed() * REST_FACTOR));
+            *next_update = Some(live.elapsed() + rest(UPDATE_EVERY, started));
         }
     }
 }
@@ -128,9 +132,7 @@ impl Console for Relay {
     fn guest_starts(&self) {}
 
     fn work_starts(&self) {
-        if self.stop.get().is_some() {
-            self.scan_stop.get_or_init(OnceLock::new);
-        }
+        self.scan_stop.get_or_init(OnceLock::new);
     }
 
     fn running(&self, _: &dyn Fn() -> String) {}

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use super::console::Attended;
@@ -13,12 +13,14 @@ use crate::analysis::attribution::Rules;
 use crate::analysis::leaks::Report;
 use crate::analysis::summary::{Summary, ViewSettings};
 use crate::files::Destination;
-use crate::profile::{INUSE_SPACE, Profile, Run};
+use crate::profile::{INUSE_OBJECTS, INUSE_SPACE, Profile, Run};
 use crate::render::{self, Document};
 use crate::runtime::Stream;
 use crate::session::{Finished, Live, Session};
 
-const SUMMARY_ROWS: usize = 8;
+pub const SUMMARY_ROWS: usize = 8;
+/// More than a runtime keeps for itself.
+const MANY_BLOCKS: i64 = 100;
 
 #[derive(Args)]
 #[group(skip)]
@@ -66,6 +68,8 @@ pub fn execute_with(
     }
 
     let out = output::chosen_or_named_after(arguments.out.as_ref(), path, extension);
+    let is_page = out.extension().is_some_and(|extension| extension == "html");
+    ensure!(!is_page, "{}: this would be a pprof file; for a page, use memprofile report", out.display());
     let destination = output::destination(&out, &[path])?;
     let mut monitor = arguments.options.monitor.monitor(Some(destination.clone()), &[path])?;
     let mut on_tick = |live: &Live| monitor.attend(live, &*terminal.console());
@@ -118,5 +122,10 @@ fn next_command(profile: &Profile, path: &Path) -> String {
     let totals = profile.totals();
     let much_is_live =
         profile.type_index(INUSE_SPACE).is_some_and(|live| totals[live] > totals[profile.default_type] / 10);
-    format!("memprofile summary {} {}", output::quoted(path), if much_is_live { "--sort live" } else { "--by stack" })
+    let many_are_live = profile.type_index(INUSE_OBJECTS).is_some_and(|live| totals[live] >= MANY_BLOCKS);
+    format!(
+        "memprofile summary {} {}",
+        output::quoted(path),
+        if much_is_live || many_are_live { "--sort live" } else { "--by stack" }
+    )
 }

@@ -144,8 +144,12 @@ fn cache() -> Result<Option<Cache>> {
         Ok(text) => parse_size(&text).context(CACHE_SIZE_VARIABLE)?,
         Err(_) => DEFAULT_CACHE_BYTES,
     };
+    Ok(cache_folder().map(|folder| Cache { folder, max_bytes }))
+}
+
+pub fn cache_folder() -> Option<PathBuf> {
     let chosen = std::env::var_os(CACHE_FOLDER_VARIABLE).filter(|folder| !folder.is_empty()).map(PathBuf::from);
-    Ok(chosen.or_else(|| Some(dirs::cache_dir()?.join("memprofile"))).map(|folder| Cache { folder, max_bytes }))
+    chosen.or_else(|| Some(dirs::cache_dir()?.join("memprofile")))
 }
 
 fn parse_seed(text: &str) -> Result<u64> {

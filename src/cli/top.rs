@@ -11,6 +11,7 @@ use ratatui::crossterm::event::{self, Event};
 
 use super::input::{Input, InputOptions, naming, save};
 use super::remote::{Remote, Update};
+use super::run::SUMMARY_ROWS;
 use super::view_options::{MarkOptions, SourceOptions, ViewOptions};
 use super::{output, signals};
 use crate::analysis::summary::{Grouping, Summary, ViewSettings};
@@ -20,7 +21,6 @@ use crate::render::top::{Activity, Command, Top};
 use crate::render::{self, printable};
 
 const POLL_EVERY: Duration = Duration::from_millis(50);
-const SUMMARY_ROWS: usize = 8;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -141,7 +141,7 @@ impl Viewer {
 
     fn take_updates(&mut self) -> Result<()> {
         let Some(remote) = &self.remote else { return Ok(()) };
-        let updates: Vec<_> = remote.updates.try_iter().collect();
+        let updates = remote.updates()?;
         self.top.add_output(&remote.take_output());
         for update in updates {
             match (update, &self.top.activity) {

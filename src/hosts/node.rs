@@ -1,7 +1,7 @@
 //! Rewrites the modules that Node processes load, and takes in their recordings.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail};
@@ -10,11 +10,13 @@ use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
 use super::replay::Numbering;
-use super::spool::{Kind, Spool};
+use super::spool::{Kind, Letter, Spool};
 use super::{Prepared, Replay};
 use crate::instrument::{Host, Options};
 use crate::module::{Layout, Wasm};
 use crate::profile::{Ending, EndingKind, Profile};
+
+const NODE_FAILED: &str = "Node could not write to the temporary folder; free some room, or set TMPDIR to another";
 
 pub struct NodeSettings {
     pub options: Options,
@@ -37,7 +39,8 @@ pub struct NodeSession {
     /// For each recording, the piece that comes next.
     streams: FxHashMap<String, (u32, Numbering)>,
     notes: Vec<String>,
-    is_broken: bool,
+    /// The first reason why events were lost.
+    fault: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -66,46 +69,57 @@ impl NodeSession {
         replay.start = SystemTime::UNIX_EPOCH.elapsed().ok().map(|time| time.as_secs_f64() * 1000.0);
         replay.warn = Some(settings.warn);
         let (answers, asked, streams, notes) = Default::default();
-        Ok(Self { settings, spool: Spool::new()?, replay, answers, asked, streams, notes, is_broken: false })
+        Ok(Self { settings, spool: Spool::new()?, replay, answers, asked, streams, notes, fault: None })
     }
 
-    pub fn node_option(&self) -> String {
-        self.spool.node_option()
+    /// `lasting` is a folder that outlasts this session.
+    pub fn node_options(&self, lasting: Option<&Path>) -> String {
+        self.spool.node_options(lasting)
     }
 
-    /// Deals with all that has arrived, and says whether there was anything.
+    /// Deals with all that has arrived, and says whether there was anything. A fault of ours is kept for the profile,
+    /// and does not stop the program.
     pub fn poll(&mut self) -> Result<bool> {
         let mut has_worked = false;
-        for letter in self.spool.letters()? {
-            if let Kind::Piece(piece) = letter.kind {
-                let (next, numbering) = self.streams.entry(letter.name.clone()).or_default();
-                if piece == *next {
-                    (*next, has_worked) = (piece + 1, true);
-                    self.spool.take(&letter, |file| self.replay.read(file, numbering))?;
-                }
-                continue;
+        for letter in self.spool.letters().inspect_err(|error| self.note_fault(error)).unwrap_or_default() {
+            if letter.kind == Kind::Old {
+                let version = String::from_utf8_lossy(&self.spool.take_bytes(&letter)?).into_owned();
+                bail!(
+                    "Node {version} cannot run a module with two memories, which profiling needs; use Node 22 or later"
+                );
             }
-            let content = self.spool.take_bytes(&letter)?;
-            has_worked = true;
-            match letter.kind {
-                Kind::Question => self.answer(letter.name, content)?,
-                Kind::Rejected => {
-                    let Some((name, answer)) = self.asked.get(&letter.name).and_then(|hash| self.answers.get_mut(hash))
-                    else {
-                        continue;
-                    };
-                    let (name, cause) = (name.clone(), String::from_utf8_lossy(&content));
-                    answer.clear();
-                    self.leave_untouched(&name, &format!("Node does not compile it once it is rewritten: {cause}"));
-                }
-                Kind::Broken | Kind::Piece(_) => self.is_broken = true,
-                Kind::Old => bail!(
-                    "Node {} cannot run a module with two memories, which profiling needs; use Node 22 or later",
-                    String::from_utf8_lossy(&content)
-                ),
-            }
+            has_worked |= self.open(letter).inspect_err(|error| self.note_fault(error)).unwrap_or(false);
         }
         Ok(has_worked)
+    }
+
+    fn note_fault(&mut self, error: &anyhow::Error) {
+        self.fault.get_or_insert_with(|| format!("{error:#}"));
+    }
+
+    /// Leaves a letter whose turn has not come.
+    fn open(&mut self, letter: Letter) -> Result<bool> {
+        if let Kind::Piece(number) | Kind::Closed(number) = letter.kind {
+            let (next, numbering) = self.streams.entry(letter.name.clone()).or_default();
+            if number != *next {
+                return Ok(false);
+            }
+            *next += u32::from(letter.kind == Kind::Piece(number));
+            return self.spool.take(&letter, |file| self.replay.read(file, numbering)).map(|_| true);
+        }
+        let content = self.spool.take_bytes(&letter)?;
+        match letter.kind {
+            Kind::Question => self.answer(letter.name, content)?,
+            Kind::Rejected => {
+                let (name, answer) =
+                    self.asked.get(&letter.name).and_then(|hash| self.answers.get_mut(hash)).context(NODE_FAILED)?;
+                let (name, cause) = (name.clone(), String::from_utf8_lossy(&content));
+                answer.clear();
+                self.leave_untouched(&name, &format!("Node does not compile it once it is rewritten: {cause}"));
+            }
+            _ => bail!(NODE_FAILED),
+        }
+        Ok(true)
     }
 
     fn answer(&mut self, name: String, mut question: Vec<u8>) -> Result<()> {
@@ -156,19 +170,16 @@ impl NodeSession {
         let run = profile.run.get_or_insert_default();
         run.notes.extend(self.notes.iter().cloned());
         if self.replay.is_empty() {
-            run.doubts.push(
-                "no module was profiled; check that the command runs Node, and instantiates one that has an allocator"
-                    .to_owned(),
-            );
+            run.doubts.push(match self.settings.only {
+                Some(_) => "no module was profiled; check that --only matches the path of one".to_owned(),
+                None => "no module was profiled; check that the command runs Node, and instantiates one that has an allocator".to_owned(),
+            });
         }
-        if self.is_broken || self.spool.has_unsent_fault() {
-            run.doubts.push(
-                "events were lost, since Node could not write to the temporary folder; set TMPDIR to another"
-                    .to_owned(),
-            );
+        if let Some(fault) = self.fault.as_deref().or(self.spool.has_unsent_fault().then_some(NODE_FAILED)) {
+            run.doubts.push(format!("events were lost: {fault}"));
         } else if self.replay.unfinished() > 0 && ending.kind() != EndingKind::Running {
-            run.notes.push(
-                "a process or a worker was killed, so the events of its last 10 ms or so may be missing".to_owned(),
+            run.doubts.push(
+                "a process was killed or is still running, so the events of its last moments may be missing".to_owned(),
             );
         }
         run.ending = Some(ending);

@@ -67,7 +67,7 @@ impl Prepared {
             let recording = recorder.recording();
             let duration = Duration::from_micros(recording.timeline.last().map_or(0, |moment| moment.micros));
             let ending = Some(Ending::of_kind(EndingKind::Hosted));
-            Ok(author.profile(&recording, Run { ending, calls_planned: 1, ..Run::default() }, duration).0)
+            Ok(author.profile(&recording, Run { ending, ..Run::default() }, duration).0)
         };
         recorders.map(profile).collect()
     }

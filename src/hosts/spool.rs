@@ -7,17 +7,22 @@
 //! | `NAME.answer` | us | The rewritten module, or nothing to leave it as it is |
 //! | `NAME.rejected` | Node | Why that did not compile |
 //! | `NAME.N.piece` | Node | The next part of one instance's recording. Node waits for an old one in `read/`, and writes over it |
+//! | `NAME.N.closed` | Node | Nothing. That recording has N parts, and will have no more |
 //! | `NAME.broken` | Node | Nothing. Something could not be written |
 //! | `NAME.old` | Node | Its version, which cannot run a rewritten module |
 
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, Read};
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-const SCRIPTS: [(&str, &str); 4] = [
+use crate::files::{self, Destination};
+
+const SCRIPTS: [(&str, &str); 5] = [
+    ("logs.cjs", include_str!("js/logs.cjs")),
     ("preload.cjs", include_str!("js/preload.cjs")),
     ("intercept.cjs", include_str!("js/intercept.cjs")),
     ("spool.cjs", include_str!("js/spool.cjs")),
@@ -31,6 +36,7 @@ pub enum Kind {
     Question,
     Rejected,
     Piece(u32),
+    Closed(u32),
     Broken,
     Old,
 }
@@ -58,10 +64,22 @@ impl Spool {
         Ok(Self(folder))
     }
 
-    /// What makes Node load our script, for `NODE_OPTIONS`.
-    pub fn node_option(&self) -> String {
-        let path = self.0.path().join(SCRIPTS[0].0);
-        format!("--require \"{}\"", path.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\""))
+    /// What makes Node load our script, for `NODE_OPTIONS`. `lasting` is a folder that is not removed with ours.
+    pub fn node_options(&self, lasting: Option<&Path>) -> String {
+        let require = |path: &Path| {
+            format!("--require \"{}\"", path.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\""))
+        };
+        let write_stub = |folder: &Path| {
+            files::create_private_folder(folder).ok()?;
+            let stub = Destination::new(&std::path::absolute(folder.join("preload.cjs")).ok()?).ok()?;
+            stub.write(|file| file.write_all(include_bytes!("js/stub.cjs"))).ok().map(|()| require(stub.path()))
+        };
+        // Build tools drop variables that they do not know, so the folder travels as a condition that no package has.
+        let folder: String = self.0.path().to_string_lossy().bytes().map(|byte| format!("{byte:02x}")).collect();
+        match lasting.and_then(write_stub) {
+            Some(stub) => format!("{stub} --conditions=memprofile-{folder}"),
+            None => require(&self.0.path().join("preload.cjs")),
+        }
     }
 
     /// Oldest first. A listing may miss a file that appears meanwhile, and yet have a later one.
@@ -73,7 +91,11 @@ impl Spool {
                 "rejected" => Kind::Rejected,
                 "broken" => Kind::Broken,
                 "old" => Kind::Old,
-                _ => Kind::Piece(ending.strip_suffix(".piece")?.parse().ok()?),
+                _ => match ending.split_once('.')? {
+                    (number, "piece") => Kind::Piece(number.parse().ok()?),
+                    (number, "closed") => Kind::Closed(number.parse().ok()?),
+                    _ => return None,
+                },
             };
             Some(Letter { name: name.to_owned(), kind, file })
         };
@@ -88,12 +110,16 @@ impl Spool {
         let path = self.0.path().join(&letter.file);
         let (mut file, mut length) = (File::open(&path)?, [0; 4]);
         file.read_exact(&mut length)?;
-        let result = read(&mut file.take(u32::from_ne_bytes(length).into()))?;
+        let result = read(&mut file.take(u32::from_ne_bytes(length).into()));
         match letter.kind {
             Kind::Piece(_) => fs::rename(path, self.0.path().join(READ_FOLDER).join(&letter.file)),
             _ => fs::remove_file(path),
         }?;
-        Ok(result)
+        if let Kind::Closed(pieces) = letter.kind {
+            let read = |piece| self.0.path().join(READ_FOLDER).join(format!("{}.{piece}.piece", letter.name));
+            (0..pieces).rev().take_while(|&piece| fs::remove_file(read(piece)).is_ok()).count();
+        }
+        result
     }
 
     pub fn take_bytes(&self, letter: &Letter) -> Result<Vec<u8>> {
@@ -110,7 +136,9 @@ impl Spool {
 
     pub fn answer(&self, name: &str, content: &[u8]) -> Result<()> {
         let unfinished = self.0.path().join("answer");
-        fs::write(&unfinished, content).context(CANNOT_WRITE)?;
-        Ok(fs::rename(unfinished, self.0.path().join(format!("{name}.answer")))?)
+        // Node waits for an answer, and an empty one fits on a full disk.
+        let written = fs::write(&unfinished, content).inspect_err(|_| _ = fs::write(&unfinished, []));
+        fs::rename(unfinished, self.0.path().join(format!("{name}.answer")))?;
+        written.context(CANNOT_WRITE)
     }
 }

@@ -1,6 +1,6 @@
 //! Edits that several passes make.
 
-use walrus::ir::{BinaryOp, Instr, InstrLocId, UnaryOp};
+use walrus::ir::{BinaryOp, Call, CallIndirect, CallRef, Instr, InstrLocId, UnaryOp};
 use walrus::{InstrSeqBuilder, LocalFunction, Memory};
 
 use super::call_graph::inner_blocks;
@@ -15,6 +15,16 @@ pub fn each_instruction(function: &mut LocalFunction, write: impl Fn(&mut InstrS
             inner_blocks(&instruction, |inner| pending.push(inner));
             write(code, instruction, position);
         }
+    }
+}
+
+/// The ordinary call that a tail call makes.
+pub fn as_plain_call(instruction: &Instr) -> Option<Instr> {
+    match instruction {
+        Instr::ReturnCall(call) => Some(Call { func: call.func }.into()),
+        Instr::ReturnCallIndirect(call) => Some(CallIndirect { ty: call.ty, table: call.table }.into()),
+        Instr::ReturnCallRef(call) => Some(CallRef { ty: call.ty }.into()),
+        _ => None,
     }
 }
 

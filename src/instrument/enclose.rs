@@ -1,9 +1,10 @@
 //! Turns a function's body into a block, so that code can run after it however it returns.
 
 use walrus::LocalFunction;
-use walrus::ir::{Br, Call, CallIndirect, CallRef, Instr, InstrLocId, InstrSeqId, InstrSeqType, TryTableCatch};
+use walrus::ir::{Br, Instr, InstrLocId, InstrSeqId, InstrSeqType, TryTableCatch};
 
 use super::call_graph::inner_blocks;
+use super::edit::as_plain_call;
 
 /// Empties the function, and returns a block of type `results` that does what it did.
 pub fn detach_body(function: &mut LocalFunction, results: InstrSeqType) -> InstrSeqId {
@@ -19,16 +20,11 @@ pub fn detach_body(function: &mut LocalFunction, results: InstrSeqType) -> Instr
             for label in labels(&mut instruction).into_iter().filter(|label| **label == entry) {
                 *label = body;
             }
-            let last_call: Option<Instr> = match instruction {
-                Instr::Return(_) => None,
-                Instr::ReturnCall(call) => Some(Call { func: call.func }.into()),
-                Instr::ReturnCallIndirect(call) => Some(CallIndirect { ty: call.ty, table: call.table }.into()),
-                Instr::ReturnCallRef(call) => Some(CallRef { ty: call.ty }.into()),
-                other => {
-                    rewritten.push((other, position));
-                    continue;
-                }
-            };
+            let last_call = as_plain_call(&instruction);
+            if last_call.is_none() && !matches!(instruction, Instr::Return(_)) {
+                rewritten.push((instruction, position));
+                continue;
+            }
             rewritten.extend(last_call.map(|call| (call, position)));
             rewritten.push((Br { block: body }.into(), InstrLocId::default()));
         }

@@ -1,16 +1,16 @@
 //! The places where the host enters the guest: its start and its exports.
 
 use rustc_hash::FxHashMap;
-use walrus::ir::{BinaryOp, MemArg, StoreKind, UnaryOp, Value};
+use walrus::ir::{BinaryOp, MemArg, StoreKind, Value};
 use walrus::{ConstExpr, ExportItem, FunctionBuilder, FunctionId, InstrSeqBuilder, LocalId, Module, ValType};
 
 use super::call_graph::COMPONENT_REALLOC;
-use super::log_memory::{CURSOR, LOG_START, STACK_BYTES, START_EXPORT};
+use super::log_memory::{CURSOR, LOG_START, START_EXPORT};
 use super::log_writer::{Log, WORD};
 use super::plan::Plan;
+use super::recovery::Recovery;
 use super::{Embedding, Host, SiteKind};
 use crate::module::Layout;
-use crate::record::event;
 
 /// The adapter and the host call the same export. The adapter does so twice, for its stack and its state,
 /// and with these arguments.
@@ -36,11 +36,12 @@ pub fn wrap(
 ) {
     let exports: Vec<_> =
         module.exports.iter().map(|export| (export.id(), export.item, export.name == COMPONENT_REALLOC)).collect();
+    let recovery = log.is_reentered.map(|is_reentered| Recovery::add_to(module, log, is_reentered));
     let mut wrappers = FxHashMap::default();
     for (export, item, is_realloc) in exports {
         let ExportItem::Function(function) = item else { continue };
         // After a trap, even a call that only frees has to find things in order.
-        let needs_wrapper = plan.allocates[function.index()] || log.is_reentered.is_some();
+        let needs_wrapper = plan.allocates[function.index()] || recovery.is_some();
         let Some(body) = layout.body(function.index() as u32).filter(|_| needs_wrapper) else {
             continue;
         };
@@ -54,12 +55,12 @@ pub fn wrap(
             } else {
                 Frame::None
             };
-            add_wrapper(module, log, function, frame)
+            add_wrapper(module, log, recovery, function, frame)
         });
         module.exports.get_mut(export).item = wrapper.into();
     }
 
-    let guest_start = module.start.map(|function| add_wrapper(module, log, function, Frame::None));
+    let guest_start = module.start.map(|function| add_wrapper(module, log, None, function, Frame::None));
     let mut builder = FunctionBuilder::new(&mut module.types, &[], &[]);
     let code = &mut builder.func_body();
     code.i32_const(0).i32_const(LOG_START as i32);
@@ -68,29 +69,33 @@ pub fn wrap(
     module.start = Some(builder.finish(Vec::new(), &mut module.funcs));
     if let Some(start) = module.start.take_if(|_| matches!(embedding, Embedding::Hosted(Host::Node | Host::Page))) {
         module.exports.add(START_EXPORT, start);
+        recovery.into_iter().for_each(|recovery| recovery.export_unwound(module, log));
     }
 }
 
 /// A function leaves the stack's top wherever its last call put it, so it is put back for the next entry.
-fn add_wrapper(module: &mut Module, log: &Log, function: FunctionId, frame: Frame) -> FunctionId {
+fn add_wrapper(
+    module: &mut Module,
+    log: &Log,
+    recovery: Option<Recovery>,
+    function: FunctionId,
+    frame: Frame,
+) -> FunctionId {
     let (params, results) = module.types.params_results(module.funcs.get(function).ty());
     let (params, results) = (params.to_vec(), results.to_vec());
     let arguments: Vec<_> = params.iter().map(|&ty| module.locals.add(ty)).collect();
-    let (top, slot) = (module.locals.add(ValType::I32), module.locals.add(ValType::I32));
+    let top = module.locals.add(ValType::I32);
     let mut builder = FunctionBuilder::new(&mut module.types, &params, &results);
     let code = &mut builder.func_body();
+    recovery.into_iter().for_each(|recovery| recovery.check(code, log));
     code.global_get(log.stack_top).local_set(top);
-    if let Some(is_reentered) = log.is_reentered {
-        code.block(None, |code| restart_if_stale(code, log, is_reentered, top));
-    }
-    code.global_get(log.stack_top).local_set(slot);
     match frame {
         Frame::None => {}
-        Frame::Always(site) => log.push_frame(code, slot, site),
+        Frame::Always(site) => log.push_frame(code, top, site),
         Frame::ForAdapter(site) => {
             _ = code.block(None, |code| {
                 skip_unless_adapter(code, module, &arguments);
-                log.push_frame(code, slot, site);
+                log.push_frame(code, top, site);
             })
         }
     }
@@ -99,19 +104,6 @@ fn add_wrapper(module: &mut Module, log: &Log, function: FunctionId, frame: Fram
     }
     code.call(function).local_get(top).global_set(log.stack_top);
     builder.finish(arguments, &mut module.funcs)
-}
-
-/// A stack that is not empty belongs to calls under way, or was left by a trap or an exception. Only the host knows
-/// which. The old frames are set aside and not overwritten, so a host that is wrong costs only the outer frames.
-fn restart_if_stale(code: &mut InstrSeqBuilder, log: &Log, is_reentered: FunctionId, top: LocalId) {
-    let done = code.id();
-    code.local_get(top).global_get(log.in_allocator).binop(BinaryOp::I32Or).unop(UnaryOp::I32Eqz).br_if(done);
-    code.call(is_reentered).br_if(done);
-    code.i32_const(0).global_set(log.in_allocator);
-    // No engine's own stack is this deep, so all of these frames are stale.
-    code.i32_const(0).local_get(top).local_get(top).i32_const(STACK_BYTES as i32 / 2).binop(BinaryOp::I32GtU);
-    code.select(None).local_set(top);
-    log.push_frame(code, top, event::RESTART_SITE);
 }
 
 fn skip_unless_adapter(code: &mut InstrSeqBuilder, module: &mut Module, arguments: &[LocalId]) {

@@ -21,6 +21,8 @@ pub const MEMORY_EXPORT: &str = "memprofile:log";
 pub const REENTERED_NAME: &str = "is_reentered";
 /// JavaScript can reach the log only once there is an instance, so there the host calls the start function.
 pub const START_EXPORT: &str = "memprofile:start";
+/// A JavaScript host calls this when one of the guest's imports has thrown.
+pub const UNWOUND_EXPORT: &str = "memprofile:unwound";
 /// The custom section that a JavaScript host copies into its recording.
 pub const RECORDING_SECTION: &str = "memprofile.recording";
 

@@ -18,6 +18,7 @@ mod named;
 mod offsets;
 mod operands;
 mod plan;
+mod recovery;
 mod role;
 mod roots;
 mod shadow_stack;
@@ -38,7 +39,7 @@ pub use named::NamedAllocator;
 pub use offsets::OffsetMap;
 use plan::Plan;
 use role::Operation;
-pub use roots::HeapLayout;
+pub use roots::{HeapLayout, names_stack_pointer};
 pub use strategy::Strategy;
 use watch::Watch;
 

@@ -107,6 +107,13 @@ impl Plan {
     fn choose_steps(&mut self, graph: &CallGraph, is_inlined: &dyn Fn(u32) -> bool) {
         let ends_soon = self.short_tail_chains(graph);
         let loses_frame = |call: &Call| call.is_tail && !ends_soon[call.target];
+        // A function that ends such a call in its place must put the top back for it.
+        let tail_callees = |node: Node| match graph.bodies.get(node) {
+            Some(body) => body.calls.iter().filter(|call| loses_frame(call)).map(|call| call.target).collect(),
+            None => graph.callees[node].clone(),
+        };
+        let in_table = (0..graph.ids.len()).filter(|&function| graph.is_in_hosts_table[function]);
+        let resets = reach(&(0..graph.callees.len()).map(tail_callees).collect::<Vec<_>>(), in_table, |_| true);
         let mut entered_unseen = graph.is_entry.clone();
         entered_unseen.resize(graph.callees.len(), true);
         for call in graph.bodies.iter().flat_map(|body| &body.calls).filter(|call| loses_frame(call)) {
@@ -142,7 +149,7 @@ impl Plan {
                 } else if pops {
                     Some(Step::PushAndPop(site))
                 } else {
-                    Some(if graph.is_in_hosts_table[function] { Step::PushAndReset(site) } else { Step::Push(site) })
+                    Some(if resets[function] { Step::PushAndReset(site) } else { Step::Push(site) })
                 };
                 self.steps[function].extend(step.map(|step| (call.offset, step)));
             }

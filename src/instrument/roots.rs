@@ -38,6 +38,10 @@ pub struct Roots {
     pub copy_all: FunctionId,
 }
 
+pub fn names_stack_pointer(name: &Option<String>) -> bool {
+    name.as_ref().is_some_and(|name| name.ends_with("__stack_pointer"))
+}
+
 fn at(slot: u32) -> MemArg {
     MemArg { align: COPY_BYTES, offset: (COPIES_START + slot * COPY_BYTES).into() }
 }
@@ -53,9 +57,8 @@ pub fn add(module: &mut Module, log: &Log) -> Roots {
     let has_unseen_roots = module.memories.len() > 2 || globals.len() > (MOST_COPIES - FIRST_GLOBAL) as usize;
     globals.truncate((MOST_COPIES - FIRST_GLOBAL) as usize);
     // A stripped module has it first. Another global in that place does no harm, unless it only ever falls.
-    let is_named = |name: &Option<String>| name.as_ref().is_some_and(|name| name.ends_with("__stack_pointer"));
     let first = globals.first().filter(|global| global.id().index() == 0).map(|_| 0);
-    let stack_pointer = globals.iter().position(|global| is_named(&global.name)).or(first);
+    let stack_pointer = globals.iter().position(|global| names_stack_pointer(&global.name)).or(first);
     let heap = module.memories.iter().find(|memory| memory.id() != log.memory);
     let layout = HeapLayout {
         is_64_bit: heap.is_some_and(|memory| memory.memory64),

@@ -5,6 +5,7 @@ use walrus::ir::Instr;
 use walrus::{FunctionId, InstrSeqBuilder, LocalFunction, LocalId, Module, ValType};
 
 use super::call_graph::{Body, CallGraph};
+use super::edit::as_plain_call;
 use super::log_writer::Log;
 use super::plan::{Plan, Step};
 use super::watch::Watch;
@@ -18,7 +19,15 @@ pub fn add(module: &mut Module, graph: &CallGraph, plan: &Plan, log: &Log, watch
         if body.grows_memory || !steps.is_empty() {
             let is_outside = plan.outside[id.index()] && !plan.hooks.contains_key(&id.index());
             let report_memory = if is_outside { watch.report_memory_outside } else { watch.report_memory };
-            Rewriter { steps, log, slot, report_memory, host_grower: graph.host_grower }.rewrite(function, body);
+            Rewriter {
+                steps,
+                log,
+                slot,
+                report_memory,
+                host_grower: graph.host_grower,
+                has_handlers: body.handlers.is_some(),
+            }
+            .rewrite(function, body);
         }
     });
 }
@@ -29,6 +38,7 @@ struct Rewriter<'a> {
     slot: LocalId,
     report_memory: FunctionId,
     host_grower: Option<FunctionId>,
+    has_handlers: bool,
 }
 
 impl Rewriter<'_> {
@@ -57,9 +67,17 @@ impl Rewriter<'_> {
             }
             let grows_memory = matches!(instruction, Instr::MemoryGrow(_))
                 || matches!(&instruction, Instr::Call(call) if Some(call.func) == self.host_grower);
-            code.instrs_mut().push((instruction, position));
+            // The top can be put back only if the call returns here. Its chain of tail calls is short, so the engine's
+            // stack stays bounded. Inside a handler, the change would catch what the tail call does not.
+            let plain = as_plain_call(&instruction)
+                .filter(|_| matches!(step, Some(Step::PushAndReset(_))) && !self.has_handlers);
+            let returns = plain.is_some();
+            code.instrs_mut().push((plain.unwrap_or(instruction), position));
             if let Some(Step::PushAndPop(_) | Step::PushAndReset(_) | Step::Restore) = step {
                 code.local_get(slot).global_set(top);
+            }
+            if returns {
+                code.return_();
             }
             if grows_memory {
                 code.call(self.report_memory);

@@ -40,7 +40,7 @@ impl fmt::Display for Ending {
             EndingKind::Exited => write!(f, "exited with status {}", self.status),
             EndingKind::Trapped => write!(f, "trapped: {}", self.detail),
             EndingKind::TimedOut => write!(f, "was stopped by the timeout of {}", self.detail),
-            EndingKind::Interrupted => write!(f, "was interrupted by Ctrl-C"),
+            EndingKind::Interrupted => write!(f, "was interrupted"),
             EndingKind::Terminated => write!(f, "was terminated by SIGTERM"),
             EndingKind::Running => write!(f, "was still running at this checkpoint, {} after its start", self.detail),
             EndingKind::Hosted => write!(f, "was recorded in its own host"),

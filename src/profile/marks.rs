@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use rustc_hash::FxHashMap;
 
-use super::{Blocks, INUSE_OBJECTS, INUSE_SPACE, Mark, Profile, Run, SampleType};
+use super::{Blocks, INSTANCE_LABEL, INUSE_OBJECTS, INUSE_SPACE, Mark, Profile, Run, SampleType};
 
 const NAMES_TO_LIST: usize = 20;
 
@@ -43,8 +43,10 @@ impl Profile {
             let titles: Vec<_> = marks.iter().take(NAMES_TO_LIST).map(|mark| mark.0.as_str()).collect();
             format!("there is no mark \"{title}\"; choose one such as {}", titles.join(", "))
         })?;
+        let scope = if self.label_values(INSTANCE_LABEL).is_empty() { "" } else { ", in the instance that made it" };
+        let note = format!("these figures are what was live at the mark \"{title}\"{scope}");
         let run = self.run.as_ref().map(|run| Run {
-            notes: vec![format!("these figures are what was live at the mark \"{title}\"")],
+            notes: [&[note], &run.notes[..]].concat(),
             linear_memory: None,
             leaks: None,
             marks: Vec::new(),

@@ -37,12 +37,8 @@ fn merge_several(mut parts: Vec<Part>) -> Result<Profile> {
     let mut whole = Profile::new(types, 1);
     whole.period = Some((SampleType::new("space", "bytes"), 1));
     let runs: Vec<_> = parts.iter_mut().map(|part| part.profile.run.take().unwrap_or_default()).collect();
-    let mut run = Run {
-        format_version: FORMAT_VERSION,
-        calls_planned: 1,
-        timeline: sum_of_timelines(&runs, loses_types),
-        ..Run::default()
-    };
+    let mut run =
+        Run { format_version: FORMAT_VERSION, timeline: sum_of_timelines(&runs, loses_types), ..Run::default() };
     if let Some(first) = parts.first() {
         (whole.time_nanos, run.ending, run.counts_growth) =
             (first.profile.time_nanos, runs[0].ending.clone(), runs[0].counts_growth);
@@ -59,7 +55,11 @@ fn merge_several(mut parts: Vec<Part>) -> Result<Profile> {
     }
 
     let (mut functions, mut locations, mut allocated) = (FxHashMap::default(), FxHashMap::default(), 0);
-    for (Part { module, instance, profile }, own) in parts.iter().zip(runs) {
+    let several_mark = runs.iter().filter(|run| !run.marks.is_empty()).count() > 1;
+    for (Part { module, instance, profile }, mut own) in parts.iter().zip(runs) {
+        for mark in own.marks.iter_mut().filter(|mark| several_mark && !mark.name.is_empty()) {
+            mark.name = format!("{instance}:{}", mark.name);
+        }
         allocated += profile.totals()[1] as u128;
         ensure!(allocated < 1 << 60, "the instances' sizes are too large to add up");
         let mut number_of = |location: &Location| {

@@ -313,6 +313,12 @@ impl Recorder {
         amounts.fold((0, 0), |(objects, bytes), amount| (objects + amount.objects, bytes.saturating_add(amount.bytes)))
     }
 
+    /// A recorder that goes on from here with its figures at zero.
+    pub fn fork(&self) -> Result<Self> {
+        let mut fork = Self { anomalies: Anomalies::default(), ..self.clone() };
+        fork.replay(&event::notice(event::WARMUP_ENDED, 0)).map(|()| fork)
+    }
+
     pub fn linear_memory(&self) -> u64 {
         self.linear_memory
     }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::document::{Block, Column, Document, Span, Style, Table, source};
 use super::{json, units};
 use crate::analysis::budget::Measure;
-use crate::analysis::diff::{Change, Diff, Row, mismatch};
+use crate::analysis::diff::{Change, Diff, Row, mismatch, other_call};
 use crate::analysis::metric;
 use crate::profile::{ALLOC_OBJECTS, ALLOC_SPACE, INUSE_SPACE, PEAK_SPACE, Profile};
 
@@ -57,7 +57,12 @@ pub(super) fn heading(diff: &Diff) -> Document {
     let warnings = [("before", diff.before), ("after", diff.after)]
         .into_iter()
         .flat_map(|(side, profile)| warnings(side, profile));
-    document.warnings(&warnings.chain(mismatch(diff.before, diff.after)).collect::<Vec<_>>());
+    document.warnings(
+        &warnings
+            .chain(mismatch(diff.before, diff.after))
+            .chain(other_call(diff.before, diff.after))
+            .collect::<Vec<_>>(),
+    );
     document
 }
 
@@ -170,8 +175,9 @@ fn sites_table(diff: &Diff, range: Range<usize>) -> Table {
     let in_brief: Vec<_> = in_brief.filter(|position| !in_full.contains(position)).collect();
     let title = |position: usize| metric::word(&types[position].name);
     let mut columns = Vec::new();
-    for &position in &in_full {
-        columns.extend([Column::number(title(position)), Column::number("before → after").optional()]);
+    for (&position, is_count) in in_full.iter().zip([false, true]) {
+        let heading = if is_count { "count" } else { title(position) };
+        columns.extend([Column::number(heading), Column::number("before → after").optional()]);
     }
     columns.extend(in_brief.iter().map(|&position| Column::number(title(position)).optional()));
     columns.extend([Column::text("function"), Column::text("source"), Column::text("")]);
@@ -200,9 +206,10 @@ fn sites_table(diff: &Diff, range: Range<usize>) -> Table {
         let is_subtle = in_full.iter().all(|&position| row.change.of(position) == 0);
         let subtle = in_brief
             .iter()
-            .find(|&&position| is_subtle && row.change.of(position) != 0)
-            .map(|&position| title(position));
-        let state = Style::Faint.of(state.map(|state| state.0).or(subtle).unwrap_or_default());
+            .filter(|&&position| is_subtle && row.change.of(position) != 0)
+            .map(|&position| format!("{} {}", title(position), units::signed(row.change.of(position), "bytes")));
+        let state =
+            Style::Faint.of(state.map_or_else(|| subtle.collect::<Vec<_>>().join(", "), |state| state.0.to_owned()));
         table
             .rows
             .push([figures(&row.change), vec![Style::Name.of(row.site.function), source(row.site), state]].concat());

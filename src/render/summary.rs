@@ -109,7 +109,7 @@ pub(super) fn totals(summary: &Summary) -> Vec<Vec<Span>> {
     let amount = |values: &[i64]| units::amount(values[main], &profile.sample_types[main].unit);
 
     // Scripts read these two lines, so their wording is fixed and their numbers are plain digits.
-    let mut lines = vec![line("Total", amount(&summary.totals), format!(" across {} sites", summary.rows.len()))];
+    let mut lines = vec![line("Total", amount(&summary.totals), format!(" across {} sites", summary.sites()))];
     lines.extend(summary.total(ALLOC_OBJECTS).map(|count| line("Total allocations", count.to_string(), String::new())));
     let ended_well = profile.run.as_ref().is_some_and(|run| run.ending().is_orderly());
     let live = if ended_well && summary.total(ALLOC_SPACE).is_some() { "Live at exit" } else { "Live" };

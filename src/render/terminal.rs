@@ -118,7 +118,10 @@ fn fit(columns: &mut Vec<Fitted>, width: Option<usize>) -> Vec<usize> {
     };
     type Shorter = fn(&str) -> String;
     let steps: [(Style, usize, Shorter); 4] = [
-        (Style::Path, 0, |path| names::path_tail(path, 2).to_owned()),
+        // Every Rust crate has a src/lib.rs.
+        (Style::Path, 0, |path| {
+            names::path_tail(path, 2 + usize::from(names::path_tail(path, 2).starts_with("src/"))).to_owned()
+        }),
         (Style::Name, COMFORTABLE, names::without_arguments),
         (Style::Path, 0, |path| names::path_tail(path, 1).to_owned()),
         (Style::Name, 0, names::short),

@@ -74,11 +74,7 @@ impl Cache {
     }
 
     fn store(&self, compiled: &Compiled, path: &Path, key: &str) -> Result<()> {
-        let mut folder = fs::DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut folder, 0o700);
-        folder.recursive(true).create(&self.folder)?;
-
+        crate::files::create_private_folder(&self.folder)?;
         let is_component = matches!(compiled.code.kind, Kind::Component(_));
         let code = compiled.code.serialize()?;
         let (manifest, offsets) = (

@@ -62,6 +62,13 @@ pub struct GuestSettings {
 }
 
 impl GuestSettings {
+    /// Tells apart runs that were asked to do different things. It is short, so that it gives no secret away.
+    pub fn call_hash(&self) -> u32 {
+        let call = self.invocation.iter().map(|call| format!("{}({})", call.name, call.arguments.replace(' ', "")));
+        let words: Vec<_> = self.arguments.iter().skip(1).cloned().chain(call).collect();
+        crc32fast::hash(words.join("\0").as_bytes()) >> 16
+    }
+
     /// Replaces a placeholder in the arguments, the variables and the call. Says whether there was one.
     pub fn replace(&mut self, placeholder: &str, value: &str) -> bool {
         let variables = self.environment.iter_mut().map(|variable| &mut variable.1);

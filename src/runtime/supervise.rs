@@ -65,8 +65,13 @@ pub fn run(
     let can_halt = code.engine().get_epoch_interruption() && events.is_some();
     if can_halt {
         // A guest that does not answer is blocked in a host call, which it cannot return from.
-        code.engine().increment_epoch();
-        _ = reports.recv_timeout(HALT_WITHIN);
+        // It is asked again and again, since it may have been setting its next deadline.
+        for _ in 0..HALT_WITHIN.div_duration_f32(TICK) as u32 {
+            code.engine().increment_epoch();
+            if !matches!(reports.recv_timeout(TICK), Err(RecvTimeoutError::Timeout)) {
+                break;
+            }
+        }
     }
     Ok(Outcome {
         ending,

@@ -105,6 +105,7 @@ impl Session<'_> {
         let still =
             outcome.halted.as_ref().filter(|_| manifest.heap.is_some()).map(|halted| (halted, recorder.census()));
         drop(recorder);
+        still.iter().for_each(|_| self.console.work_starts());
         self.complete(live.profile_and_scan(&recording, run, outcome.duration, still), outcome)
     }
 }

@@ -24,7 +24,6 @@ pub struct Remains<'a> {
 impl Session<'_> {
     pub(super) fn scan(&self, remains: Remains, profile: &Profile) -> Leaks {
         let Remains { state, census, retention, heap_layout, samples } = remains;
-        self.console.work_starts();
         self.console.step("Scanning for leaks");
         let block =
             |address, size, context: u32, counts| LiveBlock { address, size, owner: samples[context as usize], counts };

@@ -167,6 +167,7 @@ impl<'a> Session<'a> {
                 never_called
                     .then(|| "the guest exited as it was initialised, so the export was never called".to_owned()),
             ),
+            call_hash: Some(self.settings.guest.call_hash()),
             hit_memory_limit: outcome.hit_memory_limit,
             calls_planned: self.settings.guest.iterations,
             calls_returned: outcome.calls_returned.saturating_sub(self.settings.guest.warmup),

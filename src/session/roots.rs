@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::instrument::HeapLayout;
+use crate::instrument::{HeapLayout, names_stack_pointer};
 use crate::module::Layout;
 use crate::profile::{Profile, Sample};
 use crate::record::Retention;
@@ -111,8 +111,7 @@ fn statics_end(state: &GuestState, layout: &HeapLayout, retention: &Retention) -
 fn stack(state: &GuestState, layout: &HeapLayout) -> Option<(Range<u64>, Range<u64>)> {
     let pointer = *state.globals.get(layout.stack_pointer?)?;
     let has_fallen = state.stack_lowest < state.stack_top && pointer <= state.stack_top;
-    let is_named =
-        layout.globals[layout.stack_pointer?].1.as_ref().is_some_and(|name| name.ends_with("__stack_pointer"));
+    let is_named = names_stack_pointer(&layout.globals[layout.stack_pointer?].1);
     (has_fallen || is_named)
         .then(|| (state.stack_lowest.saturating_sub(RED_ZONE_BYTES)..pointer, pointer..state.stack_top))
 }

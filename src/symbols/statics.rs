@@ -35,31 +35,40 @@ fn collect(layout: &Layout, statics: &mut Vec<Static>) -> gimli::Result<()> {
             if entry.tag() == gimli::DW_TAG_variable
                 && let Some(AttributeValue::Exprloc(location)) = entry.attr_value(gimli::DW_AT_location)
             {
-                statics.extend(variable(unit, entry.offset(), location));
+                statics.extend(variable(unit, entry.offset(), location).into_iter().flatten());
             }
         }
     }
     Ok(())
 }
 
+/// An optimiser may split a variable into pieces, each with an address of its own.
 fn variable<'a>(
     unit: UnitRef<Reader<'a>>,
     entry: UnitOffset,
     location: gimli::Expression<Reader<'a>>,
-) -> Option<Static> {
-    let mut operations = location.operations(unit.encoding());
+) -> Option<Vec<Static>> {
+    let (mut operations, mut pieces, mut address) = (location.operations(unit.encoding()), Vec::new(), None);
     // A thread-local variable adds its address to a base, which is zero where there are no threads.
-    let address = std::iter::from_fn(|| operations.next().ok()?).find_map(|operation| match operation {
-        Operation::Address { address } => Some(address),
-        Operation::AddressIndex { index } => unit.address(index).ok(),
-        _ => None,
-    })?;
+    while let Ok(Some(operation)) = operations.next() {
+        match operation {
+            Operation::Address { address: found } => address = address.or(Some(found)),
+            Operation::AddressIndex { index } => address = address.or(unit.address(index).ok()),
+            Operation::Piece { size_in_bits, .. } => {
+                pieces.extend(address.take().map(|at| (at, Some(size_in_bits / 8))))
+            }
+            _ => {}
+        }
+    }
+    pieces.extend(address.map(|address| (address, None)));
+    pieces.first()?;
     // A C++ member is declared apart from its definition.
     let own = |entry, name| unit.entry(entry).ok()?.attr_value(name);
     let attribute = |name| own(entry, name).or_else(|| own(reference(own(entry, gimli::DW_AT_specification)?)?, name));
     let name = unit.attr_string(attribute(gimli::DW_AT_linkage_name).or_else(|| attribute(gimli::DW_AT_name))?).ok()?;
     let size = attribute(gimli::DW_AT_type).and_then(reference).and_then(|ty| size_of(unit, ty, 0));
-    Some(Static { address, size, name: demangle(&name.to_string_lossy()).into_owned() })
+    let name = demangle(&name.to_string_lossy()).into_owned();
+    Some(pieces.into_iter().map(|(address, own)| Static { address, size: own.or(size), name: name.clone() }).collect())
 }
 
 fn reference(value: AttributeValue<Reader>) -> Option<UnitOffset> {

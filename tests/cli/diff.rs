@@ -116,3 +116,12 @@ fn both_modules_read_the_same_standard_input() {
     let diff: Value = serde_json::from_str(&output.stdout).unwrap();
     assert_eq!([&diff["before"]["alloc_space"], &diff["after"]["alloc_space"]], [100, 100]);
 }
+
+#[test]
+fn runs_that_were_called_differently_get_a_warning() {
+    let scratch = Scratch::new();
+    scratch.guest("", r#"(func (export "step") (param i32 i32) (drop (call $malloc (local.get 0))))"#);
+    scratch.run("guest.wat --invoke 'step(100, 1)'");
+    assert_has(&scratch.run("diff guest.pb.gz guest.wat --invoke 'step(10, 1)'").stderr, &["different arguments"]);
+    assert_eq!(scratch.run("diff guest.pb.gz guest.wat --invoke 'step(100,1)'").stderr, "");
+}

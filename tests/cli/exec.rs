@@ -9,7 +9,8 @@ use crate::support::{ALLOCATOR, Output, Running, Scratch, assert_has, finish};
 
 /// `work(n)` keeps n bytes. The others call the host, or leave by a trap.
 pub const GUEST: &str = r#"
-  (table (export "table") 1 funcref) (elem (i32.const 0) $in_table)
+  (table (export "table") 2 funcref) (elem (i32.const 0) $in_table $hands_over)
+  (func $hands_over (return_call $work (i32.const 1)))
   (func $work (export "work") (param i32) (drop (call $malloc (local.get 0))) (call $free (call $malloc (i32.const 0))))
   (func $in_table (call $work (i32.const 3)) (call $work (i32.const 4)))
   (func $asks (call $host) (drop (call $malloc (i32.const 20))))
@@ -127,16 +128,20 @@ fn stacks_stay_right_through_callbacks_traps_exceptions_and_tables() {
     let scratch = program(
         r#"const guest = load();
         for (let i = 0; i < 300000; i++) guest.table.get(0)();
+        for (let i = 0; i < 600000; i++) guest.table.get(1)();
         for (let i = 0; i < 3; i++) assert.throws(guest.traps);
         guest.work(6000);
+        guest.table.get(0)();
         host = () => { throw new Error(); };
         assert.throws(guest.calls_host);
+        guest.table.get(0)();
         host = () => guest.work(70000);
         guest.calls_host();"#,
     );
     exec(&scratch, 0);
     scratch.stacks("app.pb.gz").assert_bytes(&[
-        ("in_table;work", 2_100_000),
+        ("in_table;work", 2_100_014),
+        ("hands_over;work", 600_000),
         ("traps;work", 0),
         ("traps;fails", 1500),
         ("work", 6000),
@@ -144,6 +149,55 @@ fn stacks_stay_right_through_callbacks_traps_exceptions_and_tables() {
         ("calls_host;asks;work", 70_000),
         ("calls_host;asks", 20),
     ]);
+}
+
+#[test]
+#[ignore = "needs node"]
+fn an_exception_that_leaves_the_allocator_hides_nothing() {
+    let scratch = program(
+        "const guest = load(); let calls = 0;
+         host = () => { if (calls++) throw new Error(); assert.throws(guest.refused); guest.small(); };
+         guest.outer();",
+    );
+    let guest = format!(
+        r#"(module {IMPORT} (memory 1) (func $free (param i32))
+          (func $malloc (param i32) (result i32) (if (i32.eq (local.get 0) (i32.const 13)) (then (call $host))) (local.get 0))
+          (func $calloc (param i32 i32) (result i32) (call $malloc (local.get 1)))
+          (func (export "refused") (drop (call $calloc (i32.const 1) (i32.const 13))))
+          (func (export "small") (drop (call $malloc (i32.const 16))))
+          (func (export "outer") (call $host) (drop (call $malloc (i32.const 320)))))"#
+    );
+    scratch.write("guest.wasm", wat::parse_str(guest).unwrap());
+    exec(&scratch, 0);
+    assert_eq!(scratch.stacks("app.pb.gz").total("alloc_space"), 336);
+}
+
+#[test]
+#[ignore = "needs node"]
+fn a_worker_that_is_terminated_or_outlived_loses_nothing() {
+    let scratch = program(
+        r#"const { Worker } = require("node:worker_threads"), { once } = require("node:events");
+        const script = `const { workerData, parentPort } = require("node:worker_threads");
+          new WebAssembly.Instance(workerData, { env: { host() {} } }).exports.work(50); parentPort.postMessage(0); for (;;);`;
+        const start = () => new Worker(script, { eval: true, env: {}, workerData: new WebAssembly.Module(bytes) });
+        const first = start();
+        await once(first, "message");
+        await first.terminate();
+        await once(start(), "message");
+        require("node:vm").runInNewContext("new WebAssembly.Instance(new WebAssembly.Module(bytes), imports).exports.work(3)", { bytes, imports });
+        process.exit();"#,
+    );
+    assert!(!exec(&scratch, 0).stderr.contains("warning"));
+    assert_eq!(scratch.stacks("app.pb.gz").total("alloc_space"), 103);
+}
+
+#[test]
+#[ignore = "needs node"]
+fn a_process_that_outlives_the_command_can_still_start_node() {
+    let scratch = program("load(); fs.writeFileSync('options', process.env.NODE_OPTIONS);");
+    exec(&scratch, 0);
+    let mut later = scratch.program("node");
+    assert_eq!(finish(later.env("NODE_OPTIONS", scratch.read("options")).args(["-p", "6 * 7"]), 0).stdout, "42\n");
 }
 
 #[test]
@@ -193,7 +247,7 @@ fn the_status_is_passed_on_and_the_profile_is_whole() {
         exec(&scratch, status);
         let summary = scratch.json("summary", "app.pb.gz");
         assert_eq!(
-            json!([summary["totals"]["alloc_space"], summary["run"]["status"], summary["run"]["notes"]]),
+            json!([summary["totals"]["alloc_space"], summary["run"]["status"], summary["run"]["warnings"]]),
             json!([42, status, []])
         );
     }

@@ -33,3 +33,17 @@ fn it_has_a_version_and_completions() {
         assert_has(&scratch.run(&format!("completions {shell}")).stdout, &["summary", "max-memory"]);
     }
 }
+
+#[test]
+fn the_usual_mistakes_get_the_way_out() {
+    for (line, hint) in [
+        ("app.wasm 1000", "go after --"),
+        ("leak app.wasm", "memprofile leaks"),
+        ("app.wasm leaks", "comes first: memprofile leaks"),
+        ("app.wasm --invoke step 100", "'NAME(1, 2)'"),
+        ("app.wasm --sort live", "an option of summary"),
+        ("@native/c-phases.wasm -o page.html", "memprofile report"),
+    ] {
+        Scratch::new().refuses(line, &[hint]);
+    }
+}

@@ -95,7 +95,7 @@ fn measure(budget: &Budget, profile: &Profile, measure: Measure, which: &str) ->
     let way_out = match measure {
         Measure::Fuel => "record it with --fuel, in a run that ends the same way twice",
         Measure::Lost => "record it with --leaks",
-        Measure::Growth => "record it with --leaks and --iterations",
+        Measure::Growth => "pass --iterations, and record a profile with --leaks too",
         _ => "take that limit out, or check a profile that has it",
     };
     let total =

@@ -8,9 +8,11 @@ const COLLECT_EVERY_MS = 10;
 /** @type {Map<string, InstanceType<typeof Log>>} */
 const logs = new Map();
 
-parentPort?.on("message", (/** @type {{name: string, buffer?: SharedArrayBuffer}} */ { name, buffer }) => {
-  if (buffer) logs.set(name, new Log(name, buffer));
-  else logs.delete(name);
+parentPort?.on("message", (/** @type {{name: string, buffer?: SharedArrayBuffer} | null} */ news) => {
+  // In a worker, this ends only the thread.
+  if (!news) process.exit();
+  else if (news.buffer) logs.set(news.name, new Log(news.name, news.buffer));
+  else logs.delete(news.name);
 });
 setInterval(() => {
   for (const log of logs.values()) log.collect({});

@@ -5,6 +5,7 @@ const HOOK_MODULE = "memprofile";
 const SECTION = "memprofile.recording";
 const LOG_EXPORT = "memprofile:log";
 const START_EXPORT = "memprofile:start";
+const UNWOUND_EXPORT = "memprofile:unwound";
 const INTERCEPTED = Symbol.for("memprofile.intercepted");
 const LOG_START = 64;
 const LOG_FULL = 256 << 10;
@@ -62,7 +63,7 @@ const instances = new FinalizationRegistry((stream) => stream.close());
 function connect(section, wanted, given, host) {
   // How many of the guest's calls to its imports are under way. With none, frames on its stack were left by a trap.
   let depth = 0;
-  let flush = () => {};
+  let [flush, unwound] = [() => {}, () => {}];
   /** @param {unknown} value */
   const counted = (value) => {
     if (typeof value !== "function") return value;
@@ -73,9 +74,13 @@ function connect(section, wanted, given, host) {
     return (/** @type {unknown[]} */ ...values) => {
       depth++;
       try {
-        return value(...values);
-      } finally {
+        const result = value(...values);
         depth--;
+        return result;
+      } catch (error) {
+        depth--;
+        unwound();
+        throw error;
       }
     };
   };
@@ -92,10 +97,11 @@ function connect(section, wanted, given, host) {
 
   /** @param {WebAssembly.Instance} instance */
   const start = (instance) => {
-    const { [LOG_EXPORT]: memory, [START_EXPORT]: startGuest, ...own } = instance.exports;
+    const { [LOG_EXPORT]: memory, [START_EXPORT]: startGuest, [UNWOUND_EXPORT]: onThrow, ...own } = instance.exports;
     Object.defineProperty(instance, "exports", { value: Object.freeze(Object.assign(Object.create(null), own)) });
     const log = /** @type {WebAssembly.Memory} */ (memory).buffer;
     const [stream, cursor] = [host.open(section, log), new Uint32Array(log, 0, 1)];
+    unwound = /** @type {() => void} */ (onThrow);
     flush = () => {
       if (cursor[0] >= LOG_FULL) stream.flush();
     };
@@ -146,7 +152,7 @@ function intercept(api, host) {
   Module.imports = (/** @type {unknown} */ module) =>
     imports(module).filter((/** @type {{module: string}} */ each) => each.module !== HOOK_MODULE || !sectionOf(module));
   Module.exports = (/** @type {unknown} */ module) =>
-    exports(module).filter((/** @type {{name: string}} */ each) => each.name !== LOG_EXPORT && each.name !== START_EXPORT);
+    exports(module).filter((/** @type {{name: string}} */ each) => ![LOG_EXPORT, START_EXPORT, UNWOUND_EXPORT].includes(each.name));
   api.Module = Module.prototype.constructor = new Proxy(Module, {
     construct(_, [source, ...rest], target) {
       const bytes = rewritten(source);

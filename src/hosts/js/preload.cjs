@@ -3,40 +3,22 @@ const fs = require("node:fs");
 const { syncBuiltinESMExports } = require("node:module");
 const { join, resolve } = require("node:path");
 const { fileURLToPath } = require("node:url");
-const { types } = require("node:util");
 const vm = require("node:vm");
-const { Worker, threadId } = require("node:worker_threads");
-const { FORMAT_VERSION, intercept, now, record } = require("./intercept.cjs");
-const { Log, put, report, waitFor } = require("./spool.cjs");
+const threads = require("node:worker_threads");
+const { intercept } = require("./intercept.cjs");
+const { adopt, finishAll, openLog, startCollector } = require("./logs.cjs");
+const { newName, put, report, waitFor } = require("./spool.cjs");
 
 const FILES_TO_REMEMBER = 16;
 const TWO_MEMORIES = Uint8Array.of(0, 97, 115, 109, 1, 0, 0, 0, 5, 5, 2, 0, 0, 0, 0);
 const { readFileSync, rmSync } = fs;
 
-let names = 0;
-/** Names sort in the order in which they were made. */
-const newName = () => [Math.floor(now()), process.pid, threadId, names++].map((part) => String(part).padStart(8, "0")).join("-");
-
 /** The engine is given only bytes, so these are how a module's name and source map are found. @type {string[]} */
 const filesRead = [];
-/** @type {Set<InstanceType<typeof Log>>} */
-const logs = new Set();
 /** @type {WeakMap<Uint8Array, string>} */
 const questions = new WeakMap();
-/** @type {Worker | null | undefined} */
-let collector;
-
-function startCollector() {
-  try {
-    // With no options and no variables, it does not load this file again.
-    const worker = new Worker(join(__dirname, "collector.cjs"), { execArgv: [], env: {} });
-    worker.on("error", () => {}).unref();
-    return worker;
-  } catch {
-    // The logs are still written when they fill and when the program exits.
-    return null;
-  }
-}
+const contexts = new WeakSet();
+const { NODE_OPTIONS } = process.env;
 
 /** Node has modules of its own, such as the parser behind `fetch`. */
 function isCalledByNode() {
@@ -51,7 +33,7 @@ function isCalledByNode() {
 const host = {
   rewrite(bytes, url) {
     if (isCalledByNode()) return undefined;
-    if (collector === undefined) collector = startCollector();
+    startCollector();
     const name = newName();
     try {
       put(`${name}.question`, [Buffer.from(`${JSON.stringify({ files: filesRead, url })}\n`), bytes]);
@@ -66,24 +48,14 @@ const host = {
     }
   },
   rejected: (bytes, error) => report(`${questions.get(bytes)}.rejected`, String(error)),
-  open(section, buffer) {
-    const log = new Log(newName(), buffer);
-    log.collect({ more: [...record("MPRC", FORMAT_VERSION), ...record("INST", 0, section)] });
-    logs.add(log);
-    if (collector === undefined) collector = startCollector();
-    if (types.isSharedArrayBuffer(buffer)) collector?.postMessage({ name: log.name, buffer });
-    const close = () => {
-      finish(log);
-      logs.delete(log);
-      collector?.postMessage({ name: log.name });
-    };
-    return { flush: () => log.collect({ empties: true }), close };
-  },
+  open: openLog,
 };
 
-/** @param {InstanceType<typeof Log>} log */
-function finish(log) {
-  log.collect({ more: record("DONE", 0) });
+/** Test runners such as Jest give each test a context, and each has a WebAssembly of its own. @param {object} context */
+function interceptIn(context) {
+  if (!vm.isContext(context) || contexts.has(context)) return;
+  contexts.add(context);
+  intercept(vm.runInContext("globalThis.WebAssembly", context), host);
 }
 
 /**
@@ -113,23 +85,35 @@ around(fs, "readFile", noteFile);
 around(fs, "readFileSync", noteFile);
 around(fs, "createReadStream", noteFile);
 around(fs.promises, "readFile", noteFile);
-// Test runners such as Jest give each test a context, and each context has a WebAssembly of its own.
 around(vm, "createContext", (_, call) => {
   const context = call();
-  intercept(vm.runInContext("globalThis.WebAssembly", context), host);
+  interceptIn(context);
   return context;
+});
+around(vm.Script.prototype, "runInContext", ([context], call) => {
+  if (Object(context) === context) interceptIn(context);
+  return call();
+});
+threads.Worker = new Proxy(threads.Worker, {
+  construct(Worker, [file, options], target) {
+    // A worker that is sent a rewritten module needs the hook, whatever variables it is given.
+    const env = typeof options?.env === "object" && options.env && { NODE_OPTIONS, ...options.env };
+    const worker = Reflect.construct(Worker, [file, env ? { ...options, env } : options], target);
+    adopt(worker);
+    return worker;
+  },
 });
 // The program's own listeners may still call the guest, or exit themselves.
 around(process, "emit", ([event], call) => {
   try {
     return call();
   } finally {
-    if (event === "exit") logs.forEach(finish);
+    if (event === "exit") finishAll();
   }
 });
 if ("reallyExit" in process) {
   around(process, "reallyExit", (_, call) => {
-    logs.forEach(finish);
+    finishAll();
     return call();
   });
 }

@@ -1,8 +1,9 @@
 // The folder through which a Node process and memprofile talk. src/hosts/spool.rs describes its files.
 // Files are the one channel that Node can use without its event loop, on every system.
-const { closeSync, existsSync, openSync, readFileSync, renameSync, writevSync } = require("node:fs");
+const { accessSync, closeSync, existsSync, openSync, readFileSync, renameSync, writevSync } = require("node:fs");
 const { join } = require("node:path");
-const { LOG_START, eventsRecord, lengthOf, now } = require("./intercept.cjs");
+const { threadId } = require("node:worker_threads");
+const { LOG_START, eventsRecord, lengthOf, now, record } = require("./intercept.cjs");
 
 /** How many pieces memprofile may fall behind before the guest waits for it. */
 const PIECES_AHEAD = 32;
@@ -12,6 +13,10 @@ const COLLECTED_AT_BYTE = 32;
 
 const nap = new Int32Array(new SharedArrayBuffer(4));
 const profiler = Number(readFileSync(join(__dirname, "pid"), "utf8"));
+
+let names = 0;
+/** Names sort in the order in which they were made. */
+const newName = () => [Math.floor(now()), process.pid, threadId, names++].map((part) => String(part).padStart(8, "0")).join("-");
 
 /**
  * @param {string} name
@@ -34,6 +39,7 @@ function put(name, parts, used) {
 function waitFor(name) {
   while (!existsSync(join(__dirname, name))) {
     process.kill(profiler, 0);
+    accessSync(__dirname);
     Atomics.wait(nap, 0, 0, 1);
   }
 }
@@ -67,6 +73,17 @@ class Log {
     }
   }
 
+  finish() {
+    this.collect({ more: record("DONE", 0) });
+  }
+
+  /** For a log that gets no more events. The threads of one that is abandoned have ended, perhaps with the lock. */
+  close({ isAbandoned = false } = {}) {
+    if (isAbandoned) Atomics.store(this.words, LOCK, 0);
+    this.finish();
+    report(`${this.name}.${this.words[PIECES]}.closed`, "");
+  }
+
   /** @param {Uint8Array[]} piece */
   #write(piece) {
     const { name, words } = this;
@@ -94,4 +111,4 @@ function report(name, text) {
   }
 }
 
-module.exports = { Log, put, report, waitFor };
+module.exports = { Log, newName, put, report, waitFor };

@@ -12,7 +12,11 @@ export function drawTimeline() {
   if (points.length === 0) return;
   const [width, height] = [box.clientWidth, box.clientHeight];
   const [start, end] = [points[0][0], points[points.length - 1][0]];
-  const most = points.reduce((top, [, , highest, memory]) => Math.max(top, highest, memory), 1);
+  const [peakMicros, , peak] = points.reduce((top, point) => (point[2] > top[2] ? point : top));
+  const mostMemory = points[points.length - 1][3];
+  // Beside a much larger memory, live bytes would be a flat line.
+  const showsMemory = !hasLive || mostMemory <= 4 * peak;
+  const most = Math.max(1, peak, showsMemory ? mostMemory : 0);
   /** @param {number} micros */
   const x = (micros) => MARGIN.left + (Math.max(0, micros - start) / Math.max(1, end - start)) * (width - MARGIN.left - MARGIN.right);
   /** @param {number} value */
@@ -30,14 +34,13 @@ export function drawTimeline() {
   const outline = `M${x(start)},${y(0)}${live}`;
   if (hasLive) parts.push(shape("path", { class: "area", d: `${outline}V${y(0)}` }), shape("path", { class: "live", d: outline }));
   const memory = points.map(([micros, , , size]) => `H${x(micros)}V${y(size)}`).join("");
-  parts.push(shape("path", { class: "memory", d: `M${x(start)},${y(points[0][3])}${memory}` }));
+  if (showsMemory) parts.push(shape("path", { class: "memory", d: `M${x(start)},${y(points[0][3])}${memory}` }));
 
   data.marks.forEach(({ name, micros }, number) => {
     const room = x(data.marks[number + 1]?.micros ?? end) - x(micros);
     if (room >= 3) parts.push(shape("line", { class: "mark", x1: x(micros), x2: x(micros), y1: 2, y2: y(0) }));
     if (room >= 3 * LETTER_WIDTH) parts.push(shape("text", { x: x(micros) + 4, y: 10 }, [name.slice(0, room / LETTER_WIDTH)]));
   });
-  const [peakMicros, , peak] = points.reduce((top, point) => (point[2] > top[2] ? point : top));
   if (hasLive) {
     const [anchor, offset] = x(peakMicros) > width / 2 ? ["end", -8] : ["start", 8];
     const label = { class: "peak-label", x: x(peakMicros) + offset, y: Math.max(y(peak) - 4, MARGIN.top + 12), "text-anchor": anchor };
@@ -57,7 +60,8 @@ export function drawTimeline() {
     byId("timeline-reading").textContent = reading;
     Object.assign(box, { ariaValueText: reading, ariaValueNow: String(Math.round((100 * at) / points.length)) });
   };
-  byId("timeline-reading").textContent = hasLive ? "live bytes, under the blue line of linear memory" : "linear memory";
+  const legend = showsMemory ? "under the blue line of linear memory" : `far below the ${bytes(mostMemory)} of linear memory`;
+  byId("timeline-reading").textContent = hasLive ? `live bytes, ${legend}` : "linear memory";
   box.onpointermove = ({ clientX }) => read(points.findLastIndex(([micros]) => x(micros) <= clientX - box.getBoundingClientRect().left));
   const stride = Math.ceil(points.length / 50);
   box.onkeydown = ({ key }) => {
