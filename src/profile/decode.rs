@@ -9,6 +9,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use bytesize::ByteSize;
 use flate2::bufread::MultiGzDecoder;
 use prost::Message;
+use prost::encoding::{self, WireType};
 use rustc_hash::FxHashMap;
 
 use super::{
@@ -19,6 +20,7 @@ const MAX_BYTES: u64 = 1 << 30;
 const MAX_FIELD_BYTES: u64 = 32 << 20;
 /// A leak scan has entries for every stack.
 const MAX_RUN_BYTES: u64 = 128 << 20;
+const MAX_RUN_WEIGHT: usize = 24_000_000;
 /// For all but the samples.
 const MAX_TABLE_BYTES: u64 = 256 << 20;
 const MAX_TABLE_ENTRIES: usize = 4_000_000;
@@ -66,7 +68,7 @@ pub fn decode(mut input: impl BufRead) -> Result<Profile> {
 
 fn read_fields(mut input: impl BufRead) -> Result<(proto::Profile, Samples)> {
     let (mut tables, mut samples) = (proto::Profile::default(), Samples::new());
-    let (mut bytes, mut table_bytes, mut table_entries) = (0, 0, 0);
+    let (mut bytes, mut table_bytes, mut table_entries, mut run_weight) = (0, 0, 0, 0);
     let mut field = Vec::new();
     while !input.fill_buf()?.is_empty() {
         field.clear();
@@ -90,6 +92,10 @@ fn read_fields(mut input: impl BufRead) -> Result<(proto::Profile, Samples)> {
             samples.add(&field[header..])?;
             continue;
         }
+        if key == RUN_KEY {
+            run_weight += weigh(&field[header..], &RUN_SHAPE)?;
+            within(run_weight, MAX_RUN_WEIGHT, |_| "about 6 million leak findings, or 750,000 marks".to_owned())?;
+        }
         let locations = tables.location.len();
         tables.merge(&field[..])?;
         table_bytes += field.len() as u64;
@@ -99,6 +105,29 @@ fn read_fields(mut input: impl BufRead) -> Result<(proto::Profile, Samples)> {
         within(table_entries, MAX_TABLE_ENTRIES, |limit| format!("{limit} names, locations and lines"))?;
     }
     Ok((tables, samples))
+}
+
+/// What one of a message's fields weighs, roughly by the memory it takes, and which of them hold lists of their own.
+struct Shape(usize, &'static [(u32, Shape)]);
+
+const RUN_SHAPE: Shape = Shape(32, &[(2, Shape(4, &[])), (11, Shape(4, &[(2, Shape(1, &[])), (7, Shape(1, &[]))]))]);
+
+/// An entry of two bytes can take a hundred once it is decoded, so they are counted first.
+fn weigh(mut message: &[u8], Shape(each, nested): &Shape) -> Result<usize> {
+    let mut weight = 0;
+    while !message.is_empty() && weight <= MAX_RUN_WEIGHT {
+        let (number, wire_type) = encoding::decode_key(&mut message)?;
+        let mut content = message;
+        encoding::skip_field(wire_type, number, &mut message, Default::default())?;
+        weight += each;
+        if let Some((_, shape)) =
+            nested.iter().find(|field| field.0 == number && wire_type == WireType::LengthDelimited)
+        {
+            let length = encoding::decode_varint(&mut content)?;
+            weight += weigh(&content[..length as usize], shape)?;
+        }
+    }
+    Ok(weight)
 }
 
 fn cut_short(error: io::Error) -> anyhow::Error {
@@ -112,7 +141,7 @@ fn read_varint(input: &mut impl Read, field: &mut Vec<u8>) -> Result<u64> {
         input.read_exact(&mut byte).map_err(cut_short)?;
         field.push(byte[0]);
     }
-    Ok(prost::encoding::decode_varint(&mut &field[start..])?)
+    Ok(encoding::decode_varint(&mut &field[start..])?)
 }
 
 /// The samples, while their locations are still known only by id.

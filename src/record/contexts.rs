@@ -76,7 +76,8 @@ impl Contexts {
         Self {
             tree: vec![reserved],
             children: FxHashMap::default(),
-            recent: Box::new([(0, ROOT); RECENT_STEPS]),
+            // Zeroed by the system, so that an instance with few stacks touches few of its pages.
+            recent: vec![(0, ROOT); RECENT_STEPS].try_into().expect("the length is right"),
             sites,
             stack: vec![(CUT_SITE, ROOT)],
             depth: 0,

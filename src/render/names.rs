@@ -15,19 +15,22 @@ pub fn without_arguments(name: &str) -> String {
     let (mut kept, mut rest) = (String::new(), name.as_str());
     while let Some(character) = rest.chars().next() {
         let after = &rest[character.len_utf8()..];
-        let is_operator = kept.trim_end_matches(['<', ' ']).ends_with("operator")
-            || kept.ends_with("operator new") && character == '[';
+        let is_operator = || {
+            let stem = kept.strip_suffix('<').unwrap_or(&kept);
+            stem.strip_suffix(' ').unwrap_or(stem).ends_with("operator")
+                || kept.ends_with("operator new") && character == '['
+        };
         // Go writes a method as `package.(*Type).Method`.
-        let opens = matches!(character, '<' | '(' | '[') && !is_operator && !kept.is_empty() && !kept.ends_with('.');
-        match split_at_closing(after).filter(|_| opens) {
-            Some((_, outside)) => {
-                kept.truncate(kept.trim_end_matches("::").len());
-                rest = outside;
-            }
-            None => {
-                kept.push(character);
-                rest = after;
-            }
+        let opens = matches!(character, '<' | '(' | '[') && !is_operator() && !kept.is_empty() && !kept.ends_with('.');
+        if !opens {
+            kept.push(character);
+            rest = after;
+        } else if let Some((_, outside)) = split_at_closing(after) {
+            kept.truncate(kept.trim_end_matches("::").len());
+            rest = outside;
+        } else {
+            // Looking for the end of each later bracket too would take quadratic time.
+            kept.push_str(std::mem::take(&mut rest));
         }
     }
     let kept = kept.trim_end_matches(" const");
@@ -89,8 +92,16 @@ mod tests {
             ("demo/lab/kinds::Stack::push[(String, Double?)]", "Stack::push"),
             ("example.com/app/store.(*DB).Get", "store.(*DB).Get"),
             ("strdup", "strdup"),
+            ("std::operator<<(std::ostream&, int)", "std::operator<<"),
         ] {
             assert_eq!(super::short(name), short);
+        }
+    }
+
+    #[test]
+    fn a_name_of_a_million_characters_is_no_trouble() {
+        for name in ["a", "a(", "<"].map(|part| part.repeat(1 << 20)) {
+            assert!(super::without_arguments(&name) == name);
         }
     }
 }

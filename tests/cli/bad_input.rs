@@ -97,6 +97,7 @@ fn a_damaged_or_enormous_profile_is_refused() {
     let whole = fs::read(fixture("formats/profile-v1.pb.gz")).unwrap();
     let mut many_samples = GzEncoder::new(Vec::new(), Compression::fast());
     many_samples.write_all(&b"\x12\x00".repeat(4_000_001)).unwrap();
+    let many_marks = [&b"\xaa\xbc\x03\xc0\x8d\xb7\x01"[..], &b"\x82\x01\x00".repeat(1_000_000)].concat();
     let newer = [plain_profile(), vec![0xaa, 0xbc, 0x03, 2, 8, 99]].concat();
     for (content, message) in [
         (whole[..whole.len() / 2].to_vec(), "write or download it again"),
@@ -104,6 +105,7 @@ fn a_damaged_or_enormous_profile_is_refused() {
         (b"name,bytes\nparse,12\n".to_vec(), "neither"),
         (b"\x32\xff\xff\xff\xff\x07".to_vec(), "too large"),
         (many_samples.finish().unwrap(), "4000000 samples"),
+        (many_marks, "750,000 marks"),
         (newer, "newer memprofile"),
     ] {
         scratch.write("bad.pb.gz", content);
