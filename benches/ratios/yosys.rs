@@ -29,9 +29,10 @@ pub fn measure(bench: &Bench) {
         with(bench.program("go"), &["tool", "pprof", "-top", "yosys.pb.gz"]),
         with(bench.memprofile(), &["summary", "yosys.pb.gz"]),
         with(bench.memprofile(), &["diff", "yosys.pb.gz", "yosys.pb.gz"]),
+        with(bench.memprofile(), &["report", "-q", "yosys.pb.gz"]),
     ]);
     println!("\n| Reading the Yosys profile | Time | Times faster | Memory |\n| :-- | --: | --: | --: |");
-    for (name, timing) in ["go tool pprof -top", "summary", "diff"].iter().zip(timings) {
+    for (name, timing) in ["go tool pprof -top", "summary", "diff", "report"].iter().zip(timings) {
         let faster = timings[0].seconds / timing.seconds;
         println!("| `{name}` | {:.3} s | {faster:.1} | {} |", timing.seconds, mebibytes(timing.peak_bytes));
     }

@@ -79,10 +79,10 @@ impl Tallies {
         figures.live.bytes = figures.live.bytes.wrapping_add(size);
         self.live_bytes = self.live_bytes.wrapping_add(size);
         self.sizes.count(size);
-        self.highest = self.highest.max(self.live_bytes);
-        if self.live_bytes > self.peak_bytes {
-            self.peak_bytes = self.live_bytes;
-            self.peaks += 1;
+        if self.live_bytes > self.highest {
+            self.highest = self.live_bytes;
+            self.peaks += u64::from(self.live_bytes > self.peak_bytes);
+            self.peak_bytes = self.peak_bytes.max(self.live_bytes);
         }
     }
 
