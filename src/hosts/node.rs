@@ -9,9 +9,9 @@ use regex::Regex;
 use rustc_hash::FxHashMap;
 use serde::Deserialize;
 
-use super::replay::Numbering;
+use super::Prepared;
+use super::replay::{Numbering, Replay};
 use super::spool::{Kind, Letter, Spool};
-use super::{Prepared, Replay};
 use crate::instrument::{Host, Options};
 use crate::module::{Layout, Wasm};
 use crate::profile::{Ending, EndingKind, Profile};

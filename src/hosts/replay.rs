@@ -1,17 +1,15 @@
 //! Replays the recordings of any number of instances into one profile.
 
-use std::io::{BufRead, BufReader, Read};
-use std::path::{Path, PathBuf};
+use std::io::Read;
 use std::sync::mpsc::Receiver;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use rustc_hash::FxHashMap;
 
 use super::Prepared;
 use super::header::{self, Header, ModuleId};
-use super::recording::{self, Buffers, NewerFormat, Record, START};
-use crate::files;
-use crate::module::{MAX_MODULE_BYTES, Wasm};
+use super::recording::{self, Buffers, Record};
+use crate::module::Wasm;
 use crate::profile::{self, Part, Profile};
 use crate::record::Recorder;
 use crate::session::{Alarm, Author, watch_headroom};
@@ -21,6 +19,8 @@ const MOST_INSTANCES: usize = 20_000;
 
 /// A module's position among those that are known.
 type ModuleNumber = usize;
+
+type FindOriginal = dyn Fn(&Header) -> Result<Wasm>;
 
 struct Instance {
     module: ModuleNumber,
@@ -44,47 +44,18 @@ pub struct Replay {
     pub start: Option<f64>,
     /// Where warnings about memory go, while the guests run.
     pub warn: Option<fn(&str)>,
-    /// Where to look for the original of a module that a recording describes.
-    candidates: Vec<PathBuf>,
-    folder: PathBuf,
-    debug_files: Vec<PathBuf>,
+    /// Finds the original of a module that a recording describes, and that was not added.
+    pub find_original: Option<Box<FindOriginal>>,
 }
 
-/// A fault of the module, which says nothing against the recording.
+/// A fault which says nothing against the recording.
 #[derive(Debug)]
-struct Unusable(anyhow::Error);
+pub struct Unusable(anyhow::Error);
 
 impl std::fmt::Display for Unusable {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         write!(f, "{:#}", self.0)
     }
-}
-
-/// Reads a page's recording. `modules` are the originals, if they are no longer where they were.
-pub fn import(path: &Path, modules: &[PathBuf], debug_files: &[PathBuf], demangles: bool) -> Result<Profile> {
-    let mut input = BufReader::new(files::open(path)?);
-    ensure!(
-        input.fill_buf().context("cannot be read")?.starts_with(START),
-        "this is not a recording; pass the bytes that recording() or download() gave, saved as they are"
-    );
-    let (candidates, debug_files) = (modules.to_vec(), debug_files.to_vec());
-    let mut replay = Replay { candidates, debug_files, folder: path.with_file_name(""), ..Replay::default() };
-    let is_whole = replay.read(&mut input, &mut Numbering::default()).map_err(|error| {
-        match error.is::<Unusable>() || error.is::<NewerFormat>() {
-            true => error,
-            false => anyhow!("the recording is damaged ({error:#}); record it again, and save it as binary data"),
-        }
-    })?;
-    ensure!(
-        !replay.instances.is_empty(),
-        "the recording holds no instance; import the script before the instrumented module is instantiated"
-    );
-    let mut profile = replay.profile(demangles)?;
-    if !is_whole || replay.unfinished() > 0 {
-        let doubt = "the recording is cut short, so the figures end where it does".to_owned();
-        profile.run.get_or_insert_default().doubts.push(doubt);
-    }
-    Ok(profile)
 }
 
 impl Replay {
@@ -134,7 +105,11 @@ impl Replay {
         let module = self.modules.iter().position(|module| module.id == *id).unwrap_or(self.modules.len());
         if module == self.modules.len() {
             let header = header::decode(id, description)?;
-            let wasm = self.find_original(&header).map_err(|error| anyhow!(Unusable(error)))?;
+            let find = self
+                .find_original
+                .as_ref()
+                .context("a module was rewritten by memprofile instrument; use the original")?;
+            let wasm = find(&header).map_err(|error| anyhow!(Unusable(error)))?;
             self.modules.push(Prepared { wasm, manifest: header.manifest, id: *id });
         }
         let prepared = &self.modules[module];
@@ -146,28 +121,6 @@ impl Replay {
         }
         self.instances.push(instance);
         Ok(self.instances.len() - 1)
-    }
-
-    fn find_original(&self, header: &Header) -> Result<Wasm> {
-        let name = header.path.to_string_lossy().rsplit(['/', '\\']).next().unwrap_or_default().to_owned();
-        let usual = [self.folder.join(&name), PathBuf::from(&name), header.path.clone()]
-            .into_iter()
-            .filter(|path| path.is_file());
-        let places = if self.candidates.is_empty() { usual.collect() } else { self.candidates.clone() };
-        for path in &places {
-            let wasm = files::read(path, MAX_MODULE_BYTES).and_then(|content| Wasm::new(path, content));
-            let wasm = wasm.with_context(|| path.display().to_string())?;
-            if blake3::hash(&wasm.bytes).as_bytes()[..] == header.hash {
-                let recorded: Vec<_> = header.debug_files.iter().filter(|path| path.is_file()).cloned().collect();
-                wasm.layout(if self.debug_files.is_empty() { &recorded } else { &self.debug_files })?;
-                return Ok(wasm);
-            }
-        }
-        let way_out = format!("pass the {name} that was given to memprofile instrument with --module");
-        match places.last() {
-            Some(path) => bail!("it was made by another module than {}; {way_out}", path.display()),
-            None => bail!("its module is no longer at {}; {way_out}", header.path.display()),
-        }
     }
 
     fn replay(&mut self, instance: usize, words: &[u32], from: f64, to: f64) -> Result<()> {
