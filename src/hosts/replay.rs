@@ -14,7 +14,7 @@ use crate::profile::{self, Part, Profile};
 use crate::record::Recorder;
 use crate::session::{Alarm, Author, watch_headroom};
 
-/// Each reserves about 150 kB.
+/// Each takes about 130 kB.
 const MOST_INSTANCES: usize = 20_000;
 
 /// A module's position among those that are known.

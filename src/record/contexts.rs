@@ -76,8 +76,7 @@ impl Contexts {
         Self {
             tree: vec![reserved],
             children: FxHashMap::default(),
-            // Zeroed by the system, so that an instance with few stacks touches few of its pages.
-            recent: vec![(0, ROOT); RECENT_STEPS].try_into().expect("the length is right"),
+            recent: Box::new([(0, ROOT); RECENT_STEPS]),
             sites,
             stack: vec![(CUT_SITE, ROOT)],
             depth: 0,
