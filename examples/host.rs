@@ -14,16 +14,25 @@ fn main() -> Result<()> {
 
     let mut store = Store::new(&engine, ());
     let instance = linker.instantiate(&mut store, &Module::new(&engine, profiler.wasm())?)?;
-    let memory = instance.get_memory(&mut store, "memory").ok_or_else(|| format_err!("the guest exports no memory"))?;
+    let memory = instance
+        .get_memory(&mut store, "memory")
+        .ok_or_else(|| format_err!("the guest exports no memory"))?;
     let malloc = instance.get_typed_func::<(u32, u32), u32>(&mut store, "__wbindgen_malloc")?;
     let twice = instance.get_typed_func::<(u32, u32), (u32, u32)>(&mut store, "twice")?;
 
     let input = malloc.call(&mut store, (5, 1))?;
     memory.write(&mut store, input as usize, b"hello")?;
-    let (result, profile) = profiler.measure(&mut store, instance, |store| twice.call(store, (input, 5)))?;
+    let (result, profile) =
+        profiler.measure(&mut store, instance, |store| twice.call(store, (input, 5)))?;
     let (output, length) = result?;
 
-    println!("{}\n\n{profile}", String::from_utf8_lossy(&memory.data(&store)[output as usize..][..length as usize]));
-    ensure!(profile.total().bytes <= 10, "twice should allocate its result and nothing else");
+    println!(
+        "{}\n\n{profile}",
+        String::from_utf8_lossy(&memory.data(&store)[output as usize..][..length as usize])
+    );
+    ensure!(
+        profile.total().bytes <= 10,
+        "twice should allocate its result and nothing else"
+    );
     Ok(())
 }

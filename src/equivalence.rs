@@ -6,7 +6,10 @@ use rand::seq::IndexedRandom;
 use rand::{Rng, RngExt, SeedableRng};
 use rayon::prelude::*;
 use wasmparser::{Validator, WasmFeatures};
-use wasmtime::{Caller, Engine, Extern, Linker, Module, Store, StoreLimits, StoreLimitsBuilder, Trap, Val, ValType};
+use wasmtime::{
+    Caller, Engine, Extern, Linker, Module, Store, StoreLimits, StoreLimitsBuilder, Trap, Val,
+    ValType,
+};
 
 use crate::instrument::log_memory::{
     HOOK_MODULE, HOOK_NAME, LOG_START, MEMORY_EXPORT, REENTERED_NAME, own_hook_module,
@@ -67,11 +70,15 @@ fn options(layout: &Layout, random: &mut StdRng) -> Options {
             ];
             let (role, words) = roles.choose(random).unwrap();
             let mut list = vec!["_"; parameters.max(1)];
-            words.iter().for_each(|word| list[random.random_range(0..parameters.max(1))] = word);
-            let named = format!("{role}={function}({})", list.join(", ")).parse().ok();
-            if let Some(named) =
-                named.filter(|named: &NamedAllocator| named.resolve(layout).is_ok_and(|found| found == [function]))
-            {
+            words
+                .iter()
+                .for_each(|word| list[random.random_range(0..parameters.max(1))] = word);
+            let named = format!("{role}={function}({})", list.join(", "))
+                .parse()
+                .ok();
+            if let Some(named) = named.filter(|named: &NamedAllocator| {
+                named.resolve(layout).is_ok_and(|found| found == [function])
+            }) {
                 allocators.push(named);
                 allocates |= *role == "malloc";
                 break;
@@ -79,7 +86,12 @@ fn options(layout: &Layout, random: &mut StdRng) -> Options {
         }
     }
     let counts_growth = !allocates;
-    Options { allocators, counts_growth, watches_leaks_if_able: random.random(), ..Options::default() }
+    Options {
+        allocators,
+        counts_growth,
+        watches_leaks_if_able: random.random(),
+        ..Options::default()
+    }
 }
 
 struct State {
@@ -90,8 +102,10 @@ struct State {
 fn collect(log: &mut [u8], recorder: &mut Recorder) {
     let words = log.as_chunks_mut::<4>().0;
     let cursor = u32::from_le_bytes(std::mem::replace(&mut words[0], LOG_START.to_le_bytes()));
-    let events: Vec<_> =
-        words[LOG_START as usize / 4..cursor as usize / 4].iter().map(|word| u32::from_le_bytes(*word)).collect();
+    let events: Vec<_> = words[LOG_START as usize / 4..cursor as usize / 4]
+        .iter()
+        .map(|word| u32::from_le_bytes(*word))
+        .collect();
     recorder.replay(&events).unwrap();
 }
 
@@ -103,21 +117,42 @@ fn show(value: &Val) -> String {
 }
 
 /// Calls every export, and goes on after a trap. Returns all that could be seen, and how many allocations there were.
-fn observe(engine: &Engine, bytes: &[u8], original: &[u8], sites: usize, seed: u64) -> (Vec<String>, u64) {
+fn observe(
+    engine: &Engine,
+    bytes: &[u8],
+    original: &[u8],
+    sites: usize,
+    seed: u64,
+) -> (Vec<String>, u64) {
     let mut linker = Linker::new(engine);
     for module in [HOOK_MODULE.to_owned(), own_hook_module(original)] {
         let flush = |mut caller: Caller<State>| {
-            let log = caller.get_export(MEMORY_EXPORT).and_then(Extern::into_memory).unwrap();
+            let log = caller
+                .get_export(MEMORY_EXPORT)
+                .and_then(Extern::into_memory)
+                .unwrap();
             let (log, state) = log.data_and_store_mut(&mut caller);
             collect(log, &mut state.recorder);
         };
-        linker.func_wrap(&module, HOOK_NAME, flush).unwrap().func_wrap(&module, REENTERED_NAME, || 0).unwrap();
+        linker
+            .func_wrap(&module, HOOK_NAME, flush)
+            .unwrap()
+            .func_wrap(&module, REENTERED_NAME, || 0)
+            .unwrap();
     }
     let limits = StoreLimitsBuilder::new().memory_size(64 << 20).build();
-    let mut store = Store::new(engine, State { recorder: Recorder::new(sites, true), limits });
+    let mut store = Store::new(
+        engine,
+        State {
+            recorder: Recorder::new(sites, true),
+            limits,
+        },
+    );
     store.limiter(|state| &mut state.limits);
     let ending = |error: wasmtime::Error| {
-        error.downcast_ref::<Trap>().map_or_else(|| error.root_cause().to_string(), Trap::to_string)
+        error
+            .downcast_ref::<Trap>()
+            .map_or_else(|| error.root_cause().to_string(), Trap::to_string)
     };
     let instance = match linker.instantiate(&mut store, &Module::new(engine, bytes).unwrap()) {
         Ok(instance) => instance,
@@ -125,8 +160,10 @@ fn observe(engine: &Engine, bytes: &[u8], original: &[u8], sites: usize, seed: u
     };
 
     let (mut seen, mut random) = (Vec::new(), StdRng::seed_from_u64(seed));
-    let mut exports: Vec<_> =
-        instance.exports(&mut store).map(|export| (export.name().to_owned(), export.into_extern())).collect();
+    let mut exports: Vec<_> = instance
+        .exports(&mut store)
+        .map(|export| (export.name().to_owned(), export.into_extern()))
+        .collect();
     exports.retain(|(name, _)| !name.starts_with("memprofile:"));
     exports.sort_by_key(|(name, export)| (!matches!(export, Extern::Func(_)), name.clone()));
     for (name, export) in exports {
@@ -138,7 +175,9 @@ fn observe(engine: &Engine, bytes: &[u8], original: &[u8], sites: usize, seed: u
                     ValType::I64 => Some(Val::I64(random.random_range(0..100))),
                     other => Val::default_for_ty(&other),
                 });
-                let Some(arguments) = arguments.collect::<Option<Vec<_>>>() else { continue };
+                let Some(arguments) = arguments.collect::<Option<Vec<_>>>() else {
+                    continue;
+                };
                 let mut results = vec![Val::I32(0); ty.results().len()];
                 let called = function.call(&mut store, &arguments, &mut results);
                 store.take_pending_exception();
@@ -173,18 +212,33 @@ fn check(engine: &Engine, seed: u64) -> bool {
     let rewrite = |embedding| {
         let rewritten = instrument(&layout, embedding, &options, &|_| false)
             .unwrap_or_else(|error| panic!("seed {seed}: {error:#}"));
-        let validated = Validator::new_with_features(WasmFeatures::all()).validate_all(&rewritten.bytes);
+        let validated =
+            Validator::new_with_features(WasmFeatures::all()).validate_all(&rewritten.bytes);
         validated.unwrap_or_else(|error| panic!("seed {seed}: {error}"));
         rewritten
     };
     rewrite(
-        *[Embedding::Component { has_adapter: true }, Embedding::Hosted(Host::Node), Embedding::Hosted(Host::Page)]
+        *[
+            Embedding::Component { has_adapter: true },
+            Embedding::Hosted(Host::Node),
+            Embedding::Hosted(Host::Page),
+        ]
+        .choose(&mut random)
+        .unwrap(),
+    );
+    let rewritten = rewrite(
+        *[Embedding::Alone, Embedding::Hosted(Host::Rust)]
             .choose(&mut random)
             .unwrap(),
     );
-    let rewritten = rewrite(*[Embedding::Alone, Embedding::Hosted(Host::Rust)].choose(&mut random).unwrap());
     let (expected, _) = observe(engine, &original, &original, 0, seed);
-    let (actual, allocations) = observe(engine, &rewritten.bytes, &original, rewritten.manifest.sites.len(), seed);
+    let (actual, allocations) = observe(
+        engine,
+        &rewritten.bytes,
+        &original,
+        rewritten.manifest.sites.len(),
+        seed,
+    );
     assert_eq!(actual, expected, "seed {seed}");
     allocations > 0
 }
@@ -193,6 +247,12 @@ fn check(engine: &Engine, seed: u64) -> bool {
 fn a_rewritten_module_validates_and_behaves_as_the_original() {
     let seeds = std::env::var("MEMPROFILE_SEEDS").map_or(SEEDS, |seeds| seeds.parse().unwrap());
     let engine = engine(Mode::Profiled, None).unwrap();
-    let allocating = (0..seeds).into_par_iter().filter(|&seed| check(&engine, seed)).count() as u64;
-    assert!(allocating > seeds / 10, "only {allocating} modules allocated");
+    let allocating = (0..seeds)
+        .into_par_iter()
+        .filter(|&seed| check(&engine, seed))
+        .count() as u64;
+    assert!(
+        allocating > seeds / 10,
+        "only {allocating} modules allocated"
+    );
 }

@@ -22,10 +22,15 @@ pub fn read_rest(mut content: Vec<u8>, file: File, limit: u64) -> Result<Vec<u8>
     let length = file.metadata()?.len();
     if length <= limit {
         content.reserve_exact(length as usize);
-        file.take(limit + 1).read_to_end(&mut content).context("cannot be read")?;
+        file.take(limit + 1)
+            .read_to_end(&mut content)
+            .context("cannot be read")?;
     }
     if length.max(content.len() as u64) > limit {
-        bail!("this is larger than the limit of {}; check that it is the file you mean", ByteSize(limit));
+        bail!(
+            "this is larger than the limit of {}; check that it is the file you mean",
+            ByteSize(limit)
+        );
     }
     Ok(content)
 }
@@ -48,17 +53,26 @@ pub struct Destination {
 
 impl Destination {
     pub fn new(path: &Path) -> Result<Self> {
-        let destination =
-            Self { path: path.to_owned(), target: path.canonicalize().unwrap_or_else(|_| path.to_owned()) };
-        destination.probe().map_err(|error| destination.explain(error))?;
+        let destination = Self {
+            path: path.to_owned(),
+            target: path.canonicalize().unwrap_or_else(|_| path.to_owned()),
+        };
+        destination
+            .probe()
+            .map_err(|error| destination.explain(error))?;
         Ok(destination)
     }
 
     fn probe(&self) -> io::Result<()> {
-        let names_folder = self.path.to_string_lossy().ends_with(std::path::is_separator);
+        let names_folder = self
+            .path
+            .to_string_lossy()
+            .ends_with(std::path::is_separator);
         match fs::metadata(&self.target) {
             Ok(found) if found.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
-            Ok(found) if found.permissions().readonly() => Err(io::ErrorKind::PermissionDenied.into()),
+            Ok(found) if found.permissions().readonly() => {
+                Err(io::ErrorKind::PermissionDenied.into())
+            }
             Ok(found) if !found.is_file() => Ok(()),
             Err(error) if names_folder || error.kind() != io::ErrorKind::NotFound => Err(error),
             _ => self.temporary().map(drop),
@@ -97,7 +111,9 @@ impl Destination {
     fn temporary(&self) -> io::Result<NamedTempFile> {
         let folder = self.target.parent().unwrap_or(Path::new("."));
         // Made as any new file is, because a temporary file's default is to be private.
-        tempfile::Builder::new().prefix(".memprofile").make_in(folder, |path| File::create_new(path))
+        tempfile::Builder::new()
+            .prefix(".memprofile")
+            .make_in(folder, |path| File::create_new(path))
     }
 
     fn explain(&self, error: io::Error) -> anyhow::Error {
@@ -105,6 +121,9 @@ impl Destination {
             io::ErrorKind::NotFound => "its folder does not exist".to_owned(),
             _ => error.to_string(),
         };
-        anyhow::anyhow!("{}: cannot be written: {cause}; choose another place", self.path.display())
+        anyhow::anyhow!(
+            "{}: cannot be written: {cause}; choose another place",
+            self.path.display()
+        )
     }
 }

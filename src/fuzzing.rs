@@ -5,7 +5,9 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
-use wasm_encoder::{CodeSection, ConstExpr, CustomSection, DataSection, Function, FunctionSection, TypeSection};
+use wasm_encoder::{
+    CodeSection, ConstExpr, CustomSection, DataSection, Function, FunctionSection, TypeSection,
+};
 
 use crate::analysis::attribution::{Attribution, Rules};
 use crate::analysis::budget::Budget;
@@ -36,12 +38,28 @@ const TARGETS: [(&str, Target); 6] = [
 fn names(bytes: &[u8]) {
     let symbol = String::from_utf8_lossy(bytes).into_owned();
     let mut profile = Profile::new(vec![profile::SampleType::new("alloc_space", "bytes")], 0);
-    profile.functions.push(Named { name: demangle(&symbol).into_owned(), symbol, file: String::new() });
-    profile.locations.push(profile::Location { address: 0, lines: vec![profile::Line { function: 0, line: 0 }] });
+    profile.functions.push(Named {
+        name: demangle(&symbol).into_owned(),
+        symbol,
+        file: String::new(),
+    });
+    profile.locations.push(profile::Location {
+        address: 0,
+        lines: vec![profile::Line {
+            function: 0,
+            line: 0,
+        }],
+    });
     let stack = profile.push_stack(profile::EMPTY_STACK, 0);
     (profile.samples, profile.values) = (vec![profile::Sample { stack, labels: 0 }], vec![1]);
     let summary = Summary::new(&profile, &ViewSettings::default()).unwrap();
-    terminal::write(&render::summary::document(&summary, 1), terminal::Page { width: Some(30), shows_warnings: true });
+    terminal::write(
+        &render::summary::document(&summary, 1),
+        terminal::Page {
+            width: Some(30),
+            shows_warnings: true,
+        },
+    );
     Diff::new(&profile, &profile, &ViewSettings::default()).unwrap();
 }
 
@@ -51,27 +69,45 @@ fn recording(bytes: &[u8]) {
       (func $inner (drop (call $malloc (i32.const 1)))) (func $outer (export "outer") (call $inner) (call $inner) (call $outer)))"#;
     static PREPARED: LazyLock<Prepared> = LazyLock::new(|| {
         let wasm = Wasm::new(Path::new("guest.wat"), GUEST.into()).unwrap();
-        Prepared::new(wasm, Host::Page, &Options::default(), &[]).unwrap().0
+        Prepared::new(wasm, Host::Page, &Options::default(), &[])
+            .unwrap()
+            .0
     });
     let wasm = Wasm::new(Path::new("guest.wasm"), PREPARED.wasm.bytes.clone()).unwrap();
     let mut replay = Replay::default();
-    replay.add_module(Prepared { wasm, manifest: PREPARED.manifest.clone(), id: [0; 32] });
+    replay.add_module(Prepared {
+        wasm,
+        manifest: PREPARED.manifest.clone(),
+        id: [0; 32],
+    });
     let start = [&b"INST\0\0\0\0\x20\0\0\0"[..], &[0; 32], bytes].concat();
-    if let Ok(profile) = replay.read(&mut &start[..], &mut Numbering::default()).and_then(|_| replay.profile(true)) {
+    if let Ok(profile) = replay
+        .read(&mut &start[..], &mut Numbering::default())
+        .and_then(|_| replay.profile(true))
+    {
         let mut stored = Vec::new();
         profile::encode(&profile, &mut stored).unwrap();
         show(&profile::decode(&stored[..]).unwrap());
     }
     // A description is read only if its hash is right.
     let described = [blake3::hash(bytes).as_bytes(), bytes].concat();
-    let record = [&b"INST\0\0\0\0"[..], &(described.len() as u32).to_le_bytes(), &described].concat();
+    let record = [
+        &b"INST\0\0\0\0"[..],
+        &(described.len() as u32).to_le_bytes(),
+        &described,
+    ]
+    .concat();
     _ = Replay::default().read(&mut &record[..], &mut Numbering::default());
 }
 
 /// The bytes are the data of a Go module with two functions.
 fn go(bytes: &[u8]) {
-    let (mut types, mut functions, mut code, mut data) =
-        (TypeSection::new(), FunctionSection::new(), CodeSection::new(), DataSection::new());
+    let (mut types, mut functions, mut code, mut data) = (
+        TypeSection::new(),
+        FunctionSection::new(),
+        CodeSection::new(),
+        DataSection::new(),
+    );
     types.ty().function([], []);
     for _ in 0..2 {
         functions.function(0);
@@ -79,9 +115,18 @@ fn go(bytes: &[u8]) {
     }
     data.active(0, &ConstExpr::i32_const(0), bytes.iter().copied());
     let mut module = wasm_encoder::Module::new();
-    module.section(&types).section(&functions).section(&code).section(&data);
-    module.section(&CustomSection { name: "go:buildid".into(), data: Default::default() });
-    let Ok(Some(tables)) = GoTables::find(&Layout::read(module.as_slice()).unwrap()) else { return };
+    module
+        .section(&types)
+        .section(&functions)
+        .section(&code)
+        .section(&data);
+    module.section(&CustomSection {
+        name: "go:buildid".into(),
+        data: Default::default(),
+    });
+    let Ok(Some(tables)) = GoTables::find(&Layout::read(module.as_slice()).unwrap()) else {
+        return;
+    };
     for function in 0..2 {
         tables.function(function);
         (0..4).for_each(|block| _ = tables.frames(function, block));
@@ -91,7 +136,11 @@ fn go(bytes: &[u8]) {
 fn profile(bytes: &[u8]) {
     if let Ok(profile) = profile::decode(bytes) {
         show(&profile);
-        profile.marks().first().and_then(|(title, _)| profile.at_mark(title).ok()).inspect(show);
+        profile
+            .marks()
+            .first()
+            .and_then(|(title, _)| profile.at_mark(title).ok())
+            .inspect(show);
     }
 }
 
@@ -99,10 +148,18 @@ fn profile(bytes: &[u8]) {
 fn show(profile: &Profile) {
     let mut documents = Vec::new();
     for by in [Grouping::Line, Grouping::Stack, Grouping::Phase] {
-        let settings = ViewSettings { by, ..ViewSettings::default() };
-        let (summary, diff) =
-            (Summary::new(profile, &settings).unwrap(), Diff::new(profile, profile, &settings).unwrap());
-        documents.extend([render::summary::document(&summary, 5), render::diff::document(&diff, 5, true)]);
+        let settings = ViewSettings {
+            by,
+            ..ViewSettings::default()
+        };
+        let (summary, diff) = (
+            Summary::new(profile, &settings).unwrap(),
+            Diff::new(profile, profile, &settings).unwrap(),
+        );
+        documents.extend([
+            render::summary::document(&summary, 5),
+            render::diff::document(&diff, 5, true),
+        ]);
         render::summary::json(&summary, None);
     }
     if let Ok(report) = Report::new(profile, &Rules::default()) {
@@ -110,7 +167,13 @@ fn show(profile: &Profile) {
         render::leaks::json(&report, None);
     }
     for document in &documents {
-        terminal::write(document, terminal::Page { width: Some(40), shows_warnings: true });
+        terminal::write(
+            document,
+            terminal::Page {
+                width: Some(40),
+                shows_warnings: true,
+            },
+        );
         markdown::write(document);
     }
     page::write(&Page {
@@ -142,13 +205,24 @@ fn typed(bytes: &[u8]) {
     static CODE: LazyLock<[Code; 2]> = LazyLock::new(|| {
         let engine = runtime::engine(Mode::Plain, None).unwrap();
         GUESTS.map(|text| {
-            Code::compile(&engine, embed::Embedded { bytes: wat::parse_str(text).unwrap(), core: 0..0 }).unwrap()
+            Code::compile(
+                &engine,
+                embed::Embedded {
+                    bytes: wat::parse_str(text).unwrap(),
+                    core: 0..0,
+                },
+            )
+            .unwrap()
         })
     });
     let text = String::from_utf8_lossy(bytes);
     if let Ok(invocation) = text.parse() {
-        let settings = GuestSettings { invocation: Some(invocation), ..GuestSettings::default() };
-        CODE.iter().for_each(|code| _ = runtime::prepare_call(code, &settings, None));
+        let settings = GuestSettings {
+            invocation: Some(invocation),
+            ..GuestSettings::default()
+        };
+        CODE.iter()
+            .for_each(|code| _ = runtime::prepare_call(code, &settings, None));
     }
     _ = (
         text.parse::<NamedAllocator>(),
@@ -162,10 +236,16 @@ fn module(bytes: &[u8]) {
     let prepared = Wasm::new(Path::new("guest.wasm"), bytes.to_vec())
         .and_then(|wasm| Prepared::new(wasm, Host::Page, &Options::default(), &[]));
     if let Ok((prepared, rewritten)) = prepared {
-        wasmparser::Validator::new_with_features(wasmparser::WasmFeatures::all()).validate_all(&rewritten).unwrap();
+        wasmparser::Validator::new_with_features(wasmparser::WasmFeatures::all())
+            .validate_all(&rewritten)
+            .unwrap();
         let original = prepared.original().unwrap();
         let symbolizer = original.symbolizer();
-        prepared.manifest.sites.iter().for_each(|site| _ = symbolizer.frames(site.offset));
+        prepared
+            .manifest
+            .sites
+            .iter()
+            .for_each(|site| _ = symbolizer.frames(site.offset));
     }
 }
 
@@ -179,7 +259,11 @@ fn module(bytes: &[u8]) {
 unsafe extern "C" fn fuzz_one(data: *const u8, length: usize) -> i32 {
     static CHOSEN: LazyLock<Target> = LazyLock::new(|| {
         let wanted = std::env::var("MEMPROFILE_FUZZ_TARGET").unwrap_or_default();
-        TARGETS.iter().find(|target| target.0 == wanted).expect("the name of a target").1
+        TARGETS
+            .iter()
+            .find(|target| target.0 == wanted)
+            .expect("the name of a target")
+            .1
     });
     // SAFETY: as above. A panic cannot leave this function, so it aborts, which libFuzzer reports.
     CHOSEN(unsafe { std::slice::from_raw_parts(data, length) });
@@ -191,9 +275,15 @@ fn no_parser_panics_on_earlier_findings_or_on_mutations_of_them() {
     use rand::{RngExt, SeedableRng};
     let mut random = rand::rngs::StdRng::seed_from_u64(1);
     for (name, target) in TARGETS {
-        let folder = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("fuzz/inputs").join(name)).unwrap();
-        let inputs: std::collections::BTreeSet<_> =
-            folder.map(|file| std::fs::read(file.unwrap().path()).unwrap()).collect();
+        let folder = std::fs::read_dir(
+            Path::new(env!("CARGO_MANIFEST_DIR"))
+                .join("fuzz/inputs")
+                .join(name),
+        )
+        .unwrap();
+        let inputs: std::collections::BTreeSet<_> = folder
+            .map(|file| std::fs::read(file.unwrap().path()).unwrap())
+            .collect();
         assert!(!inputs.is_empty(), "{name} has no inputs");
         for input in inputs {
             target(&input);

@@ -31,7 +31,9 @@ impl Bench {
 
     pub fn program(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(self.0.path()).env("MEMPROFILE_CACHE_DIR", self.path("cache"));
+        command
+            .current_dir(self.0.path())
+            .env("MEMPROFILE_CACHE_DIR", self.path("cache"));
         command.stdin(Stdio::null()).stdout(Stdio::null());
         command
     }
@@ -42,7 +44,12 @@ impl Bench {
 
     /// Says so when a program is missing.
     pub fn has(&self, program: &str, arguments: &[&str]) -> bool {
-        let runs = self.program(program).args(arguments).stderr(Stdio::null()).status().is_ok();
+        let runs = self
+            .program(program)
+            .args(arguments)
+            .stderr(Stdio::null())
+            .status()
+            .is_ok();
         if !runs {
             println!("\nSkipped the part that needs {program}, which is not on the PATH.");
         }
@@ -51,26 +58,42 @@ impl Bench {
 
     pub fn once(&self, command: &mut Command) -> Timing {
         let started = Instant::now();
-        let usage = command.spawn().and_then(Wait4::wait4).expect("the command starts");
+        let usage = command
+            .spawn()
+            .and_then(Wait4::wait4)
+            .expect("the command starts");
         let seconds = started.elapsed().as_secs_f64();
         assert!(usage.status.success(), "{command:?} failed");
-        Timing { seconds, peak_bytes: usage.rusage.maxrss }
+        Timing {
+            seconds,
+            peak_bytes: usage.rusage.maxrss,
+        }
     }
 
     /// The fastest run of each command, since a busy machine only ever adds time. That also leaves out the
     /// first round, which fills the cache. Taking turns spreads slow moments over all the commands.
     pub fn alternate<const N: usize>(&self, mut commands: [Command; N]) -> [Timing; N] {
         let (started, mut rounds) = (Instant::now(), Vec::new());
-        while rounds.len() <= FEWEST_ROUNDS || rounds.len() <= MOST_ROUNDS && started.elapsed() < TIME_FOR_ROUNDS {
+        while rounds.len() <= FEWEST_ROUNDS
+            || rounds.len() <= MOST_ROUNDS && started.elapsed() < TIME_FOR_ROUNDS
+        {
             rounds.push(commands.each_mut().map(|command| self.once(command)));
         }
         let faster = |a: Timing, b: Timing| if b.seconds < a.seconds { b } else { a };
-        std::array::from_fn(|command| rounds.iter().map(|round| round[command]).fold(rounds[0][command], faster))
+        std::array::from_fn(|command| {
+            rounds
+                .iter()
+                .map(|round| round[command])
+                .fold(rounds[0][command], faster)
+        })
     }
 }
 
 pub fn geometric_mean(ratios: &[f64]) -> f64 {
-    ratios.iter().product::<f64>().powf(1.0 / ratios.len() as f64)
+    ratios
+        .iter()
+        .product::<f64>()
+        .powf(1.0 / ratios.len() as f64)
 }
 
 pub fn mebibytes(bytes: u64) -> String {

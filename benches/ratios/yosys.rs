@@ -10,7 +10,9 @@ use crate::ratio_table;
 const SCRIPT: &str = "read_verilog /in/design.v; synth -top top -noabc; stat";
 
 pub fn measure(bench: &Bench) {
-    let Some(package) = std::env::var_os("YOSYS_PACKAGE").and_then(|folder| std::path::absolute(folder).ok()) else {
+    let Some(package) =
+        std::env::var_os("YOSYS_PACKAGE").and_then(|folder| std::path::absolute(folder).ok())
+    else {
         return println!("\nSkipped Yosys, since YOSYS_PACKAGE is not set.");
     };
     let commands = || [&["--no-profile"][..], &[]].map(|flags| synthesise(bench, &package, flags));
@@ -26,23 +28,40 @@ pub fn measure(bench: &Bench) {
         command
     };
     let timings = bench.alternate([
-        with(bench.program("go"), &["tool", "pprof", "-top", "yosys.pb.gz"]),
+        with(
+            bench.program("go"),
+            &["tool", "pprof", "-top", "yosys.pb.gz"],
+        ),
         with(bench.memprofile(), &["summary", "yosys.pb.gz"]),
         with(bench.memprofile(), &["diff", "yosys.pb.gz", "yosys.pb.gz"]),
         with(bench.memprofile(), &["report", "-q", "yosys.pb.gz"]),
     ]);
-    println!("\n| Reading the Yosys profile | Time | Times faster | Memory |\n| :-- | --: | --: | --: |");
-    for (name, timing) in ["go tool pprof -top", "summary", "diff", "report"].iter().zip(timings) {
+    println!(
+        "\n| Reading the Yosys profile | Time | Times faster | Memory |\n| :-- | --: | --: | --: |"
+    );
+    for (name, timing) in ["go tool pprof -top", "summary", "diff", "report"]
+        .iter()
+        .zip(timings)
+    {
         let faster = timings[0].seconds / timing.seconds;
-        println!("| `{name}` | {:.3} s | {faster:.1} | {} |", timing.seconds, mebibytes(timing.peak_bytes));
+        println!(
+            "| `{name}` | {:.3} s | {faster:.1} | {} |",
+            timing.seconds,
+            mebibytes(timing.peak_bytes)
+        );
     }
 }
 
 fn synthesise(bench: &Bench, package: &Path, flags: &[&str]) -> Command {
     let mut command = bench.memprofile();
-    command.arg(package.join("yosys.wasm")).arg("-q").args(flags);
+    command
+        .arg(package.join("yosys.wasm"))
+        .arg("-q")
+        .args(flags);
     for (folder, name) in [(fixture("yosys"), "/in"), (package.join("share"), "/share")] {
-        command.arg("--dir").arg(format!("{}::{name}", folder.display()));
+        command
+            .arg("--dir")
+            .arg(format!("{}::{name}", folder.display()));
     }
     command.args(["--", "-Q", "-T", "-p", SCRIPT]);
     command

@@ -36,27 +36,57 @@ pub struct Grafted {
 impl<'a> CallTree<'a> {
     pub fn new(spans_builds: bool) -> Self {
         let (functions, function_numbers, children) = Default::default();
-        Self { functions, nodes: vec![(TREE_ROOT, 0)], spans_builds, function_numbers, children }
+        Self {
+            functions,
+            nodes: vec![(TREE_ROOT, 0)],
+            spans_builds,
+            function_numbers,
+            children,
+        }
     }
 
     pub fn graft(attribution: &Attribution) -> Grafted {
         let mut nodes = vec![None; attribution.profile.stacks.len()];
         nodes[EMPTY_STACK as usize] = Some(TREE_ROOT);
-        Grafted { functions: vec![None; attribution.profile.functions.len()], nodes }
+        Grafted {
+            functions: vec![None; attribution.profile.functions.len()],
+            nodes,
+        }
     }
 
     /// The number of one of the profile's functions, or of the stand-in for none.
-    pub fn function(&mut self, attribution: &Attribution<'a>, graft: &mut Grafted, function: Option<u32>) -> u32 {
-        let Some(function) = function else { return self.number(TreeFunction { place: NO_STACK, is_own: false }) };
+    pub fn function(
+        &mut self,
+        attribution: &Attribution<'a>,
+        graft: &mut Grafted,
+        function: Option<u32>,
+    ) -> u32 {
+        let Some(function) = function else {
+            return self.number(TreeFunction {
+                place: NO_STACK,
+                is_own: false,
+            });
+        };
         *graft.functions[function as usize].get_or_insert_with(|| {
             let place = attribution.place(Some(crate::profile::Line { function, line: 0 }));
-            self.number(TreeFunction { place, is_own: attribution.is_own(function) })
+            self.number(TreeFunction {
+                place,
+                is_own: attribution.is_own(function),
+            })
         })
     }
 
     fn number(&mut self, function: TreeFunction<'a>) -> u32 {
-        let Place { function: name, file, .. } = function.place;
-        let key = if self.spans_builds { (stable_name(name), "") } else { (name.to_owned(), file) };
+        let Place {
+            function: name,
+            file,
+            ..
+        } = function.place;
+        let key = if self.spans_builds {
+            (stable_name(name), "")
+        } else {
+            (name.to_owned(), file)
+        };
         *self.function_numbers.entry(key).or_insert_with(|| {
             self.functions.push(function);
             self.functions.len() as u32 - 1
@@ -64,14 +94,25 @@ impl<'a> CallTree<'a> {
     }
 
     /// The node of a stack, which is added if it is new.
-    pub fn node(&mut self, attribution: &Attribution<'a>, graft: &mut Grafted, stack: StackId) -> u32 {
+    pub fn node(
+        &mut self,
+        attribution: &Attribution<'a>,
+        graft: &mut Grafted,
+        stack: StackId,
+    ) -> u32 {
         let stacks = &attribution.profile.stacks;
-        let outwards = std::iter::successors(Some(stack), |&stack| Some(stacks[stack as usize].parent));
-        let new: Vec<_> = outwards.take_while(|&stack| graft.nodes[stack as usize].is_none()).collect();
+        let outwards =
+            std::iter::successors(Some(stack), |&stack| Some(stacks[stack as usize].parent));
+        let new: Vec<_> = outwards
+            .take_while(|&stack| graft.nodes[stack as usize].is_none())
+            .collect();
         for stack in new.into_iter().rev() {
             let mut node = graft.nodes[stacks[stack as usize].parent as usize].unwrap_or(TREE_ROOT);
             for frame in attribution.frames_at(stacks[stack as usize].location).rev() {
-                let step = (node, self.function(attribution, graft, Some(frame.function)));
+                let step = (
+                    node,
+                    self.function(attribution, graft, Some(frame.function)),
+                );
                 node = *self.children.entry(step).or_insert_with(|| {
                     self.nodes.push(step);
                     self.nodes.len() as u32 - 1

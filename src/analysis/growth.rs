@@ -11,7 +11,10 @@ pub struct Rise {
 
 impl std::ops::AddAssign for Rise {
     fn add_assign(&mut self, other: Self) {
-        *self = Self { objects: self.objects + other.objects, bytes: self.bytes + other.bytes };
+        *self = Self {
+            objects: self.objects + other.objects,
+            bytes: self.bytes + other.bytes,
+        };
     }
 }
 
@@ -44,7 +47,10 @@ impl Trends {
     pub fn new(leaks: &Leaks) -> Option<Self> {
         let calls = *leaks.growth_calls.last().filter(|&&calls| calls > 0)?;
         let last = leaks.growth_calls.len() - 1;
-        let half = leaks.growth_calls.partition_point(|&counted| counted <= calls / 2).saturating_sub(1);
+        let half = leaks
+            .growth_calls
+            .partition_point(|&counted| counted <= calls / 2)
+            .saturating_sub(1);
         let trend = |live: &[Blocks]| {
             let since = |start: usize| Rise {
                 objects: live[last].objects as i64 - live[start].objects as i64,
@@ -52,11 +58,23 @@ impl Trends {
             };
             Trend {
                 overall: since(0),
-                steady: if goes_on(&leaks.growth_calls, live, half) { since(half) } else { Rise::default() },
+                steady: if goes_on(&leaks.growth_calls, live, half) {
+                    since(half)
+                } else {
+                    Rise::default()
+                },
             }
         };
-        let trends = leaks.growth.iter().map(|growth| (growth.sample, trend(&growth.live))).collect();
-        Some(Self { calls, later_calls: (calls - leaks.growth_calls[half]).max(1), trends })
+        let trends = leaks
+            .growth
+            .iter()
+            .map(|growth| (growth.sample, trend(&growth.live)))
+            .collect();
+        Some(Self {
+            calls,
+            later_calls: (calls - leaks.growth_calls[half]).max(1),
+            trends,
+        })
     }
 
     pub fn per_call(&self, amount: i64) -> f64 {
@@ -77,8 +95,14 @@ fn goes_on(calls: &[u64], live: &[Blocks], half: usize) -> bool {
         .filter(|&position| live[position] != live[position - 1])
         .map(|position| calls[position])
         .collect();
-    let longest_rest = changes.windows(2).map(|pair| pair[1] - pair[0]).max().unwrap_or(0);
-    changes.last().is_some_and(|latest| calls[calls.len() - 1] - latest <= 2 * longest_rest)
+    let longest_rest = changes
+        .windows(2)
+        .map(|pair| pair[1] - pair[0])
+        .max()
+        .unwrap_or(0);
+    changes
+        .last()
+        .is_some_and(|latest| calls[calls.len() - 1] - latest <= 2 * longest_rest)
 }
 
 #[cfg(test)]
@@ -96,8 +120,15 @@ mod tests {
             (&[0, 0, 0, 0, 0, 0, 9, 9, 9], false),
             (&[5, 7, 4, 6, 5, 7, 4, 6, 7], false),
         ] {
-            let live: Vec<_> = bytes.iter().map(|&bytes| Blocks { objects: 1, bytes }).collect();
-            assert_eq!(goes_on(&[0, 1, 2, 3, 4, 5, 6, 7, 8], &live, 4), expected, "{bytes:?}");
+            let live: Vec<_> = bytes
+                .iter()
+                .map(|&bytes| Blocks { objects: 1, bytes })
+                .collect();
+            assert_eq!(
+                goes_on(&[0, 1, 2, 3, 4, 5, 6, 7, 8], &live, 4),
+                expected,
+                "{bytes:?}"
+            );
         }
     }
 }

@@ -21,7 +21,10 @@ static NUMBERINGS: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
         (r"\.(func|gowrap|deferwrap)\d+", ".$1"),
         (r"__(anon|struct)_\d+", ""),
         // Copies that LLVM and Binaryen make, and clashes that they rename
-        (r"(?:\.(?:llvm|cold|isra|constprop|part|specialized|\d+))+$| \((?:\.\w+)+\)$", ""),
+        (
+            r"(?:\.(?:llvm|cold|isra|constprop|part|specialized|\d+))+$| \((?:\.\w+)+\)$",
+            "",
+        ),
     ]
     .map(|(pattern, replacement)| (Regex::new(pattern).expect("a valid pattern"), replacement))
     .into()
@@ -41,7 +44,13 @@ pub fn stable_name(name: &str) -> String {
 /// The name as line tables give it for an inlined function: `app::Row::parse(int)` gives `parse`.
 pub fn bare_name(name: &str) -> &str {
     let name = name.split('(').next().unwrap_or(name);
-    let last = name.split("::<").next().unwrap_or(name).rsplit("::").next().unwrap_or(name);
+    let last = name
+        .split("::<")
+        .next()
+        .unwrap_or(name)
+        .rsplit("::")
+        .next()
+        .unwrap_or(name);
     last.split('<').next().unwrap_or(last)
 }
 
@@ -49,7 +58,10 @@ pub fn bare_name(name: &str) -> &str {
 /// differs between builds, and a build without debug information has no paths at all.
 pub fn path_likeness(first: &str, second: &str) -> Option<usize> {
     let parts = |path| str::rsplit(path, ['/', '\\']).filter(|part| *part != ".");
-    let shared = parts(first).zip(parts(second)).take_while(|(a, b)| a == b).count();
+    let shared = parts(first)
+        .zip(parts(second))
+        .take_while(|(a, b)| a == b)
+        .count();
     (shared > 0 || first.is_empty() || second.is_empty()).then_some(shared)
 }
 
@@ -60,12 +72,21 @@ mod tests {
     #[test]
     fn a_rebuild_keeps_the_name() {
         for (first, second) in [
-            ("_ZN3app5parse17h0123456789abcdefE", "app::parse::hfedcba9876543210"),
+            (
+                "_ZN3app5parse17h0123456789abcdefE",
+                "app::parse::hfedcba9876543210",
+            ),
             ("app::parse::{closure#0}", "app::parse::{{closure}}"),
             ("pkg::make::{closure:42}", "pkg::make::{closure:57}"),
             ("helper.llvm.123456", "helper.7"),
-            ("main::$_0::operator()() const", "main::$_3::operator()() const"),
-            ("f()::{lambda(int)#1}::operator()(int)", "f()::{lambda(int)#2}::operator()(int)"),
+            (
+                "main::$_0::operator()() const",
+                "main::$_3::operator()() const",
+            ),
+            (
+                "f()::{lambda(int)#1}::operator()(int)",
+                "f()::{lambda(int)#2}::operator()(int)",
+            ),
             ("main.load.func1.2", "main.load.func3.1"),
             ("list.append__anon_8611", "list.append__anon_912"),
         ] {

@@ -8,7 +8,9 @@ use anyhow::{Context, Result};
 use super::attribution::{Attribution, Place, Rules};
 use super::growth::{Trend, Trends};
 use super::summary::{Summary, ViewSettings};
-use crate::profile::{ALLOC_SPACE, Blocks, INUSE_SPACE, LeakClass, LeakRoot, Leaks, PEAK_OBJECTS, PEAK_SPACE, Profile};
+use crate::profile::{
+    ALLOC_SPACE, Blocks, INUSE_SPACE, LeakClass, LeakRoot, Leaks, PEAK_OBJECTS, PEAK_SPACE, Profile,
+};
 
 /// Less than this is no reason to speak of a spike or of waste.
 const NOTABLE_BYTES: i64 = 256 << 10;
@@ -54,7 +56,11 @@ pub struct Growth<'a> {
 /// Two of the things that are called a leak. The third is live bytes that grow.
 pub enum Waste<'a> {
     /// Linear memory never gives back what the peak took.
-    Spike { peak: i64, live: i64, site: Option<Place<'a>> },
+    Spike {
+        peak: i64,
+        live: i64,
+        site: Option<Place<'a>>,
+    },
     /// The allocator took new addresses though freed ones would have done.
     NoReuse { span: i64, peak: i64 },
 }
@@ -84,10 +90,17 @@ impl<'a> Report<'a> {
         let mut classes = [Blocks::default(); 4];
         let mut grouped = BTreeMap::<_, (Blocks, BTreeSet<_>)>::new();
         for group in scan.groups.iter().filter(|group| is_shown(group.sample)) {
-            let (blocks, holders) = grouped.entry((group.class(), site(group.sample))).or_default();
+            let (blocks, holders) = grouped
+                .entry((group.class(), site(group.sample)))
+                .or_default();
             *blocks += group.blocks.unwrap_or_default();
             classes[group.class() as usize] += group.blocks.unwrap_or_default();
-            holders.extend(group.holders.iter().map(|&root| scan.roots[root as usize].name.as_str()));
+            holders.extend(
+                group
+                    .holders
+                    .iter()
+                    .map(|&root| scan.roots[root as usize].name.as_str()),
+            );
         }
         let mut holders: Vec<_> = scan
             .roots
@@ -106,18 +119,34 @@ impl<'a> Report<'a> {
         rows.sort_by_key(|row| (!row.class.is_lost(), Reverse(row.blocks.bytes)));
 
         let mut bad_frees = BTreeMap::<_, u64>::new();
-        for free in scan.invalid_frees.iter().filter(|free| free.sample.is_none_or(is_shown)) {
+        for free in scan
+            .invalid_frees
+            .iter()
+            .filter(|free| free.sample.is_none_or(is_shown))
+        {
             let frames = free
                 .sample
                 .map(|sample| attribution.own_frames(profile.samples[sample as usize].stack))
                 .unwrap_or_default();
             let count = bad_frees
-                .entry((frames.into_iter().map(|frame| attribution.place(Some(frame))).collect(), free.double))
+                .entry((
+                    frames
+                        .into_iter()
+                        .map(|frame| attribution.place(Some(frame)))
+                        .collect(),
+                    free.double,
+                ))
                 .or_default();
             *count = count.saturating_add(free.count);
         }
-        let bad_frees =
-            bad_frees.into_iter().map(|((stack, is_double), count)| BadFree { is_double, count, stack }).collect();
+        let bad_frees = bad_frees
+            .into_iter()
+            .map(|((stack, is_double), count)| BadFree {
+                is_double,
+                count,
+                stack,
+            })
+            .collect();
 
         let growth = Trends::new(scan).map(|trends| {
             let (mut total, mut by_site) = (Trend::default(), BTreeMap::<_, Trend>::new());
@@ -125,10 +154,16 @@ impl<'a> Report<'a> {
                 total += trend;
                 *by_site.entry(site(sample)).or_default() += trend;
             }
-            let mut sites: Vec<_> =
-                by_site.into_iter().filter(|(_, trend)| trend.steady.bytes != 0 || trend.overall.bytes > 0).collect();
+            let mut sites: Vec<_> = by_site
+                .into_iter()
+                .filter(|(_, trend)| trend.steady.bytes != 0 || trend.overall.bytes > 0)
+                .collect();
             sites.sort_by_key(|(_, trend)| Reverse((trend.steady.bytes, trend.overall.bytes)));
-            Growth { trends, total, sites }
+            Growth {
+                trends,
+                total,
+                sites,
+            }
         });
         Ok(Self {
             profile,
@@ -145,7 +180,9 @@ impl<'a> Report<'a> {
 
 fn holder<'a>(root: &'a LeakRoot, site: &dyn Fn(u32) -> Place<'a>) -> Holder<'a> {
     let blocks = |position: usize| root.steps[position].blocks.unwrap_or_default();
-    let mut weights: Vec<_> = (0..root.steps.len()).map(|position| blocks(position).bytes).collect();
+    let mut weights: Vec<_> = (0..root.steps.len())
+        .map(|position| blocks(position).bytes)
+        .collect();
     let mut children = BTreeMap::<_, Vec<_>>::new();
     for (position, step) in root.steps.iter().enumerate().rev() {
         children.entry(step.parent).or_default().push(position);
@@ -160,7 +197,11 @@ fn holder<'a>(root: &'a LeakRoot, site: &dyn Fn(u32) -> Place<'a>) -> Holder<'a>
     };
     let (mut pending, mut steps): (Vec<_>, _) = (lightest_first(None, 0).collect(), Vec::new());
     while let Some((position, depth)) = pending.pop() {
-        steps.push(Step { depth, site: site(root.steps[position].sample), blocks: blocks(position) });
+        steps.push(Step {
+            depth,
+            site: site(root.steps[position].sample),
+            blocks: blocks(position),
+        });
         pending.extend(lightest_first(Some(position as u32), depth + 1));
     }
     Holder {
@@ -172,10 +213,20 @@ fn holder<'a>(root: &'a LeakRoot, site: &dyn Fn(u32) -> Place<'a>) -> Holder<'a>
 }
 
 fn waste<'a>(profile: &'a Profile, scan: &Leaks, rules: &Rules) -> Option<Vec<Waste<'a>>> {
-    let rules = Rules { own: rules.own.clone(), all_frames: rules.all_frames, ..Rules::default() };
-    let summary =
-        Summary::new(profile, &ViewSettings { rules, sort: Some(PEAK_SPACE.to_owned()), ..ViewSettings::default() })
-            .ok()?;
+    let rules = Rules {
+        own: rules.own.clone(),
+        all_frames: rules.all_frames,
+        ..Rules::default()
+    };
+    let summary = Summary::new(
+        profile,
+        &ViewSettings {
+            rules,
+            sort: Some(PEAK_SPACE.to_owned()),
+            ..ViewSettings::default()
+        },
+    )
+    .ok()?;
     let (peak, live) = (summary.total(PEAK_SPACE)?, summary.total(INUSE_SPACE)?);
     let spike = (peak - live >= NOTABLE_BYTES && peak / 2 >= live).then(|| Waste::Spike {
         peak,
@@ -185,13 +236,17 @@ fn waste<'a>(profile: &'a Profile, scan: &Leaks, rules: &Rules) -> Option<Vec<Wa
 
     let [span, warmup_bytes, warmup_peak] =
         [scan.address_span, scan.warmup_bytes, scan.warmup_peak].map(|bytes| bytes as f64);
-    let needed = peak as f64 + warmup_peak + BLOCK_OVERHEAD as f64 * summary.total(PEAK_OBJECTS)? as f64;
+    let needed =
+        peak as f64 + warmup_peak + BLOCK_OVERHEAD as f64 * summary.total(PEAK_OBJECTS)? as f64;
     // Allocators that take whole pages for each size leave more room than that, but only up to a point.
     let is_sparse = span > 4.0 * needed + 8.0 * NOTABLE_BYTES as f64;
     let never_reuses = span > 4.0 * needed + 65536.0
         && span >= summary.total(ALLOC_SPACE)? as f64 + warmup_bytes
         && span < 3.0 * (summary.total(ALLOC_SPACE)? as f64 + warmup_bytes);
     let has_freed = summary.total(ALLOC_SPACE)? / 2 > peak;
-    let no_reuse = (has_freed && (is_sparse || never_reuses)).then_some(Waste::NoReuse { span: span as i64, peak });
+    let no_reuse = (has_freed && (is_sparse || never_reuses)).then_some(Waste::NoReuse {
+        span: span as i64,
+        peak,
+    });
     Some(spike.into_iter().chain(no_reuse).collect())
 }

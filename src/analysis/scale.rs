@@ -45,12 +45,22 @@ pub struct Scaling<'a> {
 
 impl Series {
     fn new(sizes: &[u64], values: Vec<i64>, noise: f64, step: f64) -> Self {
-        Self::fitted(sizes, Fit::new(&floats(sizes), &floats(&values), noise, step), values)
+        Self::fitted(
+            sizes,
+            Fit::new(&floats(sizes), &floats(&values), noise, step),
+            values,
+        )
     }
 
     fn fitted(sizes: &[u64], fit: Option<Fit>, values: Vec<i64>) -> Self {
-        let projected = fit.map_or(values[values.len() - 1] as f64, |fit| fit.at(tenfold(sizes) as f64));
-        Self { values, fit, projected }
+        let projected = fit.map_or(values[values.len() - 1] as f64, |fit| {
+            fit.at(tenfold(sizes) as f64)
+        });
+        Self {
+            values,
+            fit,
+            projected,
+        }
     }
 
     fn of_bytes(sizes: &[u64], values: Vec<i64>, counts: &[i64]) -> Self {
@@ -58,12 +68,21 @@ impl Series {
             return Self::fitted(sizes, Some(fit), values);
         }
         let mean = values[0].checked_div(counts[0]).unwrap_or(0);
-        let is_one_size = values.iter().zip(counts).all(|(&bytes, &count)| Some(bytes) == mean.checked_mul(count));
-        Self::new(sizes, values, NOISE_BYTES, if is_one_size { mean as f64 } else { 0.0 })
+        let is_one_size = values
+            .iter()
+            .zip(counts)
+            .all(|(&bytes, &count)| Some(bytes) == mean.checked_mul(count));
+        Self::new(
+            sizes,
+            values,
+            NOISE_BYTES,
+            if is_one_size { mean as f64 } else { 0.0 },
+        )
     }
 
     pub fn exceeds(&self, exponent: f64) -> bool {
-        self.fit.is_some_and(|fit| fit.exponent > exponent + TOLERANCE)
+        self.fit
+            .is_some_and(|fit| fit.exponent > exponent + TOLERANCE)
     }
 
     pub fn is_superlinear(&self) -> bool {
@@ -78,9 +97,14 @@ impl<'a> Scaling<'a> {
             .into_iter()
             .filter_map(|name| profiles[0].type_index(name))
             .collect();
-        let sample_types: Vec<_> =
-            positions.iter().map(|&position| profiles[0].sample_types[position].clone()).collect();
-        let sort = settings.sort.as_ref().map_or(Ok(0), |word| metric::find(&sample_types, word))?;
+        let sample_types: Vec<_> = positions
+            .iter()
+            .map(|&position| profiles[0].sample_types[position].clone())
+            .collect();
+        let sort = settings
+            .sort
+            .as_ref()
+            .map_or(Ok(0), |word| metric::find(&sample_types, word))?;
         let blank = vec![vec![0; sizes.len()]; positions.len()];
         let (mut totals, mut sites) = (blank.clone(), BTreeMap::new());
         for (run, profile) in profiles.iter().enumerate() {
@@ -104,16 +128,30 @@ impl<'a> Scaling<'a> {
                 "bytes" => Series::of_bytes(sizes, values, &counts),
                 _ => Series::new(sizes, values, NOISE_COUNT, 1.0),
             };
-            measured.into_iter().zip(&sample_types).map(fit).collect::<Vec<_>>()
+            measured
+                .into_iter()
+                .zip(&sample_types)
+                .map(fit)
+                .collect::<Vec<_>>()
         };
-        let mut rows: Vec<_> =
-            sites.into_iter().map(|(site, measured)| Row { site, series: fit_all(measured) }).collect();
+        let mut rows: Vec<_> = sites
+            .into_iter()
+            .map(|(site, measured)| Row {
+                site,
+                series: fit_all(measured),
+            })
+            .collect();
         let mut totals = fit_all(totals);
         // One curve through a sum of several falls short of the steepest.
         for (index, total) in totals.iter_mut().enumerate() {
-            total.projected = rows.iter().fold(0.0, |sum, row| sum + row.series[index].projected);
+            total.projected = rows
+                .iter()
+                .fold(0.0, |sum, row| sum + row.series[index].projected);
         }
-        let fuel: Option<Vec<_>> = profiles.iter().map(|profile| Some(profile.run.as_ref()?.fuel? as i64)).collect();
+        let fuel: Option<Vec<_>> = profiles
+            .iter()
+            .map(|profile| Some(profile.run.as_ref()?.fuel? as i64))
+            .collect();
         // The work of parsing and printing a size varies a little with its digits.
         let fuel = fuel
             .map(|fuel| (fuel[0] as f64 / 100.0, fuel))
@@ -130,8 +168,20 @@ impl<'a> Scaling<'a> {
                 row.site.function
             ));
         }
-        rows.sort_by(|a, b| b.series[sort].projected.total_cmp(&a.series[sort].projected));
-        Ok(Self { sizes, sample_types, sort, totals, fuel, rows, doubts })
+        rows.sort_by(|a, b| {
+            b.series[sort]
+                .projected
+                .total_cmp(&a.series[sort].projected)
+        });
+        Ok(Self {
+            sizes,
+            sample_types,
+            sort,
+            totals,
+            fuel,
+            rows,
+            doubts,
+        })
     }
 
     pub fn tenfold_size(&self) -> u64 {
@@ -139,7 +189,11 @@ impl<'a> Scaling<'a> {
     }
 
     pub fn exceeds(&self, exponent: f64) -> bool {
-        self.rows.iter().flat_map(|row| &row.series).chain(&self.fuel).any(|series| series.exceeds(exponent))
+        self.rows
+            .iter()
+            .flat_map(|row| &row.series)
+            .chain(&self.fuel)
+            .any(|series| series.exceeds(exponent))
     }
 }
 

@@ -8,7 +8,8 @@ use rustc_hash::FxHashMap;
 use super::attribution::{Attribution, Place, Rules};
 use super::metric;
 use crate::profile::{
-    ALLOC_OBJECTS, ALLOC_SPACE, INSTANCE_LABEL, Line, MODULE_LABEL, PHASE_LABEL, Profile, TEMP_OBJECTS, add_values,
+    ALLOC_OBJECTS, ALLOC_SPACE, INSTANCE_LABEL, Line, MODULE_LABEL, PHASE_LABEL, Profile,
+    TEMP_OBJECTS, add_values,
 };
 
 /// A site is worth pointing out when it has this many allocations of a kind, and this share of all.
@@ -65,8 +66,18 @@ pub struct Row<'a> {
 
 /// What a ranking by bytes hides. Each names a row by its position.
 pub enum Insight {
-    ManyTiny { row: usize, count: i64, mean: i64, share: f64 },
-    Temporaries { row: usize, in_row: i64, total: i64, share: f64 },
+    ManyTiny {
+        row: usize,
+        count: i64,
+        mean: i64,
+        share: f64,
+    },
+    Temporaries {
+        row: usize,
+        in_row: i64,
+        total: i64,
+        share: f64,
+    },
 }
 
 pub struct Summary<'a> {
@@ -97,7 +108,10 @@ struct Group {
 impl<'a> Summary<'a> {
     pub fn new(profile: &'a Profile, settings: &ViewSettings) -> Result<Self> {
         let types = &profile.sample_types;
-        let sort = settings.sort.as_ref().map_or(Ok(profile.default_type), |word| metric::find(types, word))?;
+        let sort = settings
+            .sort
+            .as_ref()
+            .map_or(Ok(profile.default_type), |word| metric::find(types, word))?;
         let attribution = Attribution::new(profile, &settings.rules);
         let mut groups: FxHashMap<Key, Group> = FxHashMap::default();
         let mut totals = vec![0; types.len()];
@@ -106,11 +120,20 @@ impl<'a> Summary<'a> {
             let label = label.and_then(|key| profile.label(charge.labels, key));
             let key = match settings.by {
                 Grouping::Line => (charge.site, Vec::new(), label),
-                Grouping::Function => (charge.site.map(|site| Line { line: 0, ..site }), Vec::new(), label),
+                Grouping::Function => (
+                    charge.site.map(|site| Line { line: 0, ..site }),
+                    Vec::new(),
+                    label,
+                ),
                 Grouping::Stack => (charge.site, attribution.own_frames(stack), label),
-                Grouping::Phase | Grouping::Module | Grouping::Instance => (None, Vec::new(), label),
+                Grouping::Phase | Grouping::Module | Grouping::Instance => {
+                    (None, Vec::new(), label)
+                }
             };
-            let group = groups.entry(key).or_insert_with(|| Group { values: vec![0; types.len()], ..Group::default() });
+            let group = groups.entry(key).or_insert_with(|| Group {
+                values: vec![0; types.len()],
+                ..Group::default()
+            });
             group.is_own |= charge.is_own();
             add_values(&mut group.values, values);
             add_values(&mut totals, values);
@@ -120,7 +143,10 @@ impl<'a> Summary<'a> {
         let by_label = settings.by.label().is_some();
         let row = |((site, stack, label), group): (Key<'a>, Group)| Row {
             site: match by_label {
-                true => Place { function: label.unwrap_or(UNLABELLED), ..Place::default() },
+                true => Place {
+                    function: label.unwrap_or(UNLABELLED),
+                    ..Place::default()
+                },
                 false => attribution.place(site),
             },
             module: label.filter(|_| !by_label),
@@ -130,46 +156,108 @@ impl<'a> Summary<'a> {
                 .into_iter()
                 .max_by_key(|&(via, weight)| (weight, Reverse(via)))
                 .and_then(|(via, _)| Some(attribution.function_name(via.filter(|_| !by_label)?))),
-            callers: stack.into_iter().skip(1).map(|frame| attribution.place(Some(frame))).collect(),
+            callers: stack
+                .into_iter()
+                .skip(1)
+                .map(|frame| attribution.place(Some(frame)))
+                .collect(),
             values: group.values,
         };
-        let mut rows: Vec<_> =
-            groups.into_iter().map(row).filter(|row| row.values.iter().any(|&value| value != 0)).collect();
+        let mut rows: Vec<_> = groups
+            .into_iter()
+            .map(row)
+            .filter(|row| row.values.iter().any(|&value| value != 0))
+            .collect();
         rows.sort_unstable_by(|a, b| {
-            let size = |row: &Row| (row.values[sort].abs(), row.values[profile.default_type].abs());
-            size(b).cmp(&size(a)).then_with(|| (a.site, &a.callers, a.module).cmp(&(b.site, &b.callers, b.module)))
+            let size = |row: &Row| {
+                (
+                    row.values[sort].abs(),
+                    row.values[profile.default_type].abs(),
+                )
+            };
+            size(b)
+                .cmp(&size(a))
+                .then_with(|| (a.site, &a.callers, a.module).cmp(&(b.site, &b.callers, b.module)))
         });
         let unfiltered = settings.rules.filters().then(|| profile.totals());
-        let knows_allocator = profile.run.as_ref().is_some_and(|run| !run.allocator_symbols.is_empty());
-        let in_allocator = knows_allocator
-            .then(|| attribution.samples().filter(|sample| sample.1.in_allocator).map(|sample| sample.2[sort]).sum());
-        Ok(Self { profile, in_allocator, sort, by: settings.by, totals, unfiltered, rows, settings: settings.clone() })
+        let knows_allocator = profile
+            .run
+            .as_ref()
+            .is_some_and(|run| !run.allocator_symbols.is_empty());
+        let in_allocator = knows_allocator.then(|| {
+            attribution
+                .samples()
+                .filter(|sample| sample.1.in_allocator)
+                .map(|sample| sample.2[sort])
+                .sum()
+        });
+        Ok(Self {
+            profile,
+            in_allocator,
+            sort,
+            by: settings.by,
+            totals,
+            unfiltered,
+            rows,
+            settings: settings.clone(),
+        })
     }
 
     /// The same figures by phase and by instance, where there is more than one.
     pub fn breakdowns(&self) -> Vec<Self> {
-        let is_labelled = |by: &Grouping| by.label().is_some_and(|key| !self.profile.label_values(key).is_empty());
-        let groupings =
-            [Grouping::Instance, Grouping::Phase].into_iter().filter(|by| is_labelled(by) && self.by.label().is_none());
-        let summaries =
-            groupings.filter_map(|by| Self::new(self.profile, &ViewSettings { by, ..self.settings.clone() }).ok());
+        let is_labelled = |by: &Grouping| {
+            by.label()
+                .is_some_and(|key| !self.profile.label_values(key).is_empty())
+        };
+        let groupings = [Grouping::Instance, Grouping::Phase]
+            .into_iter()
+            .filter(|by| is_labelled(by) && self.by.label().is_none());
+        let summaries = groupings.filter_map(|by| {
+            Self::new(
+                self.profile,
+                &ViewSettings {
+                    by,
+                    ..self.settings.clone()
+                },
+            )
+            .ok()
+        });
         summaries.filter(|summary| summary.rows.len() > 1).collect()
     }
 
     /// The number of rows, unless those are the values of a label.
     pub fn sites(&self) -> usize {
-        let by_line = || Self::new(self.profile, &ViewSettings { by: Grouping::Line, ..self.settings.clone() }).ok();
-        self.by.label().and_then(|_| by_line()).as_ref().unwrap_or(self).rows.len()
+        let by_line = || {
+            Self::new(
+                self.profile,
+                &ViewSettings {
+                    by: Grouping::Line,
+                    ..self.settings.clone()
+                },
+            )
+            .ok()
+        };
+        self.by
+            .label()
+            .and_then(|_| by_line())
+            .as_ref()
+            .unwrap_or(self)
+            .rows
+            .len()
     }
 
     pub fn total(&self, sample_type: &str) -> Option<i64> {
-        self.profile.type_index(sample_type).map(|position| self.totals[position])
+        self.profile
+            .type_index(sample_type)
+            .map(|position| self.totals[position])
     }
 
     /// The sum of the rows from `first` on.
     pub fn remainder(&self, first: usize) -> Vec<i64> {
         let mut sum = vec![0; self.totals.len()];
-        self.rows[first..].iter().for_each(|row| add_values(&mut sum, &row.values));
+        self.rows[first..]
+            .iter()
+            .for_each(|row| add_values(&mut sum, &row.values));
         sum
     }
 
@@ -177,16 +265,22 @@ impl<'a> Summary<'a> {
         if self.by.label().is_some() {
             return Vec::new();
         }
-        let (Some(count), Some(bytes)) = (self.profile.type_index(ALLOC_OBJECTS), self.profile.type_index(ALLOC_SPACE))
-        else {
+        let (Some(count), Some(bytes)) = (
+            self.profile.type_index(ALLOC_OBJECTS),
+            self.profile.type_index(ALLOC_SPACE),
+        ) else {
             return Vec::new();
         };
         let share = |part: i64| part as f64 / self.totals[count] as f64;
-        let is_notable = |part: i64| part >= NOTABLE_COUNT && self.totals[count] > 0 && share(part) >= NOTABLE_SHARE;
+        let is_notable = |part: i64| {
+            part >= NOTABLE_COUNT && self.totals[count] > 0 && share(part) >= NOTABLE_SHARE
+        };
         let rows = || self.rows.iter().map(|row| &row.values).enumerate().rev();
 
         let tiny = rows()
-            .filter(|(_, values)| values[count] >= VERY_MANY && values[bytes] / values[count] <= TINY_BYTES)
+            .filter(|(_, values)| {
+                values[count] >= VERY_MANY && values[bytes] / values[count] <= TINY_BYTES
+            })
             .max_by_key(|(_, values)| values[count])
             .filter(|(_, values)| is_notable(values[count]))
             .map(|(row, values)| Insight::ManyTiny {
@@ -198,7 +292,12 @@ impl<'a> Summary<'a> {
         let temporaries = self.profile.type_index(TEMP_OBJECTS).and_then(|temp| {
             let total = Some(self.totals[temp]).filter(|&total| is_notable(total))?;
             let (row, values) = rows().max_by_key(|(_, values)| values[temp])?;
-            Some(Insight::Temporaries { row, in_row: values[temp], total, share: share(total) })
+            Some(Insight::Temporaries {
+                row,
+                in_row: values[temp],
+                total,
+                share: share(total),
+            })
         });
         tiny.into_iter().chain(temporaries).collect()
     }

@@ -54,7 +54,9 @@ impl Profile {
 
     /// The sites, with the one that allocated most bytes first.
     pub fn sites(&self) -> Vec<Site> {
-        let rows = Summary::new(&self.0, &ViewSettings::default()).map(|summary| summary.rows).unwrap_or_default();
+        let rows = Summary::new(&self.0, &ViewSettings::default())
+            .map(|summary| summary.rows)
+            .unwrap_or_default();
         let sites = rows.iter().map(|row| Site {
             function: row.site.function.to_owned(),
             file: Some(row.site.file.to_owned()).filter(|file| !file.is_empty()),
@@ -81,7 +83,11 @@ impl Profile {
     }
 
     fn figures(&self, values: &[i64]) -> Figures {
-        let value = |name| self.0.type_index(name).map(|position| values[position] as u64);
+        let value = |name| {
+            self.0
+                .type_index(name)
+                .map(|position| values[position] as u64)
+        };
         Figures {
             bytes: value(ALLOC_SPACE).unwrap_or(0),
             count: value(ALLOC_OBJECTS).unwrap_or(0),
@@ -95,8 +101,13 @@ impl Profile {
 impl fmt::Display for Profile {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let summary = Summary::new(&self.0, &ViewSettings::default()).map_err(|_| fmt::Error)?;
-        let text =
-            terminal::write(&summary::document(&summary, ROWS), terminal::Page { width: None, shows_warnings: true });
+        let text = terminal::write(
+            &summary::document(&summary, ROWS),
+            terminal::Page {
+                width: None,
+                shows_warnings: true,
+            },
+        );
         write!(f, "{}", anstream::adapter::strip_str(&text))
     }
 }

@@ -12,7 +12,9 @@ use wasmtime::{AsContextMut, Caller, Instance, Linker, Memory, Module, WasmBackt
 use super::{Error, Profile};
 use crate::files;
 use crate::hosts::Prepared;
-use crate::instrument::log_memory::{self, CURSOR, HOOK_NAME, HOST_BYTES, LOG_START, MEMORY_EXPORT, REENTERED_NAME};
+use crate::instrument::log_memory::{
+    self, CURSOR, HOOK_NAME, HOST_BYTES, LOG_START, MEMORY_EXPORT, REENTERED_NAME,
+};
 use crate::instrument::{self, Host};
 use crate::module::{MAX_MODULE_BYTES, Wasm};
 use crate::record::Recorder;
@@ -89,17 +91,35 @@ impl Profiler {
     /// Also if the file cannot be read.
     pub fn from_file(path: impl AsRef<Path>, options: &Options) -> Result<Self, Error> {
         let path = path.as_ref();
-        let profiler = files::read(path, MAX_MODULE_BYTES).and_then(|content| Self::rewrite(path, content, options));
-        profiler.with_context(|| path.display().to_string()).map_err(Error)
+        let profiler = files::read(path, MAX_MODULE_BYTES)
+            .and_then(|content| Self::rewrite(path, content, options));
+        profiler
+            .with_context(|| path.display().to_string())
+            .map_err(Error)
     }
 
     fn rewrite(path: &Path, content: Vec<u8>, options: &Options) -> Result<Self> {
-        let allocators =
-            options.allocators.iter().map(|text| text.parse().with_context(|| format!("the allocator {text}")));
-        let choices = instrument::Options { allocators: allocators.collect::<Result<_>>()?, ..Default::default() };
-        let (module, rewritten) = Prepared::new(Wasm::new(path, content)?, Host::Rust, &choices, &options.debug_files)?;
+        let allocators = options.allocators.iter().map(|text| {
+            text.parse()
+                .with_context(|| format!("the allocator {text}"))
+        });
+        let choices = instrument::Options {
+            allocators: allocators.collect::<Result<_>>()?,
+            ..Default::default()
+        };
+        let (module, rewritten) = Prepared::new(
+            Wasm::new(path, content)?,
+            Host::Rust,
+            &choices,
+            &options.debug_files,
+        )?;
         let hook_module = log_memory::own_hook_module(&module.wasm.bytes);
-        Ok(Self(Arc::new(Shared { module, rewritten, hook_module, tracks: Mutex::default() })))
+        Ok(Self(Arc::new(Shared {
+            module,
+            rewritten,
+            hook_module,
+            tracks: Mutex::default(),
+        })))
     }
 
     /// The module to compile in place of the original. It has the same imports and exports, and a few of its own.
@@ -115,13 +135,23 @@ impl Profiler {
     pub fn add_to_linker<T: 'static>(&self, linker: &mut Linker<T>) -> Result<(), Error> {
         let shared = Arc::clone(&self.0);
         let flush = move |mut caller: Caller<T>| {
-            let log = caller.get_export(MEMORY_EXPORT).and_then(|export| export.into_memory());
+            let log = caller
+                .get_export(MEMORY_EXPORT)
+                .and_then(|export| export.into_memory());
             let log = log.ok_or_else(|| format_err!("the module has no event log"))?;
-            shared.collect(log.data_mut(&mut caller)).map(drop).map_err(wasmtime::Error::from_anyhow)
+            shared
+                .collect(log.data_mut(&mut caller))
+                .map(drop)
+                .map_err(wasmtime::Error::from_anyhow)
         };
         // The first frame is the entry that asks.
-        let is_reentered = |caller: Caller<T>| match WasmBacktrace::force_capture(&caller).frames() {
-            [entry, outer @ ..] => i32::from(outer.iter().any(|frame| Module::same(frame.module(), entry.module()))),
+        let is_reentered = |caller: Caller<T>| match WasmBacktrace::force_capture(&caller).frames()
+        {
+            [entry, outer @ ..] => i32::from(
+                outer
+                    .iter()
+                    .any(|frame| Module::same(frame.module(), entry.module())),
+            ),
             [] => 0,
         };
         let module = &self.0.hook_module;
@@ -140,8 +170,14 @@ impl Profiler {
     /// # Panics
     ///
     /// If the instance belongs to another store.
-    pub fn profile(&self, mut store: impl AsContextMut, instance: Instance) -> Result<Profile, Error> {
-        self.track(&mut store, instance).and_then(|track| self.profile_of(&lock(&track).recorders[0])).map_err(Error)
+    pub fn profile(
+        &self,
+        mut store: impl AsContextMut,
+        instance: Instance,
+    ) -> Result<Profile, Error> {
+        self.track(&mut store, instance)
+            .and_then(|track| self.profile_of(&lock(&track).recorders[0]))
+            .map_err(Error)
     }
 
     /// Runs `work`, and returns its result with a profile of what the instance allocated meanwhile. Live and peak
@@ -183,26 +219,45 @@ impl Profiler {
     }
 
     /// Up to date with the log.
-    fn track(&self, store: &mut impl AsContextMut, instance: Instance) -> Result<Arc<Mutex<Track>>> {
-        let log: Memory = instance.get_memory(&mut *store, MEMORY_EXPORT).context(NOT_OURS)?;
+    fn track(
+        &self,
+        store: &mut impl AsContextMut,
+        instance: Instance,
+    ) -> Result<Arc<Mutex<Track>>> {
+        let log: Memory = instance
+            .get_memory(&mut *store, MEMORY_EXPORT)
+            .context(NOT_OURS)?;
         let is_ours = lock(&self.0.tracks).contains_key(&instance_number(log.data(&*store)));
-        is_ours.then(|| self.0.collect(log.data_mut(store))).transpose()?.flatten().context(NOT_OURS)
+        is_ours
+            .then(|| self.0.collect(log.data_mut(store)))
+            .transpose()?
+            .flatten()
+            .context(NOT_OURS)
     }
 
     fn profile_of(&self, recorder: &Recorder) -> Result<Profile> {
-        Ok(Profile(self.0.module.profiles([recorder].into_iter(), true)?.swap_remove(0)))
+        Ok(Profile(
+            self.0
+                .module
+                .profiles([recorder].into_iter(), true)?
+                .swap_remove(0),
+        ))
     }
 }
 
 impl std::fmt::Debug for Profiler {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.debug_struct("Profiler").field("module", &self.0.module.wasm.path).finish_non_exhaustive()
+        f.debug_struct("Profiler")
+            .field("module", &self.0.module.wasm.path)
+            .finish_non_exhaustive()
     }
 }
 
 /// Zero until the instance first calls the hook.
 fn instance_number(log: &[u8]) -> u64 {
-    log.get(HOST_BYTES as usize..).and_then(<[u8]>::first_chunk).map_or(0, |bytes| u64::from_le_bytes(*bytes))
+    log.get(HOST_BYTES as usize..)
+        .and_then(<[u8]>::first_chunk)
+        .map_or(0, |bytes| u64::from_le_bytes(*bytes))
 }
 
 impl Shared {
@@ -211,21 +266,32 @@ impl Shared {
         if instance_number(log) == 0 {
             let number = INSTANCES_SEEN.fetch_add(1, Ordering::Relaxed) + 1;
             log[HOST_BYTES as usize..][..size_of::<u64>()].copy_from_slice(&number.to_le_bytes());
-            let track = Track { started: Instant::now(), collected_at: 0, recorders: vec![self.module.recorder()] };
+            let track = Track {
+                started: Instant::now(),
+                collected_at: 0,
+                recorders: vec![self.module.recorder()],
+            };
             lock(&self.tracks).insert(number, Arc::new(Mutex::new(track)));
         }
         let track = lock(&self.tracks).get(&instance_number(log)).cloned();
         let words = log.as_chunks_mut::<4>().0;
-        let cursor = u32::from_le_bytes(std::mem::replace(&mut words[CURSOR as usize / 4], LOG_START.to_le_bytes()));
+        let cursor = u32::from_le_bytes(std::mem::replace(
+            &mut words[CURSOR as usize / 4],
+            LOG_START.to_le_bytes(),
+        ));
         if let Some(mut track) = track.as_deref().map(lock) {
-            let events = words.get(LOG_START as usize / 4..cursor as usize / 4).context("the event log is damaged")?;
-            let events: Vec<_> = events.iter().map(|word| u32::from_le_bytes(*word)).collect();
+            let events = words
+                .get(LOG_START as usize / 4..cursor as usize / 4)
+                .context("the event log is damaged")?;
+            let events: Vec<_> = events
+                .iter()
+                .map(|word| u32::from_le_bytes(*word))
+                .collect();
             let micros = track.collected_at..track.started.elapsed().as_micros() as u64;
             track.collected_at = micros.end;
-            track
-                .recorders
-                .iter_mut()
-                .try_for_each(|recorder| recorder.replay_batch(&events, micros.clone(), &mut |_| {}))?;
+            track.recorders.iter_mut().try_for_each(|recorder| {
+                recorder.replay_batch(&events, micros.clone(), &mut |_| {})
+            })?;
         }
         Ok(track)
     }

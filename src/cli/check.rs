@@ -8,7 +8,9 @@ use clap::Args;
 use super::input::{Input, InputOptions, naming};
 use super::output;
 use super::view_options::{OwnOptions, ReportOptions};
-use crate::analysis::budget::{Budget, MAX_BUDGET_BYTES, Measure, Verdict, ensure_run_counts, initial_budget};
+use crate::analysis::budget::{
+    Budget, MAX_BUDGET_BYTES, Measure, Verdict, ensure_run_counts, initial_budget,
+};
 use crate::analysis::diff::{mismatch, other_call};
 use crate::module::Wasm;
 use crate::profile::{Profile, Run};
@@ -47,7 +49,12 @@ pub struct Arguments {
 #[derive(Args)]
 pub struct GateOptions {
     /// The status that the guest must end with
-    #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
+    #[arg(
+        long,
+        value_name = "N",
+        default_value_t = 0,
+        allow_negative_numbers = true
+    )]
     expect_status: i32,
     /// Go by figures that are known to be incomplete
     #[arg(long)]
@@ -56,7 +63,9 @@ pub struct GateOptions {
 
 impl GateOptions {
     pub fn admit(&self, profile: Profile, path: &Path) -> Result<Profile> {
-        naming(path, || ensure_run_counts(&profile, self.expect_status, self.accept_incomplete))?;
+        naming(path, || {
+            ensure_run_counts(&profile, self.expect_status, self.accept_incomplete)
+        })?;
         Ok(profile)
     }
 }
@@ -69,16 +78,30 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     if arguments.init {
         return initialise(arguments);
     }
-    let Arguments { input: path, budget: budget_path, gate, .. } = arguments;
+    let Arguments {
+        input: path,
+        budget: budget_path,
+        gate,
+        ..
+    } = arguments;
     let budget = naming(budget_path, || read_budget(arguments))?;
-    let paths: Vec<_> = [path, budget_path].into_iter().chain(&arguments.baseline).collect();
-    let (report, mut loader) = (arguments.report.prepare(&paths)?, arguments.inputs.loader(&paths)?);
+    let paths: Vec<_> = [path, budget_path]
+        .into_iter()
+        .chain(&arguments.baseline)
+        .collect();
+    let (report, mut loader) = (
+        arguments.report.prepare(&paths)?,
+        arguments.inputs.loader(&paths)?,
+    );
     loader.settings.instrument.watches_leaks |= budget.needs(Measure::needs_scan);
     if budget.needs(|measure| measure == Measure::Fuel) {
         loader.settings.count_fuel();
     }
 
-    let (input, baseline) = (Input::read(path)?, arguments.baseline.as_deref().map(Input::read).transpose()?);
+    let (input, baseline) = (
+        Input::read(path)?,
+        arguments.baseline.as_deref().map(Input::read).transpose()?,
+    );
     let module = input.module();
     let baseline = baseline
         .zip(arguments.baseline.as_ref())
@@ -86,7 +109,9 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
         .transpose()?;
     let profile = gate.admit(loader.subject(input)?, path)?;
 
-    let mut warnings = naming(budget_path, || check_patterns(&budget, &profile, module.as_deref()))?;
+    let mut warnings = naming(budget_path, || {
+        check_patterns(&budget, &profile, module.as_deref())
+    })?;
     warnings.extend(profile.run.iter().flat_map(|run| run.doubts.clone()));
     warnings.extend(
         profile
@@ -96,27 +121,46 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
             .flat_map(|leaks| leaks.caveats.clone()),
     );
     warnings.extend(profile.run.as_ref().and_then(Run::refusal));
-    warnings.extend(baseline.as_ref().and_then(|baseline| other_call(baseline, &profile)));
-    if let Some(mismatch) = baseline.as_ref().and_then(|baseline| mismatch(baseline, &profile)) {
-        bail!("{}: it cannot be held against the baseline: {mismatch}", path.display());
+    warnings.extend(
+        baseline
+            .as_ref()
+            .and_then(|baseline| other_call(baseline, &profile)),
+    );
+    if let Some(mismatch) = baseline
+        .as_ref()
+        .and_then(|baseline| mismatch(baseline, &profile))
+    {
+        bail!(
+            "{}: it cannot be held against the baseline: {mismatch}",
+            path.display()
+        );
     }
-    let verdict = naming(path, || Verdict::new(&budget, &profile, baseline.as_ref(), &arguments.own.rules()))?;
+    let verdict = naming(path, || {
+        Verdict::new(&budget, &profile, baseline.as_ref(), &arguments.own.rules())
+    })?;
     let report = report.into_comment();
     report.show(
         |top| render::check::document(&verdict, &warnings, top),
         |top| render::check::json(&verdict, &warnings, top),
     )?;
     if std::env::var("GITHUB_ACTIONS").is_ok_and(|value| value == "true") {
-        let workspace =
-            std::env::var_os("GITHUB_WORKSPACE").map_or_else(std::env::current_dir, |folder| Ok(folder.into()))?;
+        let workspace = std::env::var_os("GITHUB_WORKSPACE")
+            .map_or_else(std::env::current_dir, |folder| Ok(folder.into()))?;
         report.beside(&render::check::annotations(&verdict, &workspace))?;
     }
-    Ok(if verdict.failures().count() == 0 { 0 } else { EXCEEDED })
+    Ok(if verdict.failures().count() == 0 {
+        0
+    } else {
+        EXCEEDED
+    })
 }
 
 fn read_budget(arguments: &Arguments) -> Result<Budget> {
     let input = output::quoted(&arguments.input);
-    ensure!(arguments.budget.exists(), "there is no such budget; write one with: memprofile check {input} --init");
+    ensure!(
+        arguments.budget.exists(),
+        "there is no such budget; write one with: memprofile check {input} --init"
+    );
     let budget = Budget::parse(&files::read(&arguments.budget, MAX_BUDGET_BYTES)?)?;
     ensure!(
         arguments.baseline.is_some() || !budget.needs_baseline(),
@@ -126,7 +170,11 @@ fn read_budget(arguments: &Arguments) -> Result<Budget> {
 }
 
 /// A pattern that finds no function would hold nothing to its limit.
-fn check_patterns(budget: &Budget, profile: &Profile, module: Option<&Wasm>) -> Result<Vec<String>> {
+fn check_patterns(
+    budget: &Budget,
+    profile: &Profile,
+    module: Option<&Wasm>,
+) -> Result<Vec<String>> {
     let mut warnings = Vec::new();
     for pattern in budget.unmatched_patterns(profile) {
         match module.map(|module| session::visibility(module, &|name| pattern.is_match(name))).transpose()? {
@@ -145,17 +193,41 @@ fn check_patterns(budget: &Budget, profile: &Profile, module: Option<&Wasm>) -> 
 }
 
 fn initialise(arguments: &Arguments) -> Result<u8> {
-    let Arguments { input: path, budget, .. } = arguments;
-    ensure!(!budget.exists(), "{}: it already exists; remove it, or name another file with --budget", budget.display());
-    let (destination, mut loader) = (output::destination(budget, &[path])?, arguments.inputs.loader(&[path])?);
-    let profile = arguments.gate.admit(loader.subject(Input::read(path)?)?, path)?;
+    let Arguments {
+        input: path,
+        budget,
+        ..
+    } = arguments;
+    ensure!(
+        !budget.exists(),
+        "{}: it already exists; remove it, or name another file with --budget",
+        budget.display()
+    );
+    let (destination, mut loader) = (
+        output::destination(budget, &[path])?,
+        arguments.inputs.loader(&[path])?,
+    );
+    let profile = arguments
+        .gate
+        .admit(loader.subject(Input::read(path)?)?, path)?;
     // The limits hold only for the same arguments, so the file says what those were.
-    let words =
-        std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).filter(|word| word != "--init");
+    let words = std::env::args_os()
+        .skip(1)
+        .map(|word| word.to_string_lossy().into_owned())
+        .filter(|word| word != "--init");
     let command = shlex::try_join(words.collect::<Vec<_>>().iter().map(String::as_str))?;
     let budget_text = naming(path, || initial_budget(&profile, arguments.headroom))?;
-    let text = format!("# Made for: memprofile {}\n{budget_text}", render::printable(&command));
+    let text = format!(
+        "# Made for: memprofile {}\n{budget_text}",
+        render::printable(&command)
+    );
     destination.write(|file| file.write_all(text.as_bytes()))?;
-    output::report(&format!("Wrote {}:\n\n{text}", render::printable(&budget.to_string_lossy())), None)?;
+    output::report(
+        &format!(
+            "Wrote {}:\n\n{text}",
+            render::printable(&budget.to_string_lossy())
+        ),
+        None,
+    )?;
     Ok(0)
 }

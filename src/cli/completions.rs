@@ -13,7 +13,12 @@ pub struct Arguments {
 
 pub fn execute(arguments: &Arguments, mut command: Command) -> Result<u8> {
     let mut script = Vec::new();
-    clap_complete::generate(arguments.shell, &mut command, env!("CARGO_PKG_NAME"), &mut script);
+    clap_complete::generate(
+        arguments.shell,
+        &mut command,
+        env!("CARGO_PKG_NAME"),
+        &mut script,
+    );
     output::report(&String::from_utf8_lossy(&script), None)?;
     Ok(0)
 }

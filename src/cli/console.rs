@@ -36,8 +36,12 @@ pub struct Attended(Arc<Terminal>);
 impl Attended {
     pub fn new(guest_stdout: Stream, quiet: bool) -> Self {
         signals::release();
-        let status =
-            Status { bar: None, next_redraw: Instant::now(), is_mid_line: false, last_description: String::new() };
+        let status = Status {
+            bar: None,
+            next_redraw: Instant::now(),
+            is_mid_line: false,
+            last_description: String::new(),
+        };
         Self(Arc::new(Terminal {
             guest_stdout,
             shows_progress: !quiet && io::stderr().is_terminal(),
@@ -65,8 +69,13 @@ impl Status {
     }
 
     fn show(&mut self, template: &str, message: &str) -> &ProgressBar {
-        let style = || ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner());
-        let bar = self.bar.get_or_insert_with(|| ProgressBar::new_spinner().with_style(style()));
+        let style = || {
+            ProgressStyle::with_template(template)
+                .unwrap_or_else(|_| ProgressStyle::default_spinner())
+        };
+        let bar = self
+            .bar
+            .get_or_insert_with(|| ProgressBar::new_spinner().with_style(style()));
         bar.set_message(printable(message).into_owned());
         bar
     }
@@ -78,7 +87,11 @@ impl Terminal {
     }
 
     fn real_stream(&self, stream: Stream) -> Stream {
-        if stream == Stream::Stdout { self.guest_stdout } else { stream }
+        if stream == Stream::Stdout {
+            self.guest_stdout
+        } else {
+            stream
+        }
     }
 }
 
@@ -87,10 +100,13 @@ impl Console for Terminal {
         if self.shows_progress && !bytes.is_empty() && self.is_terminal(stream) {
             let mut status = self.status();
             status.clear();
-            (status.next_redraw, status.is_mid_line) = (Instant::now() + SILENCE, !bytes.ends_with(b"\n"));
+            (status.next_redraw, status.is_mid_line) =
+                (Instant::now() + SILENCE, !bytes.ends_with(b"\n"));
         }
         match self.real_stream(stream) {
-            Stream::Stdout => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
+            Stream::Stdout => io::stdout()
+                .write_all(bytes)
+                .and_then(|()| io::stdout().flush()),
             Stream::Stderr => io::stderr().write_all(bytes),
         }
     }
@@ -106,7 +122,9 @@ impl Console for Terminal {
         let mut status = self.status();
         status.clear();
         if self.shows_progress && !status.is_mid_line {
-            status.show("{spinner} {elapsed} {wide_msg}", description).enable_steady_tick(REDRAW_EVERY);
+            status
+                .show("{spinner} {elapsed} {wide_msg}", description)
+                .enable_steady_tick(REDRAW_EVERY);
         }
     }
 

@@ -23,12 +23,22 @@ pub struct Arguments {
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
     let module = arguments.run.module()?;
-    ensure!(!arguments.run.options.leaks, "a CPU profile has no leak scan; run `memprofile leaks` for one");
+    ensure!(
+        !arguments.run.options.leaks,
+        "a CPU profile has no leak scan; run `memprofile leaks` for one"
+    );
     arguments.run.options.monitor.refuse("cpu")?;
-    let json_out = arguments.json_out.as_deref().map(|path| output::destination(path, &[module])).transpose()?;
+    let json_out = arguments
+        .json_out
+        .as_deref()
+        .map(|path| output::destination(path, &[module]))
+        .transpose()?;
     run::execute_with(&arguments.run, "cpu.pb.gz", |session, _| {
-        let (finished, firefox_json) = session.profile_cpu(Duration::from_micros(arguments.interval_us))?;
-        json_out.map_or(Ok(()), |destination| destination.write(|file| file.write_all(&firefox_json)))?;
+        let (finished, firefox_json) =
+            session.profile_cpu(Duration::from_micros(arguments.interval_us))?;
+        json_out.map_or(Ok(()), |destination| {
+            destination.write(|file| file.write_all(&firefox_json))
+        })?;
         Ok(finished)
     })
 }

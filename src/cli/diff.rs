@@ -39,12 +39,17 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
 }
 
 pub fn compare(before: &PathBuf, after: &PathBuf, options: &Options) -> Result<u8> {
-    let (report, mut loader) = (options.report.prepare(&[before, after])?, options.inputs.loader(&[before, after])?);
+    let (report, mut loader) = (
+        options.report.prepare(&[before, after])?,
+        options.inputs.loader(&[before, after])?,
+    );
     let (earlier, later) = rayon::join(|| Input::read(before), || Input::read(after));
     let (earlier, later) = (earlier?, later?);
     let (earlier, later) = (loader.baseline(earlier)?, loader.subject(later)?);
-    let (earlier, later) =
-        (naming(before, || options.mark.apply(earlier))?, naming(after, || options.mark.apply(later))?);
+    let (earlier, later) = (
+        naming(before, || options.mark.apply(earlier))?,
+        naming(after, || options.mark.apply(later))?,
+    );
     let settings = options.view.settings(Grouping::Function);
     let diff = settings
         .rules
@@ -52,8 +57,9 @@ pub fn compare(before: &PathBuf, after: &PathBuf, options: &Options) -> Result<u
         .and_then(|()| Diff::new(&earlier, &later, &settings))
         .with_context(|| format!("{} and {}", before.display(), after.display()))?;
     let folds = options.report.format == Format::Markdown;
-    report
-        .into_comment()
-        .show(|top| render::diff::document(&diff, top, folds), |top| render::diff::json(&diff, top))?;
+    report.into_comment().show(
+        |top| render::diff::document(&diff, top, folds),
+        |top| render::diff::json(&diff, top),
+    )?;
     Ok(0)
 }

@@ -51,14 +51,20 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     let script = rest.iter().find(|word| word.is_file()).unwrap_or(program);
     let out = output::chosen_or_named_after(arguments.out.as_ref(), script, "pb.gz");
     let destination = output::destination(&out, &[script])?;
-    let mut monitor = arguments.monitor.monitor(Some(destination.clone()), &[script])?;
+    let mut monitor = arguments
+        .monitor
+        .monitor(Some(destination.clone()), &[script])?;
     let mut session = NodeSession::new(NodeSettings {
         options: arguments.module.instrument(),
         debug_files: arguments.module.debug_files.clone(),
         only: arguments.only.clone(),
         demangles: !arguments.no_demangle,
         // The summary has the notes too.
-        note: if arguments.quiet { output::note } else { |_| {} },
+        note: if arguments.quiet {
+            output::note
+        } else {
+            |_| {}
+        },
         warn: output::warning,
     })?;
 
@@ -66,9 +72,15 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     options.push(std::env::var_os(NODE_OPTIONS).unwrap_or_default());
     signals::hold();
     let started = Instant::now();
-    let mut child =
-        Command::new(program).args(rest).env(NODE_OPTIONS, options).spawn().map_err(|error| {
-            anyhow!("{}: cannot be started: {error}; check the name and your PATH", program.display())
+    let mut child = Command::new(program)
+        .args(rest)
+        .env(NODE_OPTIONS, options)
+        .spawn()
+        .map_err(|error| {
+            anyhow!(
+                "{}: cannot be started: {error}; check the name and your PATH",
+                program.display()
+            )
         })?;
     let name = script.file_name().unwrap_or_default().to_string_lossy();
     let watched = watch(&mut child, &mut session, &mut monitor, &name, started);
@@ -97,16 +109,26 @@ fn watch(
             None if !was_busy => std::thread::sleep(POLL_EVERY),
             None => {}
         }
-        let so_far = || session.profile(name, Ending::checkpoint(started.elapsed()), started.elapsed()).ok();
+        let so_far = || {
+            session
+                .profile(
+                    name,
+                    Ending::checkpoint(started.elapsed()),
+                    started.elapsed(),
+                )
+                .ok()
+        };
         monitor.tick(started.elapsed(), &so_far, &output::warning);
 
         if let Some(kind) = signals::hold() {
             signals::forget();
             // A terminal sends Ctrl-C to the program too, and a second one often means "do not clean up".
-            let has_it = kind == EndingKind::Interrupted && (io::stdin().is_terminal() || io::stderr().is_terminal());
+            let has_it = kind == EndingKind::Interrupted
+                && (io::stdin().is_terminal() || io::stderr().is_terminal());
             signal = signal.or((!has_it).then(|| (kind, Instant::now())));
         }
-        if let Some((kind, _)) = signal.take_if(|(_, received)| received.elapsed() >= BEFORE_SIGNAL) {
+        if let Some((kind, _)) = signal.take_if(|(_, received)| received.elapsed() >= BEFORE_SIGNAL)
+        {
             pass_on(child, kind).map_or_else(|| child.kill(), Ok)?;
         }
     }
@@ -115,21 +137,37 @@ fn watch(
 /// Gives nothing on a system that has no such signals.
 fn pass_on(child: &Child, kind: EndingKind) -> Option<()> {
     let (mut system, pid) = (System::new().ok()?, Pid::from_u32(child.id()));
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), false, ProcessRefreshKind::nothing());
+    system.refresh_processes_specifics(
+        ProcessesToUpdate::Some(&[pid]),
+        false,
+        ProcessRefreshKind::nothing(),
+    );
     system
         .process(pid)?
-        .kill_with(if kind == EndingKind::Interrupted { Signal::Interrupt } else { Signal::Term })
+        .kill_with(if kind == EndingKind::Interrupted {
+            Signal::Interrupt
+        } else {
+            Signal::Term
+        })
         .map(drop)
 }
 
 fn ending(status: ExitStatus) -> Ending {
     #[cfg(unix)]
     if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
-        return signals::kind_of(signal)
-            .map_or(Ending { status: signal, ..Ending::of_kind(EndingKind::Killed) }, Ending::of_kind);
+        return signals::kind_of(signal).map_or(
+            Ending {
+                status: signal,
+                ..Ending::of_kind(EndingKind::Killed)
+            },
+            Ending::of_kind,
+        );
     }
     match status.code().unwrap_or_default() {
         0 => Ending::of_kind(EndingKind::Returned),
-        status => Ending { status, ..Ending::of_kind(EndingKind::Exited) },
+        status => Ending {
+            status,
+            ..Ending::of_kind(EndingKind::Exited)
+        },
     }
 }

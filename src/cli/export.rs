@@ -42,17 +42,39 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
-    let Arguments { input: path, format, metric, .. } = arguments;
-    ensure!(*format != Format::Dhat || metric.is_none(), "DHAT holds all its figures at once; leave out --metric");
-    let destination = arguments.out.as_deref().map(|out| output::destination(out, &[path])).transpose()?;
-    let profile = arguments.inputs.loader(&[path])?.subject(Input::read(path)?)?;
+    let Arguments {
+        input: path,
+        format,
+        metric,
+        ..
+    } = arguments;
+    ensure!(
+        *format != Format::Dhat || metric.is_none(),
+        "DHAT holds all its figures at once; leave out --metric"
+    );
+    let destination = arguments
+        .out
+        .as_deref()
+        .map(|out| output::destination(out, &[path]))
+        .transpose()?;
+    let profile = arguments
+        .inputs
+        .loader(&[path])?
+        .subject(Input::read(path)?)?;
     output::reservations(&profile);
     let text = naming(path, || {
         let (profile, rules) = (arguments.mark.apply(profile)?, arguments.filters.rules());
         rules.check_labels(&[&profile])?;
-        let chosen = metric.as_ref().map(|word| metric::find(&profile.sample_types, word)).transpose()?;
-        let (attribution, first) = (Attribution::new(&profile, &rules), chosen.unwrap_or(profile.default_type));
-        let others = (0..profile.sample_types.len()).filter(|&other| chosen.is_none() && other != first);
+        let chosen = metric
+            .as_ref()
+            .map(|word| metric::find(&profile.sample_types, word))
+            .transpose()?;
+        let (attribution, first) = (
+            Attribution::new(&profile, &rules),
+            chosen.unwrap_or(profile.default_type),
+        );
+        let others =
+            (0..profile.sample_types.len()).filter(|&other| chosen.is_none() && other != first);
         Ok(match format {
             Format::Folded => export::folded(&attribution, first),
             Format::Dhat => json::write_compact(&export::dhat(&attribution)?),

@@ -31,13 +31,24 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
-    let Arguments { recording: path, modules, debug_files, .. } = arguments;
+    let Arguments {
+        recording: path,
+        modules,
+        debug_files,
+        ..
+    } = arguments;
     let out = output::chosen_or_named_after(arguments.out.as_ref(), path, "pb.gz");
     let inputs: Vec<_> = modules.iter().chain([path]).collect();
     let destination = output::destination(&out, &inputs)?;
-    let mut profile = naming(path, || hosts::import(path, modules, debug_files, !arguments.no_demangle))?;
+    let mut profile = naming(path, || {
+        hosts::import(path, modules, debug_files, !arguments.no_demangle)
+    })?;
     if profile.program.name.is_empty() {
-        profile.program.name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        profile.program.name = path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
     }
     save(&profile, &destination)?;
     run::conclude(&profile, &destination, &[], arguments.quiet)

@@ -35,7 +35,10 @@ pub fn read_module(path: &Path) -> Result<Wasm> {
     naming(path, || {
         let content = files::read(path, MAX_MODULE_BYTES)?;
         if profile::decode(&content[..]).is_ok() {
-            bail!("this is a profile, not a module; read it with: memprofile summary {}", output::quoted(path));
+            bail!(
+                "this is a profile, not a module; read it with: memprofile summary {}",
+                output::quoted(path)
+            );
         }
         refuse_recording(path, &content)?;
         Wasm::new(path, content)
@@ -44,7 +47,10 @@ pub fn read_module(path: &Path) -> Result<Wasm> {
 
 fn refuse_recording(path: &Path, head: &[u8]) -> Result<()> {
     let command = format!("memprofile import {}", output::quoted(path));
-    ensure!(!head.starts_with(RECORDING_START), "this is a page's recording; make a profile of it with: {command}");
+    ensure!(
+        !head.starts_with(RECORDING_START),
+        "this is a page's recording; make a profile of it with: {command}"
+    );
     Ok(())
 }
 
@@ -54,17 +60,29 @@ pub fn save(profile: &Profile, destination: &Destination) -> Result<()> {
 
 impl Input {
     pub fn module(&self) -> Option<Arc<Wasm>> {
-        if let Self::Module(wasm) = self { Some(Arc::clone(wasm)) } else { None }
+        if let Self::Module(wasm) = self {
+            Some(Arc::clone(wasm))
+        } else {
+            None
+        }
     }
 
     pub fn read(path: &Path) -> Result<Self> {
         naming(path, || {
             let (file, mut head) = (files::open(path)?, Vec::new());
-            (&file).take(HEAD_BYTES).read_to_end(&mut head).context("cannot be read")?;
-            ensure!(!head.is_empty(), "the file is empty; write or download it again");
+            (&file)
+                .take(HEAD_BYTES)
+                .read_to_end(&mut head)
+                .context("cannot be read")?;
+            ensure!(
+                !head.is_empty(),
+                "the file is empty; write or download it again"
+            );
             refuse_recording(path, &head)?;
             Ok(match Wasm::is_start_of_module(&head) {
-                true => Self::Module(Wasm::new(path, files::read_rest(head, file, MAX_MODULE_BYTES)?)?.into()),
+                true => Self::Module(
+                    Wasm::new(path, files::read_rest(head, file, MAX_MODULE_BYTES)?)?.into(),
+                ),
                 false => Self::Profile(profile::decode(BufReader::new(head.chain(file)))?.into()),
             })
         })
@@ -91,12 +109,21 @@ pub struct Loader {
 
 impl InputOptions {
     pub fn loader(&self, inputs: &[&PathBuf]) -> Result<Loader> {
-        let save = self.save.as_deref().map(|path| output::destination(path, inputs)).transpose()?;
+        let save = self
+            .save
+            .as_deref()
+            .map(|path| output::destination(path, inputs))
+            .transpose()?;
         let mut settings = self.run.settings()?;
         if inputs.len() > 1 {
             settings.guest.stdin.get_or_insert_default();
         }
-        Ok(Loader { settings, monitor: self.run.monitor.monitor(save, inputs)?, quiet: self.run.quiet, has_run: false })
+        Ok(Loader {
+            settings,
+            monitor: self.run.monitor.monitor(save, inputs)?,
+            quiet: self.run.quiet,
+            has_run: false,
+        })
     }
 }
 
@@ -108,9 +135,19 @@ impl Loader {
             self.monitor.destination.is_none() || !is_saved,
             "--save needs a module to run, and the input is a profile; copy the file"
         );
-        let GuestSettings { arguments, invocation, iterations, .. } = &self.settings.guest;
-        if is_saved && !self.has_run && (arguments.len() > 1 || invocation.is_some() || *iterations > 1) {
-            output::warning("the input is a profile, so nothing is run and the guest's options have no effect");
+        let GuestSettings {
+            arguments,
+            invocation,
+            iterations,
+            ..
+        } = &self.settings.guest;
+        if is_saved
+            && !self.has_run
+            && (arguments.len() > 1 || invocation.is_some() || *iterations > 1)
+        {
+            output::warning(
+                "the input is a profile, so nothing is run and the guest's options have no effect",
+            );
         }
         let profile = self.load(input, true)?;
         self.monitor.finish(&profile)?;
@@ -122,7 +159,10 @@ impl Loader {
         let module = input.module();
         let profile = self.load(input, false)?;
         if let Some((module, run)) = module.zip(profile.run.as_ref()) {
-            let is_stopped = matches!(run.ending().kind(), EndingKind::Interrupted | EndingKind::Terminated);
+            let is_stopped = matches!(
+                run.ending().kind(),
+                EndingKind::Interrupted | EndingKind::Terminated
+            );
             ensure!(
                 !is_stopped,
                 "{}: the guest {}, so there is nothing to compare with",
@@ -138,15 +178,22 @@ impl Loader {
             Input::Module(wasm) => wasm,
             Input::Profile(mut profile) => {
                 if !self.settings.demangle {
-                    profile.functions.iter_mut().for_each(|function| function.name.clone_from(&function.symbol));
+                    profile
+                        .functions
+                        .iter_mut()
+                        .for_each(|function| function.name.clone_from(&function.symbol));
                 }
                 return Ok(*profile);
             }
         };
         self.has_run = true;
         let terminal = Attended::new(Stream::Stderr, self.quiet);
-        let mut on_tick = |live: &Live| _ = is_monitored.then(|| self.monitor.attend(live, &*terminal.console()));
-        let run = || Session::new(&wasm, &self.settings, terminal.console())?.profile_allocations(&mut on_tick);
+        let mut on_tick =
+            |live: &Live| _ = is_monitored.then(|| self.monitor.attend(live, &*terminal.console()));
+        let run = || {
+            Session::new(&wasm, &self.settings, terminal.console())?
+                .profile_allocations(&mut on_tick)
+        };
         Ok(naming(&wasm.path, run)?.result)
     }
 }

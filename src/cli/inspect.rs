@@ -20,10 +20,21 @@ pub struct Arguments {
     report: ReportOptions,
 }
 
-pub fn execute(Arguments { module: path, options, report }: &Arguments) -> Result<u8> {
+pub fn execute(
+    Arguments {
+        module: path,
+        options,
+        report,
+    }: &Arguments,
+) -> Result<u8> {
     let (report, wasm) = (report.prepare(&[path])?, read_module(path)?);
-    let inspection = naming(path, || session::inspect(&wasm, &options.instrument(), &options.debug_files))?;
+    let inspection = naming(path, || {
+        session::inspect(&wasm, &options.instrument(), &options.debug_files)
+    })?;
     let as_json = serde_json::to_value(&inspection)?;
-    report.show(|top| render::inspect::document(&inspection, top), |_| as_json)?;
+    report.show(
+        |top| render::inspect::document(&inspection, top),
+        |_| as_json,
+    )?;
     Ok(0)
 }

@@ -22,15 +22,34 @@ pub struct Arguments {
     options: ModuleOptions,
 }
 
-pub fn execute(Arguments { module: path, out, options }: &Arguments) -> Result<u8> {
+pub fn execute(
+    Arguments {
+        module: path,
+        out,
+        options,
+    }: &Arguments,
+) -> Result<u8> {
     let script_path = out.with_extension("memprofile.js");
-    let (module, script) = (output::destination(out, &[path])?, output::destination(&script_path, &[path])?);
+    let (module, script) = (
+        output::destination(out, &[path])?,
+        output::destination(&script_path, &[path])?,
+    );
     let wasm = read_module(path)?;
-    let (prepared, rewritten) =
-        naming(path, || Prepared::new(wasm, Host::Page, &options.instrument(), &options.debug_files))?;
+    let (prepared, rewritten) = naming(path, || {
+        Prepared::new(
+            wasm,
+            Host::Page,
+            &options.instrument(),
+            &options.debug_files,
+        )
+    })?;
     module.write(|file| file.write_all(&rewritten))?;
     script.write(|file| file.write_all(page_script().as_bytes()))?;
-    prepared.manifest.doubts.iter().for_each(|doubt| output::warning(doubt));
+    prepared
+        .manifest
+        .doubts
+        .iter()
+        .for_each(|doubt| output::warning(doubt));
     output::note(&format!(
         "wrote {} and {}. Import the script before the module is instantiated, call its download(), and pass that file to \
          memprofile import. Keep {}, which that needs",

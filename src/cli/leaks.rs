@@ -22,12 +22,22 @@ pub struct Arguments {
     inputs: InputOptions,
 }
 
-pub fn execute(Arguments { input: path, rules, report, inputs }: &Arguments) -> Result<u8> {
+pub fn execute(
+    Arguments {
+        input: path,
+        rules,
+        report,
+        inputs,
+    }: &Arguments,
+) -> Result<u8> {
     let (report, mut loader) = (report.prepare(&[path])?, inputs.loader(&[path])?);
     loader.settings.instrument.watches_leaks = true;
     let profile = loader.subject(Input::read(path)?)?;
     naming(path, || rules.rules().check_labels(&[&profile]))?;
     let leaks = naming(path, || Report::new(&profile, &rules.rules()))?;
-    report.show(|top| render::leaks::document(&leaks, top), |top| render::leaks::json(&leaks, top))?;
+    report.show(
+        |top| render::leaks::document(&leaks, top),
+        |top| render::leaks::json(&leaks, top),
+    )?;
     Ok(0)
 }

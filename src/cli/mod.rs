@@ -44,13 +44,19 @@ Examples:
 
 /// Each line is what follows the program's name.
 fn examples(lines: &[&str]) -> String {
-    lines.iter().fold("Examples:".to_owned(), |text, line| format!("{text}\n  memprofile {line}"))
+    lines.iter().fold("Examples:".to_owned(), |text, line| {
+        format!("{text}\n  memprofile {line}")
+    })
 }
 
 /// An exact, fast allocation profiler for WebAssembly
 #[derive(Parser)]
 #[command(version, after_help = EXAMPLES)]
-#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, arg_required_else_help = true)]
+#[command(
+    args_conflicts_with_subcommands = true,
+    subcommand_negates_reqs = true,
+    arg_required_else_help = true
+)]
 struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
@@ -111,7 +117,8 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
-    let arguments = Arguments::try_parse().unwrap_or_else(|error| hints::add(error, &Arguments::command()).exit());
+    let arguments = Arguments::try_parse()
+        .unwrap_or_else(|error| hints::add(error, &Arguments::command()).exit());
     signals::survive_file_limit();
     let status = match arguments.command.unwrap_or(Command::Run(arguments.run)) {
         Command::Run(arguments) => run::execute(&arguments),

@@ -40,14 +40,21 @@ pub struct MonitorOptions {
 }
 
 fn parse_interval(text: &str) -> Result<Duration> {
-    if ["off", "0"].contains(&text) { Ok(NEVER) } else { parse_duration(text) }
+    if ["off", "0"].contains(&text) {
+        Ok(NEVER)
+    } else {
+        parse_duration(text)
+    }
 }
 
 fn parse_address(text: &str) -> Result<SocketAddr> {
     if let Ok(port) = text.trim_start_matches(':').parse() {
         return Ok((Ipv4Addr::LOCALHOST, port).into());
     }
-    let address = text.to_socket_addrs().ok().and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
+    let address = text
+        .to_socket_addrs()
+        .ok()
+        .and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
     address.context("expected a port, or an address such as 127.0.0.1:6060")
 }
 
@@ -55,21 +62,45 @@ impl MonitorOptions {
     /// For a command that records no allocations, or that of several runs.
     pub fn refuse(&self, command: &str) -> Result<()> {
         let is_used = self.checkpoint.is_some() || self.serve.is_some() || self.trace_out.is_some();
-        ensure!(!is_used, "--checkpoint, --serve and --trace-out do not work with {command}; leave them out");
+        ensure!(
+            !is_used,
+            "--checkpoint, --serve and --trace-out do not work with {command}; leave them out"
+        );
         Ok(())
     }
 
     /// `destination` is where the profile is saved, if it is.
-    pub fn monitor(&self, destination: Option<Destination>, inputs: &[&PathBuf]) -> Result<Monitor> {
+    pub fn monitor(
+        &self,
+        destination: Option<Destination>,
+        inputs: &[&PathBuf],
+    ) -> Result<Monitor> {
         ensure!(
             destination.is_some() || self.checkpoint.is_none_or(|interval| interval == NEVER),
             "--checkpoint rewrites the profile, and none is saved; add --save FILE"
         );
-        let is_file = destination.as_ref().is_some_and(|destination| !destination.is_stream());
-        let interval = if is_file { self.checkpoint.unwrap_or(USUAL_INTERVAL) } else { NEVER };
-        let trace = self.trace_out.as_deref().map(|path| output::destination(path, inputs)).transpose()?;
+        let is_file = destination
+            .as_ref()
+            .is_some_and(|destination| !destination.is_stream());
+        let interval = if is_file {
+            self.checkpoint.unwrap_or(USUAL_INTERVAL)
+        } else {
+            NEVER
+        };
+        let trace = self
+            .trace_out
+            .as_deref()
+            .map(|path| output::destination(path, inputs))
+            .transpose()?;
         let server = self.serve.map(Server::start).transpose()?;
-        Ok(Monitor { destination, trace, server, interval, next_checkpoint: interval, has_failed: false })
+        Ok(Monitor {
+            destination,
+            trace,
+            server,
+            interval,
+            next_checkpoint: interval,
+            has_failed: false,
+        })
     }
 }
 
@@ -85,13 +116,24 @@ pub struct Monitor {
 
 impl Monitor {
     pub fn attend(&mut self, live: &Live, console: &dyn Console) {
-        self.tick(live.elapsed(), &|| live.profile(), &|message| console.warn(message));
+        self.tick(live.elapsed(), &|| live.profile(), &|message| {
+            console.warn(message)
+        });
     }
 
     /// `elapsed` counts from the guest's start.
-    pub fn tick(&mut self, elapsed: Duration, so_far: &dyn Fn() -> Option<Profile>, warn: &dyn Fn(&str)) {
+    pub fn tick(
+        &mut self,
+        elapsed: Duration,
+        so_far: &dyn Fn() -> Option<Profile>,
+        warn: &dyn Fn(&str),
+    ) {
         self.server.iter().for_each(|server| server.answer(so_far));
-        let Some(destination) = self.destination.as_ref().filter(|_| elapsed >= self.next_checkpoint) else {
+        let Some(destination) = self
+            .destination
+            .as_ref()
+            .filter(|_| elapsed >= self.next_checkpoint)
+        else {
             return;
         };
         let started = Instant::now();
@@ -100,14 +142,19 @@ impl Monitor {
         {
             warn(&format!("a checkpoint is lost: {error:#}"));
         }
-        self.next_checkpoint = (elapsed + started.elapsed()).saturating_add(rest(self.interval, started));
+        self.next_checkpoint =
+            (elapsed + started.elapsed()).saturating_add(rest(self.interval, started));
     }
 
     /// Writes the files of a run that has ended.
     pub fn finish(&mut self, profile: &Profile) -> Result<()> {
         self.server = None;
-        self.destination.iter().try_for_each(|destination| save(profile, destination))?;
+        self.destination
+            .iter()
+            .try_for_each(|destination| save(profile, destination))?;
         let text = || json::write_compact(&trace::chrome(profile));
-        self.trace.iter().try_for_each(|destination| destination.write(|file| file.write_all(text().as_bytes())))
+        self.trace
+            .iter()
+            .try_for_each(|destination| destination.write(|file| file.write_all(text().as_bytes())))
     }
 }

@@ -19,7 +19,11 @@ const NARROWEST: usize = 20;
 
 fn labelled(label: &str, colour: AnsiColor, message: &str) {
     let look = colour.on_default().bold();
-    _ = writeln!(anstream::stderr(), "{look}{label}:{look:#} {}", printable(message));
+    _ = writeln!(
+        anstream::stderr(),
+        "{look}{label}:{look:#} {}",
+        printable(message)
+    );
 }
 
 pub fn error(error: &anyhow::Error) {
@@ -35,13 +39,20 @@ pub fn note(message: &str) {
 }
 
 fn width(terminal: Option<(terminal_size::Width, terminal_size::Height)>) -> Option<usize> {
-    let chosen = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
-    chosen.or(terminal.map(|(width, _)| width.0.into())).map(|width: usize| width.max(NARROWEST))
+    let chosen = std::env::var("COLUMNS")
+        .ok()
+        .and_then(|columns| columns.parse().ok());
+    chosen
+        .or(terminal.map(|(width, _)| width.0.into()))
+        .map(|width: usize| width.max(NARROWEST))
 }
 
 /// Speaks on standard error, beside a guest that owns standard output.
 pub fn aside(document: &Document) {
-    let page = Page { width: width(terminal_size_of(io::stderr())), shows_warnings: false };
+    let page = Page {
+        width: width(terminal_size_of(io::stderr())),
+        shows_warnings: false,
+    };
     _ = write!(anstream::stderr(), "\n{}", terminal::write(document, page));
     document.warning_texts().for_each(|text| warning(text));
 }
@@ -62,16 +73,26 @@ pub fn plain_aside(text: &str) {
 /// A report that is kept carries its warnings. On a terminal, standard error has just shown them.
 pub fn report_as_text(document: &Document, to_stdout: bool) -> String {
     let width = width(terminal_size_of(io::stdout())).filter(|_| to_stdout);
-    terminal::write(document, Page { width, shows_warnings: !(to_stdout && io::stdout().is_terminal()) })
+    terminal::write(
+        document,
+        Page {
+            width,
+            shows_warnings: !(to_stdout && io::stdout().is_terminal()),
+        },
+    )
 }
 
 pub fn report(text: &str, destination: Option<&Destination>) -> Result<()> {
     if let Some(destination) = destination {
-        return destination
-            .write(|file| anstream::adapter::strip_str(text).try_for_each(|part| file.write_all(part.as_bytes())));
+        return destination.write(|file| {
+            anstream::adapter::strip_str(text).try_for_each(|part| file.write_all(part.as_bytes()))
+        });
     }
     let mut stdout = anstream::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    match stdout
+        .write_all(text.as_bytes())
+        .and_then(|()| stdout.flush())
+    {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written.context("standard output cannot be written"),
     }
@@ -81,8 +102,15 @@ pub fn report(text: &str, destination: Option<&Destination>) -> Result<()> {
 pub fn destination(path: &Path, inputs: &[&PathBuf]) -> Result<Destination> {
     let destination = Destination::new(path)?;
     let is_input = inputs.iter().any(|input| destination.is_same_file(input));
-    ensure!(!is_input, "{}: writing here would replace the input; choose another name", path.display());
-    let (mut taken, place) = (DESTINATIONS.lock().unwrap_or_else(PoisonError::into_inner), std::path::absolute(path)?);
+    ensure!(
+        !is_input,
+        "{}: writing here would replace the input; choose another name",
+        path.display()
+    );
+    let (mut taken, place) = (
+        DESTINATIONS.lock().unwrap_or_else(PoisonError::into_inner),
+        std::path::absolute(path)?,
+    );
     ensure!(
         destination.is_stream() || !taken.contains(&place),
         "{}: two outputs would be written here; give each its own name",
@@ -95,13 +123,21 @@ pub fn destination(path: &Path, inputs: &[&PathBuf]) -> Result<Destination> {
 /// `chosen`, or a file in the current folder that is named after the input.
 pub fn chosen_or_named_after(chosen: Option<&PathBuf>, input: &Path, extension: &str) -> PathBuf {
     let name = input.file_name().unwrap_or_default().to_string_lossy();
-    let stem = name.strip_suffix(".pb.gz").map_or(Path::new(input.file_stem().unwrap_or_default()), Path::new);
-    chosen.cloned().unwrap_or_else(|| stem.with_added_extension(extension))
+    let stem = name
+        .strip_suffix(".pb.gz")
+        .map_or(Path::new(input.file_stem().unwrap_or_default()), Path::new);
+    chosen
+        .cloned()
+        .unwrap_or_else(|| stem.with_added_extension(extension))
 }
 
 /// A path as it is typed in a shell.
 pub fn quoted(path: &Path) -> String {
     let text = path.to_string_lossy();
-    let text = if text.starts_with('-') { format!("./{text}") } else { text.into_owned() };
+    let text = if text.starts_with('-') {
+        format!("./{text}")
+    } else {
+        text.into_owned()
+    };
     shlex::try_quote(&text).map_or_else(|_| text.clone(), Into::into)
 }

@@ -55,24 +55,42 @@ impl Remote {
             scan_stop: OnceLock::new(),
         });
         let own_relay = Arc::clone(&relay);
-        let thread = std::thread::Builder::new().name("session".to_owned()).spawn(move || {
-            let mut next_update = Some(FIRST_UPDATE);
-            let finished = naming(&wasm.path, || {
-                Session::new(&wasm, &settings, relay.clone())?.profile_allocations(&mut |live| {
-                    monitor.attend(live, &*relay);
-                    relay.attend(live, wishes.try_iter().last(), &mut next_update);
-                })
-            });
-            let ended = finished.map(|finished| (monitor.finish(&finished.result), finished.result));
-            _ = relay.updates.send(Update::Ended(ended.map(|(written, profile)| (profile.into(), written))));
-        })?;
-        Ok(Self { updates, relay: own_relay, pauses, thread })
+        let thread = std::thread::Builder::new()
+            .name("session".to_owned())
+            .spawn(move || {
+                let mut next_update = Some(FIRST_UPDATE);
+                let finished = naming(&wasm.path, || {
+                    Session::new(&wasm, &settings, relay.clone())?.profile_allocations(
+                        &mut |live| {
+                            monitor.attend(live, &*relay);
+                            relay.attend(live, wishes.try_iter().last(), &mut next_update);
+                        },
+                    )
+                });
+                let ended =
+                    finished.map(|finished| (monitor.finish(&finished.result), finished.result));
+                _ = relay.updates.send(Update::Ended(
+                    ended.map(|(written, profile)| (profile.into(), written)),
+                ));
+            })?;
+        Ok(Self {
+            updates,
+            relay: own_relay,
+            pauses,
+            thread,
+        })
     }
 
     /// Fails if the thread has ended without a last update.
     pub fn updates(&self) -> Result<Vec<Update>> {
-        let (has_ended, updates) = (self.thread.is_finished(), Vec::from_iter(self.updates.try_iter()));
-        ensure!(!has_ended || !updates.is_empty(), "the thread that ran the guest failed");
+        let (has_ended, updates) = (
+            self.thread.is_finished(),
+            Vec::from_iter(self.updates.try_iter()),
+        );
+        ensure!(
+            !has_ended || !updates.is_empty(),
+            "the thread that ran the guest failed"
+        );
         Ok(updates)
     }
 
@@ -81,25 +99,43 @@ impl Remote {
     }
 
     pub fn stop(&self, kind: EndingKind) {
-        _ = self.relay.scan_stop.get().unwrap_or(&self.relay.stop).set(kind);
+        _ = self
+            .relay
+            .scan_stop
+            .get()
+            .unwrap_or(&self.relay.stop)
+            .set(kind);
     }
 
     pub fn take_output(&self) -> Vec<u8> {
-        std::mem::take(&mut self.relay.output.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(
+            &mut self
+                .relay
+                .output
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner),
+        )
     }
 }
 
 impl Relay {
     /// `next_update` is absent while the guest is paused.
     fn attend(&self, live: &Live, pauses: Option<bool>, next_update: &mut Option<Duration>) {
-        let send = |profile: Profile, activity| _ = self.updates.send(Update::Figures(profile.into(), activity));
+        let send = |profile: Profile, activity| {
+            _ = self.updates.send(Update::Figures(profile.into(), activity))
+        };
         if pauses == Some(true) {
             *next_update = None;
-            live.pause().or_else(|| live.profile()).into_iter().for_each(|profile| send(profile, Activity::Paused));
+            live.pause()
+                .or_else(|| live.profile())
+                .into_iter()
+                .for_each(|profile| send(profile, Activity::Paused));
         } else if pauses == Some(false) || next_update.is_some_and(|due| live.elapsed() >= due) {
             live.resume();
             let started = Instant::now();
-            live.profile().into_iter().for_each(|profile| send(profile, Activity::Running));
+            live.profile()
+                .into_iter()
+                .for_each(|profile| send(profile, Activity::Running));
             *next_update = Some(live.elapsed() + rest(UPDATE_EVERY, started));
         }
     }
@@ -114,7 +150,11 @@ impl Console for Relay {
         output.extend(bytes);
         drop(output);
         // A file or a pipe gets all of it, and cannot tear the screen.
-        if io::stderr().is_terminal() { Ok(()) } else { io::stderr().write_all(bytes) }
+        if io::stderr().is_terminal() {
+            Ok(())
+        } else {
+            io::stderr().write_all(bytes)
+        }
     }
 
     fn is_terminal(&self, _: Stream) -> bool {

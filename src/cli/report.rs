@@ -36,25 +36,51 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
-    let paths: Vec<_> = [&arguments.input].into_iter().chain(&arguments.after).collect();
+    let paths: Vec<_> = [&arguments.input]
+        .into_iter()
+        .chain(&arguments.after)
+        .collect();
     let path = paths[paths.len() - 1];
     let out = output::chosen_or_named_after(arguments.out.as_ref(), path, "html");
     let destination = output::destination(&out, &paths)?;
-    let (sources, mut loader) = (arguments.sources.sources(path)?, arguments.inputs.loader(&paths)?);
+    let (sources, mut loader) = (
+        arguments.sources.sources(path)?,
+        arguments.inputs.loader(&paths)?,
+    );
 
-    let earlier = arguments.after.as_ref().map(|_| Input::read(&arguments.input)).transpose()?;
+    let earlier = arguments
+        .after
+        .as_ref()
+        .map(|_| Input::read(&arguments.input))
+        .transpose()?;
     let later = Input::read(path)?;
-    let (before, profile) = (earlier.map(|input| loader.baseline(input)).transpose()?, loader.subject(later)?);
+    let (before, profile) = (
+        earlier.map(|input| loader.baseline(input)).transpose()?,
+        loader.subject(later)?,
+    );
     output::reservations(&profile);
-    let settings =
-        ViewSettings { rules: arguments.rules.rules(), sort: arguments.sort.clone(), ..ViewSettings::default() };
+    let settings = ViewSettings {
+        rules: arguments.rules.rules(),
+        sort: arguments.sort.clone(),
+        ..ViewSettings::default()
+    };
     let text = naming(path, || {
-        settings.rules.check_labels(&before.iter().chain([&profile]).collect::<Vec<_>>())?;
-        page::write(&Page { profile: &profile, before: before.as_ref(), settings: &settings, sources: &sources })
+        settings
+            .rules
+            .check_labels(&before.iter().chain([&profile]).collect::<Vec<_>>())?;
+        page::write(&Page {
+            profile: &profile,
+            before: before.as_ref(),
+            settings: &settings,
+            sources: &sources,
+        })
     })?;
     destination.write(|file| file.write_all(text.as_bytes()))?;
     if !destination.is_stream() && !loader.quiet {
-        output::note(&format!("wrote {}; open it in a browser", destination.path().display()));
+        output::note(&format!(
+            "wrote {}; open it in a browser",
+            destination.path().display()
+        ));
     }
     Ok(0)
 }

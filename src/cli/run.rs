@@ -45,7 +45,9 @@ impl Arguments {
 }
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
-    execute_with(arguments, "pb.gz", |session, on_tick| session.profile_allocations(on_tick))
+    execute_with(arguments, "pb.gz", |session, on_tick| {
+        session.profile_allocations(on_tick)
+    })
 }
 
 /// Runs the module with one kind of profiling. `extension` ends the profile's usual name.
@@ -62,18 +64,35 @@ pub fn execute_with(
 
     if arguments.no_profile {
         arguments.options.monitor.refuse("--no-profile")?;
-        let Finished { result: run, returned } = naming(path, || session.run_plain())?;
+        let Finished {
+            result: run,
+            returned,
+        } = naming(path, || session.run_plain())?;
         drop(terminal);
-        return Ok(report_ending(&wasm.file_name(), &run, if quiet { &[] } else { &returned }));
+        return Ok(report_ending(
+            &wasm.file_name(),
+            &run,
+            if quiet { &[] } else { &returned },
+        ));
     }
 
     let out = output::chosen_or_named_after(arguments.out.as_ref(), path, extension);
     let is_page = out.extension().is_some_and(|extension| extension == "html");
-    ensure!(!is_page, "{}: this would be a pprof file; for a page, use memprofile report", out.display());
+    ensure!(
+        !is_page,
+        "{}: this would be a pprof file; for a page, use memprofile report",
+        out.display()
+    );
     let destination = output::destination(&out, &[path])?;
-    let mut monitor = arguments.options.monitor.monitor(Some(destination.clone()), &[path])?;
+    let mut monitor = arguments
+        .options
+        .monitor
+        .monitor(Some(destination.clone()), &[path])?;
     let mut on_tick = |live: &Live| monitor.attend(live, &*terminal.console());
-    let Finished { result: profile, returned } = naming(path, || profile(&session, &mut on_tick))?;
+    let Finished {
+        result: profile,
+        returned,
+    } = naming(path, || profile(&session, &mut on_tick))?;
     terminal.console().step("Writing the profile");
     monitor.finish(&profile)?;
     drop(terminal);
@@ -81,19 +100,31 @@ pub fn execute_with(
 }
 
 /// Says what a run gave and what to type next, and returns the guest's status.
-pub fn conclude(profile: &Profile, destination: &Destination, returned: &[String], quiet: bool) -> Result<u8> {
+pub fn conclude(
+    profile: &Profile,
+    destination: &Destination,
+    returned: &[String],
+    quiet: bool,
+) -> Result<u8> {
     let run = profile.run.clone().unwrap_or_default();
     if quiet {
         return Ok(report_ending(&profile.program.name, &run, &[]));
     }
-    let mut document = render::summary::document(&Summary::new(profile, &ViewSettings::default())?, SUMMARY_ROWS);
+    let mut document = render::summary::document(
+        &Summary::new(profile, &ViewSettings::default())?,
+        SUMMARY_ROWS,
+    );
     if let Ok(leaks) = Report::new(profile, &Rules::default()) {
         render::leaks::classes(&mut document, &leaks);
     }
     render::run::returned(&mut document, returned);
     if !destination.is_stream() {
         let path = destination.path();
-        render::run::next_step(&mut document, &path.to_string_lossy(), &next_command(profile, path));
+        render::run::next_step(
+            &mut document,
+            &path.to_string_lossy(),
+            &next_command(profile, path),
+        );
     }
     output::aside(&document);
     Ok(exit_status(&run))
@@ -101,7 +132,11 @@ pub fn conclude(profile: &Profile, destination: &Destination, returned: &[String
 
 /// Says only what must be said with no summary.
 fn report_ending(name: &str, run: &Run, returned: &[String]) -> u8 {
-    let mut document = if run.is_cut_short() { render::run::ending(name, run) } else { Document::default() };
+    let mut document = if run.is_cut_short() {
+        render::run::ending(name, run)
+    } else {
+        Document::default()
+    };
     render::run::returned(&mut document, returned);
     if !document.blocks.is_empty() {
         output::aside(&document);
@@ -120,12 +155,19 @@ fn next_command(profile: &Profile, path: &Path) -> String {
         return format!("memprofile leaks {}", output::quoted(path));
     }
     let totals = profile.totals();
-    let much_is_live =
-        profile.type_index(INUSE_SPACE).is_some_and(|live| totals[live] > totals[profile.default_type] / 10);
-    let many_are_live = profile.type_index(INUSE_OBJECTS).is_some_and(|live| totals[live] >= MANY_BLOCKS);
+    let much_is_live = profile
+        .type_index(INUSE_SPACE)
+        .is_some_and(|live| totals[live] > totals[profile.default_type] / 10);
+    let many_are_live = profile
+        .type_index(INUSE_OBJECTS)
+        .is_some_and(|live| totals[live] >= MANY_BLOCKS);
     format!(
         "memprofile summary {} {}",
         output::quoted(path),
-        if much_is_live || many_are_live { "--sort live" } else { "--by stack" }
+        if much_is_live || many_are_live {
+            "--sort live"
+        } else {
+            "--by stack"
+        }
     )
 }

@@ -104,7 +104,10 @@ impl RunOptions {
         }
         let folder = |text: &String| {
             let (host, guest) = text.split_once("::").unwrap_or((text, text));
-            ensure!(PathBuf::from(host).is_dir(), "--dir {host}: there is no such folder; name one that exists");
+            ensure!(
+                PathBuf::from(host).is_dir(),
+                "--dir {host}: there is no such folder; name one that exists"
+            );
             Ok((host.into(), guest.to_owned()))
         };
         let variable = |text: &String| match text.split_once('=') {
@@ -112,7 +115,10 @@ impl RunOptions {
             None => std::env::var(text).ok().map(|value| (text.clone(), value)),
         };
         let guest = GuestSettings {
-            arguments: std::iter::once(&self.argv0).chain(&self.guest_arguments).cloned().collect(),
+            arguments: std::iter::once(&self.argv0)
+                .chain(&self.guest_arguments)
+                .cloned()
+                .collect(),
             environment: self.environment.iter().filter_map(variable).collect(),
             folders: self.folders.iter().map(folder).collect::<Result<_>>()?,
             stdin: None,
@@ -126,7 +132,10 @@ impl RunOptions {
         };
         let mut settings = Settings {
             guest,
-            instrument: instrument::Options { watches_leaks: self.leaks, ..self.module.instrument() },
+            instrument: instrument::Options {
+                watches_leaks: self.leaks,
+                ..self.module.instrument()
+            },
             debug_files: self.module.debug_files.clone(),
             counts_fuel: false,
             demangle: !self.no_demangle,
@@ -148,10 +157,16 @@ fn cache() -> Result<Option<Cache>> {
 }
 
 pub fn cache_folder() -> Option<PathBuf> {
-    let chosen = std::env::var_os(CACHE_FOLDER_VARIABLE).filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    let chosen = std::env::var_os(CACHE_FOLDER_VARIABLE)
+        .filter(|folder| !folder.is_empty())
+        .map(PathBuf::from);
     chosen.or_else(|| Some(dirs::cache_dir()?.join("memprofile")))
 }
 
 fn parse_seed(text: &str) -> Result<u64> {
-    if text == "random" { Ok(rand::random()) } else { text.parse().ok().context("expected a number or \"random\"") }
+    if text == "random" {
+        Ok(rand::random())
+    } else {
+        text.parse().ok().context("expected a number or \"random\"")
+    }
 }

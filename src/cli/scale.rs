@@ -41,10 +41,20 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
-    let Arguments { module: path, max_exponent: limit, .. } = arguments;
+    let Arguments {
+        module: path,
+        max_exponent: limit,
+        ..
+    } = arguments;
     let sizes = usable_sizes(&arguments.sizes)?;
-    ensure!(limit.is_none_or(|limit| limit >= 0.0), "--max-exponent must be a number of zero or more, such as 1.5");
-    let (report, mut settings) = (arguments.report.prepare(&[path])?, arguments.run.settings()?);
+    ensure!(
+        limit.is_none_or(|limit| limit >= 0.0),
+        "--max-exponent must be a number of zero or more, such as 1.5"
+    );
+    let (report, mut settings) = (
+        arguments.report.prepare(&[path])?,
+        arguments.run.settings()?,
+    );
     arguments.run.monitor.refuse("scale")?;
     settings.count_fuel();
     let wasm = read_module(path)?;
@@ -52,25 +62,41 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     let profile_at = |size: &u64| {
         let mut settings = settings.clone();
         let is_used = settings.guest.replace(PLACEHOLDER, &size.to_string());
-        ensure!(is_used, "nothing takes the size; write {PLACEHOLDER} where it goes, as in: -- --rows {PLACEHOLDER}");
+        ensure!(
+            is_used,
+            "nothing takes the size; write {PLACEHOLDER} where it goes, as in: -- --rows {PLACEHOLDER}"
+        );
         let terminal = Attended::new(Stream::Stderr, arguments.run.quiet);
-        let profile =
-            naming(path, || Session::new(&wasm, &settings, terminal.console())?.profile_allocations(&mut |_| {}))?
-                .result;
-        arguments.gate.admit(profile, path).with_context(|| format!("at size {size}"))
+        let profile = naming(path, || {
+            Session::new(&wasm, &settings, terminal.console())?.profile_allocations(&mut |_| {})
+        })?
+        .result;
+        arguments
+            .gate
+            .admit(profile, path)
+            .with_context(|| format!("at size {size}"))
     };
     let profiles = sizes.iter().map(profile_at).collect::<Result<Vec<_>>>()?;
     let view = arguments.view.settings(Grouping::Line);
-    naming(path, || view.rules.check_labels(&profiles.iter().collect::<Vec<_>>()))?;
+    naming(path, || {
+        view.rules
+            .check_labels(&profiles.iter().collect::<Vec<_>>())
+    })?;
     let scaling = naming(path, || Scaling::new(&sizes, &profiles, &view))?;
     ensure!(
         limit.is_none() || scaling.fuel.is_some(),
         "{}: its instructions could not be counted, since it does not end the same way twice",
         path.display()
     );
-    report
-        .show(|top| render::scale::document(&scaling, *limit, top), |top| render::scale::json(&scaling, *limit, top))?;
-    Ok(if limit.is_some_and(|limit| scaling.exceeds(limit)) { EXCEEDED } else { 0 })
+    report.show(
+        |top| render::scale::document(&scaling, *limit, top),
+        |top| render::scale::json(&scaling, *limit, top),
+    )?;
+    Ok(if limit.is_some_and(|limit| scaling.exceeds(limit)) {
+        EXCEEDED
+    } else {
+        0
+    })
 }
 
 fn usable_sizes(given: &[u64]) -> Result<Vec<u64>> {

@@ -8,7 +8,10 @@ use signal_hook::flag;
 
 use crate::profile::{Ending, EndingKind};
 
-const SIGNALS: [(i32, EndingKind); 2] = [(SIGINT, EndingKind::Interrupted), (SIGTERM, EndingKind::Terminated)];
+const SIGNALS: [(i32, EndingKind); 2] = [
+    (SIGINT, EndingKind::Interrupted),
+    (SIGTERM, EndingKind::Terminated),
+];
 
 struct Flags {
     ends_at_once: Arc<AtomicBool>,
@@ -16,7 +19,10 @@ struct Flags {
 }
 
 static FLAGS: LazyLock<Flags> = LazyLock::new(|| {
-    let flags = Flags { ends_at_once: Arc::new(AtomicBool::new(true)), received: Arc::default() };
+    let flags = Flags {
+        ends_at_once: Arc::new(AtomicBool::new(true)),
+        received: Arc::default(),
+    };
     for (signal, kind) in SIGNALS {
         // Without a handler, the signal ends the process as it usually does.
         _ = flag::register_conditional_shutdown(
@@ -48,7 +54,10 @@ pub fn hold() -> Option<EndingKind> {
 }
 
 pub fn kind_of(signal: i32) -> Option<EndingKind> {
-    SIGNALS.iter().find(|entry| entry.0 == signal).map(|entry| entry.1)
+    SIGNALS
+        .iter()
+        .find(|entry| entry.0 == signal)
+        .map(|entry| entry.1)
 }
 
 /// Takes a hang-up and SIGQUIT as SIGTERM from now on, for a terminal that must be restored.

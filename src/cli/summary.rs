@@ -24,15 +24,31 @@ pub struct Arguments {
     options: diff::Options,
 }
 
-pub fn execute(Arguments { input: path, after, options, .. }: &Arguments) -> Result<u8> {
+pub fn execute(
+    Arguments {
+        input: path,
+        after,
+        options,
+        ..
+    }: &Arguments,
+) -> Result<u8> {
     if let Some(after) = after {
         return diff::compare(path, after, options);
     }
-    let (report, mut loader) = (options.report.prepare(&[path])?, options.inputs.loader(&[path])?);
+    let (report, mut loader) = (
+        options.report.prepare(&[path])?,
+        options.inputs.loader(&[path])?,
+    );
     let profile = loader.subject(Input::read(path)?)?;
-    let (profile, settings) = (naming(path, || options.mark.apply(profile))?, options.view.settings(Grouping::Line));
+    let (profile, settings) = (
+        naming(path, || options.mark.apply(profile))?,
+        options.view.settings(Grouping::Line),
+    );
     naming(path, || settings.rules.check_labels(&[&profile]))?;
     let summary = naming(path, || Summary::new(&profile, &settings))?;
-    report.show(|top| render::summary::document(&summary, top), |top| render::summary::json(&summary, top))?;
+    report.show(
+        |top| render::summary::document(&summary, top),
+        |top| render::summary::json(&summary, top),
+    )?;
     Ok(0)
 }

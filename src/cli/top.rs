@@ -59,30 +59,58 @@ struct Viewer {
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
     let path = &arguments.input;
-    ensure!(io::stdout().is_terminal(), "top needs a terminal; for a file or a pipe, use memprofile summary");
-    let (settings, mut loader) = (arguments.view.settings(Grouping::Line), arguments.inputs.loader(&[path])?);
-    let mut top =
-        Top::new(Activity::Starting("Starting".to_owned()), settings.clone(), arguments.sources.sources(path)?);
+    ensure!(
+        io::stdout().is_terminal(),
+        "top needs a terminal; for a file or a pipe, use memprofile summary"
+    );
+    let (settings, mut loader) = (
+        arguments.view.settings(Grouping::Line),
+        arguments.inputs.loader(&[path])?,
+    );
+    let mut top = Top::new(
+        Activity::Starting("Starting".to_owned()),
+        settings.clone(),
+        arguments.sources.sources(path)?,
+    );
     let (mut remote, mut file) = (None, None);
     match Input::read(path)? {
         Input::Module(wasm) if arguments.mark.at.is_none() => {
             let usual_name = output::chosen_or_named_after(None, path, "pb.gz");
-            file = Some(loader.monitor.destination.as_ref().map_or(usual_name, |saved| saved.path().to_owned()));
+            file = Some(
+                loader
+                    .monitor
+                    .destination
+                    .as_ref()
+                    .map_or(usual_name, |saved| saved.path().to_owned()),
+            );
             remote = Some(Remote::start(wasm, loader.settings, loader.monitor)?);
         }
         input => {
             let profile = loader.subject(input)?;
             let profile = naming(path, || arguments.mark.apply(profile))?;
-            naming(path, || settings.rules.check_labels(&[&profile]).and_then(|()| Summary::new(&profile, &settings)))?;
+            naming(path, || {
+                settings
+                    .rules
+                    .check_labels(&[&profile])
+                    .and_then(|()| Summary::new(&profile, &settings))
+            })?;
             top.show(profile, Activity::Ended);
         }
     }
 
-    let mut viewer = Viewer { top, remote, file, warnings: Vec::new(), written: Ok(()), is_leaving: false };
+    let mut viewer = Viewer {
+        top,
+        remote,
+        file,
+        warnings: Vec::new(),
+        written: Ok(()),
+        is_leaving: false,
+    };
     signals::hold();
     signals::hold_others();
-    let shown =
-        ratatui::try_init().context("the terminal cannot be used").and_then(|screen| viewer.run(FullScreen(screen)));
+    let shown = ratatui::try_init()
+        .context("the terminal cannot be used")
+        .and_then(|screen| viewer.run(FullScreen(screen)));
     signals::release();
     viewer.sum_up(&settings)?;
     shown.and(viewer.written).map(|()| 0)
@@ -94,7 +122,9 @@ impl Viewer {
         loop {
             self.take_updates()?;
             // A guest that is still being compiled has nothing to save.
-            if self.is_leaving && (self.remote.is_none() || matches!(self.top.activity, Activity::Starting(_))) {
+            if self.is_leaving
+                && (self.remote.is_none() || matches!(self.top.activity, Activity::Starting(_)))
+            {
                 return Ok(());
             }
             if let Some(kind) = signals::hold() {
@@ -113,9 +143,18 @@ impl Viewer {
 
     fn attend(&mut self, terminal: &mut DefaultTerminal) -> io::Result<()> {
         terminal.draw(|frame| self.top.draw(frame))?;
-        let key = if event::poll(POLL_EVERY)? { event::read()? } else { return Ok(()) };
+        let key = if event::poll(POLL_EVERY)? {
+            event::read()?
+        } else {
+            return Ok(());
+        };
         let Event::Key(key) = key else { return Ok(()) };
-        match (Some(key).filter(|key| !key.is_release()).and_then(|key| self.top.press(key)), &self.remote) {
+        match (
+            Some(key)
+                .filter(|key| !key.is_release())
+                .and_then(|key| self.top.press(key)),
+            &self.remote,
+        ) {
             (Some(Command::Quit), _) => self.leave(EndingKind::Interrupted),
             (Some(Command::Write), _) => match self.write() {
                 Ok(message) => self.top.tell(&message, false),
@@ -134,24 +173,37 @@ impl Viewer {
     }
 
     fn write(&self) -> Result<String> {
-        let file = self.file.as_ref().context("This profile is already in a file")?;
-        save(self.top.profile().context("There is nothing to write yet")?, &Destination::new(file)?)?;
+        let file = self
+            .file
+            .as_ref()
+            .context("This profile is already in a file")?;
+        save(
+            self.top
+                .profile()
+                .context("There is nothing to write yet")?,
+            &Destination::new(file)?,
+        )?;
         Ok(format!("Wrote {}", file.display()))
     }
 
     fn take_updates(&mut self) -> Result<()> {
-        let Some(remote) = &self.remote else { return Ok(()) };
+        let Some(remote) = &self.remote else {
+            return Ok(());
+        };
         let updates = remote.updates()?;
         self.top.add_output(&remote.take_output());
         for update in updates {
             match (update, &self.top.activity) {
-                (Update::Step(step), Activity::Starting(_)) => self.top.activity = Activity::Starting(step),
+                (Update::Step(step), Activity::Starting(_)) => {
+                    self.top.activity = Activity::Starting(step)
+                }
                 (Update::Warning(warning), _) => {
                     self.top.tell(&warning, true);
                     self.warnings.push(warning);
                 }
                 // These were on their way when the user pressed the key.
-                (Update::Figures(_, Activity::Running), Activity::Pausing) | (Update::Step(_), _) => {}
+                (Update::Figures(_, Activity::Running), Activity::Pausing)
+                | (Update::Step(_), _) => {}
                 (Update::Figures(profile, activity), _) => self.top.show(*profile, activity),
                 (Update::Ended(ended), _) => {
                     let (profile, written) = ended?;
@@ -166,13 +218,22 @@ impl Viewer {
     /// Leaves what a run gave in the terminal's scrollback.
     fn sum_up(&mut self, settings: &ViewSettings) -> Result<()> {
         if io::stderr().is_terminal() {
-            let text = anstream::adapter::strip_str(&String::from_utf8_lossy(self.top.output())).to_string();
-            text.lines().for_each(|line| output::plain_aside(&format!("{}\n", printable(&line.replace('\t', "    ")))));
+            let text = anstream::adapter::strip_str(&String::from_utf8_lossy(self.top.output()))
+                .to_string();
+            text.lines().for_each(|line| {
+                output::plain_aside(&format!("{}\n", printable(&line.replace('\t', "    "))))
+            });
         }
-        self.warnings.iter().for_each(|warning| output::warning(warning));
-        let Some(profile) = self.top.profile().filter(|_| self.file.is_some()) else { return Ok(()) };
+        self.warnings
+            .iter()
+            .for_each(|warning| output::warning(warning));
+        let Some(profile) = self.top.profile().filter(|_| self.file.is_some()) else {
+            return Ok(());
+        };
         let document = render::summary::document(&Summary::new(profile, settings)?, SUMMARY_ROWS);
-        document.warning_texts().for_each(|warning| output::warning(warning));
+        document
+            .warning_texts()
+            .for_each(|warning| output::warning(warning));
         output::report(&output::report_as_text(&document, true), None)
     }
 }

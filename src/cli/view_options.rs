@@ -45,9 +45,21 @@ pub struct FilterOptions {
 
 impl FilterOptions {
     pub fn rules(&self) -> Rules {
-        let labels = [(PHASE_LABEL, &self.phase), (MODULE_LABEL, &self.module), (INSTANCE_LABEL, &self.instance)];
-        let labels = labels.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value.clone()?))).collect();
-        Rules { focus: self.focus.clone(), ignore: self.ignore.clone(), labels, ..Rules::default() }
+        let labels = [
+            (PHASE_LABEL, &self.phase),
+            (MODULE_LABEL, &self.module),
+            (INSTANCE_LABEL, &self.instance),
+        ];
+        let labels = labels
+            .into_iter()
+            .filter_map(|(key, value)| Some((key.to_owned(), value.clone()?)))
+            .collect();
+        Rules {
+            focus: self.focus.clone(),
+            ignore: self.ignore.clone(),
+            labels,
+            ..Rules::default()
+        }
     }
 }
 
@@ -61,7 +73,11 @@ pub struct RuleOptions {
 
 impl RuleOptions {
     pub fn rules(&self) -> Rules {
-        Rules { own: self.own.own.clone(), all_frames: self.own.all_frames, ..self.filters.rules() }
+        Rules {
+            own: self.own.own.clone(),
+            all_frames: self.own.all_frames,
+            ..self.filters.rules()
+        }
     }
 }
 
@@ -96,10 +112,20 @@ pub struct SourceOptions {
 impl SourceOptions {
     pub fn sources(&self, input: &Path) -> Result<Sources> {
         for folder in &self.source_folders {
-            ensure!(folder.is_dir(), "--source {}: there is no such folder; name one that exists", folder.display());
+            ensure!(
+                folder.is_dir(),
+                "--source {}: there is no such folder; name one that exists",
+                folder.display()
+            );
         }
-        let nearby = [Path::new(".")].into_iter().chain(input.parent()).filter(|_| !self.no_source);
-        Ok(Sources { named: self.source_folders.clone(), nearby: nearby.map(Path::to_owned).collect() })
+        let nearby = [Path::new(".")]
+            .into_iter()
+            .chain(input.parent())
+            .filter(|_| !self.no_source);
+        Ok(Sources {
+            named: self.source_folders.clone(),
+            nearby: nearby.map(Path::to_owned).collect(),
+        })
     }
 }
 
@@ -116,7 +142,11 @@ pub struct OwnOptions {
 
 impl OwnOptions {
     pub fn rules(&self) -> Rules {
-        Rules { own: self.own.clone(), all_frames: self.all_frames, ..Rules::default() }
+        Rules {
+            own: self.own.clone(),
+            all_frames: self.all_frames,
+            ..Rules::default()
+        }
     }
 }
 
@@ -135,7 +165,11 @@ pub struct ViewOptions {
 
 impl ViewOptions {
     pub fn settings(&self, usual_grouping: Grouping) -> ViewSettings {
-        ViewSettings { rules: self.rules.rules(), sort: self.sort.clone(), by: self.by.unwrap_or(usual_grouping) }
+        ViewSettings {
+            rules: self.rules.rules(),
+            sort: self.sort.clone(),
+            by: self.by.unwrap_or(usual_grouping),
+        }
     }
 }
 
@@ -166,15 +200,26 @@ pub struct Report<'a> {
 
 impl ReportOptions {
     pub fn prepare(&self, inputs: &[&PathBuf]) -> Result<Report<'_>> {
-        let destination = self.out.as_deref().map(|path| output::destination(path, inputs)).transpose()?;
-        Ok(Report { options: self, destination, is_comment: false })
+        let destination = self
+            .out
+            .as_deref()
+            .map(|path| output::destination(path, inputs))
+            .transpose()?;
+        Ok(Report {
+            options: self,
+            destination,
+            is_comment: false,
+        })
     }
 }
 
 impl Report<'_> {
     /// Keeps the Markdown short enough to post.
     pub fn into_comment(self) -> Self {
-        Self { is_comment: self.options.format == Format::Markdown, ..self }
+        Self {
+            is_comment: self.options.format == Format::Markdown,
+            ..self
+        }
     }
 
     /// Each form is given the number of rows to show.
@@ -183,9 +228,15 @@ impl Report<'_> {
         document: impl Fn(usize) -> Document,
         as_json: impl FnOnce(Option<usize>) -> Value,
     ) -> Result<()> {
-        let rows = self.options.top.unwrap_or(if self.is_comment { COMMENT_ROWS } else { DEFAULT_ROWS });
+        let rows = self.options.top.unwrap_or(if self.is_comment {
+            COMMENT_ROWS
+        } else {
+            DEFAULT_ROWS
+        });
         let whole = document(rows);
-        whole.warning_texts().for_each(|warning| output::warning(warning));
+        whole
+            .warning_texts()
+            .for_each(|warning| output::warning(warning));
         let text = match self.options.format {
             Format::Text => output::report_as_text(&whole, self.destination.is_none()),
             Format::Json => json::write(&as_json(self.options.top)),

@@ -23,7 +23,12 @@ pub struct Prepared {
 
 impl Prepared {
     /// Also returns the rewritten module.
-    pub fn new(wasm: Wasm, host: Host, options: &Options, debug_files: &[PathBuf]) -> Result<(Self, Vec<u8>)> {
+    pub fn new(
+        wasm: Wasm,
+        host: Host,
+        options: &Options,
+        debug_files: &[PathBuf],
+    ) -> Result<(Self, Vec<u8>)> {
         ensure!(
             !wasm.is_component(),
             "this is a component; pass one of its core modules, or run it with memprofile run"
@@ -32,21 +37,43 @@ impl Prepared {
         // Whether it runs is for the host's engine to say, which may know more than wasmtime does.
         Validator::new_with_features(WasmFeatures::all())
             .validate_all(&wasm.bytes)
-            .map_err(|error| anyhow!("the module is not valid: {error}; build or download it again"))?;
+            .map_err(|error| {
+                anyhow!("the module is not valid: {error}; build or download it again")
+            })?;
         ensure!(
             !original.layout.memories.iter().any(|memory| memory.shared),
             "its memory can be shared between threads, whose allocations cannot be put in order; build it without threads"
         );
         let symbolizer = original.symbolizer();
         let is_inlined = |offset| symbolizer.is_inlined(offset);
-        let mut rewritten = instrument::instrument(&original.layout, Embedding::Hosted(host), options, &is_inlined)?;
+        let mut rewritten = instrument::instrument(
+            &original.layout,
+            Embedding::Hosted(host),
+            options,
+            &is_inlined,
+        )?;
 
         let (id, description) = header::encode(&original, &rewritten.manifest, debug_files);
         // Only a page's recording is read without the rewriter at hand.
-        let data = if host == Host::Page { [&id[..], &description].concat() } else { id.to_vec() };
-        CustomSection { name: RECORDING_SECTION.into(), data: data.into() }.append_to(&mut rewritten.bytes);
+        let data = if host == Host::Page {
+            [&id[..], &description].concat()
+        } else {
+            id.to_vec()
+        };
+        CustomSection {
+            name: RECORDING_SECTION.into(),
+            data: data.into(),
+        }
+        .append_to(&mut rewritten.bytes);
         drop(symbolizer);
-        Ok((Self { wasm, manifest: rewritten.manifest, id }, rewritten.bytes))
+        Ok((
+            Self {
+                wasm,
+                manifest: rewritten.manifest,
+                id,
+            },
+            rewritten.bytes,
+        ))
     }
 
     pub fn recorder(&self) -> Recorder {
@@ -59,15 +86,32 @@ impl Prepared {
     }
 
     /// One profile for each recorder.
-    pub fn profiles<'a>(&self, recorders: impl Iterator<Item = &'a Recorder>, demangles: bool) -> Result<Vec<Profile>> {
+    pub fn profiles<'a>(
+        &self,
+        recorders: impl Iterator<Item = &'a Recorder>,
+        demangles: bool,
+    ) -> Result<Vec<Profile>> {
         let original = self.original()?;
         let author = Author::new(&original, &self.manifest, demangles);
         let profile = |recorder: &Recorder| {
-            ensure!(recorder.allocated().1 < 1 << 56, "the event log is damaged: its sizes are too large to add up");
+            ensure!(
+                recorder.allocated().1 < 1 << 56,
+                "the event log is damaged: its sizes are too large to add up"
+            );
             let recording = recorder.recording();
-            let duration = Duration::from_micros(recording.timeline.last().map_or(0, |moment| moment.micros));
+            let duration =
+                Duration::from_micros(recording.timeline.last().map_or(0, |moment| moment.micros));
             let ending = Some(Ending::of_kind(EndingKind::Hosted));
-            Ok(author.profile(&recording, Run { ending, ..Run::default() }, duration).0)
+            Ok(author
+                .profile(
+                    &recording,
+                    Run {
+                        ending,
+                        ..Run::default()
+                    },
+                    duration,
+                )
+                .0)
         };
         recorders.map(profile).collect()
     }

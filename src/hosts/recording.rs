@@ -46,7 +46,10 @@ pub fn next<'a>(
 ) -> Result<Option<(u32, Record<'a>)>> {
     let mut read = |length: u64, bytes: &mut Vec<u8>| {
         bytes.clear();
-        input.take(length).read_to_end(bytes).context("cannot be read")
+        input
+            .take(length)
+            .read_to_end(bytes)
+            .context("cannot be read")
     };
     read(HEAD_BYTES, payload)?;
     let [kind, number, length] = match payload.as_chunks::<4>().0 {
@@ -54,20 +57,41 @@ pub fn next<'a>(
         _ => return Ok((!payload.is_empty()).then_some((0, Record::Cut))),
     };
     let (number, length) = (u32::from_le_bytes(number), u32::from_le_bytes(length));
-    ensure!(length <= LARGEST_RECORD, "a record is longer than any that is written");
+    ensure!(
+        length <= LARGEST_RECORD,
+        "a record is longer than any that is written"
+    );
     read(length.into(), payload)?;
     let is_whole = payload.len() == length as usize;
-    let record = match (&kind, payload.split_first_chunk::<16>(), payload.split_first_chunk::<32>()) {
+    let record = match (
+        &kind,
+        payload.split_first_chunk::<16>(),
+        payload.split_first_chunk::<32>(),
+    ) {
         (START, ..) if number > FORMAT_VERSION => bail!(NewerFormat),
         (START, ..) => Record::Start,
         (b"EVTS", Some((times, events)), _) => {
             let time = |position: usize| f64::from_le_bytes(times.as_chunks().0[position]);
             words.clear();
-            words.extend(events.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)));
-            Record::Events { from: time(0), to: time(1), words, is_whole }
+            words.extend(
+                events
+                    .as_chunks()
+                    .0
+                    .iter()
+                    .map(|word| u32::from_le_bytes(*word)),
+            );
+            Record::Events {
+                from: time(0),
+                to: time(1),
+                words,
+                is_whole,
+            }
         }
         (b"EVTS" | b"INST", ..) if !is_whole => Record::Cut,
-        (b"INST", _, Some((module, description))) => Record::Instance { module: *module, description },
+        (b"INST", _, Some((module, description))) => Record::Instance {
+            module: *module,
+            description,
+        },
         (b"DONE", ..) => Record::Done,
         _ => bail!("a record is of an unknown kind"),
     };
@@ -79,6 +103,9 @@ pub struct NewerFormat;
 
 impl std::fmt::Display for NewerFormat {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "the recording was made by a newer memprofile; upgrade to read it")
+        write!(
+            f,
+            "the recording was made by a newer memprofile; upgrade to read it"
+        )
     }
 }

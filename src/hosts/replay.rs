@@ -69,20 +69,37 @@ impl Replay {
 
     /// How many instances may have had more events than the recordings hold.
     pub fn unfinished(&self) -> usize {
-        self.instances.iter().filter(|instance| !instance.is_done).count()
+        self.instances
+            .iter()
+            .filter(|instance| !instance.is_done)
+            .count()
     }
 
     /// Takes in a recording, or its next part. Says whether that ended where a record does.
     pub fn read(&mut self, input: &mut impl Read, numbering: &mut Numbering) -> Result<bool> {
         let mut buffers = std::mem::take(&mut self.buffers);
         while let Some((number, record)) = recording::next(input, &mut buffers)? {
-            let instance = numbering.0.get(&number).copied().context("a record names an instance that was not begun");
+            let instance = numbering
+                .0
+                .get(&number)
+                .copied()
+                .context("a record names an instance that was not begun");
             match record {
                 Record::Start => numbering.0.clear(),
-                Record::Instance { module, description } => {
-                    _ = numbering.0.insert(number, self.begin(&module, description)?)
+                Record::Instance {
+                    module,
+                    description,
+                } => {
+                    _ = numbering
+                        .0
+                        .insert(number, self.begin(&module, description)?)
                 }
-                Record::Events { from, to, words, is_whole } => {
+                Record::Events {
+                    from,
+                    to,
+                    words,
+                    is_whole,
+                } => {
                     let replayed = self.replay(instance?, words, from, to);
                     if !is_whole {
                         // The events before the one that is cut are in the figures.
@@ -100,9 +117,15 @@ impl Replay {
 
     fn begin(&mut self, id: &ModuleId, description: &[u8]) -> Result<usize> {
         if self.instances.len() >= MOST_INSTANCES {
-            bail!(Unusable(anyhow!("there are more than {MOST_INSTANCES} instances; record a shorter run")));
+            bail!(Unusable(anyhow!(
+                "there are more than {MOST_INSTANCES} instances; record a shorter run"
+            )));
         }
-        let module = self.modules.iter().position(|module| module.id == *id).unwrap_or(self.modules.len());
+        let module = self
+            .modules
+            .iter()
+            .position(|module| module.id == *id)
+            .unwrap_or(self.modules.len());
         if module == self.modules.len() {
             let header = header::decode(id, description)?;
             let find = self
@@ -110,13 +133,26 @@ impl Replay {
                 .as_ref()
                 .context("a module was rewritten by memprofile instrument; use the original")?;
             let wasm = find(&header).map_err(|error| anyhow!(Unusable(error)))?;
-            self.modules.push(Prepared { wasm, manifest: header.manifest, id: *id });
+            self.modules.push(Prepared {
+                wasm,
+                manifest: header.manifest,
+                id: *id,
+            });
         }
         let prepared = &self.modules[module];
-        let mut instance =
-            Instance { module, recorder: prepared.recorder(), is_done: false, observe: Box::new(|_| {}), alarms: None };
+        let mut instance = Instance {
+            module,
+            recorder: prepared.recorder(),
+            is_done: false,
+            observe: Box::new(|_| {}),
+            alarms: None,
+        };
         if self.warn.is_some() {
-            let (observe, alarms) = watch_headroom(&prepared.wasm.layout(&[])?, prepared.manifest.sees_frees, None);
+            let (observe, alarms) = watch_headroom(
+                &prepared.wasm.layout(&[])?,
+                prepared.manifest.sees_frees,
+                None,
+            );
             (instance.observe, instance.alarms) = (Box::new(observe), Some(alarms));
         }
         self.instances.push(instance);
@@ -124,12 +160,22 @@ impl Replay {
     }
 
     fn replay(&mut self, instance: usize, words: &[u32], from: f64, to: f64) -> Result<()> {
-        let (start, instance) = (*self.start.get_or_insert(from), &mut self.instances[instance]);
+        let (start, instance) = (
+            *self.start.get_or_insert(from),
+            &mut self.instances[instance],
+        );
         // A conversion to an integer makes any value one, and a year is far more than any run takes.
         let micros = |time: f64| (((time - start) * 1000.0) as u64).min(1 << 45);
         instance.is_done = false;
-        instance.recorder.replay_batch(words, micros(from)..micros(to), &mut instance.observe)?;
-        for (alarm, warn) in instance.alarms.iter().flat_map(Receiver::try_iter).zip(self.warn.iter().cycle()) {
+        instance
+            .recorder
+            .replay_batch(words, micros(from)..micros(to), &mut instance.observe)?;
+        for (alarm, warn) in instance
+            .alarms
+            .iter()
+            .flat_map(Receiver::try_iter)
+            .zip(self.warn.iter().cycle())
+        {
             let module = &self.modules[instance.module];
             warn(&alarm.describe(&Author::new(&module.original()?, &module.manifest, true)));
         }
@@ -139,16 +185,23 @@ impl Replay {
     pub fn profile(&self, demangles: bool) -> Result<Profile> {
         let (mut parts, mut modules_named) = (Vec::new(), FxHashMap::<_, u32>::default());
         for (number, module) in self.modules.iter().enumerate() {
-            let instances = self.instances.iter().filter(|instance| instance.module == number);
+            let instances = self
+                .instances
+                .iter()
+                .filter(|instance| instance.module == number);
             if instances.clone().next().is_none() {
                 continue;
             }
-            let name = match *modules_named.entry(module.wasm.file_name()).and_modify(|times| *times += 1).or_insert(1)
+            let name = match *modules_named
+                .entry(module.wasm.file_name())
+                .and_modify(|times| *times += 1)
+                .or_insert(1)
             {
                 1 => module.wasm.file_name(),
                 times => format!("{} ({times})", module.wasm.file_name()),
             };
-            let profiles = module.profiles(instances.map(|instance| &instance.recorder), demangles)?;
+            let profiles =
+                module.profiles(instances.map(|instance| &instance.recorder), demangles)?;
             parts.extend((1..).zip(profiles).map(|(count, profile): (u32, _)| Part {
                 module: name.clone(),
                 instance: format!("{name}#{count}"),

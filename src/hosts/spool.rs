@@ -29,7 +29,8 @@ const SCRIPTS: [(&str, &str); 5] = [
     ("collector.cjs", include_str!("js/collector.cjs")),
 ];
 const READ_FOLDER: &str = "read";
-const CANNOT_WRITE: &str = "the temporary folder cannot be written; free some room, or set TMPDIR to another";
+const CANNOT_WRITE: &str =
+    "the temporary folder cannot be written; free some room, or set TMPDIR to another";
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
@@ -55,7 +56,10 @@ impl Spool {
         let mut builder = tempfile::Builder::new();
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let folder = builder.prefix("memprofile-").tempdir().context(CANNOT_WRITE)?;
+        let folder = builder
+            .prefix("memprofile-")
+            .tempdir()
+            .context(CANNOT_WRITE)?;
         fs::create_dir(folder.path().join(READ_FOLDER)).context(CANNOT_WRITE)?;
         let pid = std::process::id().to_string();
         for (name, content) in SCRIPTS.into_iter().chain([("pid", pid.as_str())]) {
@@ -67,15 +71,29 @@ impl Spool {
     /// What makes Node load our script, for `NODE_OPTIONS`. `lasting` is a folder that is not removed with ours.
     pub fn node_options(&self, lasting: Option<&Path>) -> String {
         let require = |path: &Path| {
-            format!("--require \"{}\"", path.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\""))
+            format!(
+                "--require \"{}\"",
+                path.to_string_lossy()
+                    .replace('\\', "\\\\")
+                    .replace('"', "\\\"")
+            )
         };
         let write_stub = |folder: &Path| {
             files::create_private_folder(folder).ok()?;
-            let stub = Destination::new(&std::path::absolute(folder.join("preload.cjs")).ok()?).ok()?;
-            stub.write(|file| file.write_all(include_bytes!("js/stub.cjs"))).ok().map(|()| require(stub.path()))
+            let stub =
+                Destination::new(&std::path::absolute(folder.join("preload.cjs")).ok()?).ok()?;
+            stub.write(|file| file.write_all(include_bytes!("js/stub.cjs")))
+                .ok()
+                .map(|()| require(stub.path()))
         };
         // Build tools drop variables that they do not know, so the folder travels as a condition that no package has.
-        let folder: String = self.0.path().to_string_lossy().bytes().map(|byte| format!("{byte:02x}")).collect();
+        let folder: String = self
+            .0
+            .path()
+            .to_string_lossy()
+            .bytes()
+            .map(|byte| format!("{byte:02x}"))
+            .collect();
         match lasting.and_then(write_stub) {
             Some(stub) => format!("{stub} --conditions=memprofile-{folder}"),
             None => require(&self.0.path().join("preload.cjs")),
@@ -97,16 +115,28 @@ impl Spool {
                     _ => return None,
                 },
             };
-            Some(Letter { name: name.to_owned(), kind, file })
+            Some(Letter {
+                name: name.to_owned(),
+                kind,
+                file,
+            })
         };
-        let files = fs::read_dir(self.0.path()).context("the temporary folder was removed while the program ran")?;
-        let mut letters: Vec<_> = files.flatten().filter_map(|entry| letter(entry.file_name())).collect();
+        let files = fs::read_dir(self.0.path())
+            .context("the temporary folder was removed while the program ran")?;
+        let mut letters: Vec<_> = files
+            .flatten()
+            .filter_map(|entry| letter(entry.file_name()))
+            .collect();
         letters.sort_unstable();
         Ok(letters)
     }
 
     /// Has `read` read a letter, and then takes that away.
-    pub fn take<T>(&self, letter: &Letter, read: impl FnOnce(&mut io::Take<File>) -> Result<T>) -> Result<T> {
+    pub fn take<T>(
+        &self,
+        letter: &Letter,
+        read: impl FnOnce(&mut io::Take<File>) -> Result<T>,
+    ) -> Result<T> {
         let path = self.0.path().join(&letter.file);
         let (mut file, mut length) = (File::open(&path)?, [0; 4]);
         file.read_exact(&mut length)?;
@@ -116,8 +146,16 @@ impl Spool {
             _ => fs::remove_file(path),
         }?;
         if let Kind::Closed(pieces) = letter.kind {
-            let read = |piece| self.0.path().join(READ_FOLDER).join(format!("{}.{piece}.piece", letter.name));
-            (0..pieces).rev().take_while(|&piece| fs::remove_file(read(piece)).is_ok()).count();
+            let read = |piece| {
+                self.0
+                    .path()
+                    .join(READ_FOLDER)
+                    .join(format!("{}.{piece}.piece", letter.name))
+            };
+            (0..pieces)
+                .rev()
+                .take_while(|&piece| fs::remove_file(read(piece)).is_ok())
+                .count();
         }
         result
     }
@@ -131,13 +169,18 @@ impl Spool {
     /// Whether Node failed even to report a fault, as on a full disk.
     pub fn has_unsent_fault(&self) -> bool {
         let files = fs::read_dir(self.0.path()).into_iter().flatten().flatten();
-        files.into_iter().any(|file| file.file_name().to_string_lossy().ends_with(".broken.unfinished"))
+        files.into_iter().any(|file| {
+            file.file_name()
+                .to_string_lossy()
+                .ends_with(".broken.unfinished")
+        })
     }
 
     pub fn answer(&self, name: &str, content: &[u8]) -> Result<()> {
         let unfinished = self.0.path().join("answer");
         // Node waits for an answer, and an empty one fits on a full disk.
-        let written = fs::write(&unfinished, content).inspect_err(|_| _ = fs::write(&unfinished, []));
+        let written =
+            fs::write(&unfinished, content).inspect_err(|_| _ = fs::write(&unfinished, []));
         fs::rename(unfinished, self.0.path().join(format!("{name}.answer")))?;
         written.context(CANNOT_WRITE)
     }

@@ -41,7 +41,10 @@ impl Allocator {
     }
 
     pub fn named(layout: &Layout, named: &[NamedAllocator]) -> Result<Self> {
-        let mut allocator = Self { basis: "--allocator", ..Self::default() };
+        let mut allocator = Self {
+            basis: "--allocator",
+            ..Self::default()
+        };
         for each in named {
             for function in each.resolve(layout)? {
                 if allocator
@@ -62,11 +65,15 @@ impl Allocator {
 
     /// Gives one with no hooks when there is none to find.
     pub fn search(layout: &Layout) -> Self {
-        let names = layout.defined_functions().filter_map(|function| Some((layout.name(function)?, function)));
+        let names = layout
+            .defined_functions()
+            .filter_map(|function| Some((layout.name(function)?, function)));
         let mut allocator = Self::by_names(layout, names, "their names");
         let facts = shape::gather(layout);
         let shape = shape::find(&facts);
-        let own_data = shape.as_ref().map(|shape| (shape.state.clone(), shape.table_bytes));
+        let own_data = shape
+            .as_ref()
+            .map(|shape| (shape.state.clone(), shape.table_bytes));
         match (allocator.allocates(), shape) {
             (true, None) => {}
             // A hook that counts when nested would count again what a named one does.
@@ -78,15 +85,22 @@ impl Allocator {
                 allocator.inner.extend(shape.inner);
             }
             (false, Some(shape)) => {
-                let hooks = shape
-                    .core
-                    .into_iter()
-                    .chain(shape.outer.into_iter().map(|(function, operation)| (function, operation.into())));
-                allocator =
-                    Self { hooks: hooks.collect(), inner: shape.inner, wrappers: shape.wrappers, ..Self::default() };
-                let doubt =
-                    "the allocator is inlined into a function that may change the size; build with function names";
-                allocator.doubts.extend(shape.size_is_unsure.then(|| doubt.to_owned()));
+                let hooks = shape.core.into_iter().chain(
+                    shape
+                        .outer
+                        .into_iter()
+                        .map(|(function, operation)| (function, operation.into())),
+                );
+                allocator = Self {
+                    hooks: hooks.collect(),
+                    inner: shape.inner,
+                    wrappers: shape.wrappers,
+                    ..Self::default()
+                };
+                let doubt = "the allocator is inlined into a function that may change the size; build with function names";
+                allocator
+                    .doubts
+                    .extend(shape.size_is_unsure.then(|| doubt.to_owned()));
                 allocator.basis = "the shape of their code";
                 allocator.frees_unseen = (!allocator.frees()).then_some(NO_FREE);
                 let roles: Vec<_> = allocator
@@ -101,32 +115,60 @@ impl Allocator {
                 ));
             }
             (false, None) => {
-                allocator =
-                    Self::by_names(layout, layout.exported_functions.iter().copied(), "the names of their exports");
-                allocator.frees_unseen = allocator.frees_unseen.or((!allocator.frees()).then_some(NO_FREE));
+                allocator = Self::by_names(
+                    layout,
+                    layout.exported_functions.iter().copied(),
+                    "the names of their exports",
+                );
+                allocator.frees_unseen = allocator
+                    .frees_unseen
+                    .or((!allocator.frees()).then_some(NO_FREE));
                 let doubt = "the allocator is known only by the names of its exports, which the module's own code may bypass; \
                              build with function names";
-                allocator.doubts.extend(allocator.allocates().then(|| doubt.to_owned()));
+                allocator
+                    .doubts
+                    .extend(allocator.allocates().then(|| doubt.to_owned()));
             }
         }
         (allocator.state, allocator.table_bytes) = own_data.unwrap_or_default();
-        allocator.inner.extend(shape::inlined::inner_functions(layout, &facts, &allocator.hooks));
+        allocator.inner.extend(shape::inlined::inner_functions(
+            layout,
+            &facts,
+            &allocator.hooks,
+        ));
         if allocator.allocates() && shape::inlined::is_gone(layout, &facts, &allocator.hooks) {
             let doubt = "Rust's global allocator was inlined away, so only allocations from C are seen; build without link-time optimisation";
             allocator.doubts.push(doubt.to_owned());
         }
-        allocator.inner.retain(|function| !allocator.hooks.contains_key(function));
+        allocator
+            .inner
+            .retain(|function| !allocator.hooks.contains_key(function));
         allocator
     }
 
     /// A linker drops `free` when nothing calls it, so its absence among the names means that all stays live.
-    fn by_names<'a>(layout: &Layout, names: impl Iterator<Item = (&'a str, u32)>, basis: &'static str) -> Self {
-        let mut allocator = Self { basis, ..Self::default() };
+    fn by_names<'a>(
+        layout: &Layout,
+        names: impl Iterator<Item = (&'a str, u32)>,
+        basis: &'static str,
+    ) -> Self {
+        let mut allocator = Self {
+            basis,
+            ..Self::default()
+        };
         let mut has_unswept = false;
         for (name, function) in names.filter(|(_, function)| layout.body(*function).is_some()) {
-            let Some(signature) = layout.signature(function) else { continue };
-            let candidate = Candidate { name, parameters: signature.params().len(), layout };
-            if let Some(role) = toolchains::recognise(&candidate).filter(|role| role.operation.fits(signature)) {
+            let Some(signature) = layout.signature(function) else {
+                continue;
+            };
+            let candidate = Candidate {
+                name,
+                parameters: signature.params().len(),
+                layout,
+            };
+            if let Some(role) =
+                toolchains::recognise(&candidate).filter(|role| role.operation.fits(signature))
+            {
                 has_unswept |= role.is_collected;
                 allocator.hooks.insert(function, role);
             } else if toolchains::is_inner(name) {
@@ -134,7 +176,8 @@ impl Allocator {
             }
         }
         if has_unswept && !allocator.hooks.values().any(|role| role.counts_nested) {
-            allocator.frees_unseen = Some("the garbage collector frees without a call that can be seen");
+            allocator.frees_unseen =
+                Some("the garbage collector frees without a call that can be seen");
         }
         allocator
     }

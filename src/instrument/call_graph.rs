@@ -10,8 +10,8 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use walrus::ir::{Instr, InstrLocId, InstrSeqId, LegacyCatch};
 use walrus::{
-    ConstExpr, ConstOp, ElementItems, ExportItem, FunctionId, FunctionKind, GlobalKind, LocalFunction, Module,
-    ModuleTypes, TypeId, ValType,
+    ConstExpr, ConstOp, ElementItems, ExportItem, FunctionId, FunctionKind, GlobalKind,
+    LocalFunction, Module, ModuleTypes, TypeId, ValType,
 };
 
 use super::Embedding;
@@ -67,17 +67,31 @@ impl CallGraph {
         let (signatures, host) = signature_nodes(&module.types, ids.len());
 
         let mut bodies: Vec<_> = ids.iter().map(|_| Body::default()).collect();
-        let scan = |(id, function): (FunctionId, &mut LocalFunction)| (id, Body::scan(function, &signatures));
-        for (id, body) in module.funcs.par_iter_local_mut().map(scan).collect::<Vec<_>>() {
+        let scan = |(id, function): (FunctionId, &mut LocalFunction)| {
+            (id, Body::scan(function, &signatures))
+        };
+        for (id, body) in module
+            .funcs
+            .par_iter_local_mut()
+            .map(scan)
+            .collect::<Vec<_>>()
+        {
             bodies[id.index()] = body;
         }
 
         let is_hosted = matches!(embedding, Embedding::Hosted(_));
         // Emscripten's glue grows the memory for it.
-        let host_grower = module.imports.get_func("env", "emscripten_resize_heap").ok();
-        let host_grower = host_grower.or_else(|| is_hosted.then(|| renamed_grower(module, &bodies)).flatten());
+        let host_grower = module
+            .imports
+            .get_func("env", "emscripten_resize_heap")
+            .ok();
+        let host_grower =
+            host_grower.or_else(|| is_hosted.then(|| renamed_grower(module, &bodies)).flatten());
         for body in &mut bodies {
-            body.grows_memory |= body.calls.iter().any(|call| host_grower.is_some_and(|id| id.index() == call.target));
+            body.grows_memory |= body
+                .calls
+                .iter()
+                .any(|call| host_grower.is_some_and(|id| id.index() == call.target));
         }
 
         let mut callees = vec![Vec::new(); host + 1];
@@ -85,19 +99,29 @@ impl CallGraph {
             callees.extend(body.calls.iter().map(|call| call.target));
         }
         let mut is_entry = vec![false; ids.len()];
-        let referenced = bodies.iter().flat_map(|body| body.references.iter().copied());
+        let referenced = bodies
+            .iter()
+            .flat_map(|body| body.references.iter().copied());
         for id in referenced.chain(referenced_outside_code(module)) {
             is_entry[id.index()] = true;
             callees[signatures[&module.funcs.get(id).ty()]].push(id.index());
         }
         let shares_table = module.tables.iter().any(|table| table.import.is_some())
-            || module.exports.iter().any(|export| matches!(export.item, ExportItem::Table(_)));
-        let is_in_hosts_table =
-            is_entry.iter().map(|&is_referenced| is_referenced && is_hosted && shares_table).collect();
-        let exported = module.exports.iter().filter_map(|export| match export.item {
-            ExportItem::Function(id) => Some(id),
-            _ => None,
-        });
+            || module
+                .exports
+                .iter()
+                .any(|export| matches!(export.item, ExportItem::Table(_)));
+        let is_in_hosts_table = is_entry
+            .iter()
+            .map(|&is_referenced| is_referenced && is_hosted && shares_table)
+            .collect();
+        let exported = module
+            .exports
+            .iter()
+            .filter_map(|export| match export.item {
+                ExportItem::Function(id) => Some(id),
+                _ => None,
+            });
         for id in exported.chain(module.start) {
             is_entry[id.index()] = true;
         }
@@ -105,20 +129,38 @@ impl CallGraph {
         callees[host] = match embedding {
             Embedding::Alone => Vec::new(),
             // That is how the host passes a result in.
-            Embedding::Component { .. } => {
-                module.exports.get_func(COMPONENT_REALLOC).iter().map(|id| id.index()).collect()
-            }
-            Embedding::Hosted(_) => (0..ids.len()).filter(|&function| is_entry[function]).collect(),
+            Embedding::Component { .. } => module
+                .exports
+                .get_func(COMPONENT_REALLOC)
+                .iter()
+                .map(|id| id.index())
+                .collect(),
+            Embedding::Hosted(_) => (0..ids.len())
+                .filter(|&function| is_entry[function])
+                .collect(),
         };
-        let imports = module.funcs.iter().filter(|function| matches!(function.kind, FunctionKind::Import(_)));
+        let imports = module
+            .funcs
+            .iter()
+            .filter(|function| matches!(function.kind, FunctionKind::Import(_)));
         // The host can put functions of its own into a table that it shares.
         let indirect = (ids.len()..host).filter(|_| is_hosted && shares_table);
-        imports.map(|import| import.id().index()).chain(indirect).for_each(|node| callees[node].push(host));
+        imports
+            .map(|import| import.id().index())
+            .chain(indirect)
+            .for_each(|node| callees[node].push(host));
         for callees in &mut callees {
             callees.sort_unstable();
             callees.dedup();
         }
-        Self { ids, bodies, callees, is_entry, is_in_hosts_table, host_grower }
+        Self {
+            ids,
+            bodies,
+            callees,
+            is_entry,
+            is_in_hosts_table,
+            host_grower,
+        }
     }
 
     pub fn callers(&self) -> Vec<Vec<Node>> {
@@ -134,26 +176,42 @@ impl CallGraph {
     /// For each node, whether it can be called while no allocator runs.
     pub fn outside<T>(&self, allocators: &BTreeMap<u32, T>) -> Vec<bool> {
         let entries = (0..self.ids.len()).filter(|&function| self.is_entry[function]);
-        reach(&self.callees, entries, |node| !allocators.contains_key(&(node as u32)))
+        reach(&self.callees, entries, |node| {
+            !allocators.contains_key(&(node as u32))
+        })
     }
 }
 
 /// A release build renames its imports. The one that grows memory is then known by its type, and by being called
 /// only where the memory's size is looked at.
 fn renamed_grower(module: &Module, bodies: &[Body]) -> Option<FunctionId> {
-    let imports = module.funcs.iter().filter(|function| matches!(function.kind, FunctionKind::Import(_)));
-    let mut fitting =
-        imports.filter(|import| module.types.params_results(import.ty()) == (&[ValType::I32][..], &[ValType::I32][..]));
+    let imports = module
+        .funcs
+        .iter()
+        .filter(|function| matches!(function.kind, FunctionKind::Import(_)));
+    let mut fitting = imports.filter(|import| {
+        module.types.params_results(import.ty()) == (&[ValType::I32][..], &[ValType::I32][..])
+    });
     let grower = fitting.find(|import| {
-        let mut callers =
-            bodies.iter().filter(|body| body.calls.iter().any(|call| call.target == import.id().index())).peekable();
+        let mut callers = bodies
+            .iter()
+            .filter(|body| {
+                body.calls
+                    .iter()
+                    .any(|call| call.target == import.id().index())
+            })
+            .peekable();
         callers.peek().is_some() && callers.all(|body| body.reads_memory_size)
     });
     grower.map(|import| import.id())
 }
 
 /// Marks `starts` and all that `edges` lead to from there, going on only from nodes that `expands`.
-pub fn reach(edges: &[Vec<Node>], starts: impl Iterator<Item = Node>, expands: impl Fn(Node) -> bool) -> Vec<bool> {
+pub fn reach(
+    edges: &[Vec<Node>],
+    starts: impl Iterator<Item = Node>,
+    expands: impl Fn(Node) -> bool,
+) -> Vec<bool> {
     let mut reached = vec![false; edges.len()];
     let mut pending: Vec<_> = starts.collect();
     while let Some(node) = pending.pop() {
@@ -167,24 +225,41 @@ pub fn reach(edges: &[Vec<Node>], starts: impl Iterator<Item = Node>, expands: i
 /// References count as one type, since a call may reach a function whose type is a subtype.
 fn signature_nodes(types: &ModuleTypes, first: Node) -> (FxHashMap<TypeId, Node>, usize) {
     let erase = |types: &[ValType]| -> Vec<_> {
-        types.iter().map(|&ty| Some(ty).filter(|ty| !matches!(ty, ValType::Ref(_)))).collect()
+        types
+            .iter()
+            .map(|&ty| Some(ty).filter(|ty| !matches!(ty, ValType::Ref(_))))
+            .collect()
     };
     let mut shapes = FxHashMap::default();
     let mut nodes = FxHashMap::default();
     for ty in types.iter().filter(|ty| ty.is_function()) {
         let next = first + shapes.len();
-        nodes.insert(ty.id(), *shapes.entry((erase(ty.params()), erase(ty.results()))).or_insert(next));
+        nodes.insert(
+            ty.id(),
+            *shapes
+                .entry((erase(ty.params()), erase(ty.results())))
+                .or_insert(next),
+        );
     }
     (nodes, first + shapes.len())
 }
 
 fn referenced_outside_code(module: &Module) -> Vec<FunctionId> {
     let mut functions = Vec::new();
-    let mut expressions: Vec<_> = module.tables.iter().filter_map(|table| table.init.as_ref()).collect();
-    expressions.extend(module.globals.iter().filter_map(|global| match &global.kind {
-        GlobalKind::Local(initial) => Some(initial),
-        GlobalKind::Import(_) => None,
-    }));
+    let mut expressions: Vec<_> = module
+        .tables
+        .iter()
+        .filter_map(|table| table.init.as_ref())
+        .collect();
+    expressions.extend(
+        module
+            .globals
+            .iter()
+            .filter_map(|global| match &global.kind {
+                GlobalKind::Local(initial) => Some(initial),
+                GlobalKind::Import(_) => None,
+            }),
+    );
     for element in module.elements.iter() {
         match &element.items {
             ElementItems::Functions(items) => functions.extend(items),
@@ -194,10 +269,12 @@ fn referenced_outside_code(module: &Module) -> Vec<FunctionId> {
     for expression in expressions {
         match expression {
             ConstExpr::RefFunc(id) => functions.push(*id),
-            ConstExpr::Extended(operations) => functions.extend(operations.iter().filter_map(|op| match op {
-                ConstOp::RefFunc(id) => Some(*id),
-                _ => None,
-            })),
+            ConstExpr::Extended(operations) => {
+                functions.extend(operations.iter().filter_map(|op| match op {
+                    ConstOp::RefFunc(id) => Some(*id),
+                    _ => None,
+                }))
+            }
             _ => {}
         }
     }
@@ -210,11 +287,15 @@ pub fn inner_blocks(instruction: &Instr, mut visit: impl FnMut(InstrSeqId)) {
         Instr::Block(block) => visit(block.seq),
         Instr::Loop(block) => visit(block.seq),
         Instr::TryTable(block) => visit(block.seq),
-        Instr::IfElse(branches) => [branches.consequent, branches.alternative].into_iter().for_each(visit),
+        Instr::IfElse(branches) => [branches.consequent, branches.alternative]
+            .into_iter()
+            .for_each(visit),
         Instr::Try(block) => {
             visit(block.seq);
             for catch in &block.catches {
-                if let LegacyCatch::Catch { handler, .. } | LegacyCatch::CatchAll { handler } = catch {
+                if let LegacyCatch::Catch { handler, .. } | LegacyCatch::CatchAll { handler } =
+                    catch
+                {
                     visit(*handler);
                 }
             }
@@ -237,7 +318,12 @@ impl Body {
                 let repeats = in_loop || matches!(instruction, Instr::Loop(_));
                 inner_blocks(instruction, |inner| pending.push((inner, repeats)));
                 let mut call = |target: Node, is_tail: bool| {
-                    body.calls.push(Call { target, offset: position.data(), is_tail, in_loop });
+                    body.calls.push(Call {
+                        target,
+                        offset: position.data(),
+                        is_tail,
+                        in_loop,
+                    });
                     is_busy = true;
                 };
                 match instruction {
@@ -252,7 +338,9 @@ impl Body {
                     Instr::RefFunc(reference) => body.references.push(reference.func),
                     Instr::TryTable(_) => body.handlers = Some(Handlers::TryTable),
                     Instr::Try(_) => body.handlers = Some(Handlers::Legacy),
-                    other if super::offsets::never_traps(other) => *position = InstrLocId::default(),
+                    other if super::offsets::never_traps(other) => {
+                        *position = InstrLocId::default()
+                    }
                     _ => {}
                 }
             }

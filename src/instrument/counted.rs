@@ -6,8 +6,8 @@
 use rayon::prelude::*;
 use walrus::ir::{BinaryOp, Call, Instr, InstrLocId, UnaryOp};
 use walrus::{
-    FieldType, FunctionBuilder, FunctionId, InstrSeqBuilder, LocalFunction, LocalId, Module, ModuleMemories,
-    ModuleTypes, StorageType, TypeId, ValType,
+    FieldType, FunctionBuilder, FunctionId, InstrSeqBuilder, LocalFunction, LocalId, Module,
+    ModuleMemories, ModuleTypes, StorageType, TypeId, ValType,
 };
 
 use super::edit::{each_instruction, page_bits};
@@ -22,10 +22,22 @@ pub enum Counted {
 /// Returns the function that takes each size.
 pub fn add(module: &mut Module, counted: Counted) -> FunctionId {
     let size = module.locals.add(ValType::I64);
-    let counter = FunctionBuilder::new(&mut module.types, &[ValType::I64], &[]).finish(vec![size], &mut module.funcs);
-    let [narrow, wide] = [ValType::I32, ValType::I64].map(|ty| [module.locals.add(ty), module.locals.add(ty)]);
-    let rewriter = Rewriter { counted, counter, narrow, wide, types: &module.types, memories: &module.memories };
-    module.funcs.par_iter_local_mut().for_each(|(_, function)| rewriter.rewrite(function));
+    let counter = FunctionBuilder::new(&mut module.types, &[ValType::I64], &[])
+        .finish(vec![size], &mut module.funcs);
+    let [narrow, wide] =
+        [ValType::I32, ValType::I64].map(|ty| [module.locals.add(ty), module.locals.add(ty)]);
+    let rewriter = Rewriter {
+        counted,
+        counter,
+        narrow,
+        wide,
+        types: &module.types,
+        memories: &module.memories,
+    };
+    module
+        .funcs
+        .par_iter_local_mut()
+        .for_each(|(_, function)| rewriter.rewrite(function));
     counter
 }
 
@@ -63,18 +75,32 @@ fn field_bytes(field: &FieldType) -> u64 {
 
 impl Rewriter<'_> {
     fn size(&self, instruction: &Instr) -> Option<Size> {
-        let element = |ty: TypeId| self.types.get(ty).as_array().map(|array| field_bytes(&array.field));
-        let fields =
-            |ty: TypeId| self.types.get(ty).as_struct().map(|object| object.fields.iter().map(field_bytes).sum());
+        let element = |ty: TypeId| {
+            self.types
+                .get(ty)
+                .as_array()
+                .map(|array| field_bytes(&array.field))
+        };
+        let fields = |ty: TypeId| {
+            self.types
+                .get(ty)
+                .as_struct()
+                .map(|object| object.fields.iter().map(field_bytes).sum())
+        };
         match instruction {
             Instr::MemoryGrow(grow) if self.counted == Counted::Growth => {
                 let memory = self.memories.get(grow.memory);
-                Some(Size::Pages { bytes: 1 << page_bits(memory), wide: memory.memory64 })
+                Some(Size::Pages {
+                    bytes: 1 << page_bits(memory),
+                    wide: memory.memory64,
+                })
             }
             _ if self.counted == Counted::Growth => None,
             Instr::StructNew(new) => fields(new.ty).map(Size::Fixed),
             Instr::StructNewDefault(new) => fields(new.ty).map(Size::Fixed),
-            Instr::ArrayNewFixed(new) => element(new.ty).map(|bytes| Size::Fixed(bytes * u64::from(new.len))),
+            Instr::ArrayNewFixed(new) => {
+                element(new.ty).map(|bytes| Size::Fixed(bytes * u64::from(new.len)))
+            }
             Instr::ArrayNew(new) => element(new.ty).map(Size::Each),
             Instr::ArrayNewDefault(new) => element(new.ty).map(Size::Each),
             Instr::ArrayNewData(new) => element(new.ty).map(Size::Each),
@@ -84,34 +110,50 @@ impl Rewriter<'_> {
     }
 
     fn rewrite(&self, function: &mut LocalFunction) {
-        each_instruction(function, |code, instruction, position| match self.size(&instruction) {
-            Some(size) => self.count(code, instruction, position, &size),
-            None => code.instrs_mut().push((instruction, position)),
+        each_instruction(function, |code, instruction, position| {
+            match self.size(&instruction) {
+                Some(size) => self.count(code, instruction, position, &size),
+                None => code.instrs_mut().push((instruction, position)),
+            }
         });
     }
 
-    fn count(&self, code: &mut InstrSeqBuilder, instruction: Instr, position: InstrLocId, size: &Size) {
+    fn count(
+        &self,
+        code: &mut InstrSeqBuilder,
+        instruction: Instr,
+        position: InstrLocId,
+        size: &Size,
+    ) {
         let wide = matches!(size, Size::Pages { wide: true, .. });
-        let [operand, result] = if wide { self.wide } else { self.narrow }.map(|local| Operand { local, wide });
-        let report =
-            |code: &mut InstrSeqBuilder| code.instrs_mut().push((Call { func: self.counter }.into(), position));
+        let [operand, result] =
+            if wide { self.wide } else { self.narrow }.map(|local| Operand { local, wide });
+        let report = |code: &mut InstrSeqBuilder| {
+            code.instrs_mut()
+                .push((Call { func: self.counter }.into(), position))
+        };
         let report_times = |code: &mut InstrSeqBuilder, bytes: u64| {
             operand.push_as_i64(code);
             report(code.i64_const(bytes as i64).binop(BinaryOp::I64Mul));
         };
         match *size {
             Size::Fixed(bytes) => report(code.instr(instruction).i64_const(bytes as i64)),
-            Size::Each(bytes) => report_times(code.local_tee(operand.local).instr(instruction), bytes),
+            Size::Each(bytes) => {
+                report_times(code.local_tee(operand.local).instr(instruction), bytes)
+            }
             Size::Pages { bytes, .. } => {
-                code.local_tee(operand.local).instr(instruction).local_tee(result.local).block(None, |code| {
-                    let skip = code.id();
-                    operand.skip_if_zero(code);
-                    code.local_get(result.local);
-                    if !wide {
-                        code.unop(UnaryOp::I64ExtendSI32);
-                    }
-                    report_times(code.i64_const(-1).binop(BinaryOp::I64Eq).br_if(skip), bytes);
-                });
+                code.local_tee(operand.local)
+                    .instr(instruction)
+                    .local_tee(result.local)
+                    .block(None, |code| {
+                        let skip = code.id();
+                        operand.skip_if_zero(code);
+                        code.local_get(result.local);
+                        if !wide {
+                            code.unop(UnaryOp::I64ExtendSI32);
+                        }
+                        report_times(code.i64_const(-1).binop(BinaryOp::I64Eq).br_if(skip), bytes);
+                    });
             }
         }
     }

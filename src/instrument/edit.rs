@@ -7,7 +7,10 @@ use super::call_graph::inner_blocks;
 use super::log_memory::PAGE_BYTES;
 
 /// Takes out each instruction, in inner blocks too, for `write` to put back with whatever it adds.
-pub fn each_instruction(function: &mut LocalFunction, write: impl Fn(&mut InstrSeqBuilder, Instr, InstrLocId)) {
+pub fn each_instruction(
+    function: &mut LocalFunction,
+    write: impl Fn(&mut InstrSeqBuilder, Instr, InstrLocId),
+) {
     let mut pending = vec![function.entry_block()];
     while let Some(block) = pending.pop() {
         let code = &mut function.builder_mut().instr_seq(block);
@@ -22,7 +25,13 @@ pub fn each_instruction(function: &mut LocalFunction, write: impl Fn(&mut InstrS
 pub fn as_plain_call(instruction: &Instr) -> Option<Instr> {
     match instruction {
         Instr::ReturnCall(call) => Some(Call { func: call.func }.into()),
-        Instr::ReturnCallIndirect(call) => Some(CallIndirect { ty: call.ty, table: call.table }.into()),
+        Instr::ReturnCallIndirect(call) => Some(
+            CallIndirect {
+                ty: call.ty,
+                table: call.table,
+            }
+            .into(),
+        ),
         Instr::ReturnCallRef(call) => Some(CallRef { ty: call.ty }.into()),
         _ => None,
     }
@@ -38,5 +47,6 @@ pub fn push_memory_bytes(code: &mut InstrSeqBuilder, memory: &Memory) {
     if !memory.memory64 {
         code.unop(UnaryOp::I64ExtendUI32);
     }
-    code.i64_const(page_bits(memory).into()).binop(BinaryOp::I64Shl);
+    code.i64_const(page_bits(memory).into())
+        .binop(BinaryOp::I64Shl);
 }

@@ -17,7 +17,10 @@ pub fn detach_body(function: &mut LocalFunction, results: InstrSeqType) -> Instr
         let mut rewritten = Vec::new();
         for (mut instruction, position) in std::mem::take(&mut function.block_mut(block).instrs) {
             inner_blocks(&instruction, |inner| pending.push(inner));
-            for label in labels(&mut instruction).into_iter().filter(|label| **label == entry) {
+            for label in labels(&mut instruction)
+                .into_iter()
+                .filter(|label| **label == entry)
+            {
                 *label = body;
             }
             let last_call = as_plain_call(&instruction);
@@ -41,7 +44,11 @@ fn labels(instruction: &mut Instr) -> Vec<&mut InstrSeqId> {
         Instr::BrOnNonNull(branch) => vec![&mut branch.block],
         Instr::BrOnCast(branch) => vec![&mut branch.block],
         Instr::BrOnCastFail(branch) => vec![&mut branch.block],
-        Instr::BrTable(table) => table.blocks.iter_mut().chain([&mut table.default]).collect(),
+        Instr::BrTable(table) => table
+            .blocks
+            .iter_mut()
+            .chain([&mut table.default])
+            .collect(),
         Instr::TryTable(block) => block
             .catches
             .iter_mut()

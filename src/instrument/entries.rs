@@ -2,7 +2,9 @@
 
 use rustc_hash::FxHashMap;
 use walrus::ir::{BinaryOp, MemArg, StoreKind, Value};
-use walrus::{ConstExpr, ExportItem, FunctionBuilder, FunctionId, InstrSeqBuilder, LocalId, Module, ValType};
+use walrus::{
+    ConstExpr, ExportItem, FunctionBuilder, FunctionId, InstrSeqBuilder, LocalId, Module, ValType,
+};
 
 use super::call_graph::COMPONENT_REALLOC;
 use super::log_memory::{CURSOR, LOG_START, START_EXPORT};
@@ -34,22 +36,37 @@ pub fn wrap(
     log: &Log,
     preparations: impl Iterator<Item = FunctionId>,
 ) {
-    let exports: Vec<_> =
-        module.exports.iter().map(|export| (export.id(), export.item, export.name == COMPONENT_REALLOC)).collect();
-    let recovery = log.is_reentered.map(|is_reentered| Recovery::add_to(module, log, is_reentered));
+    let exports: Vec<_> = module
+        .exports
+        .iter()
+        .map(|export| (export.id(), export.item, export.name == COMPONENT_REALLOC))
+        .collect();
+    let recovery = log
+        .is_reentered
+        .map(|is_reentered| Recovery::add_to(module, log, is_reentered));
     let mut wrappers = FxHashMap::default();
     for (export, item, is_realloc) in exports {
-        let ExportItem::Function(function) = item else { continue };
+        let ExportItem::Function(function) = item else {
+            continue;
+        };
         // After a trap, even a call that only frees has to find things in order.
         let needs_wrapper = plan.allocates[function.index()] || recovery.is_some();
-        let Some(body) = layout.body(function.index() as u32).filter(|_| needs_wrapper) else {
+        let Some(body) = layout
+            .body(function.index() as u32)
+            .filter(|_| needs_wrapper)
+        else {
             continue;
         };
         let wrapper = *wrappers.entry(function).or_insert_with(|| {
-            let takes_four = module.types.params(module.funcs.get(function).ty()) == [ValType::I32; 4];
-            let frame = if is_realloc && takes_four && embedding == (Embedding::Component { has_adapter: true }) {
+            let takes_four =
+                module.types.params(module.funcs.get(function).ty()) == [ValType::I32; 4];
+            let frame = if is_realloc
+                && takes_four
+                && embedding == (Embedding::Component { has_adapter: true })
+            {
                 Frame::ForAdapter(plan.add_site(0, SiteKind::Adapter))
-            } else if plan.hooks.contains_key(&function.index()) && plan.allocates[function.index()] {
+            } else if plan.hooks.contains_key(&function.index()) && plan.allocates[function.index()]
+            {
                 // The stack of an allocator that the host calls would otherwise be empty.
                 Frame::Always(plan.add_site(body.start, SiteKind::Call))
             } else {
@@ -60,16 +77,32 @@ pub fn wrap(
         module.exports.get_mut(export).item = wrapper.into();
     }
 
-    let guest_start = module.start.map(|function| add_wrapper(module, log, None, function, Frame::None));
+    let guest_start = module
+        .start
+        .map(|function| add_wrapper(module, log, None, function, Frame::None));
     let mut builder = FunctionBuilder::new(&mut module.types, &[], &[]);
     let code = &mut builder.func_body();
     code.i32_const(0).i32_const(LOG_START as i32);
-    code.store(log.memory, StoreKind::I32 { atomic: false }, MemArg { align: WORD, offset: CURSOR.into() });
-    preparations.chain(guest_start).for_each(|function| _ = code.call(function));
+    code.store(
+        log.memory,
+        StoreKind::I32 { atomic: false },
+        MemArg {
+            align: WORD,
+            offset: CURSOR.into(),
+        },
+    );
+    preparations
+        .chain(guest_start)
+        .for_each(|function| _ = code.call(function));
     module.start = Some(builder.finish(Vec::new(), &mut module.funcs));
-    if let Some(start) = module.start.take_if(|_| matches!(embedding, Embedding::Hosted(Host::Node | Host::Page))) {
+    if let Some(start) = module
+        .start
+        .take_if(|_| matches!(embedding, Embedding::Hosted(Host::Node | Host::Page)))
+    {
         module.exports.add(START_EXPORT, start);
-        recovery.into_iter().for_each(|recovery| recovery.export_unwound(module, log));
+        recovery
+            .into_iter()
+            .for_each(|recovery| recovery.export_unwound(module, log));
     }
 }
 
@@ -87,7 +120,9 @@ fn add_wrapper(
     let top = module.locals.add(ValType::I32);
     let mut builder = FunctionBuilder::new(&mut module.types, &params, &results);
     let code = &mut builder.func_body();
-    recovery.into_iter().for_each(|recovery| recovery.check(code, log));
+    recovery
+        .into_iter()
+        .for_each(|recovery| recovery.check(code, log));
     code.global_get(log.stack_top).local_set(top);
     match frame {
         Frame::None => {}
@@ -109,9 +144,20 @@ fn add_wrapper(
 fn skip_unless_adapter(code: &mut InstrSeqBuilder, module: &mut Module, arguments: &[LocalId]) {
     let skip = code.id();
     for (&argument, expected) in arguments.iter().zip(ADAPTER_ARGUMENTS) {
-        code.local_get(argument).i32_const(expected).binop(BinaryOp::I32Ne).br_if(skip);
+        code.local_get(argument)
+            .i32_const(expected)
+            .binop(BinaryOp::I32Ne)
+            .br_if(skip);
     }
-    let seen = module.globals.add_local(ValType::I32, true, false, ConstExpr::Value(Value::I32(0)));
-    code.global_get(seen).i32_const(ADAPTER_BLOCKS).binop(BinaryOp::I32Eq).br_if(skip);
-    code.global_get(seen).i32_const(1).binop(BinaryOp::I32Add).global_set(seen);
+    let seen = module
+        .globals
+        .add_local(ValType::I32, true, false, ConstExpr::Value(Value::I32(0)));
+    code.global_get(seen)
+        .i32_const(ADAPTER_BLOCKS)
+        .binop(BinaryOp::I32Eq)
+        .br_if(skip);
+    code.global_get(seen)
+        .i32_const(1)
+        .binop(BinaryOp::I32Add)
+        .global_set(seen);
 }

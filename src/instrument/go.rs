@@ -8,7 +8,10 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result, ensure};
 use regex::Regex;
 use walrus::ir::{BinaryOp, Block, LoadKind, MemArg, UnaryOp, Value};
-use walrus::{ConstExpr, DataKind, FunctionBuilder, FunctionId, GlobalId, InstrSeqBuilder, MemoryId, Module, ValType};
+use walrus::{
+    ConstExpr, DataKind, FunctionBuilder, FunctionId, GlobalId, InstrSeqBuilder, MemoryId, Module,
+    ValType,
+};
 
 use super::enclose::detach_body;
 use super::log_memory::{BYTES, STACK_START};
@@ -37,8 +40,11 @@ const IS_ALLOCATOR: u32 = 12;
 const ENTRY_BITS: i32 = 4;
 
 pub fn allocator_functions(layout: &Layout, tables: &GoTables) -> Vec<u32> {
-    let is_allocator =
-        |function: &u32| tables.name(function - layout.imported_functions).is_some_and(|name| ALLOCATOR.is_match(name));
+    let is_allocator = |function: &u32| {
+        tables
+            .name(function - layout.imported_functions)
+            .is_some_and(|name| ALLOCATOR.is_match(name))
+    };
     layout.defined_functions().filter(is_allocator).collect()
 }
 
@@ -54,29 +60,67 @@ pub fn add(
     let mut sites = vec![CallSite::new(0, SiteKind::Cut)];
     let mut table = Vec::new();
     for function in layout.defined_functions() {
-        let known = tables.function(function - layout.imported_functions).zip(layout.body(function));
+        let known = tables
+            .function(function - layout.imported_functions)
+            .zip(layout.body(function));
         let (facts, body) = known.context("Go's tables are damaged")?;
         let blocks = facts.blocks.min(body.len() as u32);
-        let step = facts.frame_bytes.map_or(0, |bytes| bytes + SLOT_BYTES as u32);
+        let step = facts
+            .frame_bytes
+            .map_or(0, |bytes| bytes + SLOT_BYTES as u32);
         table.extend(
-            [sites.len() as u32, blocks, step, allocators.contains(&function).into()]
-                .map(u32::to_le_bytes)
-                .as_flattened(),
+            [
+                sites.len() as u32,
+                blocks,
+                step,
+                allocators.contains(&function).into(),
+            ]
+            .map(u32::to_le_bytes)
+            .as_flattened(),
         );
         sites.extend((0..blocks).map(|block| CallSite::new(body.start + block, SiteKind::GoBlock)));
     }
-    ensure!(table.len() <= (BYTES - STACK_START) as usize, "the module has too many functions to be profiled");
+    ensure!(
+        table.len() <= (BYTES - STACK_START) as usize,
+        "the module has too many functions to be profiled"
+    );
     let offset = ConstExpr::Value(Value::I32(STACK_START as i32));
-    module.data.add(DataKind::Active { memory: log.memory, offset }, table);
+    module.data.add(
+        DataKind::Active {
+            memory: log.memory,
+            offset,
+        },
+        table,
+    );
 
-    let heap = module.memories.iter().map(|memory| memory.id()).find(|&memory| memory != log.memory);
-    let stack_pointer =
-        module.globals.iter().next().filter(|global| global.ty == ValType::I32).map(|global| global.id());
-    let (heap, stack_pointer) = heap.zip(stack_pointer).context("the module is not laid out as Go's are")?;
-    let walk = Walker { log, heap, stack_pointer, functions: layout.defined_functions().len() as i32 }.add_to(module);
+    let heap = module
+        .memories
+        .iter()
+        .map(|memory| memory.id())
+        .find(|&memory| memory != log.memory);
+    let stack_pointer = module
+        .globals
+        .iter()
+        .next()
+        .filter(|global| global.ty == ValType::I32)
+        .map(|global| global.id());
+    let (heap, stack_pointer) = heap
+        .zip(stack_pointer)
+        .context("the module is not laid out as Go's are")?;
+    let walk = Walker {
+        log,
+        heap,
+        stack_pointer,
+        functions: layout.defined_functions().len() as i32,
+    }
+    .add_to(module);
     for function in allocators {
         let unwinding = module.locals.add(ValType::I32);
-        let function = module.funcs.get_mut(ids[function as usize]).kind.unwrap_local_mut();
+        let function = module
+            .funcs
+            .get_mut(ids[function as usize])
+            .kind
+            .unwrap_local_mut();
         let body = detach_body(function, ValType::I32.into());
         // A result of 1 means that the wasm stack is being emptied, and that the call will be resumed.
         function
@@ -99,20 +143,32 @@ struct Walker<'a> {
 
 impl Walker<'_> {
     fn load_slot(&self, code: &mut InstrSeqBuilder) {
-        code.load(self.heap, LoadKind::I64 { atomic: false }, MemArg { align: 1, offset: 0 });
+        code.load(
+            self.heap,
+            LoadKind::I64 { atomic: false },
+            MemArg {
+                align: 1,
+                offset: 0,
+            },
+        );
     }
 
     /// Once the allocator has returned, the size is at the stack pointer and the return address below it.
     fn add_to(&self, module: &mut Module) -> FunctionId {
         let [slot, entry, block, cursor, depth] = [(); 5].map(|()| module.locals.add(ValType::I32));
         let [size, address] = [(); 2].map(|()| Operand::new(&mut module.locals, ValType::I64));
-        let field = |code: &mut InstrSeqBuilder, field: u32| self.log.load(code.local_get(entry), STACK_START + field);
+        let field = |code: &mut InstrSeqBuilder, field: u32| {
+            self.log.load(code.local_get(entry), STACK_START + field)
+        };
         let mut builder = FunctionBuilder::new(&mut module.types, &[], &[]);
         let code = &mut builder.func_body();
         let nothing_to_log = code.id();
         self.load_slot(code.global_get(self.stack_pointer));
         size.skip_if_zero(code.local_set(size.local));
-        code.global_get(self.stack_pointer).i32_const(SLOT_BYTES).binop(BinaryOp::I32Sub).local_set(slot);
+        code.global_get(self.stack_pointer)
+            .i32_const(SLOT_BYTES)
+            .binop(BinaryOp::I32Sub)
+            .local_set(slot);
         self.log.load_cursor(code, cursor);
 
         code.block(None, |code| {
@@ -121,7 +177,9 @@ impl Walker<'_> {
                 let next = code.id();
                 // The call is in the block before the one that it returns to.
                 self.load_slot(code.local_get(slot));
-                code.i64_const(1).binop(BinaryOp::I64Sub).local_tee(address.local);
+                code.i64_const(1)
+                    .binop(BinaryOp::I64Sub)
+                    .local_tee(address.local);
                 code.unop(UnaryOp::I32WrapI64)
                     .i32_const((1 << BLOCK_BITS) - 1)
                     .binop(BinaryOp::I32And)
@@ -130,9 +188,16 @@ impl Walker<'_> {
                     .i64_const(BLOCK_BITS.into())
                     .binop(BinaryOp::I64ShrU)
                     .unop(UnaryOp::I32WrapI64);
-                code.i32_const(FIRST_FUNCTION as i32).binop(BinaryOp::I32Sub).local_tee(entry);
-                code.i32_const(self.functions).binop(BinaryOp::I32GeU).br_if(done);
-                code.local_get(entry).i32_const(ENTRY_BITS).binop(BinaryOp::I32Shl).local_set(entry);
+                code.i32_const(FIRST_FUNCTION as i32)
+                    .binop(BinaryOp::I32Sub)
+                    .local_tee(entry);
+                code.i32_const(self.functions)
+                    .binop(BinaryOp::I32GeU)
+                    .br_if(done);
+                code.local_get(entry)
+                    .i32_const(ENTRY_BITS)
+                    .binop(BinaryOp::I32Shl)
+                    .local_set(entry);
                 field(code.local_get(block), BLOCKS);
                 code.binop(BinaryOp::I32GeU).br_if(done);
 
@@ -140,20 +205,34 @@ impl Walker<'_> {
                 field(code.local_get(depth).unop(UnaryOp::I32Eqz), IS_ALLOCATOR);
                 code.binop(BinaryOp::I32And).br_if(nothing_to_log);
 
-                code.local_get(depth).i32_const(1).binop(BinaryOp::I32Add).local_set(depth);
+                code.local_get(depth)
+                    .i32_const(1)
+                    .binop(BinaryOp::I32Add)
+                    .local_set(depth);
                 self.log.write_frame(code, cursor, |code| {
                     field(code, FIRST_SITE);
-                    code.local_get(block).binop(BinaryOp::I32Add).i32_const(CUT_SITE as i32);
-                    code.local_get(depth).i32_const(DEEPEST_STACK).binop(BinaryOp::I32LtU).select(None);
+                    code.local_get(block)
+                        .binop(BinaryOp::I32Add)
+                        .i32_const(CUT_SITE as i32);
+                    code.local_get(depth)
+                        .i32_const(DEEPEST_STACK)
+                        .binop(BinaryOp::I32LtU)
+                        .select(None);
                 });
                 field(code, STEP);
                 code.unop(UnaryOp::I32Eqz).br_if(done);
                 field(code.local_get(slot), STEP);
                 code.binop(BinaryOp::I32Add).local_set(slot);
-                code.local_get(depth).i32_const(DEEPEST_STACK).binop(BinaryOp::I32LtU).br_if(next);
+                code.local_get(depth)
+                    .i32_const(DEEPEST_STACK)
+                    .binop(BinaryOp::I32LtU)
+                    .br_if(next);
             });
         });
-        code.local_get(depth).i32_const(2).binop(BinaryOp::I32Shl).local_set(depth);
+        code.local_get(depth)
+            .i32_const(2)
+            .binop(BinaryOp::I32Shl)
+            .local_set(depth);
         self.log.write_block(code, cursor, depth, &[size]);
         self.log.commit(code, cursor);
         builder.finish(Vec::new(), &mut module.funcs)

@@ -2,7 +2,9 @@
 //!
 //! The function is changed where it is defined, so every way of reaching it is seen.
 
-use walrus::ir::{BinaryOp, Block, InstrSeqId, InstrSeqType, LegacyCatch, Try, TryTable, TryTableCatch};
+use walrus::ir::{
+    BinaryOp, Block, InstrSeqId, InstrSeqType, LegacyCatch, Try, TryTable, TryTableCatch,
+};
 use walrus::{FunctionId, InstrSeqBuilder, LocalId, Module, ModuleLocals, RefType, ValType};
 
 use super::call_graph::{CallGraph, Handlers};
@@ -20,8 +22,18 @@ pub fn wrap(module: &mut Module, graph: &CallGraph, plan: &Plan, log: &Log) {
     }
 }
 
-fn wrap_one(module: &mut Module, id: FunctionId, hook: &Hook, handlers: Option<Handlers>, log: &Log) {
-    let heap = module.memories.iter().next().map_or(log.memory, |memory| memory.id());
+fn wrap_one(
+    module: &mut Module,
+    id: FunctionId,
+    hook: &Hook,
+    handlers: Option<Handlers>,
+    log: &Log,
+) {
+    let heap = module
+        .memories
+        .iter()
+        .next()
+        .map_or(log.memory, |memory| memory.id());
     let function = module.funcs.get_mut(id).kind.unwrap_local_mut();
     let results = module.types.results(function.ty()).to_vec();
     let block_type = InstrSeqType::new(&mut module.types, &[], &results);
@@ -30,7 +42,13 @@ fn wrap_one(module: &mut Module, id: FunctionId, hook: &Hook, handlers: Option<H
     let locals = &mut module.locals;
     let parameters = function.args.clone();
     let code = &mut function.builder_mut().func_body();
-    let Role { operation, bias, size_bias, counts_nested, .. } = hook.role;
+    let Role {
+        operation,
+        bias,
+        size_bias,
+        counts_nested,
+        ..
+    } = hook.role;
     let nested = hook.nests.then(|| locals.add(ValType::I32));
     let wrapper = Wrapper {
         log,
@@ -50,10 +68,15 @@ fn wrap_one(module: &mut Module, id: FunctionId, hook: &Hook, handlers: Option<H
 
     wrapper.enter(code);
     wrapper.if_counted(code, |code| match operation {
-        Operation::Count { .. } => wrapper.event(code, |code| wrapper.write_allocation(code, locals, &kept)),
+        Operation::Count { .. } => {
+            wrapper.event(code, |code| wrapper.write_allocation(code, locals, &kept))
+        }
         Operation::NoteSize { .. } => _ = code.local_get(kept[0].local).global_set(log.noted_size),
         Operation::ResizeAsNoted { .. } => {
-            let (address, size) = (add_bias(code, kept[0], bias), Operand::new(locals, ValType::I32));
+            let (address, size) = (
+                add_bias(code, kept[0], bias),
+                Operand::new(locals, ValType::I32),
+            );
             wrapper.log_reallocation(
                 code.global_get(log.noted_size).local_set(size.local),
                 locals,
@@ -68,17 +91,23 @@ fn wrap_one(module: &mut Module, id: FunctionId, hook: &Hook, handlers: Option<H
         }
         Operation::FreeRange { .. } => {
             let range = pack(code, locals, kept[1], kept[0]);
-            wrapper.event(code, |code| log.write_notice(code, wrapper.cursor, event::FREE_RANGE, range));
+            wrapper.event(code, |code| {
+                log.write_notice(code, wrapper.cursor, event::FREE_RANGE, range)
+            });
         }
         Operation::FreeIfLive { .. } => {
             let address = add_bias(code, kept[0], bias);
             let address = widen(code, locals, address);
-            wrapper.event(code, |code| log.write_notice(code, wrapper.cursor, event::FREE_IF_LIVE, address));
+            wrapper.event(code, |code| {
+                log.write_notice(code, wrapper.cursor, event::FREE_IF_LIVE, address)
+            });
         }
         _ => {}
     });
     wrapper.run_body(code, body, block_type, handlers);
-    let Some(&result) = results.first().filter(|_| operation.allocates()) else { return };
+    let Some(&result) = results.first().filter(|_| operation.allocates()) else {
+        return;
+    };
     let result = Operand::new(locals, result);
     code.local_tee(result.local);
     wrapper.if_counted(code, |code| match (operation, &kept[..]) {
@@ -89,10 +118,16 @@ fn wrap_one(module: &mut Module, id: FunctionId, hook: &Hook, handlers: Option<H
         }
         (Operation::Resize { .. }, &[size, old_size, address]) => {
             // Only the lowest bit of a boolean is sure to be set as it should.
-            code.local_get(result.local).i32_const(1).binop(BinaryOp::I32And).local_set(result.local);
+            code.local_get(result.local)
+                .i32_const(1)
+                .binop(BinaryOp::I32And)
+                .local_set(result.local);
             result.skip_if_zero(code);
             // A local that is never set holds zero.
-            let (old, same_address) = (pack(code, locals, address, old_size), Operand::new(locals, ValType::I64));
+            let (old, same_address) = (
+                pack(code, locals, address, old_size),
+                Operand::new(locals, ValType::I64),
+            );
             wrapper.event(code, |code| {
                 log.write_notice(code, wrapper.cursor, event::RESIZE, old);
                 wrapper.write_allocation(code, locals, &[same_address, size]);
@@ -109,7 +144,10 @@ fn wrap_one(module: &mut Module, id: FunctionId, hook: &Hook, handlers: Option<H
         _ => {
             let address = add_bias(code, result, bias);
             if size_bias != 0 {
-                code.local_get(kept[0].local).i32_const(size_bias).binop(BinaryOp::I32Add).local_set(kept[0].local);
+                code.local_get(kept[0].local)
+                    .i32_const(size_bias)
+                    .binop(BinaryOp::I32Add)
+                    .local_set(kept[0].local);
             }
             wrapper.log_allocation(code, locals, [address, kept[0]]);
         }
@@ -131,18 +169,30 @@ impl Wrapper<'_> {
     fn enter(&self, code: &mut InstrSeqBuilder) {
         code.global_get(self.log.stack_top).local_set(self.top);
         if let Some(nested) = self.nested {
-            code.global_get(self.log.in_allocator).local_set(nested).i32_const(1).global_set(self.log.in_allocator);
+            code.global_get(self.log.in_allocator)
+                .local_set(nested)
+                .i32_const(1)
+                .global_set(self.log.in_allocator);
         }
     }
 
     fn leave(&self, code: &mut InstrSeqBuilder) {
         if let Some(nested) = self.nested {
-            code.local_get(nested).global_set(self.log.in_allocator).local_get(self.top).global_set(self.log.stack_top);
+            code.local_get(nested)
+                .global_set(self.log.in_allocator)
+                .local_get(self.top)
+                .global_set(self.log.stack_top);
         }
     }
 
     /// Runs the body and leaves, also when an exception that the module may catch comes out of it.
-    fn run_body(&self, code: &mut InstrSeqBuilder, body: InstrSeqId, ty: InstrSeqType, handlers: Option<Handlers>) {
+    fn run_body(
+        &self,
+        code: &mut InstrSeqBuilder,
+        body: InstrSeqId,
+        ty: InstrSeqType,
+        handlers: Option<Handlers>,
+    ) {
         match handlers.filter(|_| self.nested.is_some()) {
             None => _ = code.instr(Block { seq: body }),
             Some(Handlers::TryTable) => {
@@ -160,8 +210,13 @@ impl Wrapper<'_> {
                 let guarded = code.dangling_instr_seq(ty).instr(Block { seq: body }).id();
                 let mut handler = code.dangling_instr_seq(ty);
                 self.leave(&mut handler);
-                let catches = vec![LegacyCatch::CatchAll { handler: handler.rethrow(0).id() }];
-                code.instr(Try { seq: guarded, catches });
+                let catches = vec![LegacyCatch::CatchAll {
+                    handler: handler.rethrow(0).id(),
+                }];
+                code.instr(Try {
+                    seq: guarded,
+                    catches,
+                });
             }
         }
         self.leave(code);
@@ -186,22 +241,40 @@ impl Wrapper<'_> {
 
     fn write_free(&self, code: &mut InstrSeqBuilder, locals: &mut ModuleLocals, address: Operand) {
         if self.traces_free {
-            self.log.write_free_stack(code, locals, self.cursor, self.top);
+            self.log
+                .write_free_stack(code, locals, self.cursor, self.top);
         }
         self.log.write_free(code, self.cursor, address);
     }
 
-    fn write_allocation(&self, code: &mut InstrSeqBuilder, locals: &mut ModuleLocals, block: &[Operand]) {
-        self.log.write_allocation(code, locals, self.cursor, self.top, block);
+    fn write_allocation(
+        &self,
+        code: &mut InstrSeqBuilder,
+        locals: &mut ModuleLocals,
+        block: &[Operand],
+    ) {
+        self.log
+            .write_allocation(code, locals, self.cursor, self.top, block);
     }
 
-    fn log_allocation(&self, code: &mut InstrSeqBuilder, locals: &mut ModuleLocals, block: [Operand; 2]) {
+    fn log_allocation(
+        &self,
+        code: &mut InstrSeqBuilder,
+        locals: &mut ModuleLocals,
+        block: [Operand; 2],
+    ) {
         block[0].skip_if_zero(code);
         self.event(code, |code| self.write_allocation(code, locals, &block));
     }
 
     /// Both halves are published together, so that a run cannot be stopped between them.
-    fn log_reallocation(&self, code: &mut InstrSeqBuilder, locals: &mut ModuleLocals, old: Operand, new: [Operand; 2]) {
+    fn log_reallocation(
+        &self,
+        code: &mut InstrSeqBuilder,
+        locals: &mut ModuleLocals,
+        old: Operand,
+        new: [Operand; 2],
+    ) {
         let [address, size] = new;
         let failed = code.id();
         address.push_is_zero(code);

@@ -2,13 +2,13 @@
 
 use walrus::ir::{BinaryOp, LoadKind, MemArg, StoreKind, UnaryOp, Value};
 use walrus::{
-    CompositeType, ConstExpr, FunctionBuilder, FunctionId, FunctionType, GlobalId, InstrSeqBuilder, LocalId, MemoryId,
-    Module, ModuleLocals, ModuleTypes, TypeId, ValType,
+    CompositeType, ConstExpr, FunctionBuilder, FunctionId, FunctionType, GlobalId, InstrSeqBuilder,
+    LocalId, MemoryId, Module, ModuleLocals, ModuleTypes, TypeId, ValType,
 };
 
 use super::log_memory::{
-    BYTES, CURSOR, HOOK_MODULE, HOOK_NAME, LOG_FULL, MEMORY_EXPORT, PAGE_BYTES, REENTERED_NAME, STACK_START,
-    own_hook_module,
+    BYTES, CURSOR, HOOK_MODULE, HOOK_NAME, LOG_FULL, MEMORY_EXPORT, PAGE_BYTES, REENTERED_NAME,
+    STACK_START, own_hook_module,
 };
 use super::{Embedding, Host};
 use crate::record::event;
@@ -42,7 +42,10 @@ pub struct Operand {
 
 impl Operand {
     pub fn new(locals: &mut ModuleLocals, ty: ValType) -> Self {
-        Self { local: locals.add(ty), wide: ty == ValType::I64 }
+        Self {
+            local: locals.add(ty),
+            wide: ty == ValType::I64,
+        }
     }
 
     pub fn push_as_i64(self, code: &mut InstrSeqBuilder) {
@@ -60,14 +63,21 @@ impl Operand {
     }
 
     pub fn push_is_zero(self, code: &mut InstrSeqBuilder) {
-        code.local_get(self.local).unop(if self.wide { UnaryOp::I64Eqz } else { UnaryOp::I32Eqz });
+        code.local_get(self.local).unop(if self.wide {
+            UnaryOp::I64Eqz
+        } else {
+            UnaryOp::I32Eqz
+        });
     }
 }
 
 /// The type of a host's function. Walrus may offer one that only looks alike, from a recursion group.
 fn plain_type(types: &mut ModuleTypes, results: &[ValType]) -> TypeId {
     let offered = types.add(&[], results);
-    if types.rec_group_for_type(offered).is_none_or(|group| group.types.len() == 1) {
+    if types
+        .rec_group_for_type(offered)
+        .is_none_or(|group| group.types.len() == 1)
+    {
         return offered;
     }
     let signature = CompositeType::Function(FunctionType::new([].into(), results.into()));
@@ -75,22 +85,34 @@ fn plain_type(types: &mut ModuleTypes, results: &[ValType]) -> TypeId {
 }
 
 fn at(offset: u32) -> MemArg {
-    MemArg { align: WORD, offset: offset.into() }
+    MemArg {
+        align: WORD,
+        offset: offset.into(),
+    }
 }
 
 impl Log {
     pub fn add_to(module: &mut Module, embedding: Embedding, original: &[u8]) -> Self {
         let pages = u64::from(BYTES / PAGE_BYTES);
-        let memory =
-            module.memories.add_local(embedding == Embedding::Hosted(Host::Node), false, pages, Some(pages), None);
+        let memory = module.memories.add_local(
+            embedding == Embedding::Hosted(Host::Node),
+            false,
+            pages,
+            Some(pages),
+            None,
+        );
         module.exports.add(MEMORY_EXPORT, memory);
-        let from =
-            if embedding == Embedding::Hosted(Host::Rust) { own_hook_module(original) } else { HOOK_MODULE.to_owned() };
+        let from = if embedding == Embedding::Hosted(Host::Rust) {
+            own_hook_module(original)
+        } else {
+            HOOK_MODULE.to_owned()
+        };
         let mut import = |name, results: &[ValType]| {
             let ty = plain_type(&mut module.types, results);
             module.add_import_func(&from, name, ty).0
         };
-        let is_reentered = matches!(embedding, Embedding::Hosted(_)).then(|| import(REENTERED_NAME, &[ValType::I32]));
+        let is_reentered = matches!(embedding, Embedding::Hosted(_))
+            .then(|| import(REENTERED_NAME, &[ValType::I32]));
         let flush = if let Embedding::Component { .. } = embedding {
             let mut builder = FunctionBuilder::new(&mut module.types, &[], &[]);
             builder.func_body().i32_const(1).memory_grow(memory).drop();
@@ -100,7 +122,11 @@ impl Log {
         };
         let publishes_atomically =
             PUBLISH_ATOMICALLY && !matches!(embedding, Embedding::Hosted(Host::Rust | Host::Page));
-        let mut global = || module.globals.add_local(ValType::I32, true, false, ConstExpr::Value(Value::I32(0)));
+        let mut global = || {
+            module
+                .globals
+                .add_local(ValType::I32, true, false, ConstExpr::Value(Value::I32(0)))
+        };
         Self {
             memory,
             flush,
@@ -122,9 +148,13 @@ impl Log {
 
     /// Writes `site` into a function's slot, and gives its callee the next slot.
     pub fn push_frame(&self, code: &mut InstrSeqBuilder, slot: LocalId, site: u32) {
-        code.local_get(slot).i32_const(event::header(event::FRAME, site) as i32);
+        code.local_get(slot)
+            .i32_const(event::header(event::FRAME, site) as i32);
         self.store(code, STACK_START);
-        code.local_get(slot).i32_const(WORD as i32).binop(BinaryOp::I32Add).global_set(self.stack_top);
+        code.local_get(slot)
+            .i32_const(WORD as i32)
+            .binop(BinaryOp::I32Add)
+            .global_set(self.stack_top);
     }
 
     /// Starts an event.
@@ -137,23 +167,42 @@ impl Log {
     /// Publishes the event, and calls the host if the log is full.
     pub fn commit(&self, code: &mut InstrSeqBuilder, cursor: LocalId) {
         self.publish(code, cursor);
-        code.local_get(cursor).i32_const(LOG_FULL as i32).binop(BinaryOp::I32GeU);
+        code.local_get(cursor)
+            .i32_const(LOG_FULL as i32)
+            .binop(BinaryOp::I32GeU);
         code.if_else(None, |full| _ = full.call(self.flush), |_| {});
     }
 
     pub fn publish(&self, code: &mut InstrSeqBuilder, cursor: LocalId) {
         code.i32_const(0).local_get(cursor);
-        code.store(self.memory, StoreKind::I32 { atomic: self.publishes_atomically }, at(CURSOR));
+        code.store(
+            self.memory,
+            StoreKind::I32 {
+                atomic: self.publishes_atomically,
+            },
+            at(CURSOR),
+        );
     }
 
     pub fn write_free(&self, code: &mut InstrSeqBuilder, cursor: LocalId, address: Operand) {
-        let tag = if address.wide { event::FREE_WIDE } else { event::FREE };
+        let tag = if address.wide {
+            event::FREE_WIDE
+        } else {
+            event::FREE
+        };
         code.local_get(cursor).i32_const(tag as i32);
         self.write_record(code, cursor, &[address]);
     }
 
-    pub fn write_notice(&self, code: &mut InstrSeqBuilder, cursor: LocalId, kind: u32, value: Operand) {
-        code.local_get(cursor).i32_const(event::header(event::NOTICE, kind) as i32);
+    pub fn write_notice(
+        &self,
+        code: &mut InstrSeqBuilder,
+        cursor: LocalId,
+        kind: u32,
+        value: Operand,
+    ) {
+        code.local_get(cursor)
+            .i32_const(event::header(event::NOTICE, kind) as i32);
         self.write_record(code, cursor, &[value]);
     }
 
@@ -188,14 +237,24 @@ impl Log {
     }
 
     /// A block is its address and its size, or a 64-bit size alone.
-    pub fn write_block(&self, code: &mut InstrSeqBuilder, cursor: LocalId, top: LocalId, block: &[Operand]) {
+    pub fn write_block(
+        &self,
+        code: &mut InstrSeqBuilder,
+        cursor: LocalId,
+        top: LocalId,
+        block: &[Operand],
+    ) {
         let tag = match block {
             [_] => event::COUNT,
             _ if block.iter().any(|operand| operand.wide) => event::ALLOCATE_WIDE,
             _ => event::ALLOCATE,
         };
-        code.local_get(cursor).local_get(top).i32_const((event::TAG_BITS - WORD.ilog2()) as i32);
-        code.binop(BinaryOp::I32Shl).i32_const(tag as i32).binop(BinaryOp::I32Or);
+        code.local_get(cursor)
+            .local_get(top)
+            .i32_const((event::TAG_BITS - WORD.ilog2()) as i32);
+        code.binop(BinaryOp::I32Shl)
+            .i32_const(tag as i32)
+            .binop(BinaryOp::I32Or);
         self.write_record(code, cursor, block);
     }
 
@@ -238,7 +297,9 @@ impl Log {
             code.local_get(above).i32_const(0);
             self.store(code, STACK_START - WORD);
             advance(code, cursor, WORD);
-            code.local_get(above).i32_const(WORD as i32).binop(BinaryOp::I32Sub);
+            code.local_get(above)
+                .i32_const(WORD as i32)
+                .binop(BinaryOp::I32Sub);
             read_frame(code);
             code.br_if(again);
         };
@@ -267,5 +328,8 @@ impl Log {
 }
 
 fn advance(code: &mut InstrSeqBuilder, cursor: LocalId, bytes: u32) {
-    code.local_get(cursor).i32_const(bytes as i32).binop(BinaryOp::I32Add).local_set(cursor);
+    code.local_get(cursor)
+        .i32_const(bytes as i32)
+        .binop(BinaryOp::I32Add)
+        .local_set(cursor);
 }

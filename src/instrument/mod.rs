@@ -99,7 +99,11 @@ pub struct CallSite {
 
 impl CallSite {
     fn new(offset: u32, kind: SiteKind) -> Self {
-        Self { offset, implied: None, kind }
+        Self {
+            offset,
+            implied: None,
+            kind,
+        }
     }
 }
 
@@ -140,11 +144,17 @@ pub fn instrument(
         "this module was already rewritten by memprofile; pass the original"
     );
     let mut strategy = Strategy::choose(layout, options)?;
-    if let Some(reason) = strategy.allocator.frees_unseen.filter(|_| options.watches_leaks) {
-        bail!("leaks cannot be found, since {reason}. `memprofile summary` shows what it allocates");
+    if let Some(reason) = strategy
+        .allocator
+        .frees_unseen
+        .filter(|_| options.watches_leaks)
+    {
+        bail!(
+            "leaks cannot be found, since {reason}. `memprofile summary` shows what it allocates"
+        );
     }
-    let watches_leaks =
-        options.watches_leaks || options.watches_leaks_if_able && strategy.allocator.frees_unseen.is_none();
+    let watches_leaks = options.watches_leaks
+        || options.watches_leaks_if_able && strategy.allocator.frees_unseen.is_none();
     // Another host prints its own stack traces, where we would map ours back.
     let is_hosted = matches!(embedding, Embedding::Hosted(_));
     let spelled_out = embed::spell_out_type_groups(layout.bytes);
@@ -161,7 +171,10 @@ pub fn instrument(
         .context("the module cannot be rewritten; build it without the feature named here")?;
     if let Some(counted) = strategy.counted {
         let counter = counted::add(&mut module, counted);
-        strategy.allocator.hooks.insert(counter.index() as u32, Operation::Count { size: 0 }.into());
+        strategy
+            .allocator
+            .hooks
+            .insert(counter.index() as u32, Operation::Count { size: 0 }.into());
     }
 
     let allocator = &strategy.allocator;
@@ -181,7 +194,10 @@ pub fn instrument(
         embedding,
         &mut plan,
         &log,
-        roots.iter().map(|roots| roots.copy_all).chain([watch.report_memory]),
+        roots
+            .iter()
+            .map(|roots| roots.copy_all)
+            .chain([watch.report_memory]),
     );
     let sites = match &strategy.go {
         Some(tables) => go::add(&mut module, &graph.ids, layout, tables, &log)?,
@@ -192,7 +208,14 @@ pub fn instrument(
 
     let (bytes, offsets) = offsets::emit(module, embedding);
     let heap = roots.map(|roots| strategy.describe_heap(roots.layout));
-    Ok(Instrumented { bytes, manifest: Manifest { heap, ..strategy.manifest(sites) }, offsets })
+    Ok(Instrumented {
+        bytes,
+        manifest: Manifest {
+            heap,
+            ..strategy.manifest(sites)
+        },
+        offsets,
+    })
 }
 
 /// Whether a function's name is that of a known allocator.

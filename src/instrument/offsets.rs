@@ -26,12 +26,20 @@ impl OffsetMap {
     /// The original offset for a frame of the rewritten module. None for a function that we added.
     pub fn original(&self, layout: &Layout, function: u32, offset: Option<u32>) -> Option<u32> {
         let body = layout.body(function.checked_sub(self.added_imports)?)?;
-        let pairs = self.steps.iter().scan((0, 0), |pair: &mut (u32, u32), step| {
-            *pair = (pair.0.wrapping_add(step.0), pair.1.wrapping_add(step.1));
-            Some(*pair)
-        });
+        let pairs = self
+            .steps
+            .iter()
+            .scan((0, 0), |pair: &mut (u32, u32), step| {
+                *pair = (pair.0.wrapping_add(step.0), pair.1.wrapping_add(step.1));
+                Some(*pair)
+            });
         let nearest = offset.and_then(|offset| pairs.take_while(|pair| pair.0 <= offset).last());
-        Some(nearest.map(|pair| pair.1).filter(|original| body.contains(original)).unwrap_or(body.start))
+        Some(
+            nearest
+                .map(|pair| pair.1)
+                .filter(|original| body.contains(original))
+                .unwrap_or(body.start),
+        )
     }
 }
 
@@ -39,12 +47,15 @@ impl OffsetMap {
 pub fn never_traps(instruction: &Instr) -> bool {
     use BinaryOp::{I32DivS, I32DivU, I32RemS, I32RemU, I64DivS, I64DivU, I64RemS, I64RemU};
     match instruction {
-        Instr::Binop(binary) => {
-            !matches!(binary.op, I32DivS | I32DivU | I32RemS | I32RemU | I64DivS | I64DivU | I64RemS | I64RemU)
-        }
-        Instr::LocalGet(_) | Instr::LocalSet(_) | Instr::LocalTee(_) | Instr::GlobalGet(_) | Instr::GlobalSet(_) => {
-            true
-        }
+        Instr::Binop(binary) => !matches!(
+            binary.op,
+            I32DivS | I32DivU | I32RemS | I32RemU | I64DivS | I64DivU | I64RemS | I64RemU
+        ),
+        Instr::LocalGet(_)
+        | Instr::LocalSet(_)
+        | Instr::LocalTee(_)
+        | Instr::GlobalGet(_)
+        | Instr::GlobalSet(_) => true,
         Instr::Block(_) | Instr::Loop(_) | Instr::IfElse(_) | Instr::Br(_) | Instr::BrIf(_) => true,
         Instr::Const(_) | Instr::Drop(_) | Instr::Select(_) => true,
         _ => false,
@@ -56,8 +67,16 @@ pub fn emit(mut module: Module, embedding: Embedding) -> (Vec<u8>, OffsetMap) {
     module.customs.add(Listener(Arc::clone(&map)));
     let bytes = module.emit_wasm();
     drop(module);
-    let steps = Arc::into_inner(map).and_then(OnceLock::into_inner).unwrap_or_default();
-    (bytes, OffsetMap { steps, added_imports: (embedding == Embedding::Alone).into() })
+    let steps = Arc::into_inner(map)
+        .and_then(OnceLock::into_inner)
+        .unwrap_or_default();
+    (
+        bytes,
+        OffsetMap {
+            steps,
+            added_imports: (embedding == Embedding::Alone).into(),
+        },
+    )
 }
 
 /// Walrus tells only custom sections where instructions went.
@@ -75,7 +94,10 @@ impl CustomSection for Listener {
 
     fn apply_code_transform(&mut self, transform: &CodeTransform) {
         // Functions and instructions keep their order, so both sides rise together.
-        let pairs = transform.instruction_map.iter().map(|(original, rewritten)| (*rewritten as u32, original.data()));
+        let pairs = transform
+            .instruction_map
+            .iter()
+            .map(|(original, rewritten)| (*rewritten as u32, original.data()));
         let steps = pairs.scan((0, 0), |last: &mut (u32, u32), pair| {
             let step = (pair.0.wrapping_sub(last.0), pair.1.wrapping_sub(last.1));
             *last = pair;

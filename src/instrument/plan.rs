@@ -49,42 +49,93 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(graph: &CallGraph, allocator: &Allocator, traces_frees: bool, is_inlined: &dyn Fn(u32) -> bool) -> Self {
+    pub fn new(
+        graph: &CallGraph,
+        allocator: &Allocator,
+        traces_frees: bool,
+        is_inlined: &dyn Fn(u32) -> bool,
+    ) -> Self {
         let is_allocator = |node: Node| allocator.hooks.contains_key(&(node as u32));
         let outside = graph.outside(&allocator.hooks);
-        let all_hooks = allocator.hooks.iter().map(|(&function, &role)| (function as Node, role));
-        let outermost: Vec<_> = all_hooks.filter(|&(function, role)| outside[function] || role.counts_nested).collect();
+        let all_hooks = allocator
+            .hooks
+            .iter()
+            .map(|(&function, &role)| (function as Node, role));
+        let outermost: Vec<_> = all_hooks
+            .filter(|&(function, role)| outside[function] || role.counts_nested)
+            .collect();
 
         let callers = graph.callers();
         // A free that counts inside an allocator has no stack of the program's to go by.
         let traces_free = |role: &Role| {
             traces_frees
                 && !role.counts_nested
-                && matches!(role.operation, Operation::Free { .. } | Operation::Reallocate { .. })
+                && matches!(
+                    role.operation,
+                    Operation::Free { .. } | Operation::Reallocate { .. }
+                )
         };
-        let allocating =
-            outermost.iter().filter(|hook| hook.1.operation.allocates() || traces_free(&hook.1)).map(|hook| hook.0);
+        let allocating = outermost
+            .iter()
+            .filter(|hook| hook.1.operation.allocates() || traces_free(&hook.1))
+            .map(|hook| hook.0);
         let leads_on = |node: Node| outside[node] && !is_allocator(node);
-        let mut allocates = reach(&callers, allocating.clone().flat_map(|hook| callers[hook].clone()), leads_on);
+        let mut allocates = reach(
+            &callers,
+            allocating.clone().flat_map(|hook| callers[hook].clone()),
+            leads_on,
+        );
         for (node, allocates) in allocates.iter_mut().enumerate() {
             *allocates &= leads_on(node);
         }
         allocating.for_each(|hook| allocates[hook] = true);
 
-        let inside = reach(&graph.callees, outermost.iter().flat_map(|hook| graph.callees[hook.0].clone()), |_| true);
-        let exposed: Vec<_> =
-            allocator.inner.iter().map(|&function| function as Node).filter(|&function| outside[function]).collect();
+        let inside = reach(
+            &graph.callees,
+            outermost
+                .iter()
+                .flat_map(|hook| graph.callees[hook.0].clone()),
+            |_| true,
+        );
+        let exposed: Vec<_> = allocator
+            .inner
+            .iter()
+            .map(|&function| function as Node)
+            .filter(|&function| outside[function])
+            .collect();
         // These are the functions that ask whether a hook is running.
-        let growers =
-            (0..graph.ids.len()).filter(|&function| leads_on(function) && graph.bodies[function].grows_memory);
-        let asking = outermost.iter().map(|hook| hook.0).chain(exposed.iter().copied()).chain(growers);
-        let around = reach(&callers, asking.flat_map(|function| callers[function].clone()), |_| true);
+        let growers = (0..graph.ids.len())
+            .filter(|&function| leads_on(function) && graph.bodies[function].grows_memory);
+        let asking = outermost
+            .iter()
+            .map(|hook| hook.0)
+            .chain(exposed.iter().copied())
+            .chain(growers);
+        let around = reach(
+            &callers,
+            asking.flat_map(|function| callers[function].clone()),
+            |_| true,
+        );
         let hooks = outermost.iter().map(|&(function, role)| {
-            (function, Hook { role, traces_free: traces_free(&role), nests: inside[function] || around[function] })
+            (
+                function,
+                Hook {
+                    role,
+                    traces_free: traces_free(&role),
+                    nests: inside[function] || around[function],
+                },
+            )
         });
 
         let steps = vec![Vec::new(); graph.ids.len()];
-        let mut plan = Self { sites: Vec::new(), steps, hooks: hooks.collect(), allocates, outside, exposed };
+        let mut plan = Self {
+            sites: Vec::new(),
+            steps,
+            hooks: hooks.collect(),
+            allocates,
+            outside,
+            exposed,
+        };
         plan.choose_steps(graph, is_inlined);
         plan.restore_inside_allocators(graph, &inside);
         plan
@@ -94,7 +145,10 @@ impl Plan {
     fn restore_inside_allocators(&mut self, graph: &CallGraph, inside: &[bool]) {
         let has_steps = |node: Node| self.allocates[node] && !self.hooks.contains_key(&node);
         let moves_top: Vec<_> = (0..graph.callees.len())
-            .map(|node| has_steps(node) || node >= graph.ids.len() && graph.callees[node].iter().any(|&f| has_steps(f)))
+            .map(|node| {
+                has_steps(node)
+                    || node >= graph.ids.len() && graph.callees[node].iter().any(|&f| has_steps(f))
+            })
             .collect();
         for (function, body) in graph.bodies.iter().enumerate() {
             if (inside[function] || self.hooks.contains_key(&function)) && !has_steps(function) {
@@ -109,14 +163,30 @@ impl Plan {
         let loses_frame = |call: &Call| call.is_tail && !ends_soon[call.target];
         // A function that ends such a call in its place must put the top back for it.
         let tail_callees = |node: Node| match graph.bodies.get(node) {
-            Some(body) => body.calls.iter().filter(|call| loses_frame(call)).map(|call| call.target).collect(),
+            Some(body) => body
+                .calls
+                .iter()
+                .filter(|call| loses_frame(call))
+                .map(|call| call.target)
+                .collect(),
             None => graph.callees[node].clone(),
         };
         let in_table = (0..graph.ids.len()).filter(|&function| graph.is_in_hosts_table[function]);
-        let resets = reach(&(0..graph.callees.len()).map(tail_callees).collect::<Vec<_>>(), in_table, |_| true);
+        let resets = reach(
+            &(0..graph.callees.len())
+                .map(tail_callees)
+                .collect::<Vec<_>>(),
+            in_table,
+            |_| true,
+        );
         let mut entered_unseen = graph.is_entry.clone();
         entered_unseen.resize(graph.callees.len(), true);
-        for call in graph.bodies.iter().flat_map(|body| &body.calls).filter(|call| loses_frame(call)) {
+        for call in graph
+            .bodies
+            .iter()
+            .flat_map(|body| &body.calls)
+            .filter(|call| loses_frame(call))
+        {
             entered_unseen[call.target] = true;
         }
 
@@ -126,18 +196,30 @@ impl Plan {
             if !self.allocates[function] || self.hooks.contains_key(&function) {
                 continue;
             }
-            let calls: Vec<_> = body.calls.iter().filter(|call| self.allocates[call.target]).collect();
+            let calls: Vec<_> = body
+                .calls
+                .iter()
+                .filter(|call| self.allocates[call.target])
+                .collect();
             // Folding a call made by inlined code would drop the inlined function from the stack.
             let folds = |call: &Call| call.target == function && !is_inlined(call.offset);
-            let shares: Vec<_> = calls.iter().map(|call| loses_frame(call) || folds(call)).collect();
-            let pops = shares.contains(&true) && body.handlers.is_none() && !body.calls.iter().any(|call| call.is_tail);
+            let shares: Vec<_> = calls
+                .iter()
+                .map(|call| loses_frame(call) || folds(call))
+                .collect();
+            let pops = shares.contains(&true)
+                && body.handlers.is_none()
+                && !body.calls.iter().any(|call| call.is_tail);
             let is_implied = shares == [false] && !entered_unseen[function];
 
             for (call, shares) in calls.into_iter().zip(shares) {
                 let site = self.sites.len() as u32;
                 if !shares {
-                    let kind =
-                        if self.hooks.contains_key(&call.target) { SiteKind::AllocatorCall } else { SiteKind::Call };
+                    let kind = if self.hooks.contains_key(&call.target) {
+                        SiteKind::AllocatorCall
+                    } else {
+                        SiteKind::Call
+                    };
                     self.sites.push(CallSite::new(call.offset, kind));
                     targets.push(call.target);
                 }
@@ -149,7 +231,11 @@ impl Plan {
                 } else if pops {
                     Some(Step::PushAndPop(site))
                 } else {
-                    Some(if resets[function] { Step::PushAndReset(site) } else { Step::Push(site) })
+                    Some(if resets[function] {
+                        Step::PushAndReset(site)
+                    } else {
+                        Step::Push(site)
+                    })
                 };
                 self.steps[function].extend(step.map(|step| (call.offset, step)));
             }
@@ -167,12 +253,17 @@ impl Plan {
             let ends_next = |function: Node| {
                 self.hooks.contains_key(&function)
                     || !self.allocates[function]
-                    || graph.bodies[function].calls.iter().all(|call| !call.is_tail || ends[call.target])
+                    || graph.bodies[function]
+                        .calls
+                        .iter()
+                        .all(|call| !call.is_tail || ends[call.target])
             };
             let next: Vec<_> = (0..functions).map(ends_next).collect();
             ends[..functions].copy_from_slice(&next);
             for (ends, members) in ends.iter_mut().zip(&graph.callees).skip(functions) {
-                *ends = members.iter().all(|&member| next.get(member).is_none_or(|&ends| ends));
+                *ends = members
+                    .iter()
+                    .all(|&member| next.get(member).is_none_or(|&ends| ends));
             }
         }
         ends

@@ -59,15 +59,22 @@ impl Operation {
     }
 
     pub fn allocates(self) -> bool {
-        !matches!(self, Self::NoteSize { .. } | Self::Free { .. } | Self::FreeRange { .. } | Self::FreeIfLive { .. })
+        !matches!(
+            self,
+            Self::NoteSize { .. }
+                | Self::Free { .. }
+                | Self::FreeRange { .. }
+                | Self::FreeIfLive { .. }
+        )
     }
 
     pub fn word(self) -> &'static str {
         match self {
             Self::Allocate { count: Some(_), .. } => "calloc",
-            Self::Reallocate { .. } | Self::Resize { .. } | Self::NoteSize { .. } | Self::ResizeAsNoted { .. } => {
-                "realloc"
-            }
+            Self::Reallocate { .. }
+            | Self::Resize { .. }
+            | Self::NoteSize { .. }
+            | Self::ResizeAsNoted { .. } => "realloc",
             _ if self.allocates() => "malloc",
             _ => "free",
         }
@@ -79,8 +86,15 @@ impl Operation {
             Self::Allocate { size, count } => [size].into_iter().chain(count).collect(),
             Self::AllocateInto { out: other, size }
             | Self::Reallocate { old: other, size }
-            | Self::FreeRange { address: other, size } => vec![size, other],
-            Self::Resize { address, old_size, size } => vec![size, old_size, address],
+            | Self::FreeRange {
+                address: other,
+                size,
+            } => vec![size, other],
+            Self::Resize {
+                address,
+                old_size,
+                size,
+            } => vec![size, old_size, address],
             Self::NoteSize { size: only }
             | Self::ResizeAsNoted { address: only }
             | Self::Count { size: only }
@@ -94,7 +108,9 @@ impl Operation {
     /// Whether a function of this type can be doing this.
     pub fn fits(self, signature: &FuncType) -> bool {
         let is_integer = |ty: &ValType| matches!(ty, ValType::I32 | ValType::I64);
-        self.parameters().into_iter().all(|position| signature.params().get(position).is_some_and(is_integer))
+        self.parameters()
+            .into_iter()
+            .all(|position| signature.params().get(position).is_some_and(is_integer))
             && (!self.allocates()
                 || matches!(self, Self::ResizeAsNoted { .. })
                 || matches!(signature.results(), [result] if is_integer(result)))
@@ -116,6 +132,12 @@ pub struct Role {
 
 impl From<Operation> for Role {
     fn from(operation: Operation) -> Self {
-        Self { operation, bias: 0, size_bias: 0, counts_nested: false, is_collected: false }
+        Self {
+            operation,
+            bias: 0,
+            size_bias: 0,
+            counts_nested: false,
+            is_collected: false,
+        }
     }
 }

@@ -10,7 +10,8 @@ use walrus::{FunctionBuilder, FunctionId, GlobalId, InstrSeqBuilder, Module, Val
 
 use super::edit::{each_instruction, push_memory_bytes};
 use super::log_memory::{
-    COPIES_START, COPY_BYTES, FIRST_GLOBAL, HEAP_EXPORT, HEAP_SIZE, MOST_COPIES, STACK_LOWEST, STACK_TOP,
+    COPIES_START, COPY_BYTES, FIRST_GLOBAL, HEAP_EXPORT, HEAP_SIZE, MOST_COPIES, STACK_LOWEST,
+    STACK_TOP,
 };
 use super::log_writer::Log;
 
@@ -39,11 +40,15 @@ pub struct Roots {
 }
 
 pub fn names_stack_pointer(name: &Option<String>) -> bool {
-    name.as_ref().is_some_and(|name| name.ends_with("__stack_pointer"))
+    name.as_ref()
+        .is_some_and(|name| name.ends_with("__stack_pointer"))
 }
 
 fn at(slot: u32) -> MemArg {
-    MemArg { align: COPY_BYTES, offset: (COPIES_START + slot * COPY_BYTES).into() }
+    MemArg {
+        align: COPY_BYTES,
+        offset: (COPIES_START + slot * COPY_BYTES).into(),
+    }
 }
 
 const WHOLE: StoreKind = StoreKind::I64 { atomic: false };
@@ -51,49 +56,88 @@ const WHOLE: StoreKind = StoreKind::I64 { atomic: false };
 pub fn add(module: &mut Module, log: &Log) -> Roots {
     let ours = [log.stack_top, log.in_allocator, log.noted_size];
     let is_integer = |ty| matches!(ty, ValType::I32 | ValType::I64);
-    let all =
-        module.globals.iter().filter(|global| global.mutable && is_integer(global.ty) && !ours.contains(&global.id()));
+    let all = module
+        .globals
+        .iter()
+        .filter(|global| global.mutable && is_integer(global.ty) && !ours.contains(&global.id()));
     let mut globals: Vec<_> = all.collect();
-    let has_unseen_roots = module.memories.len() > 2 || globals.len() > (MOST_COPIES - FIRST_GLOBAL) as usize;
+    let has_unseen_roots =
+        module.memories.len() > 2 || globals.len() > (MOST_COPIES - FIRST_GLOBAL) as usize;
     globals.truncate((MOST_COPIES - FIRST_GLOBAL) as usize);
     // A stripped module has it first. Another global in that place does no harm, unless it only ever falls.
-    let first = globals.first().filter(|global| global.id().index() == 0).map(|_| 0);
-    let stack_pointer = globals.iter().position(|global| names_stack_pointer(&global.name)).or(first);
-    let heap = module.memories.iter().find(|memory| memory.id() != log.memory);
+    let first = globals
+        .first()
+        .filter(|global| global.id().index() == 0)
+        .map(|_| 0);
+    let stack_pointer = globals
+        .iter()
+        .position(|global| names_stack_pointer(&global.name))
+        .or(first);
+    let heap = module
+        .memories
+        .iter()
+        .find(|memory| memory.id() != log.memory);
     let layout = HeapLayout {
         is_64_bit: heap.is_some_and(|memory| memory.memory64),
-        globals: globals.iter().map(|global| (global.id().index() as u32, global.name.clone())).collect(),
+        globals: globals
+            .iter()
+            .map(|global| (global.id().index() as u32, global.name.clone()))
+            .collect(),
         stack_pointer,
         has_unseen_roots,
         ..HeapLayout::default()
     };
-    let copier =
-        Copier { log, globals: globals.iter().map(|global| (global.id(), global.ty)).collect(), stack_pointer };
+    let copier = Copier {
+        log,
+        globals: globals
+            .iter()
+            .map(|global| (global.id(), global.ty))
+            .collect(),
+        stack_pointer,
+    };
     if let Some(heap) = heap.map(|memory| memory.id()) {
         module.exports.add(HEAP_EXPORT, heap);
     }
     module.funcs.par_iter_local_mut().for_each(|(_, function)| {
         each_instruction(function, |code, instruction, position| {
-            let changed =
-                if let Instr::GlobalSet(GlobalSet { global }) = instruction { copier.position(global) } else { None };
+            let changed = if let Instr::GlobalSet(GlobalSet { global }) = instruction {
+                copier.position(global)
+            } else {
+                None
+            };
             code.instrs_mut().push((instruction, position));
-            changed.into_iter().for_each(|position| copier.copy(code, position));
+            changed
+                .into_iter()
+                .for_each(|position| copier.copy(code, position));
         });
     });
 
     let mut builder = FunctionBuilder::new(&mut module.types, &[], &[]);
     let code = &mut builder.func_body();
-    for slot in stack_pointer.map(|_| [STACK_TOP, STACK_LOWEST]).into_iter().flatten() {
+    for slot in stack_pointer
+        .map(|_| [STACK_TOP, STACK_LOWEST])
+        .into_iter()
+        .flatten()
+    {
         copier.push(code.i32_const(0), stack_pointer.unwrap_or(0));
         code.store(log.memory, WHOLE, at(slot));
     }
     (0..copier.globals.len()).for_each(|position| copier.copy(code, position));
-    Roots { layout, copy_all: builder.finish(Vec::new(), &mut module.funcs) }
+    Roots {
+        layout,
+        copy_all: builder.finish(Vec::new(), &mut module.funcs),
+    }
 }
 
 /// Copies the size of the guest's first memory.
 pub fn copy_heap_size(code: &mut InstrSeqBuilder, module: &Module, log: &Log) {
-    let Some(heap) = module.memories.iter().find(|memory| memory.id() != log.memory) else { return };
+    let Some(heap) = module
+        .memories
+        .iter()
+        .find(|memory| memory.id() != log.memory)
+    else {
+        return;
+    };
     push_memory_bytes(code.i32_const(0), heap);
     code.store(log.memory, WHOLE, at(HEAP_SIZE));
 }
@@ -107,7 +151,9 @@ struct Copier<'a> {
 
 impl Copier<'_> {
     fn position(&self, global: GlobalId) -> Option<usize> {
-        self.globals.binary_search_by_key(&global, |entry| entry.0).ok()
+        self.globals
+            .binary_search_by_key(&global, |entry| entry.0)
+            .ok()
     }
 
     fn push(&self, code: &mut InstrSeqBuilder, position: usize) {
@@ -125,9 +171,17 @@ impl Copier<'_> {
             code.i32_const(0);
             for _ in 0..2 {
                 self.push(code, position);
-                code.i32_const(0).load(self.log.memory, LoadKind::I64 { atomic: false }, at(STACK_LOWEST));
+                code.i32_const(0).load(
+                    self.log.memory,
+                    LoadKind::I64 { atomic: false },
+                    at(STACK_LOWEST),
+                );
             }
-            code.binop(BinaryOp::I64LtU).select(None).store(self.log.memory, WHOLE, at(STACK_LOWEST));
+            code.binop(BinaryOp::I64LtU).select(None).store(
+                self.log.memory,
+                WHOLE,
+                at(STACK_LOWEST),
+            );
         }
     }
 }

@@ -17,24 +17,38 @@ pub struct Strategy {
 
 impl Strategy {
     pub fn choose(layout: &Layout, options: &Options) -> Result<Self> {
-        let mut strategy = Self { allocator: Allocator::default(), counted: None, go: None };
+        let mut strategy = Self {
+            allocator: Allocator::default(),
+            counted: None,
+            go: None,
+        };
         let allocator = &mut strategy.allocator;
         if options.counts_growth {
             strategy.counted = Some(Counted::Growth);
             allocator.frees_unseen = Some("--memory-grow counts pages, which are never freed");
-            allocator.notes.push("these figures are growth of linear memory, not allocations".to_owned());
+            allocator
+                .notes
+                .push("these figures are growth of linear memory, not allocations".to_owned());
         } else if !options.allocators.is_empty() {
             *allocator = Allocator::named(layout, &options.allocators)?;
         } else if let Some(tables) = GoTables::find(layout)? {
             strategy.go = Some(tables);
-            (allocator.basis, allocator.frees_unseen) =
-                ("Go's own tables", Some("Go's collector frees without a call that can be seen"));
+            (allocator.basis, allocator.frees_unseen) = (
+                "Go's own tables",
+                Some("Go's collector frees without a call that can be seen"),
+            );
         } else {
             *allocator = Allocator::search(layout);
-            let creates = |function| layout.body(function).is_some_and(|body| layout.creates_objects(body.start));
-            if layout.has_object_types() && layout.defined_functions().into_par_iter().any(creates) {
+            let creates = |function| {
+                layout
+                    .body(function)
+                    .is_some_and(|body| layout.creates_objects(body.start))
+            };
+            if layout.has_object_types() && layout.defined_functions().into_par_iter().any(creates)
+            {
                 strategy.counted = Some(Counted::Objects);
-                allocator.frees_unseen = Some("the engine's collector frees without a call that can be seen");
+                allocator.frees_unseen =
+                    Some("the engine's collector frees without a call that can be seen");
                 allocator.notes.push(
                     "the sizes of objects are estimates: the sum of their fields, with 4 bytes for a reference"
                         .to_owned(),
@@ -62,7 +76,12 @@ impl Strategy {
             .iter()
             .flat_map(|tables| go::allocator_functions(layout, tables))
             .map(|function| (function, "malloc"));
-        self.allocator.hooks.iter().map(|(&function, role)| (function, role.operation.word())).chain(go).collect()
+        self.allocator
+            .hooks
+            .iter()
+            .map(|(&function, role)| (function, role.operation.word()))
+            .chain(go)
+            .collect()
     }
 
     /// How those functions were found.
@@ -72,18 +91,28 @@ impl Strategy {
 
     /// The toolchain's name and how to build with lines, if the allocator gives it away.
     pub fn toolchain(&self, layout: &Layout) -> Option<(&'static str, &'static str)> {
-        let names: Vec<_> = self.allocator.hooks.keys().filter_map(|&function| layout.name(function)).collect();
+        let names: Vec<_> = self
+            .allocator
+            .hooks
+            .keys()
+            .filter_map(|&function| layout.name(function))
+            .collect();
         match (&self.go, self.counted) {
             (Some(_), _) => Some(("Go", "")),
             (_, Some(Counted::Objects)) => Some(("wasm-gc", "build with names and a source map")),
-            _ => toolchains::knowing(&names).map(|toolchain| (toolchain.name, toolchain.debug_build)),
+            _ => {
+                toolchains::knowing(&names).map(|toolchain| (toolchain.name, toolchain.debug_build))
+            }
         }
     }
 
     /// Adds what is particular to the allocator.
     pub(super) fn describe_heap(&self, layout: HeapLayout) -> HeapLayout {
         let roles = || self.allocator.hooks.values();
-        let header_bytes = roles().map(|role| (-role.bias).max(0) as u64).max().unwrap_or(0);
+        let header_bytes = roles()
+            .map(|role| (-role.bias).max(0) as u64)
+            .max()
+            .unwrap_or(0);
         HeapLayout {
             header_bytes,
             is_collected: roles().any(|role| role.is_collected),
@@ -94,8 +123,15 @@ impl Strategy {
     }
 
     pub fn manifest(&self, sites: Vec<CallSite>) -> Manifest {
-        let Allocator { wrappers, frees_unseen, doubts, notes, .. } = &self.allocator;
-        let left_out = frees_unseen.map(|reason| format!("live, peak and temporary figures are left out: {reason}"));
+        let Allocator {
+            wrappers,
+            frees_unseen,
+            doubts,
+            notes,
+            ..
+        } = &self.allocator;
+        let left_out = frees_unseen
+            .map(|reason| format!("live, peak and temporary figures are left out: {reason}"));
         Manifest {
             sites,
             sees_frees: frees_unseen.is_none(),

@@ -32,14 +32,20 @@ impl Watch {
         );
         let report_memory_outside = builder.finish(Vec::new(), &mut module.funcs);
 
-        let (cursor, function) = (module.locals.add(ValType::I32), Operand::new(&mut module.locals, ValType::I64));
+        let (cursor, function) = (
+            module.locals.add(ValType::I32),
+            Operand::new(&mut module.locals, ValType::I64),
+        );
         let mut builder = FunctionBuilder::new(&mut module.types, &[ValType::I64], &[]);
         let report = |code: &mut InstrSeqBuilder| {
             log.load_cursor(code, cursor);
             log.write_notice(code, cursor, event::BYPASS, function);
             log.commit(code, cursor);
         };
-        builder.func_body().global_get(log.in_allocator).if_else(None, |_| {}, report);
+        builder
+            .func_body()
+            .global_get(log.in_allocator)
+            .if_else(None, |_| {}, report);
         Self {
             report_memory,
             report_memory_outside,
@@ -49,19 +55,33 @@ impl Watch {
 
     pub fn add_to_inner_functions(&self, module: &mut Module, graph: &CallGraph, plan: &Plan) {
         for &function in &plan.exposed {
-            let code = module.funcs.get_mut(graph.ids[function]).kind.unwrap_local_mut().builder_mut();
-            code.func_body().const_at(0, walrus::ir::Value::I64(function as i64)).call_at(1, self.report_bypass);
+            let code = module
+                .funcs
+                .get_mut(graph.ids[function])
+                .kind
+                .unwrap_local_mut()
+                .builder_mut();
+            code.func_body()
+                .const_at(0, walrus::ir::Value::I64(function as i64))
+                .call_at(1, self.report_bypass);
         }
     }
 }
 
 fn add_memory_report(module: &mut Module, log: &Log, notice: u32) -> FunctionId {
     let mut builder = FunctionBuilder::new(&mut module.types, &[], &[]);
-    let (cursor, bytes) = (module.locals.add(ValType::I32), Operand::new(&mut module.locals, ValType::I64));
+    let (cursor, bytes) = (
+        module.locals.add(ValType::I32),
+        Operand::new(&mut module.locals, ValType::I64),
+    );
     let code = &mut builder.func_body();
     copy_heap_size(code, module, log);
     code.i64_const(0);
-    for memory in module.memories.iter().filter(|memory| memory.id() != log.memory) {
+    for memory in module
+        .memories
+        .iter()
+        .filter(|memory| memory.id() != log.memory)
+    {
         push_memory_bytes(code, memory);
         code.binop(BinaryOp::I64Add);
     }

@@ -21,7 +21,9 @@ impl DebugFile {
     pub fn find(module: &Path, layout: &Layout, given: &[PathBuf]) -> Result<Self> {
         let mut fault = None;
         for path in given {
-            match Self::read(path, layout).with_context(|| format!("--debug-file {}", path.display())) {
+            match Self::read(path, layout)
+                .with_context(|| format!("--debug-file {}", path.display()))
+            {
                 Ok(file) => return Ok(file),
                 Err(error) => fault = fault.or(Some(error)),
             }
@@ -29,8 +31,12 @@ impl DebugFile {
         if let Some(fault) = fault {
             return Err(fault);
         }
-        let Some(url) = layout.text_section("external_debug_info") else { return Ok(Self::default()) };
-        let found = beside(module, url).find(|path| path.is_file()).context("it was not found beside the module");
+        let Some(url) = layout.text_section("external_debug_info") else {
+            return Ok(Self::default());
+        };
+        let found = beside(module, url)
+            .find(|path| path.is_file())
+            .context("it was not found beside the module");
         Ok(found.and_then(|path| Self::read(&path, layout)).unwrap_or_else(|error| Self {
             note: Some(format!(
                 "lines are missing, since the debug file {url} cannot be used: {error:#}; name it with --debug-file"
@@ -42,24 +48,39 @@ impl DebugFile {
     fn read(path: &Path, layout: &Layout) -> Result<Self> {
         let content = files::read(path, MAX_MODULE_BYTES)?;
         if !content.starts_with(MAGIC) {
-            if encoding_rs::UTF_8.decode(&content).0.trim_start().starts_with('{') {
-                return Ok(Self { source_map: Some(path.to_owned()), ..Self::default() });
+            if encoding_rs::UTF_8
+                .decode(&content)
+                .0
+                .trim_start()
+                .starts_with('{')
+            {
+                return Ok(Self {
+                    source_map: Some(path.to_owned()),
+                    ..Self::default()
+                });
             }
             bail!("this is neither a module nor a source map; pass the unstripped build");
         }
         let debug = Layout::read(&content)?;
-        let ids = layout.custom_section("build_id").zip(debug.custom_section("build_id"));
+        let ids = layout
+            .custom_section("build_id")
+            .zip(debug.custom_section("build_id"));
         let has_same_code = debug.defined_functions().is_empty() || debug.code() == layout.code();
         ensure!(
             has_same_code && ids.is_none_or(|(ours, theirs)| ours == theirs),
             "it belongs to another build; use the one that this module was stripped from"
         );
-        Ok(Self { module: Some(content), ..Self::default() })
+        Ok(Self {
+            module: Some(content),
+            ..Self::default()
+        })
     }
 }
 
 /// The places that a URL in a module can mean.
 pub fn beside(module: &Path, url: &str) -> impl Iterator<Item = PathBuf> {
     let last_part = url.rsplit(['/', '\\']).next().unwrap_or(url);
-    [url.trim_start_matches("file://"), last_part].map(|name| module.with_file_name(name)).into_iter()
+    [url.trim_start_matches("file://"), last_part]
+        .map(|name| module.with_file_name(name))
+        .into_iter()
 }

@@ -18,7 +18,10 @@ const EXPORT_SECTION: u8 = 7;
 pub fn core_modules(component: &[u8]) -> Result<Vec<Range<usize>>> {
     let mut modules = Vec::new();
     for payload in Parser::new(0).parse_all(component) {
-        if let Payload::ModuleSection { unchecked_range, .. } = payload.map_err(damaged)? {
+        if let Payload::ModuleSection {
+            unchecked_range, ..
+        } = payload.map_err(damaged)?
+        {
             modules.push(unchecked_range);
         }
     }
@@ -36,12 +39,21 @@ fn sections(binary: &[u8]) -> impl Iterator<Item = (u8, usize, Range<usize>)> {
     let mut reader = BinaryReader::new(&binary[HEADER_BYTES..], HEADER_BYTES);
     std::iter::from_fn(move || {
         let start = reader.original_position();
-        Some((reader.read_u8().ok()?, start, reader.read_reader().ok()?.range()))
+        Some((
+            reader.read_u8().ok()?,
+            start,
+            reader.read_reader().ok()?.range(),
+        ))
     })
 }
 
 /// Returns the new binary, and where the new contents start in it.
-fn replace_section(binary: &[u8], start: usize, old: &Range<usize>, contents: &[u8]) -> (Vec<u8>, usize) {
+fn replace_section(
+    binary: &[u8],
+    start: usize,
+    old: &Range<usize>,
+    contents: &[u8],
+) -> (Vec<u8>, usize) {
     let mut bytes = binary[..=start].to_vec();
     contents.encode(&mut bytes);
     let position = bytes.len() - contents.len();
@@ -52,13 +64,24 @@ fn replace_section(binary: &[u8], start: usize, old: &Range<usize>, contents: &[
 /// Puts `module` in place of the core module at `old`, which may be the whole binary.
 pub fn replace_core(binary: &[u8], old: Range<usize>, module: Vec<u8>) -> Result<Embedded> {
     if old.start == 0 {
-        return Ok(Embedded { core: 0..module.len(), bytes: module });
+        return Ok(Embedded {
+            core: 0..module.len(),
+            bytes: module,
+        });
     }
-    let (_, start, contents) =
-        sections(binary).find(|section| section.2.contains(&old.start)).context("a module was lost")?;
-    let inner = replace_core(&binary[contents.clone()], old.start - contents.start..old.end - contents.start, module)?;
+    let (_, start, contents) = sections(binary)
+        .find(|section| section.2.contains(&old.start))
+        .context("a module was lost")?;
+    let inner = replace_core(
+        &binary[contents.clone()],
+        old.start - contents.start..old.end - contents.start,
+        module,
+    )?;
     let (bytes, position) = replace_section(binary, start, &contents, &inner.bytes);
-    Ok(Embedded { bytes, core: position + inner.core.start..position + inner.core.end })
+    Ok(Embedded {
+        bytes,
+        core: position + inner.core.start..position + inner.core.end,
+    })
 }
 
 /// Writes each type that is in no recursion group as a group of one, which means the same. Walrus would merge it with any
@@ -71,13 +94,21 @@ pub fn spell_out_type_groups(module: &[u8]) -> Option<Vec<u8>> {
         let is_plain = |ty: &wasmparser::SubType| match &ty.composite_type.inner {
             wasmparser::CompositeInnerType::Func(function) => {
                 let mut values = function.params().iter().chain(function.results());
-                values.all(|value| value.as_reference_type().is_none_or(|reference| !reference.is_concrete_type_ref()))
+                values.all(|value| {
+                    value
+                        .as_reference_type()
+                        .is_none_or(|reference| !reference.is_concrete_type_ref())
+                })
             }
             _ => false,
         };
         is_needed |= group.is_explicit_rec_group() || !group.types().all(is_plain);
         contents.extend(&module[std::mem::replace(&mut copied, offset)..offset]);
-        contents.extend(GROUP_OF_ONE.iter().filter(|_| !group.is_explicit_rec_group()));
+        contents.extend(
+            GROUP_OF_ONE
+                .iter()
+                .filter(|_| !group.is_explicit_rec_group()),
+        );
     }
     contents.extend(&module[copied..old.end]);
     is_needed.then(|| replace_section(module, start, &old, &contents).0)
@@ -85,10 +116,18 @@ pub fn spell_out_type_groups(module: &[u8]) -> Option<Vec<u8>> {
 
 /// WASI finds the guest's memory by an export, which a module that imports its memory may lack.
 pub fn export_memory(module: Embedded, original: &Layout) -> Embedded {
-    let uses_wasi = original.imports.iter().any(|import| import.module.starts_with("wasi_"));
-    let imports_memory = original.imports.iter().any(|import| matches!(import.ty, wasmparser::TypeRef::Memory(_)));
+    let uses_wasi = original
+        .imports
+        .iter()
+        .any(|import| import.module.starts_with("wasi_"));
+    let imports_memory = original
+        .imports
+        .iter()
+        .any(|import| matches!(import.ty, wasmparser::TypeRef::Memory(_)));
     let exports = sections(&module.bytes).find(|section| section.0 == EXPORT_SECTION);
-    let Some((_, start, old)) = exports.filter(|_| uses_wasi && imports_memory && !original.exports_memory) else {
+    let Some((_, start, old)) =
+        exports.filter(|_| uses_wasi && imports_memory && !original.exports_memory)
+    else {
         return module;
     };
     let mut reader = BinaryReader::new(&module.bytes[old.clone()], 0);
@@ -100,5 +139,8 @@ pub fn export_memory(module: Embedded, original: &Layout) -> Embedded {
     0u32.encode(&mut contents);
     let (bytes, _) = replace_section(&module.bytes, start, &old, &contents);
     // The code comes after the exports, so all of it has moved by the same amount.
-    Embedded { core: bytes.len() - module.bytes.len()..bytes.len(), bytes }
+    Embedded {
+        core: bytes.len() - module.bytes.len()..bytes.len(),
+        bytes,
+    }
 }

@@ -4,8 +4,9 @@ use std::ops::Range;
 
 use anyhow::{Result, anyhow, bail};
 use wasmparser::{
-    BinaryReader, BinaryReaderError, CompositeInnerType, DataKind, Encoding, ExternalKind, FuncType, FunctionBody,
-    Import, KnownCustom, MemoryType, Name, NameSectionReader, Operator, OperatorsReader, Parser, Payload, TypeRef,
+    BinaryReader, BinaryReaderError, CompositeInnerType, DataKind, Encoding, ExternalKind,
+    FuncType, FunctionBody, Import, KnownCustom, MemoryType, Name, NameSectionReader, Operator,
+    OperatorsReader, Parser, Payload, TypeRef,
 };
 
 /// An index of a core module. Offsets count from its start, also when it lies in a component.
@@ -36,15 +37,23 @@ pub struct Layout<'a> {
 
 impl<'a> Layout<'a> {
     pub fn read(bytes: &'a [u8]) -> Result<Self> {
-        let mut layout = Self { bytes, ..Self::default() };
+        let mut layout = Self {
+            bytes,
+            ..Self::default()
+        };
         for payload in Parser::new(0).parse_all(bytes) {
             match payload.map_err(damaged)? {
-                Payload::Version { encoding: Encoding::Component, .. } => {
+                Payload::Version {
+                    encoding: Encoding::Component,
+                    ..
+                } => {
                     bail!("this is a component, and a core module is needed here")
                 }
                 Payload::CustomSection(section) => match section.as_known() {
                     KnownCustom::Name(names) => layout.name_section = Some(names),
-                    _ => layout.custom_sections.push((section.name(), section.data())),
+                    _ => layout
+                        .custom_sections
+                        .push((section.name(), section.data())),
                 },
                 payload => layout.add(payload).map_err(damaged)?,
             }
@@ -58,8 +67,13 @@ impl<'a> Layout<'a> {
     /// Takes the names and the DWARF of a separate debug file in preference to the module's own.
     pub fn add_debug_file(&mut self, debug: Self) {
         self.use_names(debug.name_section);
-        self.custom_sections
-            .splice(..0, debug.custom_sections.into_iter().filter(|section| section.0.starts_with(".debug")));
+        self.custom_sections.splice(
+            ..0,
+            debug
+                .custom_sections
+                .into_iter()
+                .filter(|section| section.0.starts_with(".debug")),
+        );
     }
 
     fn use_names(&mut self, section: Option<NameSectionReader<'a>>) {
@@ -87,10 +101,12 @@ impl<'a> Layout<'a> {
             }
             Payload::TypeSection(groups) => {
                 for group in groups {
-                    self.types.extend(group?.into_types().map(|ty| match ty.composite_type.inner {
-                        CompositeInnerType::Func(function) => Some(function),
-                        _ => None,
-                    }));
+                    self.types.extend(group?.into_types().map(
+                        |ty| match ty.composite_type.inner {
+                            CompositeInnerType::Func(function) => Some(function),
+                            _ => None,
+                        },
+                    ));
                 }
             }
             Payload::FunctionSection(types) => {
@@ -111,13 +127,14 @@ impl<'a> Layout<'a> {
                 for segment in segments {
                     let segment = segment?;
                     let address = match segment.kind {
-                        DataKind::Active { memory_index: 0, offset_expr } => {
-                            match offset_expr.get_operators_reader().read()? {
-                                Operator::I32Const { value } => Some(u64::from(value as u32)),
-                                Operator::I64Const { value } => Some(value as u64),
-                                _ => None,
-                            }
-                        }
+                        DataKind::Active {
+                            memory_index: 0,
+                            offset_expr,
+                        } => match offset_expr.get_operators_reader().read()? {
+                            Operator::I32Const { value } => Some(u64::from(value as u32)),
+                            Operator::I64Const { value } => Some(value as u64),
+                            _ => None,
+                        },
                         _ => None,
                     };
                     self.data_segments.push((address, segment.data));
@@ -125,7 +142,8 @@ impl<'a> Layout<'a> {
             }
             Payload::CodeSectionStart { range, .. } => self.code_start = range.start as u32,
             Payload::CodeSectionEntry(body) => {
-                self.bodies.push(body.range().start as u32..body.range().end as u32);
+                self.bodies
+                    .push(body.range().start as u32..body.range().end as u32);
             }
             _ => {}
         }
@@ -163,35 +181,50 @@ impl<'a> Layout<'a> {
     }
 
     pub fn signature(&self, function: u32) -> Option<&FuncType> {
-        self.types.get(*self.function_types.get(function as usize)? as usize)?.as_ref()
+        self.types
+            .get(*self.function_types.get(function as usize)? as usize)?
+            .as_ref()
     }
 
     pub fn has_names(&self) -> bool {
-        self.defined_functions().any(|function| self.name(function).is_some())
+        self.defined_functions()
+            .any(|function| self.name(function).is_some())
     }
 
     pub fn export(&self, name: &str) -> Option<u32> {
-        self.exported_functions.iter().find(|export| export.0 == name).map(|export| export.1)
+        self.exported_functions
+            .iter()
+            .find(|export| export.0 == name)
+            .map(|export| export.1)
     }
 
     pub fn body(&self, function: u32) -> Option<Range<u32>> {
-        self.bodies.get(function.checked_sub(self.imported_functions)? as usize).cloned()
+        self.bodies
+            .get(function.checked_sub(self.imported_functions)? as usize)
+            .cloned()
     }
 
     pub fn function_at(&self, offset: u32) -> Option<u32> {
         let position = self.bodies.partition_point(|body| body.end <= offset);
-        self.bodies.get(position)?.contains(&offset).then_some(self.imported_functions + position as u32)
+        self.bodies
+            .get(position)?
+            .contains(&offset)
+            .then_some(self.imported_functions + position as u32)
     }
 
     /// The code section's contents.
     pub fn code(&self) -> &'a [u8] {
-        &self.bytes[self.code_start as usize..self.bodies.last().map_or(self.code_start, |body| body.end) as usize]
+        &self.bytes[self.code_start as usize
+            ..self.bodies.last().map_or(self.code_start, |body| body.end) as usize]
     }
 
     /// The instructions of the function whose body holds `offset`.
     pub fn instructions(&self, offset: u32) -> Option<OperatorsReader<'a>> {
         let body = self.body(self.function_at(offset)?)?;
-        let reader = BinaryReader::new(&self.bytes[body.start as usize..body.end as usize], body.start as usize);
+        let reader = BinaryReader::new(
+            &self.bytes[body.start as usize..body.end as usize],
+            body.start as usize,
+        );
         FunctionBody::new(reader).get_operators_reader().ok()
     }
 
@@ -210,18 +243,26 @@ impl<'a> Layout<'a> {
 
     /// The type of the object that the instruction at `offset` makes, and its name if it has one.
     pub fn type_created_at(&self, offset: u32) -> Option<(u32, Option<&'a str>)> {
-        let ty =
-            created_type(&OperatorsReader::new(BinaryReader::new(self.bytes.get(offset as usize..)?, 0)).read().ok()?)?;
+        let ty = created_type(
+            &OperatorsReader::new(BinaryReader::new(self.bytes.get(offset as usize..)?, 0))
+                .read()
+                .ok()?,
+        )?;
         Some((ty, self.type_names.get(ty as usize).copied().flatten()))
     }
 
     /// A custom section that holds one string.
     pub fn text_section(&self, name: &str) -> Option<&'a str> {
-        BinaryReader::new(self.custom_section(name)?, 0).read_unlimited_string().ok()
+        BinaryReader::new(self.custom_section(name)?, 0)
+            .read_unlimited_string()
+            .ok()
     }
 
     pub fn custom_section(&self, name: &str) -> Option<&'a [u8]> {
-        self.custom_sections.iter().find(|section| section.0 == name).map(|section| section.1)
+        self.custom_sections
+            .iter()
+            .find(|section| section.0 == name)
+            .map(|section| section.1)
     }
 }
 
@@ -231,13 +272,30 @@ pub fn damaged(error: BinaryReaderError) -> anyhow::Error {
 
 fn created_type(instruction: &Operator) -> Option<u32> {
     match *instruction {
-        Operator::StructNew { struct_type_index: ty }
-        | Operator::StructNewDefault { struct_type_index: ty }
-        | Operator::ArrayNew { array_type_index: ty }
-        | Operator::ArrayNewDefault { array_type_index: ty }
-        | Operator::ArrayNewFixed { array_type_index: ty, .. }
-        | Operator::ArrayNewData { array_type_index: ty, .. }
-        | Operator::ArrayNewElem { array_type_index: ty, .. } => Some(ty),
+        Operator::StructNew {
+            struct_type_index: ty,
+        }
+        | Operator::StructNewDefault {
+            struct_type_index: ty,
+        }
+        | Operator::ArrayNew {
+            array_type_index: ty,
+        }
+        | Operator::ArrayNewDefault {
+            array_type_index: ty,
+        }
+        | Operator::ArrayNewFixed {
+            array_type_index: ty,
+            ..
+        }
+        | Operator::ArrayNewData {
+            array_type_index: ty,
+            ..
+        }
+        | Operator::ArrayNewElem {
+            array_type_index: ty,
+            ..
+        } => Some(ty),
         _ => None,
     }
 }

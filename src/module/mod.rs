@@ -37,11 +37,19 @@ impl Wasm {
         let bytes = if content.starts_with(MAGIC) {
             content
         } else if let Some(text) = as_text_format(&content) {
-            wat::Parser::new().parse_str(Some(path), text).map_err(|error| {
-                // The first two lines give the cause and the place.
-                let cause = error.to_string().lines().take(2).map(str::trim).collect::<Vec<_>>().join(" ");
-                anyhow!("this is not valid WebAssembly text: {cause}; correct it there")
-            })?
+            wat::Parser::new()
+                .parse_str(Some(path), text)
+                .map_err(|error| {
+                    // The first two lines give the cause and the place.
+                    let cause = error
+                        .to_string()
+                        .lines()
+                        .take(2)
+                        .map(str::trim)
+                        .collect::<Vec<_>>()
+                        .join(" ");
+                    anyhow!("this is not valid WebAssembly text: {cause}; correct it there")
+                })?
         } else if content.is_empty() {
             bail!("the file is empty; build or download it again");
         } else {
@@ -51,7 +59,14 @@ impl Wasm {
             );
         };
         let (core, debug_file) = (0..bytes.len(), OnceLock::new());
-        let mut wasm = Self { path: path.to_owned(), bytes, core, has_adapter: false, other_heaps: 0, debug_file };
+        let mut wasm = Self {
+            path: path.to_owned(),
+            bytes,
+            core,
+            has_adapter: false,
+            other_heaps: 0,
+            debug_file,
+        };
         if wasm.is_component() {
             wasm.choose_core()?;
         }
@@ -62,18 +77,32 @@ impl Wasm {
     fn choose_core(&mut self) -> Result<()> {
         let mut programs = Vec::new();
         for range in embed::core_modules(&self.bytes)? {
-            let layout =
-                Layout::read(self.bytes.get(range.clone()).context("the component is cut short; build it again")?)?;
-            if layout.imports.iter().any(|import| import.module == "__main_module__") {
+            let layout = Layout::read(
+                self.bytes
+                    .get(range.clone())
+                    .context("the component is cut short; build it again")?,
+            )?;
+            if layout
+                .imports
+                .iter()
+                .any(|import| import.module == "__main_module__")
+            {
                 self.has_adapter = true;
             } else if !layout.defined_functions().is_empty() {
                 let has_heap = layout.exports_memory || layout.export("malloc").is_some();
                 programs.push((has_heap, range.len(), range.start));
             }
         }
-        let (_, length, start) = *programs.iter().max().context("the component holds no code to profile")?;
+        let (_, length, start) = *programs
+            .iter()
+            .max()
+            .context("the component holds no code to profile")?;
         self.core = start..start + length;
-        self.other_heaps = programs.iter().filter(|program| program.0).count().saturating_sub(1);
+        self.other_heaps = programs
+            .iter()
+            .filter(|program| program.0)
+            .count()
+            .saturating_sub(1);
         Ok(())
     }
 
@@ -81,7 +110,9 @@ impl Wasm {
     pub fn layout(&self, debug_files: &[PathBuf]) -> Result<Layout<'_>> {
         let mut layout = Layout::read(&self.bytes[self.core.clone()])?;
         if self.debug_file.get().is_none() {
-            _ = self.debug_file.set(DebugFile::find(&self.path, &layout, debug_files)?);
+            _ = self
+                .debug_file
+                .set(DebugFile::find(&self.path, &layout, debug_files)?);
         }
         if let Some(debug) = self.debug_file().and_then(|file| file.module.as_ref()) {
             layout.add_debug_file(Layout::read(debug)?);
@@ -99,7 +130,10 @@ impl Wasm {
             "the component has {} more modules with a heap, and only the largest is profiled; profile the parts before they are composed",
             self.other_heaps
         );
-        (self.other_heaps > 0).then_some(doubt).into_iter().collect()
+        (self.other_heaps > 0)
+            .then_some(doubt)
+            .into_iter()
+            .collect()
     }
 
     /// Whether a file that starts with `head` is meant to be a module.
@@ -112,13 +146,20 @@ impl Wasm {
     }
 
     pub fn file_name(&self) -> String {
-        self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+        self.path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
     }
 }
 
 fn as_text_format(content: &[u8]) -> Option<String> {
     let (text, _, _) = encoding_rs::UTF_8.decode(content);
     // A raw pprof file can start with a newline and a parenthesis too, but it holds control bytes.
-    let is_text = !text.chars().take(64).any(|c| c.is_control() && !c.is_whitespace());
+    let is_text = !text
+        .chars()
+        .take(64)
+        .any(|c| c.is_control() && !c.is_whitespace());
     (is_text && text.trim_start().starts_with(['(', ';'])).then(|| text.into_owned())
 }

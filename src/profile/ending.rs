@@ -6,12 +6,18 @@ use super::{Ending, EndingKind, Run};
 
 impl Ending {
     pub fn of_kind(kind: EndingKind) -> Self {
-        Self { kind: kind.into(), ..Self::default() }
+        Self {
+            kind: kind.into(),
+            ..Self::default()
+        }
     }
 
     /// For a guest that has run this long, and has not ended.
     pub fn checkpoint(elapsed: std::time::Duration) -> Self {
-        Self { detail: format!("{elapsed:.1?}"), ..Self::of_kind(EndingKind::Running) }
+        Self {
+            detail: format!("{elapsed:.1?}"),
+            ..Self::of_kind(EndingKind::Running)
+        }
     }
 
     /// What a shell reports for a program that ends this way.
@@ -29,7 +35,10 @@ impl Ending {
 
     /// Whether the guest itself chose to end.
     pub fn is_orderly(&self) -> bool {
-        matches!(self.kind(), EndingKind::Returned | EndingKind::Exited | EndingKind::Hosted)
+        matches!(
+            self.kind(),
+            EndingKind::Returned | EndingKind::Exited | EndingKind::Hosted
+        )
     }
 }
 
@@ -42,7 +51,11 @@ impl fmt::Display for Ending {
             EndingKind::TimedOut => write!(f, "was stopped by the timeout of {}", self.detail),
             EndingKind::Interrupted => write!(f, "was interrupted"),
             EndingKind::Terminated => write!(f, "was terminated by SIGTERM"),
-            EndingKind::Running => write!(f, "was still running at this checkpoint, {} after its start", self.detail),
+            EndingKind::Running => write!(
+                f,
+                "was still running at this checkpoint, {} after its start",
+                self.detail
+            ),
             EndingKind::Hosted => write!(f, "was recorded in its own host"),
             EndingKind::Killed => write!(f, "was killed by signal {}", self.status),
         }
@@ -62,16 +75,24 @@ impl Run {
 
     /// A remark on a run that was refused memory.
     pub fn refusal(&self) -> Option<String> {
-        self.hit_memory_limit
-            .then(|| "--max-memory made memory.grow fail, and allocations that fail are not counted".to_owned())
+        self.hit_memory_limit.then(|| {
+            "--max-memory made memory.grow fail, and allocations that fail are not counted"
+                .to_owned()
+        })
     }
 
     /// Completes a sentence whose subject is the guest.
     pub fn outcome(&self) -> String {
         match self.calls_planned {
             0 | 1 => self.ending().to_string(),
-            planned if planned == self.calls_returned => format!("{} of {planned} calls", self.ending()),
-            planned => format!("{}, after {} of {planned} calls", self.ending(), self.calls_returned),
+            planned if planned == self.calls_returned => {
+                format!("{} of {planned} calls", self.ending())
+            }
+            planned => format!(
+                "{}, after {} of {planned} calls",
+                self.ending(),
+                self.calls_returned
+            ),
         }
     }
 }

@@ -21,7 +21,8 @@ pub use encode::encode;
 pub use merge::{Part, merge};
 pub use proto::ending::Kind as EndingKind;
 pub use proto::{
-    Blocks, Ending, Growth, InvalidFree, LeakClass, LeakGroup, LeakRoot, LeakStep, Leaks, Mark, Moment, Run, TrapFrame,
+    Blocks, Ending, Growth, InvalidFree, LeakClass, LeakGroup, LeakRoot, LeakStep, Leaks, Mark,
+    Moment, Run, TrapFrame,
 };
 
 /// The version of [`Run`] that this build writes, and the newest that it reads.
@@ -51,7 +52,10 @@ pub struct SampleType {
 
 impl SampleType {
     pub fn new(name: &str, unit: &str) -> Self {
-        Self { name: name.to_owned(), unit: unit.to_owned() }
+        Self {
+            name: name.to_owned(),
+            unit: unit.to_owned(),
+        }
     }
 }
 
@@ -139,7 +143,10 @@ impl Profile {
             program: Program::default(),
             functions: Vec::new(),
             locations: Vec::new(),
-            stacks: vec![Stack { parent: EMPTY_STACK, location: 0 }],
+            stacks: vec![Stack {
+                parent: EMPTY_STACK,
+                location: 0,
+            }],
             label_sets: vec![Labels::new()],
             samples: Vec::new(),
             values: Vec::new(),
@@ -157,8 +164,12 @@ impl Profile {
 
     /// Dates a run that has just ended.
     pub fn end_now(&mut self, duration: Duration) {
-        let start = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(duration);
-        (self.time_nanos, self.duration_nanos) = (start.as_nanos() as i64, duration.as_nanos() as i64);
+        let start = SystemTime::UNIX_EPOCH
+            .elapsed()
+            .unwrap_or_default()
+            .saturating_sub(duration);
+        (self.time_nanos, self.duration_nanos) =
+            (start.as_nanos() as i64, duration.as_nanos() as i64);
     }
 
     pub fn leaks(&self) -> Option<&Leaks> {
@@ -166,11 +177,16 @@ impl Profile {
     }
 
     pub fn type_index(&self, name: &str) -> Option<usize> {
-        self.sample_types.iter().position(|sample_type| sample_type.name == name)
+        self.sample_types
+            .iter()
+            .position(|sample_type| sample_type.name == name)
     }
 
     pub fn label(&self, set: u32, key: &str) -> Option<&str> {
-        self.label_sets[set as usize].iter().find(|label| label.0 == key).map(|label| label.1.as_str())
+        self.label_sets[set as usize]
+            .iter()
+            .find(|label| label.0 == key)
+            .map(|label| label.1.as_str())
     }
 
     /// Each value that a label has, in order of appearance.
@@ -181,23 +197,31 @@ impl Profile {
     }
 
     pub fn samples_and_values(&self) -> impl Iterator<Item = (Sample, &[i64])> {
-        self.samples.iter().copied().zip(self.values.chunks_exact(self.sample_types.len()))
+        self.samples
+            .iter()
+            .copied()
+            .zip(self.values.chunks_exact(self.sample_types.len()))
     }
 
     /// The locations of a stack, innermost first.
     pub fn locations_of(&self, stack: StackId) -> impl Iterator<Item = u32> {
-        std::iter::successors(Some(stack), |&stack| Some(self.stacks[stack as usize].parent))
-            .take_while(|&stack| stack != EMPTY_STACK)
-            .map(|stack| self.stacks[stack as usize].location)
+        std::iter::successors(Some(stack), |&stack| {
+            Some(self.stacks[stack as usize].parent)
+        })
+        .take_while(|&stack| stack != EMPTY_STACK)
+        .map(|stack| self.stacks[stack as usize].location)
     }
 
     pub fn totals(&self) -> Vec<i64> {
         let mut totals = vec![0; self.sample_types.len()];
-        self.samples_and_values().for_each(|(_, values)| add_values(&mut totals, values));
+        self.samples_and_values()
+            .for_each(|(_, values)| add_values(&mut totals, values));
         totals
     }
 }
 
 pub fn add_values(sum: &mut [i64], values: &[i64]) {
-    sum.iter_mut().zip(values).for_each(|(sum, value)| *sum += value);
+    sum.iter_mut()
+        .zip(values)
+        .for_each(|(sum, value)| *sum += value);
 }

@@ -36,7 +36,9 @@ pub struct Context {
 impl Context {
     /// The number of the phase that this stands for, if it is no call.
     pub fn phase(&self) -> Option<u32> {
-        self.site.checked_sub(FIRST_PHASE_SITE).filter(|_| self.site != CUT_SITE)
+        self.site
+            .checked_sub(FIRST_PHASE_SITE)
+            .filter(|_| self.site != CUT_SITE)
     }
 }
 
@@ -50,7 +52,11 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { depth: 2048, contexts: 1 << 20, frames: 64 << 20 }
+        Self {
+            depth: 2048,
+            contexts: 1 << 20,
+            frames: 64 << 20,
+        }
     }
 }
 
@@ -72,7 +78,11 @@ pub struct Contexts {
 
 impl Contexts {
     pub fn new(sites: usize, limits: Limits) -> Self {
-        let reserved = Context { parent: ROOT, site: CUT_SITE, depth: 0 };
+        let reserved = Context {
+            parent: ROOT,
+            site: CUT_SITE,
+            depth: 0,
+        };
         Self {
             tree: vec![reserved],
             children: FxHashMap::default(),
@@ -104,21 +114,27 @@ impl Contexts {
         for (position, &word) in (kept + 1..).zip(changed.iter().rev()) {
             // A frame's word is never zero, so no step matches an unused entry.
             let step = u64::from(context) << 32 | u64::from(word);
-            let slot = (step.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - RECENT_STEPS.ilog2())) as usize;
+            let slot = (step.wrapping_mul(0x9e37_79b9_7f4a_7c15)
+                >> (u64::BITS - RECENT_STEPS.ilog2())) as usize;
             if self.recent[slot].0 != step {
                 self.recent[slot] = (step, self.look_up(context, word >> TAG_BITS)?);
             }
             context = self.recent[slot].1;
             self.stack[position] = (word >> TAG_BITS, context);
         }
-        Ok(if context == UNLISTED { self.cut() } else { context })
+        Ok(if context == UNLISTED {
+            self.cut()
+        } else {
+            context
+        })
     }
 
     /// Puts the current stack and those that follow into a phase.
     pub fn enter_phase(&mut self, phase: u32) -> Result<()> {
         self.stack[0].1 = self.child(ROOT, FIRST_PHASE_SITE + phase);
         for position in 1..=self.depth {
-            self.stack[position].1 = self.look_up(self.stack[position - 1].1, self.stack[position].0)?;
+            self.stack[position].1 =
+                self.look_up(self.stack[position - 1].1, self.stack[position].0)?;
         }
         Ok(())
     }
@@ -134,9 +150,16 @@ impl Contexts {
     fn look_up(&mut self, parent: ContextId, site: u32) -> Result<ContextId> {
         if site == RESTART_SITE {
             // A step is remembered by its parent, and an unlisted one does not tell the phase.
-            return Ok(if parent == UNLISTED { UNLISTED } else { self.stack[0].1 });
+            return Ok(if parent == UNLISTED {
+                UNLISTED
+            } else {
+                self.stack[0].1
+            });
         }
-        ensure!((site as usize) < self.sites, "the event log names an unknown call site");
+        ensure!(
+            (site as usize) < self.sites,
+            "the event log names an unknown call site"
+        );
         if parent == UNLISTED {
             return Ok(UNLISTED);
         }
@@ -158,7 +181,11 @@ impl Contexts {
     fn add(&mut self, parent: ContextId, site: u32) -> ContextId {
         let child = self.tree.len() as ContextId;
         let depth = self.tree[parent as usize].depth + 1;
-        self.tree.push(Context { parent, site, depth });
+        self.tree.push(Context {
+            parent,
+            site,
+            depth,
+        });
         self.children.insert((parent, site), child);
         self.frames += depth as usize;
         child
@@ -175,7 +202,10 @@ impl Contexts {
         );
         let site_at = |distance: usize| tree[outwards[distance] as usize].site;
         (1..=outwards.len().div_ceil(2))
-            .find(|&period| site_at(period - 1) == site && (0..period - 1).all(|i| site_at(i) == site_at(i + period)))
+            .find(|&period| {
+                site_at(period - 1) == site
+                    && (0..period - 1).all(|i| site_at(i) == site_at(i + period))
+            })
             .map(|period| outwards[period - 1])
     }
 
@@ -188,7 +218,10 @@ impl Contexts {
             _ => (1, 1),
         };
         let depth = self.depth;
-        let first = self.stack[1..=depth].iter().rposition(|frame| frame.0 == RESTART_SITE).map_or(0, |last| last + 1);
+        let first = self.stack[1..=depth]
+            .iter()
+            .rposition(|frame| frame.0 == RESTART_SITE)
+            .map_or(0, |last| last + 1);
         let dropped = (first + outer).min(depth)..depth.saturating_sub(inner);
         self.cut_stacks += u64::from(!dropped.is_empty());
         let (mut context, mut position) = (self.stack[0].1, first);

@@ -41,7 +41,9 @@ impl Slot {
     }
 
     fn new(address: u64, block: Block) -> Self {
-        Self(block.size << 32 | u64::from(block.context) << Self::CONTEXT_SHIFT | Self::key(address))
+        Self(
+            block.size << 32 | u64::from(block.context) << Self::CONTEXT_SHIFT | Self::key(address),
+        )
     }
 
     fn freed(address: u64) -> Self {
@@ -57,7 +59,10 @@ impl Slot {
     }
 
     fn block(self) -> Block {
-        Block { context: self.0 as u32 >> Self::CONTEXT_SHIFT, size: self.0 >> 32 }
+        Block {
+            context: self.0 as u32 >> Self::CONTEXT_SHIFT,
+            size: self.0 >> 32,
+        }
     }
 }
 
@@ -90,12 +95,16 @@ impl LiveBlocks {
 
     #[inline(never)]
     fn insert_slowly(&mut self, address: u64, block: Block) -> Option<Block> {
-        let previous = self.take_from_table(address).or_else(|| self.overflow.remove(&address));
+        let previous = self
+            .take_from_table(address)
+            .or_else(|| self.overflow.remove(&address));
         if address < TABLE_END && self.slot(address).is_none() {
             self.add_page(address);
         }
         match self.slot(address) {
-            Some(slot) if !slot.is_taken() && block.size >> 32 == 0 => *slot = Slot::new(address, block),
+            Some(slot) if !slot.is_taken() && block.size >> 32 == 0 => {
+                *slot = Slot::new(address, block)
+            }
             _ => drop(self.overflow.insert(address, block)),
         }
         if let Some(empty) = previous.filter(|previous| previous.size == 0) {
@@ -107,7 +116,8 @@ impl LiveBlocks {
 
     #[inline(always)]
     pub fn remove(&mut self, address: u64) -> Option<Block> {
-        self.take_from_table(address).or_else(|| self.remove_slowly(address))
+        self.take_from_table(address)
+            .or_else(|| self.remove_slowly(address))
     }
 
     #[inline(never)]
@@ -130,7 +140,10 @@ impl LiveBlocks {
 
     #[inline(always)]
     fn slot(&mut self, address: u64) -> Option<&mut Slot> {
-        let page = self.directory.get_mut((address >> PAGE_SPAN_BITS) as usize)?.as_mut()?;
+        let page = self
+            .directory
+            .get_mut((address >> PAGE_SPAN_BITS) as usize)?
+            .as_mut()?;
         Some(&mut page[(address >> SLOT_SPAN_BITS) as usize % SLOTS])
     }
 
@@ -149,7 +162,10 @@ impl LiveBlocks {
     /// Keeps the table in step with the live heap when an allocator never reuses an address.
     fn drop_empty_pages(&mut self) {
         for entry in &mut self.directory {
-            if entry.take_if(|page| page.iter().all(|slot| !slot.is_taken())).is_some() {
+            if entry
+                .take_if(|page| page.iter().all(|slot| !slot.is_taken()))
+                .is_some()
+            {
                 self.pages -= 1;
             }
         }
@@ -157,41 +173,75 @@ impl LiveBlocks {
     }
 
     pub fn get(&mut self, address: u64) -> Option<Block> {
-        let in_table = self.slot(address).filter(|slot| slot.holds(address)).map(|slot| slot.block());
+        let in_table = self
+            .slot(address)
+            .filter(|slot| slot.holds(address))
+            .map(|slot| slot.block());
         in_table.or_else(|| self.overflow.get(&address).copied())
     }
 
     /// Whether a block is remembered to have been freed at this address.
     pub fn was_freed(&mut self, address: u64) -> bool {
-        self.slot(address).is_some_and(|slot| *slot == Slot::freed(address))
+        self.slot(address)
+            .is_some_and(|slot| *slot == Slot::freed(address))
     }
 
     /// The blocks that start in a range, in order.
     pub fn within(&self, range: Range<u64>) -> Vec<(u64, Block)> {
         let first = range.start >> PAGE_SPAN_BITS;
-        let pages = (first..=range.end >> PAGE_SPAN_BITS).zip(self.directory.get(first as usize..).unwrap_or_default());
+        let pages = (first..=range.end >> PAGE_SPAN_BITS)
+            .zip(self.directory.get(first as usize..).unwrap_or_default());
         let in_table = pages.flat_map(|(number, page)| {
-            let slots = (0..).zip(page.iter().flat_map(|page| page.iter())).filter(|(_, slot)| slot.is_taken());
+            let slots = (0..)
+                .zip(page.iter().flat_map(|page| page.iter()))
+                .filter(|(_, slot)| slot.is_taken());
             slots.map(move |(position, slot): (u64, _)| {
-                (number << PAGE_SPAN_BITS | position << SLOT_SPAN_BITS | slot.0 & (Slot::TAKEN - 1), slot.block())
+                (
+                    number << PAGE_SPAN_BITS
+                        | position << SLOT_SPAN_BITS
+                        | slot.0 & (Slot::TAKEN - 1),
+                    slot.block(),
+                )
             })
         });
-        let overflow = self.overflow.iter().map(|(&address, &block)| (address, block));
-        let covered =
-            self.covered.iter().flat_map(|(&address, blocks)| blocks.iter().map(move |&block| (address, block)));
-        let mut blocks: Vec<_> =
-            in_table.chain(overflow).chain(covered).filter(|(address, _)| range.contains(address)).collect();
+        let overflow = self
+            .overflow
+            .iter()
+            .map(|(&address, &block)| (address, block));
+        let covered = self
+            .covered
+            .iter()
+            .flat_map(|(&address, blocks)| blocks.iter().map(move |&block| (address, block)));
+        let mut blocks: Vec<_> = in_table
+            .chain(overflow)
+            .chain(covered)
+            .filter(|(address, _)| range.contains(address))
+            .collect();
         blocks.sort_unstable_by_key(|(address, block)| (*address, block.size));
         blocks
     }
 
     /// Sets bits in the context of every block.
     pub fn mark_all(&mut self, mark: ContextId) {
-        let slots = self.directory.iter_mut().flatten().flat_map(|page| page.iter_mut());
+        let slots = self
+            .directory
+            .iter_mut()
+            .flatten()
+            .flat_map(|page| page.iter_mut());
         for slot in slots.filter(|slot| slot.is_taken()) {
-            *slot = Slot::new(slot.0, Block { context: slot.block().context | mark, ..slot.block() });
+            *slot = Slot::new(
+                slot.0,
+                Block {
+                    context: slot.block().context | mark,
+                    ..slot.block()
+                },
+            );
         }
-        for block in self.overflow.values_mut().chain(self.covered.values_mut().flatten()) {
+        for block in self
+            .overflow
+            .values_mut()
+            .chain(self.covered.values_mut().flatten())
+        {
             block.context |= mark;
         }
     }
@@ -204,10 +254,19 @@ mod tests {
     #[test]
     fn the_table_does_not_grow_with_addresses_that_were_freed() {
         let mut live = LiveBlocks::default();
-        let kept = Block { context: 7, size: 3 };
+        let kept = Block {
+            context: 7,
+            size: 3,
+        };
         live.insert(5, kept);
         for page in 1..10 * FIRST_SWEEP_AT_PAGES as u64 {
-            live.insert(page << PAGE_SPAN_BITS, Block { context: 2, size: 8 });
+            live.insert(
+                page << PAGE_SPAN_BITS,
+                Block {
+                    context: 2,
+                    size: 8,
+                },
+            );
             live.remove(page << PAGE_SPAN_BITS);
         }
         assert!(live.directory.iter().flatten().count() <= FIRST_SWEEP_AT_PAGES);

@@ -58,7 +58,10 @@ pub struct Recorder {
 impl Recorder {
     /// Prepares for a module with this many call sites.
     pub fn new(sites: usize, watches_leaks: bool) -> Self {
-        Self { retention: watches_leaks.then(Box::default), ..Self::with_limits(sites, Limits::default()) }
+        Self {
+            retention: watches_leaks.then(Box::default),
+            ..Self::with_limits(sites, Limits::default())
+        }
     }
 
     fn with_limits(sites: usize, limits: Limits) -> Self {
@@ -83,7 +86,9 @@ impl Recorder {
 
     /// Takes in events until at most `left` words are left, and returns those.
     fn replay_down_to<'a>(&mut self, mut words: &'a [u32], left: usize) -> Result<&'a [u32]> {
-        use event::{ALLOCATE, ALLOCATE_WIDE, COUNT, FRAME, FREE, FREE_WIDE, NOTICE, TAG_BITS, TAG_MASK};
+        use event::{
+            ALLOCATE, ALLOCATE_WIDE, COUNT, FRAME, FREE, FREE_WIDE, NOTICE, TAG_BITS, TAG_MASK,
+        };
         let wide = |low: u32, high: u32| u64::from(high) << 32 | u64::from(low);
         while words.len() > left {
             let first = words[0];
@@ -96,12 +101,17 @@ impl Recorder {
             if let &[_, header, address, size, ref rest @ ..] = words
                 && (first & TAG_MASK, header & TAG_MASK) == (FRAME, ALLOCATE)
             {
-                let context = self.contexts.enter((header >> TAG_BITS) as usize, &[first])?;
+                let context = self
+                    .contexts
+                    .enter((header >> TAG_BITS) as usize, &[first])?;
                 self.allocate(context, address.into(), size.into());
                 words = rest;
                 continue;
             }
-            let changed = words.iter().take_while(|&word| word & TAG_MASK == FRAME).count();
+            let changed = words
+                .iter()
+                .take_while(|&word| word & TAG_MASK == FRAME)
+                .count();
             let (frames, &[header, ref operands @ ..]) = words.split_at(changed) else {
                 bail!("the event log ends inside an event");
             };
@@ -114,7 +124,9 @@ impl Recorder {
                 }
                 (ALLOCATE_WIDE, &[a, b, c, d, ref rest @ ..]) => {
                     let context = self.contexts.enter(payload as usize, frames)?;
-                    let address = Some(wide(a, b)).filter(|&address| address != 0).unwrap_or(self.resized);
+                    let address = Some(wide(a, b))
+                        .filter(|&address| address != 0)
+                        .unwrap_or(self.resized);
                     self.allocate(context, address, wide(c, d));
                     rest
                 }
@@ -129,10 +141,14 @@ impl Recorder {
                 }
                 (NOTICE, &[depth, _, ref rest @ ..]) if payload == event::FREE_STACK => {
                     let context = self.contexts.enter(depth as usize, frames)?;
-                    self.retention.iter_mut().for_each(|retention| retention.freeing = Some(context));
+                    self.retention
+                        .iter_mut()
+                        .for_each(|retention| retention.freeing = Some(context));
                     rest
                 }
-                (NOTICE, &[length, _, ref rest @ ..]) if payload == event::MARK => self.mark(length, rest)?,
+                (NOTICE, &[length, _, ref rest @ ..]) if payload == event::MARK => {
+                    self.mark(length, rest)?
+                }
                 (NOTICE, &[a, b, ref rest @ ..]) => {
                     self.notice(payload, wide(a, b))?;
                     rest
@@ -146,10 +162,20 @@ impl Recorder {
     /// Returns the words after the name.
     #[cold]
     fn mark<'a>(&mut self, length: u32, words: &'a [u32]) -> Result<&'a [u32]> {
-        let name = words.split_at_checked(length.div_ceil(4) as usize).filter(|_| length <= event::LONGEST_MARK);
+        let name = words
+            .split_at_checked(length.div_ceil(4) as usize)
+            .filter(|_| length <= event::LONGEST_MARK);
         let (name, rest) = name.context("the event log ends inside a mark")?;
-        let name: Vec<_> = name.iter().flat_map(|word| word.to_le_bytes()).take(length as usize).collect();
-        let phase = self.phases.mark(&String::from_utf8_lossy(&name), self.time_before(rest), &self.tallies);
+        let name: Vec<_> = name
+            .iter()
+            .flat_map(|word| word.to_le_bytes())
+            .take(length as usize)
+            .collect();
+        let phase = self.phases.mark(
+            &String::from_utf8_lossy(&name),
+            self.time_before(rest),
+            &self.tallies,
+        );
         self.contexts.enter_phase(phase)?;
         Ok(rest)
     }
@@ -182,9 +208,16 @@ impl Recorder {
     #[cold]
     fn free_in_vain(&mut self, address: u64) {
         let is_double = self.live.was_freed(address);
-        *if is_double { &mut self.anomalies.double_frees } else { &mut self.anomalies.unknown_frees } += 1;
+        *if is_double {
+            &mut self.anomalies.double_frees
+        } else {
+            &mut self.anomalies.unknown_frees
+        } += 1;
         if let Some(retention) = &mut self.retention {
-            *retention.invalid_frees.entry((retention.freeing, is_double)).or_default() += 1;
+            *retention
+                .invalid_frees
+                .entry((retention.freeing, is_double))
+                .or_default() += 1;
         }
     }
 
@@ -202,7 +235,9 @@ impl Recorder {
     fn live_by_context(&self, warmup: &[Amount]) -> Vec<Amount> {
         let mut live = self.tallies.live();
         live.resize(live.len().max(warmup.len()), Amount::default());
-        live.iter_mut().zip(warmup).for_each(|(live, warmup)| *live += *warmup);
+        live.iter_mut()
+            .zip(warmup)
+            .for_each(|(live, warmup)| *live += *warmup);
         live
     }
 
@@ -210,18 +245,31 @@ impl Recorder {
         let (address, size) = (value & u64::from(u32::MAX), value >> 32);
         match kind {
             event::MEMORY_GREW_OUTSIDE => {
-                let (growth, (times, bytes)) =
-                    (value.saturating_sub(self.linear_memory), self.anomalies.foreign_growth);
+                let (growth, (times, bytes)) = (
+                    value.saturating_sub(self.linear_memory),
+                    self.anomalies.foreign_growth,
+                );
                 self.anomalies.foreign_growth = (times + u64::from(growth > 0), bytes + growth);
                 self.linear_memory = value;
             }
-            event::MEMORY_REFUSED => (self.refused_memory, self.awaits_allocation) = (Some(value), 0),
+            event::MEMORY_REFUSED => {
+                (self.refused_memory, self.awaits_allocation) = (Some(value), 0)
+            }
             event::BYPASS => self.anomalies.bypasses.get_or_insert((value as u32, 0)).1 += 1,
             event::FREE_IF_LIVE => _ = self.live.get(value).map(|_| self.free(value)),
-            event::FREE_RANGE if self.live.get(address).is_some_and(|block| block.size == size) => self.free(address),
-            event::FREE_RANGE => {
-                self.live.within(address..address + size).into_iter().for_each(|(address, _)| self.free(address))
+            event::FREE_RANGE
+                if self
+                    .live
+                    .get(address)
+                    .is_some_and(|block| block.size == size) =>
+            {
+                self.free(address)
             }
+            event::FREE_RANGE => self
+                .live
+                .within(address..address + size)
+                .into_iter()
+                .for_each(|(address, _)| self.free(address)),
             event::RESIZE => {
                 self.resized = self.find_resized(address, size).unwrap_or(address);
                 self.free(self.resized);
@@ -231,11 +279,15 @@ impl Recorder {
                     self.awaits_allocation = BATCHES_TO_AWAIT;
                 }
                 self.linear_memory = value;
-                self.retention.iter_mut().for_each(|retention| _ = retention.initial_memory.get_or_insert(value));
+                self.retention
+                    .iter_mut()
+                    .for_each(|retention| _ = retention.initial_memory.get_or_insert(value));
             }
             event::CALLS_MADE => {
                 if let Some(mut retention) = self.retention.take() {
-                    retention.history.push((value, self.live_by_context(&retention.warmup_live)));
+                    retention
+                        .history
+                        .push((value, self.live_by_context(&retention.warmup_live)));
                     self.retention = Some(retention);
                 }
             }
@@ -258,24 +310,41 @@ impl Recorder {
 
     /// An optimiser passes garbage for an address that the allocator has no use for. The size then has to do.
     fn find_resized(&mut self, address: u64, size: u64) -> Option<u64> {
-        let mut has_size = |address: &u64| self.live.get(*address).is_some_and(|block| block.size == size);
-        [address, self.newest].into_iter().find(&mut has_size).or_else(|| {
-            let alike: Vec<_> =
-                self.live.within(0..u64::MAX).into_iter().filter(|(_, block)| block.size == size).collect();
-            <[_; 1]>::try_from(alike).ok().map(|[(address, _)]| address)
-        })
+        let mut has_size = |address: &u64| {
+            self.live
+                .get(*address)
+                .is_some_and(|block| block.size == size)
+        };
+        [address, self.newest]
+            .into_iter()
+            .find(&mut has_size)
+            .or_else(|| {
+                let alike: Vec<_> = self
+                    .live
+                    .within(0..u64::MAX)
+                    .into_iter()
+                    .filter(|(_, block)| block.size == size)
+                    .collect();
+                <[_; 1]>::try_from(alike).ok().map(|[(address, _)]| address)
+            })
     }
 
     /// The number of allocations so far, and their bytes.
     pub fn allocated(&self) -> (u64, u64) {
         let amounts = self.tallies.figures().map(|(_, figures)| figures.allocated);
-        amounts.fold((0, 0), |(objects, bytes), amount| (objects + amount.objects, bytes.saturating_add(amount.bytes)))
+        amounts.fold((0, 0), |(objects, bytes), amount| {
+            (objects + amount.objects, bytes.saturating_add(amount.bytes))
+        })
     }
 
     /// A recorder that goes on from here with its figures at zero.
     pub fn fork(&self) -> Result<Self> {
-        let mut fork = Self { anomalies: Anomalies::default(), ..self.clone() };
-        fork.replay(&event::notice(event::WARMUP_ENDED, 0)).map(|()| fork)
+        let mut fork = Self {
+            anomalies: Anomalies::default(),
+            ..self.clone()
+        };
+        fork.replay(&event::notice(event::WARMUP_ENDED, 0))
+            .map(|()| fork)
     }
 
     pub fn linear_memory(&self) -> u64 {

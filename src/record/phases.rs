@@ -34,7 +34,11 @@ pub struct Phases {
 impl Phases {
     /// Returns the phase's number, which is its position in `names`.
     pub(super) fn mark(&mut self, name: &str, micros: u64, tallies: &Tallies) -> u32 {
-        let name = if self.names.len() < MOST_PHASES || self.known.contains_key(name) { name } else { OTHER_PHASES };
+        let name = if self.names.len() < MOST_PHASES || self.known.contains_key(name) {
+            name
+        } else {
+            OTHER_PHASES
+        };
         let (phase, is_repeat) = self.known.entry(name.to_owned()).or_insert_with(|| {
             self.names.push(name.to_owned());
             (self.names.len() as u32 - 1, false)
@@ -44,9 +48,16 @@ impl Phases {
             false => self.entries < ENTRIES_FOR_FIRSTS,
         };
         if has_room {
-            let live: Vec<_> = (0..).zip(tallies.live()).filter(|(_, amount)| amount.objects > 0).collect();
+            let live: Vec<_> = (0..)
+                .zip(tallies.live())
+                .filter(|(_, amount)| amount.objects > 0)
+                .collect();
             self.entries += live.len();
-            self.marks.push(Mark { phase: *phase, micros, live });
+            self.marks.push(Mark {
+                phase: *phase,
+                micros,
+                live,
+            });
         }
         self.unrecorded += u64::from(!has_room);
         *phase
@@ -55,6 +66,8 @@ impl Phases {
     /// The names stay, since stacks refer to them.
     pub(super) fn forget_marks(&mut self) {
         (self.marks, self.unrecorded, self.entries) = (Vec::new(), 0, 0);
-        self.known.values_mut().for_each(|(_, is_repeat)| *is_repeat = false);
+        self.known
+            .values_mut()
+            .for_each(|(_, is_repeat)| *is_repeat = false);
     }
 }

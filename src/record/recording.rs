@@ -29,7 +29,14 @@ impl Census {
     pub fn map<T>(self, convert: impl Fn(u64, u64, ContextId, bool) -> T) -> Vec<T> {
         let blocks = self.0.into_iter();
         blocks
-            .map(|(address, block)| convert(address, block.size, block.context & !WARMUP, block.context & WARMUP == 0))
+            .map(|(address, block)| {
+                convert(
+                    address,
+                    block.size,
+                    block.context & !WARMUP,
+                    block.context & WARMUP == 0,
+                )
+            })
             .collect()
     }
 }

@@ -28,9 +28,17 @@ pub struct Retention {
 impl Retention {
     /// The contexts that this speaks of.
     pub fn contexts(&self) -> impl Iterator<Item = ContextId> {
-        let counts = self.history.iter().map(|(_, live)| live).chain([&self.warmup_live]);
-        let live = counts
-            .flat_map(|live| (0..).zip(live).filter(|(_, amount)| amount.objects > 0).map(|(context, _)| context));
+        let counts = self
+            .history
+            .iter()
+            .map(|(_, live)| live)
+            .chain([&self.warmup_live]);
+        let live = counts.flat_map(|live| {
+            (0..)
+                .zip(live)
+                .filter(|(_, amount)| amount.objects > 0)
+                .map(|(context, _)| context)
+        });
         live.chain(self.invalid_frees.keys().filter_map(|key| key.0))
     }
 

@@ -14,7 +14,10 @@ pub struct Sizes {
 
 impl Default for Sizes {
     fn default() -> Self {
-        Self { small: Box::new([0; SMALL]), large: [Amount::default(); CLASSES] }
+        Self {
+            small: Box::new([0; SMALL]),
+            large: [Amount::default(); CLASSES],
+        }
     }
 }
 
@@ -35,9 +38,17 @@ impl Sizes {
     pub fn classes(&self) -> Vec<Amount> {
         let mut classes = self.large.to_vec();
         for (size, &objects) in (0..).zip(self.small.iter()) {
-            classes[class(size)] += Amount { objects, bytes: objects * size };
+            classes[class(size)] += Amount {
+                objects,
+                bytes: objects * size,
+            };
         }
-        classes.truncate(classes.iter().rposition(|amount| amount.objects > 0).map_or(0, |last| last + 1));
+        classes.truncate(
+            classes
+                .iter()
+                .rposition(|amount| amount.objects > 0)
+                .map_or(0, |last| last + 1),
+        );
         classes
     }
 }

@@ -12,13 +12,19 @@ pub struct Amount {
 impl Amount {
     /// Counts one more block.
     pub fn add(&mut self, size: u64) {
-        *self += Self { objects: 1, bytes: size };
+        *self += Self {
+            objects: 1,
+            bytes: size,
+        };
     }
 }
 
 impl std::ops::AddAssign for Amount {
     fn add_assign(&mut self, other: Self) {
-        *self = Self { objects: self.objects + other.objects, bytes: self.bytes.saturating_add(other.bytes) };
+        *self = Self {
+            objects: self.objects + other.objects,
+            bytes: self.bytes.saturating_add(other.bytes),
+        };
     }
 }
 
@@ -70,7 +76,8 @@ impl Tallies {
     #[inline(always)]
     pub fn allocate(&mut self, context: ContextId, size: u64) {
         if context as usize >= self.by_context.len() {
-            self.by_context.resize(context as usize + 1, Tally::default());
+            self.by_context
+                .resize(context as usize + 1, Tally::default());
         }
         let figures = self.by_context[context as usize].settle(self.peaks);
         figures.allocated.objects += 1;
@@ -109,7 +116,10 @@ impl Tallies {
 
     /// By context.
     pub fn live(&self) -> Vec<Amount> {
-        self.by_context.iter().map(|tally| tally.figures.live).collect()
+        self.by_context
+            .iter()
+            .map(|tally| tally.figures.live)
+            .collect()
     }
 
     pub fn figures(&self) -> impl Iterator<Item = (ContextId, Figures)> {

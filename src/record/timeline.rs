@@ -27,7 +27,8 @@ impl Timeline {
         }
         while self.points.len() > MOST_POINTS {
             self.stretch_bits += 1;
-            self.points.dedup_by(|later, earlier| absorbs(earlier, *later, self.stretch_bits));
+            self.points
+                .dedup_by(|later, earlier| absorbs(earlier, *later, self.stretch_bits));
         }
     }
 }
@@ -35,7 +36,10 @@ impl Timeline {
 fn absorbs(earlier: &mut Moment, later: Moment, stretch_bits: u32) -> bool {
     let is_same_stretch = earlier.micros >> stretch_bits == later.micros >> stretch_bits;
     if is_same_stretch {
-        *earlier = Moment { highest: earlier.highest.max(later.highest), ..later };
+        *earlier = Moment {
+            highest: earlier.highest.max(later.highest),
+            ..later
+        };
     }
     is_same_stretch
 }

@@ -20,13 +20,26 @@ fn section(scope: &Scope) -> &'static str {
 }
 
 fn name(finding: &Finding) -> String {
-    let pattern = finding.limit.scope.pattern().map(|pattern| format!(" \"{pattern}\"")).unwrap_or_default();
-    format!("{}{pattern} {}", section(&finding.limit.scope), finding.limit.measure.word())
+    let pattern = finding
+        .limit
+        .scope
+        .pattern()
+        .map(|pattern| format!(" \"{pattern}\""))
+        .unwrap_or_default();
+    format!(
+        "{}{pattern} {}",
+        section(&finding.limit.scope),
+        finding.limit.measure.word()
+    )
 }
 
 fn amount(finding: &Finding, value: i64) -> String {
     let unit = finding.limit.measure.unit();
-    if finding.baseline.is_some() { units::signed(value, unit) } else { units::amount(value, unit) }
+    if finding.baseline.is_some() {
+        units::signed(value, unit)
+    } else {
+        units::amount(value, unit)
+    }
 }
 
 fn actual(finding: &Finding) -> String {
@@ -39,23 +52,39 @@ fn actual(finding: &Finding) -> String {
 
 fn allowed(finding: &Finding) -> String {
     match finding.limit.allowance {
-        Allowance::Percent(percent) => format!("{} (+{percent}%)", amount(finding, finding.allowed)),
+        Allowance::Percent(percent) => {
+            format!("{} (+{percent}%)", amount(finding, finding.allowed))
+        }
         Allowance::Amount(_) => amount(finding, finding.allowed),
     }
 }
 
 fn excess(finding: &Finding) -> String {
-    units::amount(finding.actual - finding.allowed, finding.limit.measure.unit())
+    units::amount(
+        finding.actual - finding.allowed,
+        finding.limit.measure.unit(),
+    )
 }
 
 fn complaint(finding: &Finding) -> String {
-    format!(" is {}, which is {} over the limit of {}", actual(finding), excess(finding), allowed(finding))
+    format!(
+        " is {}, which is {} over the limit of {}",
+        actual(finding),
+        excess(finding),
+        allowed(finding)
+    )
 }
 
 pub fn json(verdict: &Verdict, warnings: &[String], top: Option<usize>) -> Value {
-    let culprit = |culprit: &Culprit| json::joined(json::place(culprit.site), json!({"amount": culprit.amount}));
+    let culprit = |culprit: &Culprit| {
+        json::joined(json::place(culprit.site), json!({"amount": culprit.amount}))
+    };
     let limit = |finding: &Finding| {
-        let culprits = finding.culprits.iter().take(top.unwrap_or(usize::MAX)).filter(|_| finding.fails());
+        let culprits = finding
+            .culprits
+            .iter()
+            .take(top.unwrap_or(usize::MAX))
+            .filter(|_| finding.fails());
         json!({
             "scope": section(&finding.limit.scope),
             "match": finding.limit.scope.pattern().map(|pattern| pattern.as_str()),
@@ -73,23 +102,50 @@ pub fn json(verdict: &Verdict, warnings: &[String], top: Option<usize>) -> Value
 /// Shows at most `top` limits, the exceeded ones first.
 pub fn document(verdict: &Verdict, warnings: &[String], top: usize) -> Document {
     let mut document = Document::default();
-    let (limits, failures) = (units::counted(verdict.findings.len() as i64, "limit"), verdict.failures().count());
+    let (limits, failures) = (
+        units::counted(verdict.findings.len() as i64, "limit"),
+        verdict.failures().count(),
+    );
     document.line(match failures {
-        0 => [Style::Good.of("Within budget:"), format!(" {limits} held").into()],
-        _ => [Style::Bad.of("Over budget:"), format!(" {failures} of {limits} exceeded").into()],
+        0 => [
+            Style::Good.of("Within budget:"),
+            format!(" {limits} held").into(),
+        ],
+        _ => [
+            Style::Bad.of("Over budget:"),
+            format!(" {failures} of {limits} exceeded").into(),
+        ],
     });
     document.warnings(warnings);
     let row = |finding: &Finding| {
-        let (state, over) =
-            if finding.fails() { (Style::Bad.of("over"), excess(finding)) } else { ("ok".into(), String::new()) };
-        vec![state, Style::Code.of(name(finding)), actual(finding).into(), allowed(finding).into(), over.into()]
+        let (state, over) = if finding.fails() {
+            (Style::Bad.of("over"), excess(finding))
+        } else {
+            ("ok".into(), String::new())
+        };
+        vec![
+            state,
+            Style::Code.of(name(finding)),
+            actual(finding).into(),
+            allowed(finding).into(),
+            over.into(),
+        ]
     };
-    let findings = verdict.failures().chain(verdict.findings.iter().filter(|finding| !finding.fails())).take(top);
+    let findings = verdict
+        .failures()
+        .chain(verdict.findings.iter().filter(|finding| !finding.fails()))
+        .take(top);
     let columns = [Column::text(""), Column::text("limit")]
         .into_iter()
         .chain(["actual", "allowed", "over by"].map(Column::number));
-    document.table(Table { columns: columns.collect(), rows: findings.map(row).collect() });
-    verdict.failures().take(top).for_each(|finding| explain(&mut document, finding));
+    document.table(Table {
+        columns: columns.collect(),
+        rows: findings.map(row).collect(),
+    });
+    verdict
+        .failures()
+        .take(top)
+        .for_each(|finding| explain(&mut document, finding));
     document
 }
 
@@ -98,16 +154,36 @@ fn explain(document: &mut Document, finding: &Finding) {
         Measure::Fuel => ". To see where the time goes, run: memprofile cpu",
         _ if finding.culprits.is_empty() => ".",
         Measure::Memory => ". At the peak, these lines held most:",
-        measure if finding.baseline.is_some() && !measure.needs_scan() => ". These functions grew most:",
+        measure if finding.baseline.is_some() && !measure.needs_scan() => {
+            ". These functions grew most:"
+        }
         _ => ". Most of it comes from:",
     };
-    document.line([Style::Code.of(name(finding)), format!("{}{lead}", complaint(finding)).into()]);
-    let title = if finding.limit.measure == Measure::Memory { "peak" } else { finding.limit.measure.word() };
-    let row = |culprit: &Culprit| {
-        vec![Span::from(amount(finding, culprit.amount)), Style::Name.of(culprit.site.function), source(culprit.site)]
+    document.line([
+        Style::Code.of(name(finding)),
+        format!("{}{lead}", complaint(finding)).into(),
+    ]);
+    let title = if finding.limit.measure == Measure::Memory {
+        "peak"
+    } else {
+        finding.limit.measure.word()
     };
-    let columns = vec![Column::number(title), Column::text("function"), Column::text("source")];
-    document.table(Table { columns, rows: finding.culprits.iter().take(CULPRITS).map(row).collect() });
+    let row = |culprit: &Culprit| {
+        vec![
+            Span::from(amount(finding, culprit.amount)),
+            Style::Name.of(culprit.site.function),
+            source(culprit.site),
+        ]
+    };
+    let columns = vec![
+        Column::number(title),
+        Column::text("function"),
+        Column::text("source"),
+    ];
+    document.table(Table {
+        columns,
+        rows: finding.culprits.iter().take(CULPRITS).map(row).collect(),
+    });
 }
 
 /// Workflow commands that mark the responsible lines. Paths count from `workspace`.
@@ -117,16 +193,36 @@ pub fn annotations(verdict: &Verdict, workspace: &Path) -> String {
     let mut commands = String::new();
     for finding in verdict.failures() {
         let message = name(finding) + &complaint(finding);
-        let placed: Vec<_> = finding.culprits.iter().filter(|culprit| culprit.site.line > 0).take(ANNOTATED).collect();
+        let placed: Vec<_> = finding
+            .culprits
+            .iter()
+            .filter(|culprit| culprit.site.line > 0)
+            .take(ANNOTATED)
+            .collect();
         if placed.is_empty() {
             commands += &format!("::error title=Over budget::{}\n", data(&message));
         }
-        for Culprit { site, amount: share } in placed {
+        for Culprit {
+            site,
+            amount: share,
+        } in placed
+        {
             let file = std::path::absolute(site.file).unwrap_or_default();
-            let file = file.strip_prefix(workspace).unwrap_or(Path::new(site.file)).to_string_lossy();
-            let message = format!("{message}. {} accounts for {}.", site.function, amount(finding, *share));
-            commands +=
-                &format!("::error file={},line={},title=Over budget::{}\n", property(&file), site.line, data(&message));
+            let file = file
+                .strip_prefix(workspace)
+                .unwrap_or(Path::new(site.file))
+                .to_string_lossy();
+            let message = format!(
+                "{message}. {} accounts for {}.",
+                site.function,
+                amount(finding, *share)
+            );
+            commands += &format!(
+                "::error file={},line={},title=Over budget::{}\n",
+                property(&file),
+                site.line,
+                data(&message)
+            );
         }
     }
     commands

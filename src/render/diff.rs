@@ -82,19 +82,36 @@ pub fn document(diff: &Diff, top: usize, folds: bool) -> Document {
     if short < shown {
         rest.table(sites_table(diff, short..shown));
     }
-    let title = if short < shown { "Totals and the other sites" } else { "Totals" };
+    let title = if short < shown {
+        "Totals and the other sites"
+    } else {
+        "Totals"
+    };
     document.blocks.push(Block::Folded(title, rest));
     document
 }
 
 fn warnings(side: &str, profile: &Profile) -> Vec<String> {
-    let Some(run) = &profile.run else { return Vec::new() };
-    let ending = match run.is_cut_short() {
-        true => Some(format!("the run was cut short, so the figures do not compare: the guest {}", run.outcome())),
-        false => (run.ending().exit_status() != 0)
-            .then(|| format!("the guest {}, and may not have done all its work", run.outcome())),
+    let Some(run) = &profile.run else {
+        return Vec::new();
     };
-    ending.iter().chain(run.doubts.iter().take(5)).map(|warning| format!("{side}: {warning}")).collect()
+    let ending = match run.is_cut_short() {
+        true => Some(format!(
+            "the run was cut short, so the figures do not compare: the guest {}",
+            run.outcome()
+        )),
+        false => (run.ending().exit_status() != 0).then(|| {
+            format!(
+                "the guest {}, and may not have done all its work",
+                run.outcome()
+            )
+        }),
+    };
+    ending
+        .iter()
+        .chain(run.doubts.iter().take(5))
+        .map(|warning| format!("{side}: {warning}"))
+        .collect()
 }
 
 fn totals<'a>(diff: &'a Diff) -> Vec<Total<'a>> {
@@ -112,10 +129,17 @@ fn totals<'a>(diff: &'a Diff) -> Vec<Total<'a>> {
         before: diff.totals.before[position],
         after: diff.totals.after[position],
     });
-    let of_the_run = [Measure::Memory, Measure::Fuel].into_iter().filter_map(|measure| {
-        let (before, after) = (measure.total(diff.before)?, measure.total(diff.after)?);
-        Some(Total { word: measure.word(), unit: measure.unit(), before, after })
-    });
+    let of_the_run = [Measure::Memory, Measure::Fuel]
+        .into_iter()
+        .filter_map(|measure| {
+            let (before, after) = (measure.total(diff.before)?, measure.total(diff.after)?);
+            Some(Total {
+                word: measure.word(),
+                unit: measure.unit(),
+                before,
+                after,
+            })
+        });
     sampled.chain(of_the_run).collect()
 }
 
@@ -137,22 +161,41 @@ fn verdict(diff: &Diff, totals: &[Total]) -> Vec<Span> {
         1 => Style::Bad.of(format!("More {noun}:")),
         -1 => Style::Good.of(format!("Less {noun}:")),
         _ if diff.rows.is_empty() => Style::Strong.of("No site changed:"),
-        _ => Style::Strong.of(format!("{} changed:", units::counted(diff.rows.len() as i64, "site"))),
+        _ => Style::Strong.of(format!(
+            "{} changed:",
+            units::counted(diff.rows.len() as i64, "site")
+        )),
     };
     let figure = |total: &Total| match total.change() {
         0 => format!("{} unchanged", total.word),
         change => {
-            format!("{} {} ({})", total.word, units::signed(change, total.unit), units::relative(change, total.before))
+            format!(
+                "{} {} ({})",
+                total.word,
+                units::signed(change, total.unit),
+                units::relative(change, total.before)
+            )
         }
     };
-    let shown = totals.iter().filter(|total| total.word != Measure::Memory.word());
-    vec![headline, format!(" {}", shown.map(figure).collect::<Vec<_>>().join(", ")).into()]
+    let shown = totals
+        .iter()
+        .filter(|total| total.word != Measure::Memory.word());
+    vec![
+        headline,
+        format!(" {}", shown.map(figure).collect::<Vec<_>>().join(", ")).into(),
+    ]
 }
 
 fn totals_table(totals: &[Total]) -> Table {
     let row = |total: &Total| {
-        let (change, amount) = (total.change(), |value| Span::from(units::amount(value, total.unit)));
-        let percent = if change == 0 { String::new() } else { units::relative(change, total.before) };
+        let (change, amount) = (total.change(), |value| {
+            Span::from(units::amount(value, total.unit))
+        });
+        let percent = if change == 0 {
+            String::new()
+        } else {
+            units::relative(change, total.before)
+        };
         vec![
             total.word.into(),
             amount(total.before),
@@ -161,62 +204,106 @@ fn totals_table(totals: &[Total]) -> Table {
             percent.into(),
         ]
     };
-    let columns =
-        [Column::text("total")].into_iter().chain(["before", "after", "change", "percent"].map(Column::number));
-    Table { columns: columns.collect(), rows: totals.iter().map(row).collect() }
+    let columns = [Column::text("total")]
+        .into_iter()
+        .chain(["before", "after", "change", "percent"].map(Column::number));
+    Table {
+        columns: columns.collect(),
+        rows: totals.iter().map(row).collect(),
+    }
 }
 
 /// The rows in `range`, then one for all that follow them.
 fn sites_table(diff: &Diff, range: Range<usize>) -> Table {
     let types = &diff.sample_types;
-    let in_full =
-        metric::bytes_and_count(types, diff.sort).map_or(vec![diff.sort], |(bytes, count)| vec![bytes, count]);
-    let in_brief = [PEAK_SPACE, INUSE_SPACE].into_iter().filter_map(|name| metric::position(types, name));
-    let in_brief: Vec<_> = in_brief.filter(|position| !in_full.contains(position)).collect();
+    let in_full = metric::bytes_and_count(types, diff.sort)
+        .map_or(vec![diff.sort], |(bytes, count)| vec![bytes, count]);
+    let in_brief = [PEAK_SPACE, INUSE_SPACE]
+        .into_iter()
+        .filter_map(|name| metric::position(types, name));
+    let in_brief: Vec<_> = in_brief
+        .filter(|position| !in_full.contains(position))
+        .collect();
     let title = |position: usize| metric::word(&types[position].name);
     let mut columns = Vec::new();
     for (&position, is_count) in in_full.iter().zip([false, true]) {
         let heading = if is_count { "count" } else { title(position) };
-        columns.extend([Column::number(heading), Column::number("before → after").optional()]);
+        columns.extend([
+            Column::number(heading),
+            Column::number("before → after").optional(),
+        ]);
     }
-    columns.extend(in_brief.iter().map(|&position| Column::number(title(position)).optional()));
-    columns.extend([Column::text("function"), Column::text("source"), Column::text("")]);
+    columns.extend(
+        in_brief
+            .iter()
+            .map(|&position| Column::number(title(position)).optional()),
+    );
+    columns.extend([
+        Column::text("function"),
+        Column::text("source"),
+        Column::text(""),
+    ]);
 
     let figures = |change: &Change| {
         let signed = |position: usize| {
-            direction(change.of(position)).of(units::signed(change.of(position), &types[position].unit))
+            direction(change.of(position))
+                .of(units::signed(change.of(position), &types[position].unit))
         };
         let mut cells = Vec::new();
         for &position in &in_full {
-            let [before, after] =
-                [&change.before, &change.after].map(|side| units::amount(side[position], &types[position].unit));
+            let [before, after] = [&change.before, &change.after]
+                .map(|side| units::amount(side[position], &types[position].unit));
             cells.extend([signed(position), format!("{before} → {after}").into()]);
         }
-        cells.extend(
-            in_brief.iter().map(|&position| if change.of(position) == 0 { Span::default() } else { signed(position) }),
-        );
+        cells.extend(in_brief.iter().map(|&position| {
+            if change.of(position) == 0 {
+                Span::default()
+            } else {
+                signed(position)
+            }
+        }));
         cells
     };
-    let mut table = Table { columns, rows: Vec::new() };
+    let mut table = Table {
+        columns,
+        rows: Vec::new(),
+    };
     for row in &diff.rows[range.clone()] {
         let is_zero = |values: &[i64]| values.iter().all(|&value| value == 0);
-        let state =
-            [("new", &row.change.before), ("gone", &row.change.after)].into_iter().find(|(_, side)| is_zero(side));
+        let state = [("new", &row.change.before), ("gone", &row.change.after)]
+            .into_iter()
+            .find(|(_, side)| is_zero(side));
         // A narrow table drops the brief columns, and such a row would then seem not to have changed.
         let is_subtle = in_full.iter().all(|&position| row.change.of(position) == 0);
         let subtle = in_brief
             .iter()
             .filter(|&&position| is_subtle && row.change.of(position) != 0)
-            .map(|&position| format!("{} {}", title(position), units::signed(row.change.of(position), "bytes")));
-        let state =
-            Style::Faint.of(state.map_or_else(|| subtle.collect::<Vec<_>>().join(", "), |state| state.0.to_owned()));
-        table
-            .rows
-            .push([figures(&row.change), vec![Style::Name.of(row.site.function), source(row.site), state]].concat());
+            .map(|&position| {
+                format!(
+                    "{} {}",
+                    title(position),
+                    units::signed(row.change.of(position), "bytes")
+                )
+            });
+        let state = Style::Faint.of(state.map_or_else(
+            || subtle.collect::<Vec<_>>().join(", "),
+            |state| state.0.to_owned(),
+        ));
+        table.rows.push(
+            [
+                figures(&row.change),
+                vec![Style::Name.of(row.site.function), source(row.site), state],
+            ]
+            .concat(),
+        );
         table.add_callers(&row.callers);
     }
     if range.end < diff.rows.len() {
-        table.add_remainder(figures(&diff.remainder(range.end)), diff.rows.len() - range.end, "site");
+        table.add_remainder(
+            figures(&diff.remainder(range.end)),
+            diff.rows.len() - range.end,
+            "site",
+        );
     }
     table
 }

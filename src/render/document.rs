@@ -28,7 +28,10 @@ pub struct Span {
 
 impl Style {
     pub fn of(self, text: impl Into<String>) -> Span {
-        Span { text: text.into(), style: self }
+        Span {
+            text: text.into(),
+            style: self,
+        }
     }
 }
 
@@ -47,15 +50,25 @@ pub struct Column {
 
 impl Column {
     pub fn number(title: &str) -> Self {
-        Self { title: title.to_owned(), is_number: true, is_optional: false }
+        Self {
+            title: title.to_owned(),
+            is_number: true,
+            is_optional: false,
+        }
     }
 
     pub fn text(title: &str) -> Self {
-        Self { is_number: false, ..Self::number(title) }
+        Self {
+            is_number: false,
+            ..Self::number(title)
+        }
     }
 
     pub fn optional(self) -> Self {
-        Self { is_optional: true, ..self }
+        Self {
+            is_optional: true,
+            ..self
+        }
     }
 }
 
@@ -68,9 +81,16 @@ pub struct Table {
 impl Table {
     /// Lists a stack below its row, starting in the first column of text.
     pub fn add_callers(&mut self, callers: &[Place]) {
-        let figures = self.columns.iter().take_while(|column| column.is_number).count();
+        let figures = self
+            .columns
+            .iter()
+            .take_while(|column| column.is_number)
+            .count();
         for &caller in callers {
-            let names = vec![Style::Name.of(format!("  {}", caller.function)), source(caller)];
+            let names = vec![
+                Style::Name.of(format!("  {}", caller.function)),
+                source(caller),
+            ];
             self.add_padded([vec![Span::default(); figures], names].concat());
         }
     }
@@ -88,7 +108,9 @@ impl Table {
 
     /// The columns that have something in them.
     pub fn used_columns(&self) -> Vec<usize> {
-        (0..self.columns.len()).filter(|&column| self.rows.iter().any(|row| !row[column].text.is_empty())).collect()
+        (0..self.columns.len())
+            .filter(|&column| self.rows.iter().any(|row| !row[column].text.is_empty()))
+            .collect()
     }
 }
 
@@ -132,16 +154,33 @@ impl Document {
     }
 
     pub fn warning_texts(&self) -> impl Iterator<Item = &String> {
-        self.blocks.iter().flat_map(|block| if let Block::Warnings(warnings) = block { &warnings[..] } else { &[] })
+        self.blocks.iter().flat_map(|block| {
+            if let Block::Warnings(warnings) = block {
+                &warnings[..]
+            } else {
+                &[]
+            }
+        })
     }
 }
 
 /// `file:line`, relative to the current folder where it lies inside it.
 pub fn source(place: Place) -> Span {
-    let here = std::env::current_dir().ok().filter(|here| here.parent().is_some());
-    let inside = here.and_then(|here| std::path::Path::new(place.file).strip_prefix(here).ok()?.to_str());
+    let here = std::env::current_dir()
+        .ok()
+        .filter(|here| here.parent().is_some());
+    let inside = here.and_then(|here| {
+        std::path::Path::new(place.file)
+            .strip_prefix(here)
+            .ok()?
+            .to_str()
+    });
     let file = inside.unwrap_or(place.file).trim_start_matches("./");
-    Style::Path.of(if place.line == 0 || file.is_empty() { file.to_owned() } else { format!("{file}:{}", place.line) })
+    Style::Path.of(if place.line == 0 || file.is_empty() {
+        file.to_owned()
+    } else {
+        format!("{file}:{}", place.line)
+    })
 }
 
 /// A place inside a sentence.
@@ -149,7 +188,11 @@ pub fn mention(place: Place) -> Vec<Span> {
     let name = Style::Code.of(super::names::short(place.function));
     match source(place) {
         path if path.text.is_empty() => vec![name],
-        path => vec![name, " at ".into(), Style::Code.of(super::names::path_tail(&path.text, 2))],
+        path => vec![
+            name,
+            " at ".into(),
+            Style::Code.of(super::names::path_tail(&path.text, 2)),
+        ],
     }
 }
 
@@ -163,5 +206,13 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(is_unprintable) {
         return text.into();
     }
-    text.chars().map(|c| if is_unprintable(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+    text.chars()
+        .map(|c| {
+            if is_unprintable(c) {
+                c.escape_default().to_string()
+            } else {
+                c.to_string()
+            }
+        })
+        .collect()
 }

@@ -29,11 +29,20 @@ fn tame(json: &str) -> String {
 }
 
 pub fn values(types: &[SampleType], values: &[i64]) -> Value {
-    types.iter().zip(values).map(|(each, &value)| (each.name.clone(), value.into())).collect::<Map<_, _>>().into()
+    types
+        .iter()
+        .zip(values)
+        .map(|(each, &value)| (each.name.clone(), value.into()))
+        .collect::<Map<_, _>>()
+        .into()
 }
 
 pub fn units(types: &[SampleType]) -> Value {
-    types.iter().map(|each| (each.name.clone(), each.unit.clone().into())).collect::<Map<_, _>>().into()
+    types
+        .iter()
+        .map(|each| (each.name.clone(), each.unit.clone().into()))
+        .collect::<Map<_, _>>()
+        .into()
 }
 
 pub fn place(place: Place) -> Value {
@@ -43,7 +52,10 @@ pub fn place(place: Place) -> Value {
 pub fn run(run: Option<&Run>) -> Value {
     let Some(run) = run else { return Value::Null };
     let ending = run.ending();
-    let stack = ending.stack.iter().map(|frame| place(super::run::trap_place(frame)));
+    let stack = ending
+        .stack
+        .iter()
+        .map(|frame| place(super::run::trap_place(frame)));
     json!({
         "ending": ending.kind().as_str_name().to_lowercase(),
         "status": (ending.kind() != EndingKind::Running).then(|| ending.exit_status()),

@@ -20,10 +20,16 @@ pub fn json(report: &Report, top: Option<usize>) -> Value {
     let top = top.unwrap_or(usize::MAX);
     let site = |row: &Row| {
         let class = json::joined(json::place(row.site), json!({"class": row.class.key()}));
-        json::joined(json::joined(class, blocks_json(row.blocks)), json!({"held_by": row.held_by}))
+        json::joined(
+            json::joined(class, blocks_json(row.blocks)),
+            json!({"held_by": row.held_by}),
+        )
     };
     let step = |step: &Step| {
-        json::joined(json::joined(json!({"depth": step.depth}), json::place(step.site)), blocks_json(step.blocks))
+        json::joined(
+            json::joined(json!({"depth": step.depth}), json::place(step.site)),
+            blocks_json(step.blocks),
+        )
     };
     let root = |holder: &Holder| {
         let path: Value = holder.steps.iter().map(step).collect();
@@ -33,9 +39,17 @@ pub fn json(report: &Report, top: Option<usize>) -> Value {
         let stack: Value = free.stack.iter().copied().map(json::place).collect();
         json!({"kind": if free.is_double { "double" } else { "invalid" }, "count": free.count, "stack": stack})
     };
-    let waste =
-        report.waste.iter().map(|waste| if matches!(waste, Waste::Spike { .. }) { "spike" } else { "no_reuse" });
-    let climbs = report.growth.as_ref().is_some_and(|growth| growth.total.steady.bytes > 0);
+    let waste = report.waste.iter().map(|waste| {
+        if matches!(waste, Waste::Spike { .. }) {
+            "spike"
+        } else {
+            "no_reuse"
+        }
+    });
+    let climbs = report
+        .growth
+        .as_ref()
+        .is_some_and(|growth| growth.total.steady.bytes > 0);
     let whole = json!({
         "classes": LeakClass::ALL.iter().zip(report.classes).map(|(class, blocks)| (class.key(), blocks_json(blocks))).collect::<Map<_, _>>(),
         "sites": report.rows.iter().take(top).map(site).collect::<Value>(),
@@ -47,15 +61,28 @@ pub fn json(report: &Report, top: Option<usize>) -> Value {
         "caveats": report.scan.caveats,
         "run": json::run(report.profile.run.as_ref()),
     });
-    json::joined(whole, report.growth.as_ref().map(|growth| growth_json(growth, top)).unwrap_or_default())
+    json::joined(
+        whole,
+        report
+            .growth
+            .as_ref()
+            .map(|growth| growth_json(growth, top))
+            .unwrap_or_default(),
+    )
 }
 
 fn growth_json(growth: &Growth, top: usize) -> Value {
     let number = |amount: i64| {
-        Some(growth.trends.per_call(amount))
-            .map(|rate| if rate.fract() == 0.0 { json!(rate as i64) } else { json!(rate) })
+        Some(growth.trends.per_call(amount)).map(|rate| {
+            if rate.fract() == 0.0 {
+                json!(rate as i64)
+            } else {
+                json!(rate)
+            }
+        })
     };
-    let per_call = |rise: Rise| json!({"objects": number(rise.objects), "bytes": number(rise.bytes)});
+    let per_call =
+        |rise: Rise| json!({"objects": number(rise.objects), "bytes": number(rise.bytes)});
     let sites = growth.sites.iter().take(top).map(|(site, trend)| {
         let overall = json!({"objects": trend.overall.objects, "bytes": trend.overall.bytes});
         json::joined(
@@ -75,18 +102,29 @@ fn class_name(class: LeakClass) -> String {
 }
 
 fn figures(blocks: Blocks) -> Vec<Span> {
-    vec![units::bytes(blocks.bytes as i64).into(), units::count(blocks.objects as i64).into()]
+    vec![
+        units::bytes(blocks.bytes as i64).into(),
+        units::count(blocks.objects as i64).into(),
+    ]
 }
 
 fn columns(numbers: &[&str], texts: &[&str]) -> Vec<Column> {
-    numbers.iter().map(|title| Column::number(title)).chain(texts.iter().map(|title| Column::text(title))).collect()
+    numbers
+        .iter()
+        .map(|title| Column::number(title))
+        .chain(texts.iter().map(|title| Column::text(title)))
+        .collect()
 }
 
 /// The four classes, and why they may not be trusted.
 pub fn classes(document: &mut Document, report: &Report) {
     let line = |(class, blocks): (&LeakClass, Blocks)| {
         let name = class_name(*class);
-        let style = if class.is_lost() && blocks.objects > 0 { Style::Bad } else { Style::Strong };
+        let style = if class.is_lost() && blocks.objects > 0 {
+            Style::Bad
+        } else {
+            Style::Strong
+        };
         let rest = format!(" in {}", units::counted(blocks.objects as i64, "block"));
         vec![
             format!("{}{}: ", name[..1].to_uppercase(), &name[1..]).into(),
@@ -122,20 +160,36 @@ pub fn document(report: &Report, top: usize) -> Document {
 pub(super) fn findings(report: &Report, top: usize) -> Document {
     let mut document = Document::default();
     classes(&mut document, report);
-    document.lines(report.growth.iter().map(describe_growth).chain(report.waste.iter().map(describe_waste)));
+    document.lines(
+        report
+            .growth
+            .iter()
+            .map(describe_growth)
+            .chain(report.waste.iter().map(describe_waste)),
+    );
     document.table(sites_table(report, top));
     if let Some(growth) = &report.growth {
         document.table(growth_table(growth, top));
     }
     if !report.holders.is_empty() {
-        document.line([Style::Strong.of("Who holds it."), " A root retains what no other root reaches.".into()]);
+        document.line([
+            Style::Strong.of("Who holds it."),
+            " A root retains what no other root reaches.".into(),
+        ]);
         document.table(holders_table(&report.holders, top, STEPS_FOR_EACH_HOLDER));
     }
-    let mut frees = Table { columns: columns(&["times"], &["function", "source", "bad free"]), rows: Vec::new() };
+    let mut frees = Table {
+        columns: columns(&["times"], &["function", "source", "bad free"]),
+        rows: Vec::new(),
+    };
     for free in report.bad_frees.iter().take(top) {
         let (site, kind) = (
             free.stack.first().copied().unwrap_or_default(),
-            if free.is_double { "double free" } else { "invalid free" },
+            if free.is_double {
+                "double free"
+            } else {
+                "invalid free"
+            },
         );
         frees.rows.push(vec![
             units::count(free.count as i64).into(),
@@ -152,12 +206,31 @@ pub(super) fn findings(report: &Report, top: usize) -> Document {
 pub(super) fn sites_table(report: &Report, top: usize) -> Table {
     let row = |row: &Row| {
         let held_by = units::listed(&row.held_by, HOLDERS_IN_A_ROW);
-        let class = if row.class.is_lost() { Style::Bad } else { Style::Plain }.of(class_name(row.class));
-        [figures(row.blocks), vec![Style::Name.of(row.site.function), source(row.site), class, Style::Code.of(held_by)]]
-            .concat()
+        let class = if row.class.is_lost() {
+            Style::Bad
+        } else {
+            Style::Plain
+        }
+        .of(class_name(row.class));
+        [
+            figures(row.blocks),
+            vec![
+                Style::Name.of(row.site.function),
+                source(row.site),
+                class,
+                Style::Code.of(held_by),
+            ],
+        ]
+        .concat()
     };
-    let columns = columns(&["bytes", "blocks"], &["function", "source", "class", "held by"]);
-    let mut table = Table { columns, rows: report.rows.iter().take(top).map(row).collect() };
+    let columns = columns(
+        &["bytes", "blocks"],
+        &["function", "source", "class", "held by"],
+    );
+    let mut table = Table {
+        columns,
+        rows: report.rows.iter().take(top).map(row).collect(),
+    };
     if let Some(rest) = report.rows.get(top..).filter(|rest| !rest.is_empty()) {
         let mut sum = Blocks::default();
         rest.iter().for_each(|row| sum += row.blocks);
@@ -167,16 +240,37 @@ pub(super) fn sites_table(report: &Report, top: usize) -> Table {
 }
 
 pub(super) fn holders_table(holders: &[Holder], top: usize, steps: usize) -> Table {
-    let mut table =
-        Table { columns: columns(&["retains", "bytes", "blocks"], &["root and path", "source"]), rows: Vec::new() };
+    let mut table = Table {
+        columns: columns(
+            &["retains", "bytes", "blocks"],
+            &["root and path", "source"],
+        ),
+        rows: Vec::new(),
+    };
     for holder in holders.iter().take(top) {
         let retained = Style::Strong.of(units::bytes(holder.retained.bytes as i64));
         table.rows.push(
-            [vec![retained], figures(holder.reached), vec![Style::Code.of(holder.name), Span::default()]].concat(),
+            [
+                vec![retained],
+                figures(holder.reached),
+                vec![Style::Code.of(holder.name), Span::default()],
+            ]
+            .concat(),
         );
         for step in holder.steps.iter().take(steps) {
-            let name = Style::Name.of(format!("{} {}", "→".repeat(step.depth + 1), step.site.function));
-            table.rows.push([vec![Span::default()], figures(step.blocks), vec![name, source(step.site)]].concat());
+            let name = Style::Name.of(format!(
+                "{} {}",
+                "→".repeat(step.depth + 1),
+                step.site.function
+            ));
+            table.rows.push(
+                [
+                    vec![Span::default()],
+                    figures(step.blocks),
+                    vec![name, source(step.site)],
+                ]
+                .concat(),
+            );
         }
         if holder.steps.len() > steps && steps > 0 {
             table.add_remainder(vec![Span::default(); 3], holder.steps.len() - steps, "step");
@@ -194,12 +288,20 @@ fn rates(growth: &Growth, rise: Rise) -> [String; 2] {
         rate => units::bytes(rate.round() as i64),
     };
     let objects = format!("{:.2}", growth.trends.per_call(rise.objects));
-    [bytes, objects.trim_end_matches('0').trim_end_matches('.').to_owned()]
+    [
+        bytes,
+        objects
+            .trim_end_matches('0')
+            .trim_end_matches('.')
+            .to_owned(),
+    ]
 }
 
 fn describe_growth(growth: &Growth) -> Vec<Span> {
-    let ([bytes, objects], calls) =
-        (rates(growth, growth.total.steady), units::counted(growth.trends.calls as i64, "call"));
+    let ([bytes, objects], calls) = (
+        rates(growth, growth.total.steady),
+        units::counted(growth.trends.calls as i64, "call"),
+    );
     let noun = if objects == "1" { "block" } else { "blocks" };
     match (growth.total.steady.bytes > 0, growth.total.overall.bytes > 0) {
         (true, _) => vec![
@@ -222,15 +324,22 @@ fn describe_waste(waste: &Waste) -> Vec<Span> {
             let text = format!(
                 "live bytes rose to {peak} and fell to {live}, but linear memory never shrinks. Most of the peak was "
             );
-            [vec![Style::Strong.of("A spike: "), text.into()], site.map(mention).unwrap_or_default(), vec![".".into()]]
-                .concat()
+            [
+                vec![Style::Strong.of("A spike: "), text.into()],
+                site.map(mention).unwrap_or_default(),
+                vec![".".into()],
+            ]
+            .concat()
         }
         Waste::NoReuse { span, peak } => {
             let [span, peak] = [span, peak].map(units::bytes);
             let text = format!(
                 "blocks were spread over {span}, though at most {peak} were live. The allocator does not reuse memory, or it is fragmented."
             );
-            vec![Style::Strong.of("Freed memory is not reused: "), text.into()]
+            vec![
+                Style::Strong.of("Freed memory is not reused: "),
+                text.into(),
+            ]
         }
     }
 }
@@ -241,10 +350,19 @@ fn growth_table(growth: &Growth, top: usize) -> Table {
             .into_iter()
             .chain([units::signed(trend.overall.bytes, "bytes")])
             .map(Span::from);
-        figures.chain([Style::Name.of(site.function), source(*site), trend_word(trend.steady).into()]).collect()
+        figures
+            .chain([
+                Style::Name.of(site.function),
+                source(*site),
+                trend_word(trend.steady).into(),
+            ])
+            .collect()
     });
     Table {
-        columns: columns(&["bytes a call", "blocks a call", "in all"], &["function", "source", "trend"]),
+        columns: columns(
+            &["bytes a call", "blocks a call", "in all"],
+            &["function", "source", "trend"],
+        ),
         rows: rows.collect(),
     }
 }

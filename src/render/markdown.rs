@@ -9,9 +9,19 @@ const LONGEST_TEXT: usize = 400;
 
 pub fn write(document: &Document) -> String {
     let blocks = document.blocks.iter().map(|block| match block {
-        Block::Lines(lines) => lines.iter().map(|line| write_spans(line)).collect::<Vec<_>>().join("  \n") + "\n",
+        Block::Lines(lines) => {
+            lines
+                .iter()
+                .map(|line| write_spans(line))
+                .collect::<Vec<_>>()
+                .join("  \n")
+                + "\n"
+        }
         Block::Table(table) => write_table(table),
-        Block::Folded(title, inner) => format!("<details><summary>{title}</summary>\n\n{}\n</details>\n", write(inner)),
+        Block::Folded(title, inner) => format!(
+            "<details><summary>{title}</summary>\n\n{}\n</details>\n",
+            write(inner)
+        ),
         Block::Warnings(warnings) => warnings
             .iter()
             .map(|warning| format!("> **Warning:** {}\n", write_span(&warning.into())))
@@ -22,7 +32,12 @@ pub fn write(document: &Document) -> String {
 }
 
 fn write_spans(spans: &[Span]) -> String {
-    spans.iter().map(write_span).collect::<String>().trim_start().to_owned()
+    spans
+        .iter()
+        .map(write_span)
+        .collect::<String>()
+        .trim_start()
+        .to_owned()
 }
 
 fn write_span(span: &Span) -> String {
@@ -67,7 +82,12 @@ fn escape(text: &str) -> String {
 
 /// The fence is longer than any run of backticks inside.
 fn code(text: &str) -> String {
-    match text.split(|character| character != '`').map(str::len).max().unwrap_or(0) {
+    match text
+        .split(|character| character != '`')
+        .map(str::len)
+        .max()
+        .unwrap_or(0)
+    {
         0 => format!("`{text}`"),
         longest => format!("{fence} {text} {fence}", fence = "`".repeat(longest + 1)),
     }
@@ -76,11 +96,26 @@ fn code(text: &str) -> String {
 fn write_table(table: &Table) -> String {
     let used = table.used_columns();
     let row = |cell: &dyn Fn(usize) -> String| {
-        let cells: Vec<_> = used.iter().map(|&column| cell(column).trim().replace('|', "\\|")).collect();
+        let cells: Vec<_> = used
+            .iter()
+            .map(|&column| cell(column).trim().replace('|', "\\|"))
+            .collect();
         format!("| {} |\n", cells.join(" | "))
     };
     let mut text = row(&|column| write_span(&(&table.columns[column].title).into()));
-    text += &row(&|column| if table.columns[column].is_number { "--:" } else { ":--" }.to_owned());
-    text.extend(table.rows.iter().map(|cells| row(&|column| write_span(&cells[column]))));
+    text += &row(&|column| {
+        if table.columns[column].is_number {
+            "--:"
+        } else {
+            ":--"
+        }
+        .to_owned()
+    });
+    text.extend(
+        table
+            .rows
+            .iter()
+            .map(|cells| row(&|column| write_span(&cells[column]))),
+    );
     text
 }

@@ -25,6 +25,10 @@ pub use document::{Document, printable};
 
 /// Joins scripts into one module. Each may use what those before it define, and has its imports on single lines.
 pub fn bundle(scripts: &[&str]) -> String {
-    let lines = scripts.iter().flat_map(|script| script.split_inclusive('\n'));
-    lines.filter(|line| !line.starts_with("import ") && !line.starts_with("module.exports")).collect()
+    let lines = scripts
+        .iter()
+        .flat_map(|script| script.split_inclusive('\n'));
+    lines
+        .filter(|line| !line.starts_with("import ") && !line.starts_with("module.exports"))
+        .collect()
 }

@@ -9,7 +9,10 @@ pub fn without_arguments(name: &str) -> String {
     let name = name.replace("(anonymous namespace)::", "");
     // In `<Type as Trait>::method` the type says most.
     let name = match name.strip_prefix('<').and_then(split_at_closing) {
-        Some((implementation, rest)) => format!("{}{rest}", implementation.split(" as ").next().unwrap_or_default()),
+        Some((implementation, rest)) => format!(
+            "{}{rest}",
+            implementation.split(" as ").next().unwrap_or_default()
+        ),
         None => name,
     };
     let (mut kept, mut rest) = (String::new(), name.as_str());
@@ -21,7 +24,10 @@ pub fn without_arguments(name: &str) -> String {
                 || kept.ends_with("operator new") && character == '['
         };
         // Go writes a method as `package.(*Type).Method`.
-        let opens = matches!(character, '<' | '(' | '[') && !is_operator() && !kept.is_empty() && !kept.ends_with('.');
+        let opens = matches!(character, '<' | '(' | '[')
+            && !is_operator()
+            && !kept.is_empty()
+            && !kept.ends_with('.');
         if !opens {
             kept.push(character);
             rest = after;
@@ -35,7 +41,11 @@ pub fn without_arguments(name: &str) -> String {
     }
     let kept = kept.trim_end_matches(" const");
     // What is left before a space is a C++ return type.
-    let start = kept.find("operator").map_or(kept, |at| &kept[..at]).rfind(' ').map_or(0, |space| space + 1);
+    let start = kept
+        .find("operator")
+        .map_or(kept, |at| &kept[..at])
+        .rfind(' ')
+        .map_or(0, |space| space + 1);
     kept[start..].to_owned()
 }
 
@@ -59,18 +69,32 @@ pub fn short(name: &str) -> String {
     if let Some(object_type) = name.strip_prefix("new ") {
         return format!(
             "new {}",
-            if object_type.starts_with('(') { object_type.to_owned() } else { short(object_type) }
+            if object_type.starts_with('(') {
+                object_type.to_owned()
+            } else {
+                short(object_type)
+            }
         );
     }
     let name = without_arguments(name).replace("std::__2::", "std::");
     let parts: Vec<_> = name.split("::").collect();
-    let closures = parts.iter().rev().take_while(|part| part.starts_with('{')).count();
+    let closures = parts
+        .iter()
+        .rev()
+        .take_while(|part| part.starts_with('{'))
+        .count();
     let tail = parts[parts.len().saturating_sub(2 + closures.min(1))..].join("::");
-    tail.rsplit('/').next().filter(|last| !last.is_empty()).unwrap_or(&tail).to_owned()
+    tail.rsplit('/')
+        .next()
+        .filter(|last| !last.is_empty())
+        .unwrap_or(&tail)
+        .to_owned()
 }
 
 pub fn path_tail(path: &str, parts: usize) -> &str {
-    path.rmatch_indices(['/', '\\']).nth(parts - 1).map_or(path, |(slash, _)| &path[slash + 1..])
+    path.rmatch_indices(['/', '\\'])
+        .nth(parts - 1)
+        .map_or(path, |(slash, _)| &path[slash + 1..])
 }
 
 #[cfg(test)]
@@ -79,8 +103,14 @@ mod tests {
     fn a_short_name_keeps_the_type_and_the_method() {
         for (name, short) in [
             ("alloc::vec::Vec<T,A>::push", "Vec::push"),
-            ("<alloc::string::String as core::clone::Clone>::clone", "String::clone"),
-            ("<alloc::vec::Vec<u8>>::with_capacity::<fn() -> u8>", "Vec::with_capacity"),
+            (
+                "<alloc::string::String as core::clone::Clone>::clone",
+                "String::clone",
+            ),
+            (
+                "<alloc::vec::Vec<u8>>::with_capacity::<fn() -> u8>",
+                "Vec::with_capacity",
+            ),
             ("alloc::slice::<impl [T]>::to_vec", "slice::to_vec"),
             ("app::parse::{{closure}}", "app::parse::{{closure}}"),
             (
@@ -88,8 +118,14 @@ mod tests {
                 "vector::push_back",
             ),
             ("operator new[](unsigned long)", "operator new[]"),
-            ("std::__2::map<int, int>::operator[](int const&)", "map::operator[]"),
-            ("demo/lab/kinds::Stack::push[(String, Double?)]", "Stack::push"),
+            (
+                "std::__2::map<int, int>::operator[](int const&)",
+                "map::operator[]",
+            ),
+            (
+                "demo/lab/kinds::Stack::push[(String, Double?)]",
+                "Stack::push",
+            ),
             ("example.com/app/store.(*DB).Get", "store.(*DB).Get"),
             ("strdup", "strdup"),
             ("std::operator<<(std::ostream&, int)", "std::operator<<"),

@@ -3,17 +3,30 @@
 use bytesize::ByteSize;
 
 pub fn bytes(value: i64) -> String {
-    format!("{}{}", if value < 0 { "-" } else { "" }, ByteSize(value.unsigned_abs()))
+    format!(
+        "{}{}",
+        if value < 0 { "-" } else { "" },
+        ByteSize(value.unsigned_abs())
+    )
 }
 
 pub fn count(value: i64) -> String {
     let digits = value.unsigned_abs().to_string();
-    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    let groups: Vec<_> = digits
+        .as_bytes()
+        .rchunks(3)
+        .rev()
+        .map(String::from_utf8_lossy)
+        .collect();
     format!("{}{}", if value < 0 { "-" } else { "" }, groups.join(","))
 }
 
 pub fn counted(number: i64, noun: &str) -> String {
-    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
+    format!(
+        "{} {noun}{}",
+        count(number),
+        if number == 1 { "" } else { "s" }
+    )
 }
 
 /// A value in one of pprof's units.
@@ -26,8 +39,13 @@ pub fn amount(value: i64, unit: &str) -> String {
         "seconds" => 1e9,
         _ => return count(value),
     };
-    let time = std::time::Duration::try_from_secs_f64(value.unsigned_abs() as f64 * nanoseconds_each / 1e9);
-    time.map_or_else(|_| count(value), |time| format!("{}{time:.2?}", if value < 0 { "-" } else { "" }))
+    let time = std::time::Duration::try_from_secs_f64(
+        value.unsigned_abs() as f64 * nanoseconds_each / 1e9,
+    );
+    time.map_or_else(
+        |_| count(value),
+        |time| format!("{}{time:.2?}", if value < 0 { "-" } else { "" }),
+    )
 }
 
 /// A share that is neither nothing nor all is never rounded to look so.
@@ -42,7 +60,11 @@ pub fn percent(share: f64) -> String {
 
 /// A change, with its sign.
 pub fn signed(change: i64, unit: &str) -> String {
-    format!("{}{}", if change > 0 { "+" } else { "" }, amount(change, unit))
+    format!(
+        "{}{}",
+        if change > 0 { "+" } else { "" },
+        amount(change, unit)
+    )
 }
 
 /// A change as a percentage of what was there before.
@@ -51,9 +73,17 @@ pub fn relative(change: i64, before: i64) -> String {
         share if !share.is_finite() => "new".to_owned(),
         // One significant digit shows that a tiny change is not zero.
         share if share < 0.0005 => {
-            format!("{:+.*}%", (-share.log10()).ceil() as usize - 2, share.copysign(change as f64) * 100.0)
+            format!(
+                "{:+.*}%",
+                (-share.log10()).ceil() as usize - 2,
+                share.copysign(change as f64) * 100.0
+            )
         }
-        share => format!("{}{}", if change > 0 { "+" } else { "-" }, percent(share).trim_start_matches('>')),
+        share => format!(
+            "{}{}",
+            if change > 0 { "+" } else { "-" },
+            percent(share).trim_start_matches('>')
+        ),
     }
 }
 

@@ -38,13 +38,19 @@ enum Offsets {
 
 impl Compiled {
     pub fn new(code: Code, manifest: Manifest, offsets: OffsetMap) -> Self {
-        Self { code, manifest, offsets: Offsets::Ready(offsets) }
+        Self {
+            code,
+            manifest,
+            offsets: Offsets::Ready(offsets),
+        }
     }
 
     pub fn offsets(&self) -> Result<OffsetMap> {
         match &self.offsets {
             Offsets::Ready(map) => Ok(map.clone()),
-            Offsets::Stored(file, start) => Ok(postcard::from_bytes(&read_range(file, *start, u64::MAX)?)?),
+            Offsets::Stored(file, start) => {
+                Ok(postcard::from_bytes(&read_range(file, *start, u64::MAX)?)?)
+            }
         }
     }
 }
@@ -85,7 +91,9 @@ impl Cache {
         let parts = [&code, &manifest, &offsets, lengths.as_flattened()];
         self.make_room(parts.iter().map(|part| part.len() as u64).sum())?;
 
-        let mut file = tempfile::Builder::new().suffix(&format!(".{UNFINISHED}")).tempfile_in(&self.folder)?;
+        let mut file = tempfile::Builder::new()
+            .suffix(&format!(".{UNFINISHED}"))
+            .tempfile_in(&self.folder)?;
         let mut checksum = checksum_of(key);
         for part in parts {
             checksum.update(part);
@@ -98,14 +106,21 @@ impl Cache {
 
     /// Removes the entries that were used longest ago. Files that are not ours stay.
     fn make_room(&self, needed: u64) -> Result<()> {
-        ensure!(needed <= self.max_bytes, "the entry is larger than the cache");
+        ensure!(
+            needed <= self.max_bytes,
+            "the entry is larger than the cache"
+        );
         let mut entries = Vec::new();
         for entry in fs::read_dir(&self.folder)?.flatten() {
-            let (path, Ok(metadata)) = (entry.path(), entry.metadata()) else { continue };
+            let (path, Ok(metadata)) = (entry.path(), entry.metadata()) else {
+                continue;
+            };
             let used = metadata.modified()?;
             match path.extension().and_then(|extension| extension.to_str()) {
                 Some(EXTENSION) => entries.push((used, metadata.len(), path)),
-                Some(UNFINISHED) if used.elapsed().is_ok_and(|age| age > ABANDONED_AFTER) => _ = fs::remove_file(path),
+                Some(UNFINISHED) if used.elapsed().is_ok_and(|age| age > ABANDONED_AFTER) => {
+                    _ = fs::remove_file(path)
+                }
                 _ => {}
             }
         }
@@ -123,9 +138,18 @@ impl Cache {
 
 fn key(engine: &Engine, identity: &[u8]) -> String {
     let mut build = DefaultHasher::new();
-    (env!("CARGO_PKG_VERSION"), env!("MEMPROFILE_SOURCE_HASH"), engine.precompile_compatibility_hash())
+    (
+        env!("CARGO_PKG_VERSION"),
+        env!("MEMPROFILE_SOURCE_HASH"),
+        engine.precompile_compatibility_hash(),
+    )
         .hash(&mut build);
-    blake3::Hasher::new().update(&build.finish().to_le_bytes()).update(identity).finalize().to_hex().to_string()
+    blake3::Hasher::new()
+        .update(&build.finish().to_le_bytes())
+        .update(identity)
+        .finalize()
+        .to_hex()
+        .to_string()
 }
 
 fn checksum_of(key: &str) -> crc32fast::Hasher {
@@ -146,20 +170,30 @@ fn load(engine: &Engine, path: &Path, key: &str) -> Result<Compiled> {
         content.consume(read);
     }
     let footer = read_range(&file, length - FOOTER_BYTES, FOOTER_BYTES)?;
-    ensure!(footer[16..] == checksum.finalize().to_le_bytes(), "the entry is damaged");
+    ensure!(
+        footer[16..] == checksum.finalize().to_le_bytes(),
+        "the entry is damaged"
+    );
 
     let number = |at: usize| footer[at..at + 8].try_into().map(u64::from_le_bytes);
     let (code_bytes, manifest_bytes) = (number(0)?, number(8)?);
-    let (is_component, core, manifest) = postcard::from_bytes(&read_range(&file, code_bytes, manifest_bytes)?)?;
+    let (is_component, core, manifest) =
+        postcard::from_bytes(&read_range(&file, code_bytes, manifest_bytes)?)?;
     _ = file.set_modified(SystemTime::now());
     // SAFETY: wasmtime requires that the file holds what it serialised, and that it does not change while
     // mapped. The checksum shows the first, and entries are replaced or removed but never written in
     // place. Compiling again instead takes about a minute for a 69 MB module.
     let kind = match is_component {
         false => Kind::Module(unsafe { Module::deserialize_open_file(engine, file.try_clone()?) }?),
-        true => Kind::Component(unsafe { Component::deserialize(engine, read_range(&file, 0, code_bytes)?) }?),
+        true => Kind::Component(unsafe {
+            Component::deserialize(engine, read_range(&file, 0, code_bytes)?)
+        }?),
     };
-    Ok(Compiled { code: Code { kind, core }, manifest, offsets: Offsets::Stored(file, code_bytes + manifest_bytes) })
+    Ok(Compiled {
+        code: Code { kind, core },
+        manifest,
+        offsets: Offsets::Stored(file, code_bytes + manifest_bytes),
+    })
 }
 
 fn read_range(mut file: &File, start: u64, length: u64) -> io::Result<Vec<u8>> {

@@ -34,7 +34,10 @@ impl Code {
             true => Component::from_binary(engine, &bytes).map(Kind::Component),
             false => Module::from_binary(engine, &bytes).map(Kind::Module),
         };
-        Ok(Self { kind: kind.map_err(explain)?, core })
+        Ok(Self {
+            kind: kind.map_err(explain)?,
+            core,
+        })
     }
 
     pub fn engine(&self) -> &Engine {
@@ -53,14 +56,20 @@ impl Code {
 
     /// From an offset in what was compiled to one in the profiled module, if it is in that.
     pub(super) fn offset_in_core(&self, offset: usize) -> Option<u32> {
-        self.core.contains(&offset).then(|| (offset - self.core.start) as u32)
+        self.core
+            .contains(&offset)
+            .then(|| (offset - self.core.start) as u32)
     }
 
     /// None for a frame of another of a component's modules.
     pub(super) fn frame(&self, frame: &FrameInfo) -> Option<WasmFrame> {
-        let offset = frame.module_offset().and_then(|offset| self.offset_in_core(offset));
-        (offset.is_some() || matches!(self.kind, Kind::Module(_)))
-            .then_some(WasmFrame { function: frame.func_index(), offset })
+        let offset = frame
+            .module_offset()
+            .and_then(|offset| self.offset_in_core(offset));
+        (offset.is_some() || matches!(self.kind, Kind::Module(_))).then_some(WasmFrame {
+            function: frame.func_index(),
+            offset,
+        })
     }
 }
 
@@ -77,8 +86,13 @@ fn explain(error: wasmtime::Error) -> anyhow::Error {
              `memprofile exec`, build with \
              `-mllvm -wasm-use-legacy-eh=false`, or convert it with `wasm-opt --translate-to-exnref`"
         )
-    } else if ["enable", "disable", "support", "feature", "proposal"].iter().any(|word| cause.contains(word)) {
-        anyhow!("the module uses a feature that wasmtime cannot run: {cause}; build it without that feature")
+    } else if ["enable", "disable", "support", "feature", "proposal"]
+        .iter()
+        .any(|word| cause.contains(word))
+    {
+        anyhow!(
+            "the module uses a feature that wasmtime cannot run: {cause}; build it without that feature"
+        )
     } else {
         anyhow!("the module is not valid: {cause}; build or download it again")
     }

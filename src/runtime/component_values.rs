@@ -6,10 +6,14 @@ use wasmtime::component::types::ComponentFunc;
 use wasmtime::component::{Type, Val};
 
 pub fn parse_arguments(list: &str, function: &ComponentFunc) -> Result<Vec<Val>> {
-    let values: Vec<Value> =
-        serde_json::from_str(&format!("[{list}]")).context("write each argument as JSON, as in 'greet(\"Ada\", 3)'")?;
+    let values: Vec<Value> = serde_json::from_str(&format!("[{list}]"))
+        .context("write each argument as JSON, as in 'greet(\"Ada\", 3)'")?;
     let names: Vec<_> = function.params().map(|(name, _)| name).collect();
-    ensure!(values.len() == names.len(), "it takes ({}); write each argument as JSON", names.join(", "));
+    ensure!(
+        values.len() == names.len(),
+        "it takes ({}); write each argument as JSON",
+        names.join(", ")
+    );
     let convert = |(value, (name, ty)): (&Value, (&str, Type))| {
         from_json(value, &ty).with_context(|| format!("{value} does not fit the type of {name}"))
     };
@@ -34,27 +38,50 @@ fn from_json(value: &Value, ty: &Type) -> Option<Val> {
         Type::Float64 => Val::Float64(plain(value)?),
         Type::Char => Val::Char(plain(value)?),
         Type::String => Val::String(plain(value)?),
-        Type::Enum(cases) => Val::Enum(plain(value).filter(|name: &String| cases.names().any(|case| case == name))?),
-        Type::Flags(_) => Val::Flags(plain(value)?),
-        Type::List(list) => {
-            Val::List(value.as_array()?.iter().map(|item| from_json(item, &list.ty())).collect::<Option<_>>()?)
+        Type::Enum(cases) => {
+            Val::Enum(plain(value).filter(|name: &String| cases.names().any(|case| case == name))?)
         }
+        Type::Flags(_) => Val::Flags(plain(value)?),
+        Type::List(list) => Val::List(
+            value
+                .as_array()?
+                .iter()
+                .map(|item| from_json(item, &list.ty()))
+                .collect::<Option<_>>()?,
+        ),
         Type::Tuple(tuple) => {
-            let items = value.as_array().filter(|items| items.len() == tuple.types().len())?;
-            Val::Tuple(items.iter().zip(tuple.types()).map(|(item, ty)| from_json(item, &ty)).collect::<Option<_>>()?)
+            let items = value
+                .as_array()
+                .filter(|items| items.len() == tuple.types().len())?;
+            Val::Tuple(
+                items
+                    .iter()
+                    .zip(tuple.types())
+                    .map(|(item, ty)| from_json(item, &ty))
+                    .collect::<Option<_>>()?,
+            )
         }
         Type::Record(record) => {
-            let fields =
-                record.fields().map(|field| Some((field.name.to_owned(), from_json(&value[field.name], &field.ty)?)));
+            let fields = record.fields().map(|field| {
+                Some((
+                    field.name.to_owned(),
+                    from_json(&value[field.name], &field.ty)?,
+                ))
+            });
             Val::Record(fields.collect::<Option<_>>()?)
         }
         Type::Option(_) if value.is_null() => Val::Option(None),
         Type::Option(option) => Val::Option(Some(from_json(value, &option.ty())?.into())),
-        Type::Variant(variant) => variant
-            .cases()
-            .find_map(|case| Some(Val::Variant(case.name.to_owned(), payload(value, case.name, case.ty)?)))?,
+        Type::Variant(variant) => variant.cases().find_map(|case| {
+            Some(Val::Variant(
+                case.name.to_owned(),
+                payload(value, case.name, case.ty)?,
+            ))
+        })?,
         Type::Result(result) => Val::Result(
-            payload(value, "ok", result.ok()).map(Ok).or_else(|| payload(value, "err", result.err()).map(Err))?,
+            payload(value, "ok", result.ok())
+                .map(Ok)
+                .or_else(|| payload(value, "err", result.err()).map(Err))?,
         ),
         _ => return None,
     })
@@ -70,7 +97,9 @@ fn payload(value: &Value, case: &str, ty: Option<Type>) -> Option<Option<Box<Val
 
 pub fn to_json(value: &Val) -> Value {
     let case = |name: &str, payload: &Option<Box<Val>>| {
-        payload.as_ref().map_or_else(|| json!(name), |payload| json!({name: to_json(payload)}))
+        payload
+            .as_ref()
+            .map_or_else(|| json!(name), |payload| json!({name: to_json(payload)}))
     };
     match value {
         Val::Bool(value) => json!(value),
@@ -88,7 +117,10 @@ pub fn to_json(value: &Val) -> Value {
         Val::String(value) | Val::Enum(value) => json!(value),
         Val::Flags(names) => json!(names),
         Val::List(items) | Val::Tuple(items) => items.iter().map(to_json).collect(),
-        Val::Record(fields) => fields.iter().map(|(name, value)| (name, to_json(value))).collect(),
+        Val::Record(fields) => fields
+            .iter()
+            .map(|(name, value)| (name, to_json(value)))
+            .collect(),
         Val::Option(value) => value.as_deref().map_or(Value::Null, to_json),
         Val::Variant(name, payload) => case(name, payload),
         Val::Result(Ok(payload)) => case("ok", payload),

@@ -20,22 +20,51 @@ pub struct CoreEntry {
 }
 
 impl CoreEntry {
-    pub fn new(module: &Module, settings: &GuestSettings, feed: Option<&Arc<Feed>>) -> Result<Self> {
+    pub fn new(
+        module: &Module,
+        settings: &GuestSettings,
+        feed: Option<&Arc<Feed>>,
+    ) -> Result<Self> {
         let name = entry_name(settings);
-        let ty = module.get_export(name).and_then(|export| export.func().cloned()).context("no entry point")?;
-        let list = settings.invocation.as_ref().map_or("", |invocation| &invocation.arguments);
+        let ty = module
+            .get_export(name)
+            .and_then(|export| export.func().cloned())
+            .context("no entry point")?;
+        let list = settings
+            .invocation
+            .as_ref()
+            .map_or("", |invocation| &invocation.arguments);
         let typed: Vec<_> = list.split_terminator(',').map(str::trim).collect();
-        ensure!(typed.len() == ty.params().len(), "{name} takes {}; {}", parameter_list(&ty), example(name, &ty));
+        ensure!(
+            typed.len() == ty.params().len(),
+            "{name} takes {}; {}",
+            parameter_list(&ty),
+            example(name, &ty)
+        );
         let arguments = typed.iter().zip(ty.params()).map(|(text, parameter)| {
-            parse_argument(text, &parameter)
-                .with_context(|| format!("\"{text}\" is not an {parameter}, as {name} needs; {}", example(name, &ty)))
+            parse_argument(text, &parameter).with_context(|| {
+                format!(
+                    "\"{text}\" is not an {parameter}, as {name} needs; {}",
+                    example(name, &ty)
+                )
+            })
         });
         let mut linker = imports::linker(module.engine())?;
         if let Some(feed) = feed {
             add_hook(&mut linker, Arc::clone(feed))?;
         }
-        let (arguments, results) = (arguments.collect::<Result<_>>()?, vec![Val::I32(0); ty.results().len()]);
-        Ok(Self { module: module.clone(), linker, name: name.to_owned(), arguments, results, function: None })
+        let (arguments, results) = (
+            arguments.collect::<Result<_>>()?,
+            vec![Val::I32(0); ty.results().len()],
+        );
+        Ok(Self {
+            module: module.clone(),
+            linker,
+            name: name.to_owned(),
+            arguments,
+            results,
+            function: None,
+        })
     }
 }
 
@@ -46,14 +75,19 @@ impl Entry for CoreEntry {
         self.function = instance.get_func(&mut *store, &self.name);
         // Emscripten leaves it to its glue to run the constructors.
         let is_command = self.module.get_export(super::entry::START).is_some();
-        let initializers = [INITIALIZE].into_iter().chain((!is_command).then_some("__wasm_call_ctors"));
-        let initialize =
-            initializers.take_while(|&name| name != self.name).find_map(|name| instance.get_func(&mut *store, name));
+        let initializers = [INITIALIZE]
+            .into_iter()
+            .chain((!is_command).then_some("__wasm_call_ctors"));
+        let initialize = initializers
+            .take_while(|&name| name != self.name)
+            .find_map(|name| instance.get_func(&mut *store, name));
         initialize.map_or(Ok(()), |initialize| initialize.call(store, &[], &mut []))
     }
 
     fn call(&mut self, store: &mut Store<Host>) -> wasmtime::Result<()> {
-        self.function.ok_or_else(|| format_err!("no entry point"))?.call(store, &self.arguments, &mut self.results)
+        self.function
+            .ok_or_else(|| format_err!("no entry point"))?
+            .call(store, &self.arguments, &mut self.results)
     }
 
     fn results(&self) -> Vec<String> {
@@ -64,7 +98,10 @@ impl Entry for CoreEntry {
 fn add_hook(linker: &mut Linker<Host>, feed: Arc<Feed>) -> wasmtime::Result<()> {
     linker.func_wrap(HOOK_MODULE, HOOK_NAME, move |mut caller: Caller<Host>| {
         let mut start = |name| {
-            caller.get_export(name).and_then(|export| export.into_memory()).map(|memory| memory.data_ptr(&caller))
+            caller
+                .get_export(name)
+                .and_then(|export| export.into_memory())
+                .map(|memory| memory.data_ptr(&caller))
         };
         let log = start(MEMORY_EXPORT).ok_or_else(|| format_err!("the module has no event log"))?;
         // SAFETY: the log memory cannot grow, so it does not move. The guest's memory moves only as it grows,
@@ -77,11 +114,20 @@ fn add_hook(linker: &mut Linker<Host>, feed: Arc<Feed>) -> wasmtime::Result<()> 
 }
 
 fn parameter_list(ty: &FuncType) -> String {
-    format!("({})", ty.params().map(|parameter| parameter.to_string()).collect::<Vec<_>>().join(", "))
+    format!(
+        "({})",
+        ty.params()
+            .map(|parameter| parameter.to_string())
+            .collect::<Vec<_>>()
+            .join(", ")
+    )
 }
 
 fn example(name: &str, ty: &FuncType) -> String {
-    let arguments: Vec<_> = ty.params().map(|parameter| if parameter.is_ref() { "null" } else { "0" }).collect();
+    let arguments: Vec<_> = ty
+        .params()
+        .map(|parameter| if parameter.is_ref() { "null" } else { "0" })
+        .collect();
     format!("call it as in --invoke '{name}({})'", arguments.join(", "))
 }
 
@@ -93,7 +139,9 @@ fn parse_argument(text: &str, ty: &ValType) -> Option<Val> {
             Some((sign @ ("" | "-"), hex)) => i128::from_str_radix(&format!("{sign}{hex}"), 16),
             _ => digits.parse(),
         };
-        value.ok().filter(|value| (-(1 << (bits - 1))..1 << bits).contains(value))
+        value
+            .ok()
+            .filter(|value| (-(1 << (bits - 1))..1 << bits).contains(value))
     };
     match ty {
         ValType::I32 => integer(32).map(|value| Val::I32(value as i32)),

@@ -34,7 +34,11 @@ pub enum Mode {
 pub fn engine(mode: Mode, memories: Option<Arc<HostMemories>>) -> Result<Engine> {
     let mut config = Config::new();
     config
-        .max_wasm_stack(if mode == Mode::Plain { PLAIN_STACK_BYTES } else { PROFILED_STACK_BYTES })
+        .max_wasm_stack(if mode == Mode::Plain {
+            PLAIN_STACK_BYTES
+        } else {
+            PROFILED_STACK_BYTES
+        })
         .consume_fuel(mode == Mode::Fuel)
         .epoch_interruption(matches!(mode, Mode::Sampled | Mode::Haltable))
         .async_stack_size(THREAD_STACK_BYTES)

@@ -71,7 +71,12 @@ impl LogMemory {
         // SAFETY: the range is inside the memory. The guest writes only at or above the cursor, and the
         // cursor goes back only in `Feed::flush`, under the lock that this borrow comes from.
         (
-            unsafe { std::slice::from_raw_parts(self.0.as_ptr().add(start as usize / 4), (end - start) as usize / 4) },
+            unsafe {
+                std::slice::from_raw_parts(
+                    self.0.as_ptr().add(start as usize / 4),
+                    (end - start) as usize / 4,
+                )
+            },
             end,
         )
     }
@@ -79,7 +84,9 @@ impl LogMemory {
 
 impl State {
     fn collect(&mut self) {
-        let (Some(log), Some(queue)) = (&self.log, &self.queue) else { return };
+        let (Some(log), Some(queue)) = (&self.log, &self.queue) else {
+            return;
+        };
         let (events, end) = log.events_from(self.collected);
         let micros = self.collected_at..self.started.elapsed().as_micros() as u64;
         (self.collected, self.collected_at) = (end, micros.end);
@@ -100,24 +107,29 @@ impl State {
 
 impl Feed {
     /// `observe` is as for [`Recorder::replay_batch`].
-    pub fn new(mut recorder: Recorder, mut observe: impl FnMut(&Recorder) + Send + 'static) -> Result<Self> {
+    pub fn new(
+        mut recorder: Recorder,
+        mut observe: impl FnMut(&Recorder) + Send + 'static,
+    ) -> Result<Self> {
         let (queue, messages) = mpsc::sync_channel(QUEUE_LENGTH);
         let (recycle, spare_buffers) = mpsc::channel();
-        let worker = thread::Builder::new().name("recorder".to_owned()).spawn(move || {
-            for message in messages {
-                match message {
-                    Message::Events(mut buffer, micros) => {
-                        if cfg!(target_endian = "big") {
-                            buffer.iter_mut().for_each(|word| *word = word.swap_bytes());
+        let worker = thread::Builder::new()
+            .name("recorder".to_owned())
+            .spawn(move || {
+                for message in messages {
+                    match message {
+                        Message::Events(mut buffer, micros) => {
+                            if cfg!(target_endian = "big") {
+                                buffer.iter_mut().for_each(|word| *word = word.swap_bytes());
+                            }
+                            recorder.replay_batch(&buffer, micros, &mut observe)?;
+                            _ = recycle.send(buffer);
                         }
-                        recorder.replay_batch(&buffer, micros, &mut observe)?;
-                        _ = recycle.send(buffer);
+                        Message::Inspect(inspect) => inspect(&recorder),
                     }
-                    Message::Inspect(inspect) => inspect(&recorder),
                 }
-            }
-            Ok(recorder)
-        })?;
+                Ok(recorder)
+            })?;
         let state = State {
             log: None,
             collected: LOG_START,
@@ -144,7 +156,10 @@ impl Feed {
 
     /// For when the guest's first memory may be about to move.
     pub(super) fn forget_heap(&self) {
-        self.lock().log.iter_mut().for_each(|log| log.1 = std::ptr::null());
+        self.lock()
+            .log
+            .iter_mut()
+            .for_each(|log| log.1 = std::ptr::null());
     }
 
     /// Hands the recorder all that the guest has logged, and the time.
@@ -170,13 +185,22 @@ impl Feed {
 
     /// Adds events of the host's own, after all that the guest has logged.
     pub(super) fn add(&self, events: &[u32]) {
-        self.lock().collect_then_send(Message::Events(events.iter().map(|word| word.to_le()).collect(), 0..0));
+        self.lock().collect_then_send(Message::Events(
+            events.iter().map(|word| word.to_le()).collect(),
+            0..0,
+        ));
     }
 
     /// Looks at the recorder once it has taken in all that the guest has logged.
-    pub fn inspect<T: Send + 'static>(&self, look: impl FnOnce(&Recorder) -> T + Send + 'static) -> Option<T> {
+    pub fn inspect<T: Send + 'static>(
+        &self,
+        look: impl FnOnce(&Recorder) -> T + Send + 'static,
+    ) -> Option<T> {
         let (answer, answered) = mpsc::channel();
-        self.lock().collect_then_send(Message::Inspect(Box::new(move |recorder| _ = answer.send(look(recorder)))));
+        self.lock()
+            .collect_then_send(Message::Inspect(Box::new(move |recorder| {
+                _ = answer.send(look(recorder))
+            })));
         answered.recv().ok()
     }
 
@@ -187,14 +211,26 @@ impl Feed {
         let copy = |position: u32| {
             // SAFETY: the rewriter copies no more globals than the log memory has room for.
             log.map_or(0, |log| {
-                u64::from_le(unsafe { log.0.byte_add((COPIES_START + position * COPY_BYTES) as usize).cast().read() })
+                u64::from_le(unsafe {
+                    log.0
+                        .byte_add((COPIES_START + position * COPY_BYTES) as usize)
+                        .cast()
+                        .read()
+                })
             })
         };
         // SAFETY: the guest has logged this size, the lock keeps the store alive, and no guest code runs. A host
         // call that was blocked may still fill a buffer, which a conservative scan reads as any other bytes.
-        let memory = log.map_or(&[][..], |log| unsafe { std::slice::from_raw_parts(log.1, copy(HEAP_SIZE) as usize) });
+        let memory = log.map_or(&[][..], |log| unsafe {
+            std::slice::from_raw_parts(log.1, copy(HEAP_SIZE) as usize)
+        });
         let globals = (FIRST_GLOBAL..).take(globals).map(copy).collect();
-        look(GuestState { memory, globals, stack_top: copy(STACK_TOP), stack_lowest: copy(STACK_LOWEST) })
+        look(GuestState {
+            memory,
+            globals,
+            stack_top: copy(STACK_TOP),
+            stack_lowest: copy(STACK_LOWEST),
+        })
     }
 
     /// Ends the recording. Whatever the guest does from here on is not in it.
@@ -202,8 +238,13 @@ impl Feed {
         let mut state = self.lock();
         state.collect();
         state.queue = None;
-        let worker = state.worker.take().context("the recording has already ended")?;
+        let worker = state
+            .worker
+            .take()
+            .context("the recording has already ended")?;
         drop(state);
-        worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        worker
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     }
 }

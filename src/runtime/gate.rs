@@ -26,7 +26,11 @@ struct State {
 
 impl Gate {
     pub fn new(engine: &Engine) -> Self {
-        Self { engine: engine.clone(), state: Mutex::default(), changed: Condvar::new() }
+        Self {
+            engine: engine.clone(),
+            state: Mutex::default(),
+            changed: Condvar::new(),
+        }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -44,7 +48,9 @@ impl Gate {
 
     /// The guest's thread is about to run its code, and waits until it may.
     pub(super) fn enter(&self) {
-        let open = self.changed.wait_while(self.state(), |state| state.closed_at.is_some());
+        let open = self
+            .changed
+            .wait_while(self.state(), |state| state.closed_at.is_some());
         open.unwrap_or_else(PoisonError::into_inner).runs_wasm = true;
     }
 
@@ -55,7 +61,10 @@ impl Gate {
         while self.state().runs_wasm && Instant::now() < deadline {
             // Again and again, since the guest may have been setting its next deadline.
             self.engine.increment_epoch();
-            drop(self.changed.wait_timeout(self.state(), Duration::from_millis(10)));
+            drop(
+                self.changed
+                    .wait_timeout(self.state(), Duration::from_millis(10)),
+            );
         }
         // The lock keeps the gate closed.
         let state = self.state();

@@ -72,7 +72,11 @@ pub struct Events {
 
 impl Probe {
     pub(super) fn events(&self) -> Option<&Events> {
-        if let Self::Events(events) = self { Some(events) } else { None }
+        if let Self::Events(events) = self {
+            Some(events)
+        } else {
+            None
+        }
     }
 
     pub(super) fn feed(&self) -> Option<&Arc<Feed>> {
@@ -110,14 +114,24 @@ impl Guest {
     }
 
     fn store(&self) -> Result<Store<Host>> {
-        let mut store = Store::new(self.code.engine(), Host::new(&self.settings, &self.console, &self.probe)?);
+        let mut store = Store::new(
+            self.code.engine(),
+            Host::new(&self.settings, &self.console, &self.probe)?,
+        );
         store.limiter(|host| &mut host.limit);
         store.set_epoch_deadline(1);
-        let sampler = if let Probe::Cpu(sampler) = &self.probe { Some(Arc::clone(sampler)) } else { None };
+        let sampler = if let Probe::Cpu(sampler) = &self.probe {
+            Some(Arc::clone(sampler))
+        } else {
+            None
+        };
         if let Some(sampler) = sampler.clone() {
             let (shared, warmup) = (Arc::clone(&self.shared), self.settings.warmup);
             store.epoch_deadline_callback(move |store| {
-                sampler.sample(store, shared.calls_returned.load(Ordering::Relaxed) >= warmup);
+                sampler.sample(
+                    store,
+                    shared.calls_returned.load(Ordering::Relaxed) >= warmup,
+                );
                 Ok(UpdateDeadline::Continue(1))
             });
         }
@@ -138,9 +152,16 @@ impl Guest {
         let shared = Arc::clone(&self.shared);
         store.call_hook(move |mut store, transition| {
             if let Some(gate) = &gate {
-                if transition.entering_host() { gate.leave() } else { gate.enter() }
+                if transition.entering_host() {
+                    gate.leave()
+                } else {
+                    gate.enter()
+                }
             }
-            ensure!(!shared.stopped.load(Ordering::SeqCst), "the guest was stopped");
+            ensure!(
+                !shared.stopped.load(Ordering::SeqCst),
+                "the guest was stopped"
+            );
             if let Some(sampler) = &sampler {
                 sampler.on_transition(transition);
                 // A tick that fell in a host call would be a sample of whatever comes next.
@@ -153,7 +174,11 @@ impl Guest {
     }
 
     fn start_measuring(&self, store: &mut Store<Host>) -> wasmtime::Result<()> {
-        if let Probe::Fuel = self.probe { store.set_fuel(FULL_TANK) } else { Ok(()) }
+        if let Probe::Fuel = self.probe {
+            store.set_fuel(FULL_TANK)
+        } else {
+            Ok(())
+        }
     }
 
     fn run_in(&self, store: &mut Store<Host>) -> Result<Outcome> {
@@ -162,7 +187,11 @@ impl Guest {
         let ended_at_start = started.is_err();
         let result = match started {
             Ok(()) => self.call(store, &mut *entry),
-            Err(error) if error.is::<WasmBacktrace>() || error.is::<Trap>() || error.is::<ThrownException>() => {
+            Err(error)
+                if error.is::<WasmBacktrace>()
+                    || error.is::<Trap>()
+                    || error.is::<ThrownException>() =>
+            {
                 Err(error)
             }
             Err(error) => return Err(cannot_start(store.data(), &error)),
@@ -172,7 +201,13 @@ impl Guest {
         let fuel = store.get_fuel().ok().map(|left| FULL_TANK - left);
         let hit_memory_limit = store.data().limit.refused.is_some();
         Ok(match result {
-            Ok(returned) => Outcome { returned, calls_returned, fuel, hit_memory_limit, ..Outcome::default() },
+            Ok(returned) => Outcome {
+                returned,
+                calls_returned,
+                fuel,
+                hit_memory_limit,
+                ..Outcome::default()
+            },
             Err(error) => {
                 let mut outcome = Outcome {
                     calls_returned,
@@ -193,10 +228,24 @@ impl Guest {
         })
     }
 
-    fn call(&self, store: &mut Store<Host>, entry: &mut dyn Entry) -> wasmtime::Result<Vec<String>> {
-        let GuestSettings { warmup, iterations, .. } = self.settings;
-        let notice = |kind, value| _ = self.probe.feed().inspect(|feed| feed.add(&event::notice(kind, value)));
-        let (is_repeated, stride) = (warmup > 0 || iterations > 1, iterations.div_ceil(GROWTH_COUNTS));
+    fn call(
+        &self,
+        store: &mut Store<Host>,
+        entry: &mut dyn Entry,
+    ) -> wasmtime::Result<Vec<String>> {
+        let GuestSettings {
+            warmup, iterations, ..
+        } = self.settings;
+        let notice = |kind, value| {
+            _ = self
+                .probe
+                .feed()
+                .inspect(|feed| feed.add(&event::notice(kind, value)))
+        };
+        let (is_repeated, stride) = (
+            warmup > 0 || iterations > 1,
+            iterations.div_ceil(GROWTH_COUNTS),
+        );
         for calls in 0..=warmup.saturating_add(iterations) {
             if calls > 0 {
                 entry.call(store)?;
@@ -205,16 +254,23 @@ impl Guest {
                 notice(event::WARMUP_ENDED, 0);
                 self.start_measuring(store)?;
             }
-            let measured =
-                calls.checked_sub(warmup).filter(|measured| measured % stride == 0 || *measured == iterations);
-            measured.filter(|_| is_repeated).inspect(|&measured| notice(event::CALLS_MADE, measured));
+            let measured = calls
+                .checked_sub(warmup)
+                .filter(|measured| measured % stride == 0 || *measured == iterations);
+            measured
+                .filter(|_| is_repeated)
+                .inspect(|&measured| notice(event::CALLS_MADE, measured));
             self.shared.calls_returned.store(calls, Ordering::Relaxed);
         }
         Ok(entry.results())
     }
 }
 
-pub fn prepare_call(code: &Code, settings: &GuestSettings, feed: Option<&Arc<Feed>>) -> Result<Box<dyn Entry>> {
+pub fn prepare_call(
+    code: &Code,
+    settings: &GuestSettings,
+    feed: Option<&Arc<Feed>>,
+) -> Result<Box<dyn Entry>> {
     Ok(match &code.kind {
         Kind::Module(module) => Box::new(CoreEntry::new(module, settings, feed)?),
         Kind::Component(component) => Box::new(ComponentEntry::new(component, settings)?),
@@ -223,21 +279,44 @@ pub fn prepare_call(code: &Code, settings: &GuestSettings, feed: Option<&Arc<Fee
 
 fn cannot_start(host: &Host, error: &wasmtime::Error) -> anyhow::Error {
     match host.limit.refused {
-        Some(bytes) => anyhow!("the module starts with {} of memory; raise --max-memory", ByteSize(bytes)),
+        Some(bytes) => anyhow!(
+            "the module starts with {} of memory; raise --max-memory",
+            ByteSize(bytes)
+        ),
         None => anyhow!("the module cannot be started: {error:#}"),
     }
 }
 
 fn outcome_of(error: &wasmtime::Error, code: &Code) -> Outcome {
     if let Some(&I32Exit(status)) = error.downcast_ref() {
-        return Outcome { ending: Ending { status, ..Ending::of_kind(EndingKind::Exited) }, ..Outcome::default() };
+        return Outcome {
+            ending: Ending {
+                status,
+                ..Ending::of_kind(EndingKind::Exited)
+            },
+            ..Outcome::default()
+        };
     }
     let detail = match error.is::<ThrownException>() {
         true => "an exception was not caught".to_owned(),
-        false => error.root_cause().to_string().trim_start_matches("wasm trap: ").to_owned(),
+        false => error
+            .root_cause()
+            .to_string()
+            .trim_start_matches("wasm trap: ")
+            .to_owned(),
     };
-    let frames = error.downcast_ref::<WasmBacktrace>().map_or(&[][..], WasmBacktrace::frames).iter();
+    let frames = error
+        .downcast_ref::<WasmBacktrace>()
+        .map_or(&[][..], WasmBacktrace::frames)
+        .iter();
     let trap_frames = frames.filter_map(|frame| code.frame(frame));
-    let ending = Ending { detail, ..Ending::of_kind(EndingKind::Trapped) };
-    Outcome { ending, trap_frames: trap_frames.collect(), ..Outcome::default() }
+    let ending = Ending {
+        detail,
+        ..Ending::of_kind(EndingKind::Trapped)
+    };
+    Outcome {
+        ending,
+        trap_frames: trap_frames.collect(),
+        ..Outcome::default()
+    }
 }

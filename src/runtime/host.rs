@@ -33,8 +33,15 @@ impl WasiView for Host {
 }
 
 impl Host {
-    pub fn new(settings: &GuestSettings, console: &Arc<dyn Console>, probe: &Probe) -> Result<Self> {
-        let output = |stream| Output { console: Arc::clone(console), stream };
+    pub fn new(
+        settings: &GuestSettings,
+        console: &Arc<dyn Console>,
+        probe: &Probe,
+    ) -> Result<Self> {
+        let output = |stream| Output {
+            console: Arc::clone(console),
+            stream,
+        };
         let mut wasi = WasiCtxBuilder::new();
         wasi.args(&settings.arguments)
             .envs(&settings.environment)
@@ -51,9 +58,14 @@ impl Host {
             wasi.stdin(stdin.clone());
         }
         for (folder, name) in &settings.folders {
-            wasi.preopened_dir(folder, name, FsPerms::ReadWrite).map_err(|error| {
-                anyhow!("--dir {}: {}; name a folder that exists", folder.display(), error.root_cause())
-            })?;
+            wasi.preopened_dir(folder, name, FsPerms::ReadWrite)
+                .map_err(|error| {
+                    anyhow!(
+                        "--dir {}: {}; name a folder that exists",
+                        folder.display(),
+                        error.root_cause()
+                    )
+                })?;
         }
         Ok(Self {
             wasi: wasi.build_p1(),
@@ -80,13 +92,24 @@ pub struct MemoryLimit {
 }
 
 impl ResourceLimiter for MemoryLimit {
-    fn memory_growing(&mut self, current: usize, desired: usize, maximum: Option<usize>) -> wasmtime::Result<bool> {
+    fn memory_growing(
+        &mut self,
+        current: usize,
+        desired: usize,
+        maximum: Option<usize>,
+    ) -> wasmtime::Result<bool> {
         // wasmtime does not say which memory it is, so ours is known by its fixed size.
         let log_bytes = log_memory::BYTES as usize;
-        if (current, desired, maximum) == (0, log_bytes, Some(log_bytes)) && std::mem::take(&mut self.log_is_due) {
+        if (current, desired, maximum) == (0, log_bytes, Some(log_bytes))
+            && std::mem::take(&mut self.log_is_due)
+        {
             return Ok(true);
         }
-        if let Some(Events { feed, memories: Some(memories), .. }) = &self.events
+        if let Some(Events {
+            feed,
+            memories: Some(memories),
+            ..
+        }) = &self.events
             && (current, maximum) == (log_bytes, Some(log_bytes))
         {
             // SAFETY: these are the log memory and its module's. They never move, and the guest's thread detaches the feed before it

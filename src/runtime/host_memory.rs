@@ -38,16 +38,27 @@ unsafe impl MemoryCreator for HostMemories {
         reserved: Option<usize>,
         guard: usize,
     ) -> Result<Box<dyn LinearMemory>, String> {
-        let capacity = reserved.unwrap_or(0).max(minimum).next_multiple_of(region::page::size());
-        let mapping = region::alloc(capacity + guard, Protection::NONE).map_err(|error| error.to_string())?;
-        let mut memory = Mapped { mapping, capacity, size: 0 };
+        let capacity = reserved
+            .unwrap_or(0)
+            .max(minimum)
+            .next_multiple_of(region::page::size());
+        let mapping =
+            region::alloc(capacity + guard, Protection::NONE).map_err(|error| error.to_string())?;
+        let mut memory = Mapped {
+            mapping,
+            capacity,
+            size: 0,
+        };
         memory.grow_to(minimum).map_err(|error| error.to_string())?;
         let is_log = (minimum, maximum) == (log_memory::BYTES as usize, Some(minimum));
         if !is_log && self.log().is_null() {
             self.heap.store(memory.as_ptr(), Ordering::SeqCst);
         }
         if is_log && !self.log.swap(memory.as_ptr(), Ordering::SeqCst).is_null() {
-            return Err("it makes two instances of its main module, and only one can be profiled".to_owned());
+            return Err(
+                "it makes two instances of its main module, and only one can be profiled"
+                    .to_owned(),
+            );
         }
         Ok(Box::new(memory))
     }
@@ -75,10 +86,19 @@ unsafe impl LinearMemory for Mapped {
     }
 
     fn grow_to(&mut self, size: usize) -> Result<()> {
-        ensure!(size <= self.capacity, "a component's memory cannot grow past its reservation");
+        ensure!(
+            size <= self.capacity,
+            "a component's memory cannot grow past its reservation"
+        );
         if size > self.size {
             // SAFETY: the range is inside this mapping, and only gains access.
-            unsafe { region::protect(self.as_ptr().add(self.size), size - self.size, Protection::READ_WRITE) }?;
+            unsafe {
+                region::protect(
+                    self.as_ptr().add(self.size),
+                    size - self.size,
+                    Protection::READ_WRITE,
+                )
+            }?;
         }
         self.size = size;
         Ok(())

@@ -64,7 +64,10 @@ pub struct GuestSettings {
 impl GuestSettings {
     /// Tells apart runs that were asked to do different things. It is short, so that it gives no secret away.
     pub fn call_hash(&self) -> u32 {
-        let call = self.invocation.iter().map(|call| format!("{}({})", call.name, call.arguments.replace(' ', "")));
+        let call = self
+            .invocation
+            .iter()
+            .map(|call| format!("{}({})", call.name, call.arguments.replace(' ', "")));
         let words: Vec<_> = self.arguments.iter().skip(1).cloned().chain(call).collect();
         crc32fast::hash(words.join("\0").as_bytes()) >> 16
     }
@@ -77,6 +80,10 @@ impl GuestSettings {
             .iter_mut()
             .chain(variables)
             .chain(self.invocation.iter_mut().map(|call| &mut call.arguments));
-        texts.filter(|text| text.contains(placeholder)).map(|text| *text = text.replace(placeholder, value)).count() > 0
+        texts
+            .filter(|text| text.contains(placeholder))
+            .map(|text| *text = text.replace(placeholder, value))
+            .count()
+            > 0
     }
 }

@@ -36,16 +36,27 @@ pub struct CpuSamples {
 
 impl Sampler {
     pub fn start(code: &Code, name: &str, interval: Duration) -> Result<Arc<Self>> {
-        let state = State { profiler: None, unsampled: Duration::ZERO, resumed: Instant::now() };
-        let sampler = Arc::new(Self { code: code.clone(), name: name.to_owned(), interval, state: Mutex::new(state) });
+        let state = State {
+            profiler: None,
+            unsampled: Duration::ZERO,
+            resumed: Instant::now(),
+        };
+        let sampler = Arc::new(Self {
+            code: code.clone(),
+            name: name.to_owned(),
+            interval,
+            state: Mutex::new(state),
+        });
         let ticking = Arc::downgrade(&sampler);
-        thread::Builder::new().name("sampler".to_owned()).spawn(move || {
-            while let Some(sampler) = ticking.upgrade() {
-                sampler.code.engine().increment_epoch();
-                drop(sampler);
-                thread::sleep(interval);
-            }
-        })?;
+        thread::Builder::new()
+            .name("sampler".to_owned())
+            .spawn(move || {
+                while let Some(sampler) = ticking.upgrade() {
+                    sampler.code.engine().increment_epoch();
+                    drop(sampler);
+                    thread::sleep(interval);
+                }
+            })?;
         Ok(sampler)
     }
 
@@ -82,7 +93,8 @@ impl Sampler {
                 .iter()
                 .find(|frame| self.code.frame(frame).is_some())
                 .map(|frame| frame.module().clone());
-            state.profiler = module.and_then(|module| Some((self.profiler(Some(&module)).ok()?, module)));
+            state.profiler =
+                module.and_then(|module| Some((self.profiler(Some(&module)).ok()?, module)));
         }
         if let Some((profiler, _)) = state.profiler.as_mut().filter(|_| counts) {
             profiler.sample(store, time);
@@ -94,30 +106,57 @@ impl Sampler {
     pub fn finish(&self) -> Result<CpuSamples> {
         let mut firefox_json = Vec::new();
         let (profiler, module) = self.state().profiler.take().unzip();
-        profiler.map_or_else(|| self.profiler(None), Ok)?.finish(&mut firefox_json)?;
+        profiler
+            .map_or_else(|| self.profiler(None), Ok)?
+            .finish(&mut firefox_json)?;
         let profile: FirefoxProfile = serde_json::from_slice(&firefox_json)?;
-        let thread = profile.threads.into_iter().next().context("the sampler saw no thread")?;
+        let thread = profile
+            .threads
+            .into_iter()
+            .next()
+            .context("the sampler saw no thread")?;
 
-        let frames = module.map(|module| self.frames_at(&module, &thread.frame_table.address)).unwrap_or_default();
-        let stacks = thread.stack_table.prefix.into_iter().zip(thread.stack_table.frame);
-        let samples = thread.samples.stack.into_iter().zip(thread.samples.microseconds);
+        let frames = module
+            .map(|module| self.frames_at(&module, &thread.frame_table.address))
+            .unwrap_or_default();
+        let stacks = thread
+            .stack_table
+            .prefix
+            .into_iter()
+            .zip(thread.stack_table.frame);
+        let samples = thread
+            .samples
+            .stack
+            .into_iter()
+            .zip(thread.samples.microseconds);
         Ok(CpuSamples {
-            stacks: stacks.map(|(parent, frame)| (parent, frames[frame])).collect(),
-            samples: samples.filter_map(|(stack, time)| Some((stack?, Duration::from_micros(time)))).collect(),
+            stacks: stacks
+                .map(|(parent, frame)| (parent, frames[frame]))
+                .collect(),
+            samples: samples
+                .filter_map(|(stack, time)| Some((stack?, Duration::from_micros(time))))
+                .collect(),
             firefox_json,
         })
     }
 
     /// From offsets in the machine code to offsets in the module.
     fn frames_at(&self, module: &Module, addresses: &[usize]) -> Vec<WasmFrame> {
-        let mut functions: Vec<_> = module.functions().map(|function| (function.offset, function.index)).collect();
+        let mut functions: Vec<_> = module
+            .functions()
+            .map(|function| (function.offset, function.index))
+            .collect();
         functions.sort_unstable();
         let instructions: Vec<_> = module.address_map().into_iter().flatten().collect();
         let frame = |&address: &usize| {
-            let (start, function) = functions[functions.partition_point(|each| each.0 <= address).saturating_sub(1)];
+            let (start, function) = functions[functions
+                .partition_point(|each| each.0 <= address)
+                .saturating_sub(1)];
             let before = &instructions[..instructions.partition_point(|each| each.0 <= address)];
-            let offset =
-                before.last().filter(|instruction| instruction.0 >= start).and_then(|instruction| instruction.1);
+            let offset = before
+                .last()
+                .filter(|instruction| instruction.0 >= start)
+                .and_then(|instruction| instruction.1);
             WasmFrame {
                 function: function.as_u32(),
                 offset: offset.and_then(|offset| self.code.offset_in_core(offset as usize)),

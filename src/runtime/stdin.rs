@@ -31,7 +31,12 @@ impl IsTerminal for RepeatableStdin {
 
 impl StdinStream for RepeatableStdin {
     fn p2_stream(&self) -> Box<dyn InputStream> {
-        Box::new(Reader { source: self.clone(), real: stdin().p2_stream(), next_piece: 0, piece: Bytes::new() })
+        Box::new(Reader {
+            source: self.clone(),
+            real: stdin().p2_stream(),
+            next_piece: 0,
+            piece: Bytes::new(),
+        })
     }
 
     /// Only WASI 0.3 asks for this, and no guest is given that.
@@ -52,7 +57,11 @@ impl InputStream for Reader {
         let mut history = self.source.history();
         if self.piece.is_empty() {
             if self.next_piece == history.pieces.len() {
-                let read = if history.has_ended { Err(StreamError::Closed) } else { self.real.read(size) };
+                let read = if history.has_ended {
+                    Err(StreamError::Closed)
+                } else {
+                    self.real.read(size)
+                };
                 history.has_ended = matches!(read, Err(StreamError::Closed));
                 match read? {
                     nothing_yet if nothing_yet.is_empty() => return Ok(nothing_yet),

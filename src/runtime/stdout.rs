@@ -38,10 +38,12 @@ impl StdoutStream for Output {
 
 impl OutputStream for Output {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
-        self.console.write(self.stream, &bytes).map_err(|error| match error.kind() {
-            io::ErrorKind::BrokenPipe => StreamError::Closed,
-            _ => StreamError::LastOperationFailed(error.into()),
-        })
+        self.console
+            .write(self.stream, &bytes)
+            .map_err(|error| match error.kind() {
+                io::ErrorKind::BrokenPipe => StreamError::Closed,
+                _ => StreamError::LastOperationFailed(error.into()),
+            })
     }
 
     fn flush(&mut self) -> StreamResult<()> {

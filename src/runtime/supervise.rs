@@ -37,16 +37,32 @@ pub fn run(
     console.guest_starts();
     let (report, reports) = mpsc::channel();
     let started = Instant::now();
-    let thread = thread::Builder::new().name("guest".to_owned()).stack_size(THREAD_STACK_BYTES);
+    let thread = thread::Builder::new()
+        .name("guest".to_owned())
+        .stack_size(THREAD_STACK_BYTES);
     let (keeps_store, is_released) = mpsc::channel();
-    let halted = Halted { _keeps_store: Some(keeps_store) };
+    let halted = Halted {
+        _keeps_store: Some(keeps_store),
+    };
     thread.spawn(move || guest.run(|outcome| _ = (report.send(outcome), is_released.recv())))?;
 
-    let time_run = || started.elapsed().saturating_sub(gate.map(Gate::time_closed).unwrap_or_default());
+    let time_run = || {
+        started
+            .elapsed()
+            .saturating_sub(gate.map(Gate::time_closed).unwrap_or_default())
+    };
     let ending = loop {
-        let time_left = settings.timeout.map_or(TICK, |timeout| timeout.saturating_sub(time_run()));
+        let time_left = settings
+            .timeout
+            .map_or(TICK, |timeout| timeout.saturating_sub(time_run()));
         match reports.recv_timeout(time_left.min(TICK)) {
-            Ok(outcome) => return Ok(Outcome { duration: started.elapsed(), halted: Some(halted), ..outcome? }),
+            Ok(outcome) => {
+                return Ok(Outcome {
+                    duration: started.elapsed(),
+                    halted: Some(halted),
+                    ..outcome?
+                });
+            }
             Err(RecvTimeoutError::Disconnected) => bail!("the thread that ran the guest failed"),
             Err(RecvTimeoutError::Timeout) => {}
         }
@@ -55,7 +71,10 @@ pub fn run(
         }
         if let Some(timeout) = settings.timeout.filter(|&timeout| time_run() >= timeout) {
             let detail = humantime::format_duration(timeout).to_string();
-            break Ending { detail, ..Ending::of_kind(EndingKind::TimedOut) };
+            break Ending {
+                detail,
+                ..Ending::of_kind(EndingKind::TimedOut)
+            };
         }
         events.iter().for_each(|events| events.feed.collect());
         on_tick();

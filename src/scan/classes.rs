@@ -11,7 +11,10 @@ pub fn classify(graph: &Graph, progress: &Progress) -> Result<Vec<Class>, Stoppe
     // Gives `class` to all that `starts` lead to and that has none yet, apart from the starts themselves.
     let mut flood = |classes: &mut [Class], pending: &mut Vec<Node>, class: Class, leader: Node| {
         while let Some(node) = pending.pop() {
-            for edge in graph.edges(node).iter().filter(|&edge| class != Class::StillReachable || edge & INTERIOR == 0)
+            for edge in graph
+                .edges(node)
+                .iter()
+                .filter(|&edge| class != Class::StillReachable || edge & INTERIOR == 0)
             {
                 let target = edge & !INTERIOR;
                 if classes[target as usize] == Class::DefinitelyLost && target != leader {
@@ -26,7 +29,9 @@ pub fn classify(graph: &Graph, progress: &Progress) -> Result<Vec<Class>, Stoppe
     };
     let mut pending = vec![TOP];
     flood(&mut classes, &mut pending, Class::StillReachable, TOP)?;
-    pending.extend((0..graph.len() as Node).filter(|&node| classes[node as usize] == Class::StillReachable));
+    pending.extend(
+        (0..graph.len() as Node).filter(|&node| classes[node as usize] == Class::StillReachable),
+    );
     flood(&mut classes, &mut pending, Class::PossiblyLost, TOP)?;
     // A lost block is definitely lost unless another leads to it, and of a cycle that none leads to, one is.
     // The first pass may choose a cycle's leader before it meets what leads to that cycle, so the second

@@ -49,7 +49,11 @@ impl Graph {
     }
 
     pub fn depth_first(&self, progress: &Progress) -> Result<Search, Stopped> {
-        let mut search = Search { preorder: vec![TOP], postorder: Vec::new(), parents: vec![NONE; self.len()] };
+        let mut search = Search {
+            preorder: vec![TOP],
+            postorder: Vec::new(),
+            parents: vec![NONE; self.len()],
+        };
         search.parents[TOP as usize] = TOP;
         let mut path = vec![(TOP, 0)];
         while let Some((node, next)) = path.last_mut() {
@@ -73,7 +77,10 @@ impl Graph {
     /// The edges that leave `sources`, turned around.
     pub fn reversed(&self, sources: &[Node], progress: &Progress) -> Result<Self, Stopped> {
         let mut starts = vec![0; self.starts.len()];
-        sources.iter().flat_map(|&source| self.targets(source)).for_each(|target| starts[target as usize] += 1);
+        sources
+            .iter()
+            .flat_map(|&source| self.targets(source))
+            .for_each(|target| starts[target as usize] += 1);
         let mut total = 0;
         for start in &mut starts {
             total += *start;
@@ -87,6 +94,10 @@ impl Graph {
                 edges[starts[target as usize] as usize] = source;
             }
         }
-        Ok(Self { starts, edges, first_block: self.first_block })
+        Ok(Self {
+            starts,
+            edges,
+            first_block: self.first_block,
+        })
     }
 }

@@ -16,8 +16,15 @@ pub struct Components {
 }
 
 /// Kosaraju's algorithm.
-pub fn components(search: &Search, sources: &Graph, progress: &Progress) -> Result<Components, Stopped> {
-    let mut components = Components { nodes: Vec::with_capacity(search.postorder.len()), is_last: Vec::new() };
+pub fn components(
+    search: &Search,
+    sources: &Graph,
+    progress: &Progress,
+) -> Result<Components, Stopped> {
+    let mut components = Components {
+        nodes: Vec::with_capacity(search.postorder.len()),
+        is_last: Vec::new(),
+    };
     let mut is_placed = vec![false; sources.len()];
     for &leader in search.postorder.iter().rev() {
         let mut place = |node: Node, nodes: &mut Vec<Node>| {
@@ -25,8 +32,12 @@ pub fn components(search: &Search, sources: &Graph, progress: &Progress) -> Resu
         };
         place(leader, &mut components.nodes);
         while let Some(&node) = components.nodes.get(components.is_last.len()) {
-            sources.targets(node).for_each(|source| place(source, &mut components.nodes));
-            components.is_last.push(components.is_last.len() + 1 == components.nodes.len());
+            sources
+                .targets(node)
+                .for_each(|source| place(source, &mut components.nodes));
+            components
+                .is_last
+                .push(components.is_last.len() + 1 == components.nodes.len());
             progress.tick("Finding cycles", components.is_last.len())?;
         }
     }
@@ -47,9 +58,15 @@ pub fn masks(
     let (mut start, mut mask) = (0, 0);
     for (position, &node) in components.nodes.iter().enumerate() {
         progress.tick("Finding holders", position)?;
-        mask = sources.targets(node).fold(mask | masks[node as usize], |mask, source| mask | masks[source as usize]);
+        mask = sources
+            .targets(node)
+            .fold(mask | masks[node as usize], |mask, source| {
+                mask | masks[source as usize]
+            });
         if components.is_last[position] {
-            components.nodes[start..=position].iter().for_each(|&member| masks[member as usize] = mask);
+            components.nodes[start..=position]
+                .iter()
+                .for_each(|&member| masks[member as usize] = mask);
             (start, mask) = (position + 1, 0);
         }
     }

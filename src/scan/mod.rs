@@ -57,14 +57,20 @@ pub struct Progress<'a>(pub &'a dyn Fn(&str, usize) -> bool);
 impl Progress<'_> {
     #[inline]
     fn tick(&self, step: &str, done: usize) -> Result<(), Stopped> {
-        if done.is_multiple_of(1 << 16) && !(self.0)(step, done) { Err(Stopped) } else { Ok(()) }
+        if done.is_multiple_of(1 << 16) && !(self.0)(step, done) {
+            Err(Stopped)
+        } else {
+            Ok(())
+        }
     }
 }
 
 /// `site_of` tells which owners are one place in the source.
 pub fn scan(heap: &Heap, roots: &[Root], site_of: &[u32], progress: &Progress) -> Findings {
-    let mut findings =
-        Findings { roots: roots.iter().map(|_| RootFindings::default()).collect(), ..Findings::default() };
+    let mut findings = Findings {
+        roots: roots.iter().map(|_| RootFindings::default()).collect(),
+        ..Findings::default()
+    };
     findings.is_complete = find(heap, roots, site_of, progress, &mut findings).is_ok();
     findings
 }
@@ -79,9 +85,19 @@ fn find(
 ) -> Result<(), Stopped> {
     let graph = pointers::graph(heap, roots, progress)?;
     let classes = classes::classify(&graph, progress)?;
-    let counted = || graph.blocks().zip(heap.blocks).filter(|(_, block)| block.counts);
+    let counted = || {
+        graph
+            .blocks()
+            .zip(heap.blocks)
+            .filter(|(_, block)| block.counts)
+    };
     for (node, block) in counted() {
-        findings.groups.entry((block.owner, classes[node as usize])).or_default().0.add(block.size);
+        findings
+            .groups
+            .entry((block.owner, classes[node as usize]))
+            .or_default()
+            .0
+            .add(block.size);
     }
 
     let search = graph.depth_first(progress)?;
@@ -92,12 +108,20 @@ fn find(
         let masks = holders::masks(&components, &callers, &batch, progress)?;
         let mut amounts = rustc_hash::FxHashMap::<_, Amount>::default();
         for (node, block) in counted().filter(|(node, _)| masks[*node as usize] != 0) {
-            amounts.entry((block.owner, classes[node as usize], masks[node as usize])).or_default().add(block.size);
+            amounts
+                .entry((block.owner, classes[node as usize], masks[node as usize]))
+                .or_default()
+                .add(block.size);
         }
         for ((owner, class, mask), amount) in amounts {
             for root in batch.clone().filter(|root| mask >> (root - first) & 1 != 0) {
                 findings.roots[root].reached += amount;
-                findings.groups.entry((owner, class)).or_default().1.push(root as u32);
+                findings
+                    .groups
+                    .entry((owner, class))
+                    .or_default()
+                    .1
+                    .push(root as u32);
             }
         }
     }
@@ -114,10 +138,13 @@ fn find(
     }
     drop((search, callers, components, owners));
 
-    let mut largest: Vec<_> = (0..roots.len()).filter(|&root| findings.roots[root].reached.objects > 0).collect();
+    let mut largest: Vec<_> = (0..roots.len())
+        .filter(|&root| findings.roots[root].reached.objects > 0)
+        .collect();
     largest.sort_by_key(|&root| std::cmp::Reverse(findings.roots[root].reached.bytes));
     for root in largest.into_iter().take(ROOTS_WITH_PATHS) {
-        findings.roots[root].paths = paths::trace(&graph, heap.blocks, site_of, root as Node + 1, progress)?;
+        findings.roots[root].paths =
+            paths::trace(&graph, heap.blocks, site_of, root as Node + 1, progress)?;
     }
     Ok(())
 }

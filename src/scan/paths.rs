@@ -33,15 +33,24 @@ pub fn trace(
     let mut is_seen = vec![false; graph.len()];
     let (mut pending, mut seen) = (VecDeque::from([(root, None)]), 0);
     while let Some((node, step)) = pending.pop_front() {
-        for target in graph.targets(node).filter(|&target| !std::mem::replace(&mut is_seen[target as usize], true)) {
+        for target in graph
+            .targets(node)
+            .filter(|&target| !std::mem::replace(&mut is_seen[target as usize], true))
+        {
             let block = &blocks[(target - graph.first_block) as usize];
             let site = site_of[block.owner as usize];
             let next = *next_steps.entry((step, site)).or_insert_with(|| {
-                let mut path = std::iter::successors(step, |&step: &u32| steps[step as usize].parent);
+                let mut path =
+                    std::iter::successors(step, |&step: &u32| steps[step as usize].parent);
                 let is_full = steps.len() >= MOST_STEPS || path.clone().count() >= DEEPEST;
-                let earlier = path.find(|&step| site_of[steps[step as usize].owner as usize] == site);
+                let earlier =
+                    path.find(|&step| site_of[steps[step as usize].owner as usize] == site);
                 earlier.or(step.filter(|_| is_full)).unwrap_or_else(|| {
-                    steps.push(PathStep { parent: step, owner: block.owner, amount: Amount::default() });
+                    steps.push(PathStep {
+                        parent: step,
+                        owner: block.owner,
+                        amount: Amount::default(),
+                    });
                     steps.len() as u32 - 1
                 })
             });

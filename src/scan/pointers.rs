@@ -39,26 +39,45 @@ impl<'a> Heap<'a> {
         let stretch_bits = (last / (blocks.len() as u64 + 1)).max(1).ilog2() + 1;
         let mut index = Vec::new();
         for (position, block) in blocks.iter().enumerate() {
-            index.resize((block.address >> stretch_bits) as usize + 1, position as u32);
+            index.resize(
+                (block.address >> stretch_bits) as usize + 1,
+                position as u32,
+            );
         }
-        Self { memory, blocks, pointer_bytes, header_bytes, has_chunk_tails, index, stretch_bits }
+        Self {
+            memory,
+            blocks,
+            pointer_bytes,
+            header_bytes,
+            has_chunk_tails,
+            index,
+            stretch_bits,
+        }
     }
 
     /// The words in a range of memory, each with its address.
     pub fn words(&self, start: u64, end: u64) -> impl Iterator<Item = (u64, u64)> {
-        let bytes = self.memory.get(start as usize..end.min(self.memory.len() as u64) as usize).unwrap_or_default();
+        let bytes = self
+            .memory
+            .get(start as usize..end.min(self.memory.len() as u64) as usize)
+            .unwrap_or_default();
         let value = |word: &[u8]| match *word {
             [a, b, c, d] => u64::from(u32::from_le_bytes([a, b, c, d])),
             _ => word.try_into().map_or(0, u64::from_le_bytes),
         };
-        (start..).step_by(self.pointer_bytes).zip(bytes.chunks_exact(self.pointer_bytes).map(value))
+        (start..)
+            .step_by(self.pointer_bytes)
+            .zip(bytes.chunks_exact(self.pointer_bytes).map(value))
     }
 
     fn end(&self, position: usize) -> u64 {
         let (block, next) = (&self.blocks[position], self.blocks.get(position + 1));
         let end = block.address.saturating_add(block.size);
         // Not every block has the header, and the next one's own is a word that lies before it.
-        end.max(end.saturating_add(self.header_bytes).min(next.map_or(u64::MAX, |next| next.address.saturating_sub(4))))
+        end.max(
+            end.saturating_add(self.header_bytes)
+                .min(next.map_or(u64::MAX, |next| next.address.saturating_sub(4))),
+        )
     }
 
     /// The position of the block that a value points into, and whether it misses the start.
@@ -67,10 +86,17 @@ impl<'a> Heap<'a> {
         if value < self.blocks.first()?.address {
             return None;
         }
-        let bound =
-            |stretch: u64| self.index.get(stretch as usize).map_or(self.blocks.len(), |&position| position as usize);
-        let (low, high) = (bound(value >> self.stretch_bits), bound((value >> self.stretch_bits) + 1));
-        let position = low + self.blocks[low..high].partition_point(|block| block.address <= value) - 1;
+        let bound = |stretch: u64| {
+            self.index
+                .get(stretch as usize)
+                .map_or(self.blocks.len(), |&position| position as usize)
+        };
+        let (low, high) = (
+            bound(value >> self.stretch_bits),
+            bound((value >> self.stretch_bits) + 1),
+        );
+        let position =
+            low + self.blocks[low..high].partition_point(|block| block.address <= value) - 1;
         let (offset, end) = (value - self.blocks[position].address, self.end(position));
         if offset == 0 || offset == self.header_bytes {
             return Some((position, false));
@@ -85,7 +111,11 @@ impl<'a> Heap<'a> {
 
 pub fn graph(heap: &Heap, roots: &[Root], progress: &Progress) -> Result<Graph, Stopped> {
     let first_block = roots.len() as Node + 1;
-    let mut graph = Graph { starts: vec![0, roots.len() as u32], edges: (1..first_block).collect(), first_block };
+    let mut graph = Graph {
+        starts: vec![0, roots.len() as u32],
+        edges: (1..first_block).collect(),
+        first_block,
+    };
     let mut add_node = |pointers: &mut dyn Iterator<Item = (u64, bool)>| {
         let start = graph.edges.len();
         for (position, is_interior) in
@@ -104,7 +134,11 @@ pub fn graph(heap: &Heap, roots: &[Root], progress: &Progress) -> Result<Graph, 
     for (position, block) in heap.blocks.iter().enumerate() {
         progress.tick("Scanning blocks", position)?;
         // A block that was not cleared still holds the links that it had when it was free.
-        add_node(&mut heap.words(block.address, heap.end(position)).map(|(_, value)| (value, true)));
+        add_node(
+            &mut heap
+                .words(block.address, heap.end(position))
+                .map(|(_, value)| (value, true)),
+        );
     }
     Ok(graph)
 }

@@ -15,10 +15,18 @@ pub fn add(run: &mut Run, recording: &Recording, manifest: &Manifest, layout: &L
     run.counts_growth = manifest.counts_growth;
     run.doubts.extend(manifest.doubts.iter().cloned());
     run.notes.extend(manifest.notes.iter().cloned());
-    let Anomalies { double_frees, unknown_frees, unseen_frees, foreign_growth: (growths, grown), bypasses } =
-        recording.anomalies;
+    let Anomalies {
+        double_frees,
+        unknown_frees,
+        unseen_frees,
+        foreign_growth: (growths, grown),
+        bypasses,
+    } = recording.anomalies;
     if let Some((function, calls)) = bypasses {
-        let name = layout.name(function).map_or_else(|| format!("function {function}"), |name| demangle(name).into());
+        let name = layout.name(function).map_or_else(
+            || format!("function {function}"),
+            |name| demangle(name).into(),
+        );
         run.doubts.push(format!(
             "part of the allocator is inlined, so {calls} calls went past the hook, the first to {name}; {WAY_OUT}"
         ));
@@ -36,24 +44,36 @@ pub fn add(run: &mut Run, recording: &Recording, manifest: &Manifest, layout: &L
     }
     if grown > 0 && manifest.explains_growth {
         // A program may well reserve memory once. It is growing again and again that marks another allocator.
-        let allocated =
-            recording.figures.iter().fold(0, |sum: u64, (_, figures)| sum.saturating_add(figures.allocated.bytes));
+        let allocated = recording.figures.iter().fold(0, |sum: u64, (_, figures)| {
+            sum.saturating_add(figures.allocated.bytes)
+        });
         let is_doubt = recording.figures.is_empty() || growths > 1 && grown > allocated;
         let finding = format!(
             "memory grew by {} outside the allocator that was found; if there is another, {WAY_OUT}",
             ByteSize(grown)
         );
-        if is_doubt { &mut run.doubts } else { &mut run.notes }.push(finding);
+        if is_doubt {
+            &mut run.doubts
+        } else {
+            &mut run.notes
+        }
+        .push(finding);
     }
     if double_frees > 0 && manifest.heap.is_none() {
-        run.notes.push(format!("double frees: {double_frees}. memprofile leaks shows their stacks"));
+        run.notes.push(format!(
+            "double frees: {double_frees}. memprofile leaks shows their stacks"
+        ));
     }
     if recording.phases.names.len() > MOST_PHASES {
-        run.notes.push(format!("the guest named more than {MOST_PHASES} phases, and the rest are taken together"));
+        run.notes.push(format!(
+            "the guest named more than {MOST_PHASES} phases, and the rest are taken together"
+        ));
     }
     if recording.phases.unrecorded > 0 {
         let marks = recording.phases.unrecorded;
-        run.notes.push(format!("{marks} later marks changed the phase, but what was live at them was not kept"));
+        run.notes.push(format!(
+            "{marks} later marks changed the phase, but what was live at them was not kept"
+        ));
     }
     if recording.cut_stacks > 0 {
         run.notes.push(format!(
@@ -66,9 +86,23 @@ pub fn add(run: &mut Run, recording: &Recording, manifest: &Manifest, layout: &L
 
 /// The search is spared where every Rust frame has a file to be judged by.
 pub fn dependencies(profile: &Profile, layout: &Layout) -> Vec<String> {
-    let is_rust =
-        profile.functions.iter().any(|function| ["alloc::", "core::"].iter().any(|name| function.name.contains(name)));
-    let lacks_files = profile.functions.iter().any(|function| function.file.is_empty() && function.name.contains("::"));
-    let names: Vec<_> = profile.functions.iter().map(|function| function.name.as_str()).collect();
-    if is_rust && lacks_files { rust_dependencies(layout, &names) } else { Vec::new() }
+    let is_rust = profile.functions.iter().any(|function| {
+        ["alloc::", "core::"]
+            .iter()
+            .any(|name| function.name.contains(name))
+    });
+    let lacks_files = profile
+        .functions
+        .iter()
+        .any(|function| function.file.is_empty() && function.name.contains("::"));
+    let names: Vec<_> = profile
+        .functions
+        .iter()
+        .map(|function| function.name.as_str())
+        .collect();
+    if is_rust && lacks_files {
+        rust_dependencies(layout, &names)
+    } else {
+        Vec::new()
+    }
 }

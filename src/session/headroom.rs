@@ -50,38 +50,84 @@ pub fn watch(
     sees_frees: bool,
     max_memory: Option<u64>,
 ) -> (impl FnMut(&Recorder) + use<>, Receiver<Alarm>) {
-    let (mut limit, mut initial) = (Limit { bytes: 0, source: "" }, 0u64);
+    let (mut limit, mut initial) = (
+        Limit {
+            bytes: 0,
+            source: "",
+        },
+        0u64,
+    );
     for memory in &layout.memories {
-        let bytes = |pages: u64| pages.saturating_mul(1 << memory.page_size_log2.unwrap_or(PAGE_BITS).min(PAGE_BITS));
+        let bytes = |pages: u64| {
+            pages.saturating_mul(1 << memory.page_size_log2.unwrap_or(PAGE_BITS).min(PAGE_BITS))
+        };
         let limits = [
             (max_memory, "--max-memory"),
             (memory.maximum.map(bytes), "the module's maximum"),
-            (Some(if memory.memory64 { u64::MAX } else { 1 << 32 }), "the address space"),
+            (
+                Some(if memory.memory64 { u64::MAX } else { 1 << 32 }),
+                "the address space",
+            ),
         ];
-        let lowest =
-            limits.into_iter().filter_map(|(bytes, source)| Some((bytes?, source))).min_by_key(|limit| limit.0);
+        let lowest = limits
+            .into_iter()
+            .filter_map(|(bytes, source)| Some((bytes?, source)))
+            .min_by_key(|limit| limit.0);
         let (most, source) = lowest.unwrap_or_default();
-        limit = Limit { bytes: limit.bytes.saturating_add(most), source };
+        limit = Limit {
+            bytes: limit.bytes.saturating_add(most),
+            source,
+        };
         initial = initial.saturating_add(bytes(memory.initial));
     }
     let is_fixed = initial >= limit.bytes && sees_frees;
     let (machine, baselines) = Default::default();
-    let mut watch = Watch { limit, is_fixed, machine, warnings: 0, initial_memory: None, baselines };
+    let mut watch = Watch {
+        limit,
+        is_fixed,
+        machine,
+        warnings: 0,
+        initial_memory: None,
+        baselines,
+    };
     let (raise, alarms) = mpsc::channel();
-    (move |recorder: &Recorder| watch.observe(recorder).into_iter().for_each(|alarm| _ = raise.send(alarm)), alarms)
+    (
+        move |recorder: &Recorder| {
+            watch
+                .observe(recorder)
+                .into_iter()
+                .for_each(|alarm| _ = raise.send(alarm))
+        },
+        alarms,
+    )
 }
 
 impl Watch {
     fn observe(&mut self, recorder: &Recorder) -> Option<Alarm> {
         let memory = Some(recorder.linear_memory()).filter(|&bytes| bytes > 0)?;
         let has_grown = memory > *self.initial_memory.get_or_insert(memory);
-        let used = if self.is_fixed { recorder.live_bytes() } else { memory };
-        let machine = self.machine.limit(memory).filter(|&bytes| bytes < self.limit.bytes && has_grown);
-        let limit = machine.map_or(self.limit, |bytes| Limit { bytes, source: "what this machine or its cgroup has" });
+        let used = if self.is_fixed {
+            recorder.live_bytes()
+        } else {
+            memory
+        };
+        let machine = self
+            .machine
+            .limit(memory)
+            .filter(|&bytes| bytes < self.limit.bytes && has_grown);
+        let limit = machine.map_or(self.limit, |bytes| Limit {
+            bytes,
+            source: "what this machine or its cgroup has",
+        });
 
         let share_left = 1.0 - used as f64 / limit.bytes as f64;
-        let due = WARN_AT.iter().filter(|&&share| share_left <= share && (has_grown || self.is_fixed)).count();
-        let refused = recorder.refused_memory().filter(|_| due == 0 && 1.0 - share_left >= REFUSAL_FROM);
+        let due = WARN_AT
+            .iter()
+            .filter(|&&share| share_left <= share && (has_grown || self.is_fixed))
+            .count();
+        let refused = recorder
+            .refused_memory()
+            .filter(|_| due == 0 && 1.0 - share_left >= REFUSAL_FROM);
         let due = due.max(refused.is_some().into());
         let alarm = (due > self.warnings).then(|| self.alarm(recorder, limit, used, refused));
         self.warnings = self.warnings.max(due);
@@ -100,11 +146,25 @@ impl Watch {
         for (context, figures) in &mut growth.figures {
             live += figures.live;
             let earlier = before.get(*context as usize).copied().unwrap_or_default();
-            let gained = Amount { objects: 1, bytes: figures.live.bytes.saturating_sub(earlier.bytes) };
-            *figures = Figures { allocated: gained, ..Figures::default() };
+            let gained = Amount {
+                objects: 1,
+                bytes: figures.live.bytes.saturating_sub(earlier.bytes),
+            };
+            *figures = Figures {
+                allocated: gained,
+                ..Figures::default()
+            };
         }
-        growth.figures.retain(|(_, figures)| figures.allocated.bytes > 0);
-        Alarm { limit, used, refused, live, growth }
+        growth
+            .figures
+            .retain(|(_, figures)| figures.allocated.bytes > 0);
+        Alarm {
+            limit,
+            used,
+            refused,
+            live,
+            growth,
+        }
     }
 }
 
@@ -116,22 +176,41 @@ impl Alarm {
             Some(wanted) => format!("the guest was refused a memory of {}", ByteSize(wanted)),
             None => "the guest is running out of memory".to_owned(),
         };
-        let mut text = format!("{}: {start}: {left} of {limit} is left ({source})", author.module.wasm.file_name());
+        let mut text = format!(
+            "{}: {start}: {left} of {limit} is left ({source})",
+            author.module.wasm.file_name()
+        );
         if author.manifest.sees_frees {
-            text += &format!(", with {} live objects in {}", self.live.objects, ByteSize(self.live.bytes));
+            text += &format!(
+                ", with {} live objects in {}",
+                self.live.objects,
+                ByteSize(self.live.bytes)
+            );
         }
         let (profile, _) = author.stacks(&self.growth);
         let summary = Summary::new(&profile, &ViewSettings::default()).ok();
-        let Some((row, summary)) = summary.as_ref().and_then(|summary| Some((summary.rows.first()?, summary))) else {
-            return text + ". Live blocks have not grown, so memory is fragmented or taken outside the allocator";
+        let Some((row, summary)) = summary
+            .as_ref()
+            .and_then(|summary| Some((summary.rows.first()?, summary)))
+        else {
+            return text
+                + ". Live blocks have not grown, so memory is fragmented or taken outside the allocator";
         };
-        let [part, whole] = [&row.values, &summary.totals].map(|values| ByteSize(values[summary.sort] as u64));
+        let [part, whole] =
+            [&row.values, &summary.totals].map(|values| ByteSize(values[summary.sort] as u64));
         let place = match (row.site.file, row.site.line) {
             ("", _) => String::new(),
             (file, 0) => format!(" in {file}"),
             (file, line) => format!(" at {file}:{line}"),
         };
-        let measure = if author.manifest.sees_frees { "of recent growth" } else { "allocated lately" };
-        format!("{text}. Of the {whole} {measure}, {part} comes from {}{place}", row.site.function)
+        let measure = if author.manifest.sees_frees {
+            "of recent growth"
+        } else {
+            "allocated lately"
+        };
+        format!(
+            "{text}. Of the {whole} {measure}, {part} comes from {}{place}",
+            row.site.function
+        )
     }
 }

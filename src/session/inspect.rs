@@ -54,24 +54,49 @@ pub fn inspect(wasm: &Wasm, options: &Options, debug_files: &[PathBuf]) -> Resul
         .map(|error| format!("{error:#}"))
         .collect();
     let strategy = strategy.ok();
-    let manifest = strategy.as_ref().map(|strategy| strategy.manifest(Vec::new())).unwrap_or_default();
-    let toolchain = strategy.as_ref().and_then(|strategy| strategy.toolchain(&layout));
+    let manifest = strategy
+        .as_ref()
+        .map(|strategy| strategy.manifest(Vec::new()))
+        .unwrap_or_default();
+    let toolchain = strategy
+        .as_ref()
+        .and_then(|strategy| strategy.toolchain(&layout));
     let name = |index| {
-        let frame = symbolizer.frames(layout.body(index)?.start).pop().filter(|frame| !frame.file.is_empty());
-        layout.name(index).or(frame.as_ref().map(|frame| &*frame.symbol)).map(|name| demangle(name).into_owned())
+        let frame = symbolizer
+            .frames(layout.body(index)?.start)
+            .pop()
+            .filter(|frame| !frame.file.is_empty());
+        layout
+            .name(index)
+            .or(frame.as_ref().map(|frame| &*frame.symbol))
+            .map(|name| demangle(name).into_owned())
     };
-    let function = |(index, role)| AllocatorFunction { role, index, name: name(index) };
+    let function = |(index, role)| AllocatorFunction {
+        role,
+        index,
+        name: name(index),
+    };
 
-    let (entry_points, missing_imports) =
-        if wasm.is_component() { component_interface(wasm)? } else { core_interface(&layout)? };
+    let (entry_points, missing_imports) = if wasm.is_component() {
+        component_interface(wasm)?
+    } else {
+        core_interface(&layout)?
+    };
     let debug_information = symbolizer.sources();
-    let has_lines = debug_information.contains(&Symbolizer::GO_TABLES) || has_own_lines(&layout, &symbolizer);
+    let has_lines =
+        debug_information.contains(&Symbolizer::GO_TABLES) || has_own_lines(&layout, &symbolizer);
     let mut advice = Vec::new();
     if !has_lines {
-        let how = toolchain.map_or("build with debug information, or pass --debug-file", |toolchain| toolchain.1);
+        let how = toolchain.map_or(
+            "build with debug information, or pass --debug-file",
+            |toolchain| toolchain.1,
+        );
         advice.push(format!("to see source lines, {how}"));
     }
-    if !entry_points.iter().any(|name| name == "_start" || name.starts_with("wasi:cli/run@")) {
+    if !entry_points
+        .iter()
+        .any(|name| name == "_start" || name.starts_with("wasi:cli/run@"))
+    {
         advice.push("it is no command, so choose an export with --invoke 'NAME(ARGS)'".to_owned());
     }
     if !missing_imports.is_empty() {
@@ -85,7 +110,11 @@ pub fn inspect(wasm: &Wasm, options: &Options, debug_files: &[PathBuf]) -> Resul
         is_component: wasm.is_component(),
         toolchain: toolchain.map(|toolchain| toolchain.0),
         producers: producers(&layout),
-        allocator: strategy.iter().flat_map(|strategy| strategy.functions(&layout)).map(function).collect(),
+        allocator: strategy
+            .iter()
+            .flat_map(|strategy| strategy.functions(&layout))
+            .map(function)
+            .collect(),
         allocator_found_by: strategy.as_ref().map_or("", Strategy::basis),
         sees_frees: manifest.sees_frees,
         has_names: layout.has_names(),
@@ -94,7 +123,13 @@ pub fn inspect(wasm: &Wasm, options: &Options, debug_files: &[PathBuf]) -> Resul
         entry_points,
         missing_imports,
         problems,
-        notes: [manifest.doubts, wasm.doubts(), manifest.notes, symbolizer.notes()].concat(),
+        notes: [
+            manifest.doubts,
+            wasm.doubts(),
+            manifest.notes,
+            symbolizer.notes(),
+        ]
+        .concat(),
         advice,
     })
 }
@@ -106,21 +141,30 @@ fn has_own_lines(layout: &Layout, symbolizer: &Symbolizer) -> bool {
         .filter_map(|function| layout.body(function))
         .flat_map(|body| [body.start, body.end - 1]);
     ends.any(|offset| {
-        symbolizer
-            .frames(offset)
-            .last()
-            .is_some_and(|frame| !frame.file.is_empty() && !is_library(&frame.symbol, frame.file, &[]))
+        symbolizer.frames(offset).last().is_some_and(|frame| {
+            !frame.file.is_empty() && !is_library(&frame.symbol, frame.file, &[])
+        })
     })
 }
 
 fn core_interface(layout: &Layout) -> Result<(Vec<String>, Vec<String>)> {
     let provided = runtime::provided_imports()?;
-    let functions = layout.imports.iter().filter(|import| matches!(import.ty, TypeRef::Func(_)));
+    let functions = layout
+        .imports
+        .iter()
+        .filter(|import| matches!(import.ty, TypeRef::Func(_)));
     let missing: BTreeSet<_> = functions
         .map(|import| format!("{}.{}", import.module, import.name))
         .filter(|name| !provided.contains(name))
         .collect();
-    Ok((layout.exported_functions.iter().map(|export| export.0.to_owned()).collect(), missing.into_iter().collect()))
+    Ok((
+        layout
+            .exported_functions
+            .iter()
+            .map(|export| export.0.to_owned())
+            .collect(),
+        missing.into_iter().collect(),
+    ))
 }
 
 fn component_interface(wasm: &Wasm) -> Result<(Vec<String>, Vec<String>)> {
@@ -131,13 +175,20 @@ fn component_interface(wasm: &Wasm) -> Result<(Vec<String>, Vec<String>)> {
             Payload::End(_) => depth -= 1,
             Payload::ComponentExportSection(section) if depth == 1 => {
                 let callable = section.into_iter().flatten().filter(|export| {
-                    matches!(export.kind, ComponentExternalKind::Func | ComponentExternalKind::Instance)
+                    matches!(
+                        export.kind,
+                        ComponentExternalKind::Func | ComponentExternalKind::Instance
+                    )
                 });
                 exports.extend(callable.map(|export| export.name.name.to_owned()));
             }
             Payload::ComponentImportSection(section) if depth == 1 => {
                 let names = section.into_iter().flatten().map(|import| import.name.name);
-                missing.extend(names.filter(|name| !runtime::is_provided_to_components(name)).map(str::to_owned));
+                missing.extend(
+                    names
+                        .filter(|name| !runtime::is_provided_to_components(name))
+                        .map(str::to_owned),
+                );
             }
             _ => {}
         }
@@ -146,22 +197,33 @@ fn component_interface(wasm: &Wasm) -> Result<(Vec<String>, Vec<String>)> {
 }
 
 fn producers(layout: &Layout) -> Vec<String> {
-    let sections = Parser::new(0).parse_all(layout.bytes).flatten().filter_map(|payload| match payload {
-        Payload::CustomSection(section) => {
-            if let KnownCustom::Producers(fields) = section.as_known() {
-                Some(fields)
-            } else {
-                None
+    let sections = Parser::new(0)
+        .parse_all(layout.bytes)
+        .flatten()
+        .filter_map(|payload| match payload {
+            Payload::CustomSection(section) => {
+                if let KnownCustom::Producers(fields) = section.as_known() {
+                    Some(fields)
+                } else {
+                    None
+                }
             }
-        }
-        _ => None,
-    });
-    let values =
-        sections.flatten().map_while(Result::ok).flat_map(|field| field.values.into_iter().map_while(Result::ok));
+            _ => None,
+        });
+    let values = sections
+        .flatten()
+        .map_while(Result::ok)
+        .flat_map(|field| field.values.into_iter().map_while(Result::ok));
     // A version may be followed by where it was built from.
     values
         .map(|value| {
-            format!("{} {}", value.name, value.version.split(" (").next().unwrap_or_default()).trim().to_owned()
+            format!(
+                "{} {}",
+                value.name,
+                value.version.split(" (").next().unwrap_or_default()
+            )
+            .trim()
+            .to_owned()
         })
         .collect()
 }

@@ -6,7 +6,9 @@ use super::author::blocks;
 use super::{Session, roots};
 use crate::analysis::attribution::{Attribution, Rules};
 use crate::instrument::HeapLayout;
-use crate::profile::{Ending, EndingKind, Growth, InvalidFree, LeakGroup, LeakRoot, LeakStep, Leaks, Profile, Run};
+use crate::profile::{
+    Ending, EndingKind, Growth, InvalidFree, LeakGroup, LeakRoot, LeakStep, Leaks, Profile, Run,
+};
 use crate::record::{Census, Retention};
 use crate::runtime::GuestState;
 use crate::scan::{self, Heap, LiveBlock, Progress};
@@ -23,10 +25,20 @@ pub struct Remains<'a> {
 
 impl Session<'_> {
     pub(super) fn scan(&self, remains: Remains, profile: &Profile) -> Leaks {
-        let Remains { state, census, retention, heap_layout, samples } = remains;
+        let Remains {
+            state,
+            census,
+            retention,
+            heap_layout,
+            samples,
+        } = remains;
         self.console.step("Scanning for leaks");
-        let block =
-            |address, size, context: u32, counts| LiveBlock { address, size, owner: samples[context as usize], counts };
+        let block = |address, size, context: u32, counts| LiveBlock {
+            address,
+            size,
+            owner: samples[context as usize],
+            counts,
+        };
         let live = census.map(block);
         let pointer_bytes = if heap_layout.is_64_bit { 8 } else { 4 };
         let heap = Heap::new(
@@ -40,7 +52,8 @@ impl Session<'_> {
         roots.extend(roots::of_runtime(profile, &live));
 
         let goes_on = |step: &str, done: usize| {
-            self.console.running(&|| format!("{step}: {}%", (100 * done / (live.len() + 1)).min(100)));
+            self.console
+                .running(&|| format!("{step}: {}%", (100 * done / (live.len() + 1)).min(100)));
             self.console.stop_request().is_none()
         };
         let findings = scan::scan(&heap, &roots, &sites(profile), &Progress(&goes_on));
@@ -62,11 +75,12 @@ impl Session<'_> {
             reached: Some(blocks(found.reached)),
             steps: found.paths.into_iter().map(step).collect(),
         };
-        let invalid_free = |(&(context, double), &count): (&(Option<u32>, bool), &u64)| InvalidFree {
-            sample: context.map(|context| samples[context as usize]),
-            double,
-            count,
-        };
+        let invalid_free =
+            |(&(context, double), &count): (&(Option<u32>, bool), &u64)| InvalidFree {
+                sample: context.map(|context| samples[context as usize]),
+                double,
+                count,
+            };
         Leaks {
             groups: findings.groups.into_iter().map(group).collect(),
             roots: roots.into_iter().zip(findings.roots).map(root).collect(),
@@ -79,7 +93,10 @@ impl Session<'_> {
             partial: !findings.is_complete,
             growth_calls: retention.history.iter().map(|(calls, _)| *calls).collect(),
             growth: growth(retention, samples),
-            address_span: retention.used.as_ref().map_or(0, |used| used.end - used.start),
+            address_span: retention
+                .used
+                .as_ref()
+                .map_or(0, |used| used.end - used.start),
             warmup_bytes: retention.warmup_bytes.0,
             warmup_peak: retention.warmup_bytes.1,
         }
@@ -93,13 +110,22 @@ fn sites(profile: &Profile) -> Vec<u32> {
         let next = numbers.len() as u32;
         *numbers.entry(charge.site).or_insert(next)
     };
-    Attribution::new(profile, &Rules::default()).samples().map(number).collect()
+    Attribution::new(profile, &Rules::default())
+        .samples()
+        .map(number)
+        .collect()
 }
 
 fn growth(retention: &Retention, samples: &[u32]) -> Vec<Growth> {
     let series = |(context, &sample): (usize, &u32)| {
-        let live = retention.history.iter().map(|(_, live)| blocks(live.get(context).copied().unwrap_or_default()));
-        Growth { sample, live: live.collect() }
+        let live = retention
+            .history
+            .iter()
+            .map(|(_, live)| blocks(live.get(context).copied().unwrap_or_default()));
+        Growth {
+            sample,
+            live: live.collect(),
+        }
     };
     samples
         .iter()
@@ -127,7 +153,14 @@ fn caveats(ending: &Ending, layout: &HeapLayout, lacks_memory: bool) -> Vec<Stri
             layout.has_unseen_roots,
             "the guest has more memories or globals than are scanned, and they may hold pointers",
         ),
-        (lacks_memory, "the guest's memory could not be read, so every block seems lost"),
+        (
+            lacks_memory,
+            "the guest's memory could not be read, so every block seems lost",
+        ),
     ];
-    caveats.into_iter().filter(|caveat| caveat.0).map(|caveat| caveat.1.to_owned()).collect()
+    caveats
+        .into_iter()
+        .filter(|caveat| caveat.0)
+        .map(|caveat| caveat.1.to_owned())
+        .collect()
 }

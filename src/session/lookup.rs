@@ -22,18 +22,39 @@ pub fn visibility(wasm: &Wasm, is_wanted: &dyn Fn(&str) -> bool) -> Result<Visib
     let symbolizer = Symbolizer::new(wasm, &layout);
     let is_named = |symbol: &str| is_wanted(&demangle(symbol));
     if !symbolizer.has_function(&|symbol| is_named(symbol) && !is_allocator_name(symbol)) {
-        return Ok(if symbolizer.has_function(&is_named) { Visibility::OnlyTheAllocator } else { Visibility::Absent });
+        return Ok(if symbolizer.has_function(&is_named) {
+            Visibility::OnlyTheAllocator
+        } else {
+            Visibility::Absent
+        });
     }
     let is_tail_call = |instruction| {
         matches!(
             instruction,
-            Operator::ReturnCall { .. } | Operator::ReturnCallIndirect { .. } | Operator::ReturnCallRef { .. }
+            Operator::ReturnCall { .. }
+                | Operator::ReturnCallIndirect { .. }
+                | Operator::ReturnCallRef { .. }
         )
     };
     let from_compiler = layout.custom_section("producers").is_some();
-    for body in layout.defined_functions().filter_map(|function| layout.body(function)) {
-        let Some(own) = symbolizer.frames(body.start).pop().filter(|frame| is_named(&frame.symbol)) else { continue };
-        if layout.instructions(body.start).into_iter().flatten().map_while(Result::ok).any(is_tail_call) {
+    for body in layout
+        .defined_functions()
+        .filter_map(|function| layout.body(function))
+    {
+        let Some(own) = symbolizer
+            .frames(body.start)
+            .pop()
+            .filter(|frame| is_named(&frame.symbol))
+        else {
+            continue;
+        };
+        if layout
+            .instructions(body.start)
+            .into_iter()
+            .flatten()
+            .map_while(Result::ok)
+            .any(is_tail_call)
+        {
             return Ok(Visibility::MayBeHidden(
                 "it makes tail calls, which can take it off the stack; build without them",
             ));

@@ -37,15 +37,28 @@ impl<'a> Dwarf<'a> {
     pub fn new(layout: &'a Layout<'a>) -> Self {
         let context = sections(layout).and_then(Context::from_dwarf);
         let fault = Cell::new(context.is_err().then_some(Fault::Damaged));
-        Self { context: context.ok(), layout, fault, has_gaps: Cell::new(false) }
+        Self {
+            context: context.ok(),
+            layout,
+            fault,
+            has_gaps: Cell::new(false),
+        }
     }
 
     /// The frames at `offset`, which lies in the function `body`. Empty where DWARF has none to trust.
     pub fn frames(&self, offset: u32, body: &Range<u32>) -> Vec<Frame<'_>> {
-        let Some(context) = &self.context else { return Vec::new() };
+        let Some(context) = &self.context else {
+            return Vec::new();
+        };
         let address = |offset: u32| u64::from(offset - self.layout.code_start);
-        let frames = look_up(context, address(offset), address(body.start)..address(body.end));
-        let frames = frames.inspect_err(|&fault| self.fault.set(Some(fault))).unwrap_or_default();
+        let frames = look_up(
+            context,
+            address(offset),
+            address(body.start)..address(body.end),
+        );
+        let frames = frames
+            .inspect_err(|&fault| self.fault.set(Some(fault)))
+            .unwrap_or_default();
         self.has_gaps.set(self.has_gaps.get() || frames.is_empty());
         frames
     }
@@ -53,11 +66,12 @@ impl<'a> Dwarf<'a> {
     /// The offsets in a function at which the source line changes.
     pub fn line_starts(&self, body: &Range<u32>) -> Vec<u32> {
         let base = self.layout.code_start;
-        let rows = self
-            .context
-            .iter()
-            .flat_map(|context| context.find_location_range((body.start - base).into(), (body.end - base).into()));
-        rows.flatten().map(|(address, ..)| (address as u32).saturating_add(base)).collect()
+        let rows = self.context.iter().flat_map(|context| {
+            context.find_location_range((body.start - base).into(), (body.end - base).into())
+        });
+        rows.flatten()
+            .map(|(address, ..)| (address as u32).saturating_add(base))
+            .collect()
     }
 
     /// addr2line passes over a unit that it cannot read, so a gap may be damage or code built without DWARF.
@@ -71,9 +85,12 @@ impl<'a> Dwarf<'a> {
     }
 
     pub fn note(&self) -> Option<String> {
-        let hidden = || (self.has_gaps.get() && self.read_every_unit().is_err()).then_some(Fault::Damaged);
+        let hidden =
+            || (self.has_gaps.get() && self.read_every_unit().is_err()).then_some(Fault::Damaged);
         let note = match self.fault.get().or_else(hidden)? {
-            Fault::Damaged => "the module's DWARF is damaged, so lines are missing; build the module again",
+            Fault::Damaged => {
+                "the module's DWARF is damaged, so lines are missing; build the module again"
+            }
             Fault::Stale => {
                 "the module's DWARF does not match its code, so lines are missing; \
                  profile the module as it was before wasm-opt or a like tool changed it"
@@ -84,10 +101,19 @@ impl<'a> Dwarf<'a> {
 }
 
 pub fn sections<'a>(layout: &Layout<'a>) -> gimli::Result<gimli::Dwarf<Reader<'a>>> {
-    gimli::Dwarf::load(|id| Ok(Reader::new(layout.custom_section(id.name()).unwrap_or_default(), LittleEndian)))
+    gimli::Dwarf::load(|id| {
+        Ok(Reader::new(
+            layout.custom_section(id.name()).unwrap_or_default(),
+            LittleEndian,
+        ))
+    })
 }
 
-fn look_up<'c>(context: &'c Context<Reader>, address: u64, body: Range<u64>) -> Result<Vec<Frame<'c>>, Fault> {
+fn look_up<'c>(
+    context: &'c Context<Reader>,
+    address: u64,
+    body: Range<u64>,
+) -> Result<Vec<Frame<'c>>, Fault> {
     let mut found = context.find_frames(address).skip_all_loads()?;
     let mut frames = Vec::new();
     let mut outermost = None;
@@ -95,9 +121,16 @@ fn look_up<'c>(context: &'c Context<Reader>, address: u64, body: Range<u64>) -> 
         outermost = frame.dw_die_offset;
         let location = frame.location.as_ref();
         frames.push(Frame {
-            symbol: frame.function.map(|function| String::from_utf8_lossy(function.name.slice())).unwrap_or_default(),
-            file: location.and_then(|location| location.file).unwrap_or_default(),
-            line: location.and_then(|location| location.line).unwrap_or_default(),
+            symbol: frame
+                .function
+                .map(|function| String::from_utf8_lossy(function.name.slice()))
+                .unwrap_or_default(),
+            file: location
+                .and_then(|location| location.file)
+                .unwrap_or_default(),
+            line: location
+                .and_then(|location| location.line)
+                .unwrap_or_default(),
         });
     }
     // The locals come before a function's first line, and a stack overflow is reported there.
@@ -106,7 +139,10 @@ fn look_up<'c>(context: &'c Context<Reader>, address: u64, body: Range<u64>) -> 
         && address == body.start
         && let Some((_, _, first)) = context.find_location_range(address, body.end)?.next()
     {
-        (only.file, only.line) = (first.file.unwrap_or_default(), first.line.unwrap_or_default());
+        (only.file, only.line) = (
+            first.file.unwrap_or_default(),
+            first.line.unwrap_or_default(),
+        );
     }
     match outermost {
         Some(entry) if !covers(context, address, entry, &body)? => Err(Fault::Stale),
@@ -115,11 +151,19 @@ fn look_up<'c>(context: &'c Context<Reader>, address: u64, body: Range<u64>) -> 
 }
 
 /// A tool that moves code and leaves DWARF as it was makes it name other functions' lines.
-fn covers(context: &Context<Reader>, address: u64, entry: UnitOffset, body: &Range<u64>) -> gimli::Result<bool> {
-    let Some(unit) = context.find_dwarf_and_unit(address).skip_all_loads() else { return Ok(false) };
+fn covers(
+    context: &Context<Reader>,
+    address: u64,
+    entry: UnitOffset,
+    body: &Range<u64>,
+) -> gimli::Result<bool> {
+    let Some(unit) = context.find_dwarf_and_unit(address).skip_all_loads() else {
+        return Ok(false);
+    };
     let mut ranges = unit.die_ranges(&unit.entry(entry)?)?;
     while let Some(range) = ranges.next()? {
-        let starts_here = body.start.saturating_sub(LENGTH_PREFIX_BYTES) <= range.begin && range.begin <= address;
+        let starts_here =
+            body.start.saturating_sub(LENGTH_PREFIX_BYTES) <= range.begin && range.begin <= address;
         if range.begin == body.start || starts_here && range.end.abs_diff(body.end) <= 1 {
             return Ok(true);
         }

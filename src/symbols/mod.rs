@@ -55,14 +55,26 @@ impl<'a> Symbolizer<'a> {
     pub const GO_TABLES: &'static str = "Go's tables";
 
     pub fn new(wasm: &Wasm, layout: &'a Layout<'a>) -> Self {
-        let given = wasm.debug_file().and_then(|file| file.source_map.as_deref());
-        let source_map = SourceMap::find(&wasm.path, given, layout).map_err(|error| format!("{error:#}"));
+        let given = wasm
+            .debug_file()
+            .and_then(|file| file.source_map.as_deref());
+        let source_map =
+            SourceMap::find(&wasm.path, given, layout).map_err(|error| format!("{error:#}"));
         let debug_file_note = wasm.debug_file().and_then(|file| file.note.clone());
-        Self { layout, dwarf: Dwarf::new(layout), source_map, debug_file_note, go: OnceCell::new(), wrappers: &[] }
+        Self {
+            layout,
+            dwarf: Dwarf::new(layout),
+            source_map,
+            debug_file_note,
+            go: OnceCell::new(),
+            wrappers: &[],
+        }
     }
 
     fn go(&self) -> Option<&GoTables> {
-        self.go.get_or_init(|| GoTables::find(self.layout).ok().flatten()).as_ref()
+        self.go
+            .get_or_init(|| GoTables::find(self.layout).ok().flatten())
+            .as_ref()
     }
 
     /// The kinds of debug information that there are.
@@ -73,18 +85,28 @@ impl<'a> Symbolizer<'a> {
             ("source map", matches!(self.source_map, Ok(Some(_)))),
             ("function names", self.layout.has_names()),
         ];
-        sources.into_iter().filter(|source| source.1).map(|source| source.0).collect()
+        sources
+            .into_iter()
+            .filter(|source| source.1)
+            .map(|source| source.0)
+            .collect()
     }
 
     /// The frames at one of Go's blocks, which is given as an offset from its function's body.
     pub fn go_frames(&self, offset: u32) -> Option<Vec<Frame<'_>>> {
         let function = self.layout.function_at(offset)?;
-        let frames =
-            self.go()?.frames(function - self.layout.imported_functions, offset - self.layout.body(function)?.start)?;
+        let frames = self.go()?.frames(
+            function - self.layout.imported_functions,
+            offset - self.layout.body(function)?.start,
+        )?;
         Some(
             frames
                 .into_iter()
-                .map(|frame| Frame { symbol: frame.function.into(), file: frame.file, line: frame.line })
+                .map(|frame| Frame {
+                    symbol: frame.function.into(),
+                    file: frame.file,
+                    line: frame.line,
+                })
                 .collect(),
         )
     }
@@ -95,14 +117,23 @@ impl<'a> Symbolizer<'a> {
             (_, Some(name)) => format!("{OBJECT}{}", demangle(name)),
             (index, None) => format!("{OBJECT}type{index}"),
         };
-        Some(Frame { symbol: symbol.into(), ..Frame::default() })
+        Some(Frame {
+            symbol: symbol.into(),
+            ..Frame::default()
+        })
     }
 
     /// The frames at an instruction, innermost first. All but the last were inlined.
     pub fn frames(&self, offset: u32) -> Vec<Frame<'_>> {
-        let Some((function, body)) = self.layout.function_at(offset).and_then(|at| Some((at, self.layout.body(at)?)))
+        let Some((function, body)) = self
+            .layout
+            .function_at(offset)
+            .and_then(|at| Some((at, self.layout.body(at)?)))
         else {
-            return vec![Frame { symbol: format!("{offset:#x}").into(), ..Frame::default() }];
+            return vec![Frame {
+                symbol: format!("{offset:#x}").into(),
+                ..Frame::default()
+            }];
         };
         let mut frames = self.dwarf.frames(offset, &body);
         let mut outermost = frames.pop().unwrap_or_default();
@@ -118,16 +149,25 @@ impl<'a> Symbolizer<'a> {
         // Go's name section has lost the punctuation, and the file tells its runtime from the user's code.
         if outermost.symbol.is_empty()
             && outermost.file.is_empty()
-            && let Some(own) = self.go_frames(body.start).and_then(|mut frames| frames.pop())
+            && let Some(own) = self
+                .go_frames(body.start)
+                .and_then(|mut frames| frames.pop())
         {
             return vec![Frame { line: 0, ..own }];
         }
         match self.layout.name(function) {
-            Some(name) if outermost.symbol.is_empty() || !is_qualified(&outermost.symbol) && is_qualified(name) => {
+            Some(name)
+                if outermost.symbol.is_empty()
+                    || !is_qualified(&outermost.symbol) && is_qualified(name) =>
+            {
                 outermost.symbol = name.into();
             }
             None if outermost.symbol.is_empty() => {
-                let kind = if self.wrappers.contains(&function) { WRAPPER } else { "" };
+                let kind = if self.wrappers.contains(&function) {
+                    WRAPPER
+                } else {
+                    ""
+                };
                 outermost.symbol = format!("wasm-function[{function}]{kind}").into();
             }
             _ => {}
@@ -138,12 +178,21 @@ impl<'a> Symbolizer<'a> {
 
     /// Whether the code of a function with a wanted symbol is in the module, inlined or not.
     pub fn has_function(&self, is_wanted: &dyn Fn(&str) -> bool) -> bool {
-        let bodies = || self.layout.defined_functions().filter_map(|function| self.layout.body(function));
+        let bodies = || {
+            self.layout
+                .defined_functions()
+                .filter_map(|function| self.layout.body(function))
+        };
         let mut seen = FxHashSet::default();
         let mut is_at = |offset| {
-            self.frames(offset).into_iter().any(|frame| seen.insert(frame.symbol.clone()) && is_wanted(&frame.symbol))
+            self.frames(offset)
+                .into_iter()
+                .any(|frame| seen.insert(frame.symbol.clone()) && is_wanted(&frame.symbol))
         };
-        bodies().any(|body| is_at(body.start)) || bodies().flat_map(|body| self.dwarf.line_starts(&body)).any(is_at)
+        bodies().any(|body| is_at(body.start))
+            || bodies()
+                .flat_map(|body| self.dwarf.line_starts(&body))
+                .any(is_at)
     }
 
     pub fn is_inlined(&self, offset: u32) -> bool {
@@ -152,10 +201,18 @@ impl<'a> Symbolizer<'a> {
 
     /// What was wrong with the debug information that has been asked for so far.
     pub fn notes(&self) -> Vec<String> {
-        let names = self.layout.names_are_damaged.then(|| "the name section is damaged; build the module again".into());
-        [self.debug_file_note.clone(), self.dwarf.note(), self.source_map.as_ref().err().cloned(), names]
-            .into_iter()
-            .flatten()
-            .collect()
+        let names = self
+            .layout
+            .names_are_damaged
+            .then(|| "the name section is damaged; build the module again".into());
+        [
+            self.debug_file_note.clone(),
+            self.dwarf.note(),
+            self.source_map.as_ref().err().cloned(),
+            names,
+        ]
+        .into_iter()
+        .flatten()
+        .collect()
     }
 }

@@ -67,8 +67,17 @@ const LIBRARY_PREFIXES: &[&str] = &[
     "runtime.",
 ];
 
-const RUST_STANDARD_CRATES: &[&str] =
-    &["core", "alloc", "std", "hashbrown", "dlmalloc", "compiler_builtins", "panic_abort", "panic_unwind", "__rustc"];
+const RUST_STANDARD_CRATES: &[&str] = &[
+    "core",
+    "alloc",
+    "std",
+    "hashbrown",
+    "dlmalloc",
+    "compiler_builtins",
+    "panic_abort",
+    "panic_unwind",
+    "__rustc",
+];
 
 /// What in a C library allocates, or lies between the host and `main`, apart from names that start with `__`.
 #[rustfmt::skip]
@@ -101,7 +110,10 @@ pub fn is_library(symbol: &str, file: &str, dependencies: &[String]) -> bool {
     }
     // A file that is the user's settles it, but the C++ library's headers can be anywhere.
     if !file.is_empty() {
-        return path.rsplit('/').next().is_some_and(|name| !name.ends_with(".rs") && !name.ends_with(".zig"))
+        return path
+            .rsplit('/')
+            .next()
+            .is_some_and(|name| !name.ends_with(".rs") && !name.ends_with(".zig"))
             && has_library_prefix(&name);
     }
     has_library_prefix(&name)
@@ -112,7 +124,9 @@ pub fn is_library(symbol: &str, file: &str, dependencies: &[String]) -> bool {
 
 fn has_library_prefix(name: &str) -> bool {
     let name = without_return_type(name);
-    LIBRARY_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+    LIBRARY_PREFIXES
+        .iter()
+        .any(|prefix| name.starts_with(prefix))
 }
 
 /// The name of a C++ template function comes after its return type.
@@ -141,23 +155,35 @@ fn is_rust_library(name: &str, dependencies: &[String]) -> bool {
     let mut crates = owners.into_iter().filter_map(crate_of).peekable();
     // `<[T]>::to_vec` names no crate: only the standard library has such an `impl`.
     (crates.peek().is_some() || name.starts_with('<') && name.contains(">::"))
-        && crates.all(|name| RUST_STANDARD_CRATES.contains(&name) || dependencies.iter().any(|other| other == name))
+        && crates.all(|name| {
+            RUST_STANDARD_CRATES.contains(&name) || dependencies.iter().any(|other| other == name)
+        })
 }
 
 pub fn crate_of(path: &str) -> Option<&str> {
-    let path = ["&", "*", "mut ", "const ", "dyn "].iter().fold(path, |path, prefix| path.trim_start_matches(prefix));
-    path.split_once("::").map(|(first, _)| first).filter(|first| first.chars().all(|c| c.is_alphanumeric() || c == '_'))
+    let path = ["&", "*", "mut ", "const ", "dyn "]
+        .iter()
+        .fold(path, |path, prefix| path.trim_start_matches(prefix));
+    path.split_once("::")
+        .map(|(first, _)| first)
+        .filter(|first| first.chars().all(|c| c.is_alphanumeric() || c == '_'))
 }
 
 /// A standard package has no dot in its first element, and lies at that path under Go's `src`.
 fn is_go_library(name: &str, path: &str) -> bool {
     let name = name.split('[').next().unwrap_or(name);
     let last_slash = name.rfind('/').unwrap_or(0);
-    let package = name[last_slash..].find('.').map_or(name, |dot| &name[..last_slash + dot]);
+    let package = name[last_slash..]
+        .find('.')
+        .map_or(name, |dot| &name[..last_slash + dot]);
     let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
     let is_standard = package != "main"
-        && !package.split('/').next().is_some_and(|first| first.contains('.'))
-        && (folder.ends_with(&format!("/src/{package}")) || folder.strip_prefix('/') == Some(package));
+        && !package
+            .split('/')
+            .next()
+            .is_some_and(|first| first.contains('.'))
+        && (folder.ends_with(&format!("/src/{package}"))
+            || folder.strip_prefix('/') == Some(package));
     is_standard
         || folder.ends_with("/src/runtime")
         || folder == "/runtime"
@@ -173,7 +199,11 @@ mod tests {
     fn frames_are_told_apart_by_file_then_by_name() {
         for (symbol, file, library) in [
             ("push<u8>", "/rustc/ac68/library/alloc/src/vec/mod.rs", true),
-            ("from_str", r"C:\Users\a\.cargo\registry\src\x\serde_json-1.0.1\src\de.rs", true),
+            (
+                "from_str",
+                r"C:\Users\a\.cargo\registry\src\x\serde_json-1.0.1\src\de.rs",
+                true,
+            ),
             ("core::parse", "/home/a/core/src/lib.rs", false),
             ("alloc::vec::Vec<app::Row>::push", "", true),
             ("<app::Row as core::clone::Clone>::clone", "", false),
@@ -188,13 +218,21 @@ mod tests {
             ("strdup", "", true),
             ("strdup", "src/compat.c", false),
             ("__original_main", "", false),
-            ("_M0MPB3Map4growGsiE", "core/builtin/linked_hash_map.mbt", true),
+            (
+                "_M0MPB3Map4growGsiE",
+                "core/builtin/linked_hash_map.mbt",
+                true,
+            ),
             ("_M0FP24demo4core4read", "core/read.mbt", false),
             ("bytes.makeSlice", "/usr/local/go/src/bytes/buffer.go", true),
             ("main.load", "/go/src/main/load.go", false),
             ("example.com/app/store.(*DB).Get", "/app/store/db.go", false),
         ] {
-            assert_eq!(is_library(symbol, file, &["serde_json".to_owned()]), library, "{symbol} in {file}");
+            assert_eq!(
+                is_library(symbol, file, &["serde_json".to_owned()]),
+                library,
+                "{symbol} in {file}"
+            );
         }
     }
 }

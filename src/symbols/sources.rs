@@ -7,8 +7,8 @@ use crate::files;
 const LARGEST_FILE: u64 = 16 << 20;
 /// A profile may come from anyone, and must not get other files of this machine into a page that is shared.
 const EXTENSIONS: [&str; 19] = [
-    "c", "c++", "cc", "cpp", "cxx", "go", "grain", "h", "hh", "hpp", "hxx", "inc", "kt", "mbt", "rs", "swift", "ts",
-    "wat", "zig",
+    "c", "c++", "cc", "cpp", "cxx", "go", "grain", "h", "hh", "hpp", "hxx", "inc", "kt", "mbt",
+    "rs", "swift", "ts", "wat", "zig",
 ];
 
 #[derive(Clone, Default)]
@@ -23,11 +23,26 @@ impl Sources {
     pub fn lines(&self, file: &str) -> Option<Vec<String>> {
         let extension = Path::new(file).extension()?.to_str()?.to_lowercase();
         EXTENSIONS.contains(&extension.as_str()).then_some(())?;
-        let endings = std::iter::once(file).chain(file.match_indices(['/', '\\']).map(|(at, _)| &file[at + 1..]));
+        let endings = std::iter::once(file).chain(
+            file.match_indices(['/', '\\'])
+                .map(|(at, _)| &file[at + 1..]),
+        );
         let endings = endings.filter(|ending| Path::new(ending).is_relative());
-        let named = self.named.iter().flat_map(|folder| endings.clone().map(move |ending| folder.join(ending)));
-        let path = named.chain(self.nearby.iter().map(|folder| folder.join(file))).find(|path| path.is_file())?;
+        let named = self
+            .named
+            .iter()
+            .flat_map(|folder| endings.clone().map(move |ending| folder.join(ending)));
+        let path = named
+            .chain(self.nearby.iter().map(|folder| folder.join(file)))
+            .find(|path| path.is_file())?;
         let content = files::read(&path, LARGEST_FILE).ok()?;
-        Some(encoding_rs::UTF_8.decode(&content).0.lines().map(|line| line.replace('\t', "    ")).collect())
+        Some(
+            encoding_rs::UTF_8
+                .decode(&content)
+                .0
+                .lines()
+                .map(|line| line.replace('\t', "    "))
+                .collect(),
+        )
     }
 }

@@ -33,9 +33,14 @@ fn collect(layout: &Layout, statics: &mut Vec<Static>) -> gimli::Result<()> {
         let mut entries = unit.entries();
         while let Some(entry) = entries.next_dfs()? {
             if entry.tag() == gimli::DW_TAG_variable
-                && let Some(AttributeValue::Exprloc(location)) = entry.attr_value(gimli::DW_AT_location)
+                && let Some(AttributeValue::Exprloc(location)) =
+                    entry.attr_value(gimli::DW_AT_location)
             {
-                statics.extend(variable(unit, entry.offset(), location).into_iter().flatten());
+                statics.extend(
+                    variable(unit, entry.offset(), location)
+                        .into_iter()
+                        .flatten(),
+                );
             }
         }
     }
@@ -48,7 +53,8 @@ fn variable<'a>(
     entry: UnitOffset,
     location: gimli::Expression<Reader<'a>>,
 ) -> Option<Vec<Static>> {
-    let (mut operations, mut pieces, mut address) = (location.operations(unit.encoding()), Vec::new(), None);
+    let (mut operations, mut pieces, mut address) =
+        (location.operations(unit.encoding()), Vec::new(), None);
     // A thread-local variable adds its address to a base, which is zero where there are no threads.
     while let Ok(Some(operation)) = operations.next() {
         match operation {
@@ -64,15 +70,34 @@ fn variable<'a>(
     pieces.first()?;
     // A C++ member is declared apart from its definition.
     let own = |entry, name| unit.entry(entry).ok()?.attr_value(name);
-    let attribute = |name| own(entry, name).or_else(|| own(reference(own(entry, gimli::DW_AT_specification)?)?, name));
-    let name = unit.attr_string(attribute(gimli::DW_AT_linkage_name).or_else(|| attribute(gimli::DW_AT_name))?).ok()?;
-    let size = attribute(gimli::DW_AT_type).and_then(reference).and_then(|ty| size_of(unit, ty, 0));
+    let attribute = |name| {
+        own(entry, name).or_else(|| own(reference(own(entry, gimli::DW_AT_specification)?)?, name))
+    };
+    let name = unit
+        .attr_string(attribute(gimli::DW_AT_linkage_name).or_else(|| attribute(gimli::DW_AT_name))?)
+        .ok()?;
+    let size = attribute(gimli::DW_AT_type)
+        .and_then(reference)
+        .and_then(|ty| size_of(unit, ty, 0));
     let name = demangle(&name.to_string_lossy()).into_owned();
-    Some(pieces.into_iter().map(|(address, own)| Static { address, size: own.or(size), name: name.clone() }).collect())
+    Some(
+        pieces
+            .into_iter()
+            .map(|(address, own)| Static {
+                address,
+                size: own.or(size),
+                name: name.clone(),
+            })
+            .collect(),
+    )
 }
 
 fn reference(value: AttributeValue<Reader>) -> Option<UnitOffset> {
-    if let AttributeValue::UnitRef(offset) = value { Some(offset) } else { None }
+    if let AttributeValue::UnitRef(offset) = value {
+        Some(offset)
+    } else {
+        None
+    }
 }
 
 fn size_of(unit: UnitRef<Reader>, ty: UnitOffset, depth: usize) -> Option<u64> {
@@ -83,12 +108,21 @@ fn size_of(unit: UnitRef<Reader>, ty: UnitOffset, depth: usize) -> Option<u64> {
     if [gimli::DW_TAG_pointer_type, gimli::DW_TAG_reference_type].contains(&entry.tag()) {
         return Some(unit.encoding().address_size.into());
     }
-    let mut size = size_of(unit, reference(entry.attr_value(gimli::DW_AT_type)?)?, depth + 1)?;
+    let mut size = size_of(
+        unit,
+        reference(entry.attr_value(gimli::DW_AT_type)?)?,
+        depth + 1,
+    )?;
     if entry.tag() == gimli::DW_TAG_array_type {
         let mut tree = unit.entries_tree(Some(ty)).ok()?;
         let mut dimensions = tree.root().ok()?.children();
         while let Some(dimension) = dimensions.next().ok()? {
-            size = size.checked_mul(dimension.entry().attr_value(gimli::DW_AT_count)?.udata_value()?)?;
+            size = size.checked_mul(
+                dimension
+                    .entry()
+                    .attr_value(gimli::DW_AT_count)?
+                    .udata_value()?,
+            )?;
         }
     }
     Some(size)

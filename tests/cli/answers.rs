@@ -28,7 +28,8 @@ struct Case {
 
 #[test]
 fn every_guest_gives_its_known_figures() {
-    let cases: Vec<Case> = serde_json::from_slice(&std::fs::read(fixture("answers.json")).unwrap()).unwrap();
+    let cases: Vec<Case> =
+        serde_json::from_slice(&std::fs::read(fixture("answers.json")).unwrap()).unwrap();
     assert!(!cases.is_empty());
     cases.par_iter().for_each(check);
 }
@@ -36,37 +37,63 @@ fn every_guest_gives_its_known_figures() {
 fn check(case: &Case) {
     let scratch = Scratch::new();
     let mut command = scratch.command(&format!("@{} -o out.pb.gz", case.module));
-    let output = finish(command.args(&case.flags).arg("--").args(&case.args), case.status);
-    assert!(!output.stderr.contains("warning:"), "{}: {}", case.name, output.stderr);
+    let output = finish(
+        command.args(&case.flags).arg("--").args(&case.args),
+        case.status,
+    );
+    assert!(
+        !output.stderr.contains("warning:"),
+        "{}: {}",
+        case.name,
+        output.stderr
+    );
     if let Some(stdout) = &case.stdout {
         assert_eq!(&output.stdout, stdout, "{}", case.name);
     }
     let stacks = scratch.stacks("out.pb.gz");
     compare(&stacks, &case.total, &case.name, |_| true);
     for (file, lines, expected) in &case.lines {
-        compare(&stacks, expected, &format!("{} {file}:{lines:?}", case.name), |frames| {
-            let innermost = frames.iter().find(|frame| frame.file.rsplit('/').next() == Some(file));
-            innermost.is_some_and(|frame| lines.contains(&frame.line))
-        });
+        compare(
+            &stacks,
+            expected,
+            &format!("{} {file}:{lines:?}", case.name),
+            |frames| {
+                let innermost = frames
+                    .iter()
+                    .find(|frame| frame.file.rsplit('/').next() == Some(file));
+                innermost.is_some_and(|frame| lines.contains(&frame.line))
+            },
+        );
     }
     for (pattern, expected) in &case.under {
         let pattern = Regex::new(pattern).unwrap();
-        compare(&stacks, expected, &format!("{} under {pattern}", case.name), |frames| {
-            frames.iter().any(|frame| pattern.is_match(&frame.function))
-        });
+        compare(
+            &stacks,
+            expected,
+            &format!("{} under {pattern}", case.name),
+            |frames| frames.iter().any(|frame| pattern.is_match(&frame.function)),
+        );
     }
 }
 
 fn compare(stacks: &Stacks, expected: &Expected, what: &str, keep: impl Fn(&[Frame]) -> bool) {
     for (sample_type, value) in expected {
-        assert_eq!(stacks.sum(sample_type, &keep), *value, "{what}: {sample_type}");
+        assert_eq!(
+            stacks.sum(sample_type, &keep),
+            *value,
+            "{what}: {sample_type}"
+        );
     }
 }
 
 #[test]
 fn the_same_run_gives_the_same_samples_with_or_without_the_cache() {
     let scratch = Scratch::new();
-    let summary = |flags| scratch.stacks(&format!("@moonbit/kinds.wasm {flags}")).summary;
+    let summary = |flags| {
+        scratch
+            .stacks(&format!("@moonbit/kinds.wasm {flags}"))
+            .summary
+    };
     assert_eq!(summary(""), summary("--no-cache"));
     assert_eq!(summary(""), summary(""));
 }

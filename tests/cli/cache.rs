@@ -7,7 +7,10 @@ use std::process::Command;
 use crate::support::{Scratch, assert_has, finish};
 
 fn write_guest(scratch: &Scratch, size: u32) {
-    scratch.guest("", &format!(r#"(func (export "_start") (call $free (call $malloc (i32.const {size}))))"#));
+    scratch.guest(
+        "",
+        &format!(r#"(func (export "_start") (call $free (call $malloc (i32.const {size}))))"#),
+    );
 }
 
 fn cached(scratch: &Scratch, flags: &str) -> Command {
@@ -17,7 +20,11 @@ fn cached(scratch: &Scratch, flags: &str) -> Command {
 }
 
 fn entries(scratch: &Scratch) -> Vec<PathBuf> {
-    fs::read_dir(scratch.path("cache")).into_iter().flatten().map(|entry| entry.unwrap().path()).collect()
+    fs::read_dir(scratch.path("cache"))
+        .into_iter()
+        .flatten()
+        .map(|entry| entry.unwrap().path())
+        .collect()
 }
 
 #[test]
@@ -27,11 +34,21 @@ fn each_module_and_each_choice_has_its_own_entry() {
     finish(&mut cached(&scratch, "--no-cache"), 0);
     assert_eq!(entries(&scratch).len(), 0);
     for _ in 0..2 {
-        assert_has(&finish(&mut cached(&scratch, ""), 0).stdout, &["Total: 11 B", "Peak"]);
+        assert_has(
+            &finish(&mut cached(&scratch, ""), 0).stdout,
+            &["Total: 11 B", "Peak"],
+        );
     }
-    assert!(!finish(&mut cached(&scratch, "--allocator malloc=malloc"), 0).stdout.contains("Peak"));
+    assert!(
+        !finish(&mut cached(&scratch, "--allocator malloc=malloc"), 0)
+            .stdout
+            .contains("Peak")
+    );
     write_guest(&scratch, 12);
-    assert_has(&finish(&mut cached(&scratch, ""), 0).stdout, &["Total: 12 B"]);
+    assert_has(
+        &finish(&mut cached(&scratch, ""), 0).stdout,
+        &["Total: 12 B"],
+    );
     assert_eq!(entries(&scratch).len(), 3);
 }
 
@@ -48,9 +65,17 @@ fn an_entry_that_is_damaged_or_anothers_is_replaced() {
     let whole = fs::read(entry).unwrap();
     let mut flipped = whole.clone();
     flipped[4100] ^= 0xff;
-    for content in [Vec::new(), whole[..whole.len() / 2].to_vec(), flipped, anothers] {
+    for content in [
+        Vec::new(),
+        whole[..whole.len() / 2].to_vec(),
+        flipped,
+        anothers,
+    ] {
         fs::write(entry, content).unwrap();
-        assert_has(&finish(&mut cached(&scratch, ""), 0).stdout, &["Total: 11 B"]);
+        assert_has(
+            &finish(&mut cached(&scratch, ""), 0).stdout,
+            &["Total: 11 B"],
+        );
         assert!(fs::read(entry).unwrap() == whole);
     }
 }
@@ -61,10 +86,19 @@ fn the_cache_stays_within_its_size_and_leaves_other_files_alone() {
     scratch.write("cache/notes.txt", "mine");
     for size in 1..12 {
         write_guest(&scratch, size);
-        finish(cached(&scratch, "").env("MEMPROFILE_CACHE_SIZE", "100kB"), 0);
+        finish(
+            cached(&scratch, "").env("MEMPROFILE_CACHE_SIZE", "100kB"),
+            0,
+        );
     }
-    let sizes: Vec<_> = entries(&scratch).iter().map(|entry| entry.metadata().unwrap().len()).collect();
-    assert!((3..12).contains(&sizes.len()) && sizes.iter().sum::<u64>() <= 100_004, "{sizes:?}");
+    let sizes: Vec<_> = entries(&scratch)
+        .iter()
+        .map(|entry| entry.metadata().unwrap().len())
+        .collect();
+    assert!(
+        (3..12).contains(&sizes.len()) && sizes.iter().sum::<u64>() <= 100_004,
+        "{sizes:?}"
+    );
     assert_eq!(scratch.read("cache/notes.txt"), "mine");
 }
 
@@ -82,11 +116,21 @@ fn runs_at_the_same_time_share_one_entry_and_one_output() {
     write_guest(&scratch, 11);
     std::thread::scope(|threads| {
         for _ in 0..8 {
-            threads
-                .spawn(|| assert_has(&finish(&mut cached(&scratch, "--save same.pb.gz"), 0).stdout, &["Total: 11 B"]));
+            threads.spawn(|| {
+                assert_has(
+                    &finish(&mut cached(&scratch, "--save same.pb.gz"), 0).stdout,
+                    &["Total: 11 B"],
+                )
+            });
         }
     });
-    assert_eq!((entries(&scratch).len(), scratch.stacks("same.pb.gz").total("alloc_space")), (1, 11));
+    assert_eq!(
+        (
+            entries(&scratch).len(),
+            scratch.stacks("same.pb.gz").total("alloc_space")
+        ),
+        (1, 11)
+    );
 }
 
 #[cfg(unix)]
@@ -95,7 +139,18 @@ fn a_disk_that_fills_up_leaves_no_entry_and_costs_no_result() {
     let scratch = Scratch::new();
     write_guest(&scratch, 11);
     let mut command = scratch.program("sh");
-    command.args(["-c", r#"ulimit -f 4; exec "$0" summary guest.wat"#, crate::support::BINARY]);
-    assert_has(&finish(command.env("MEMPROFILE_CACHE_DIR", scratch.path("cache")), 0).stdout, &["Total: 11 B"]);
+    command.args([
+        "-c",
+        r#"ulimit -f 4; exec "$0" summary guest.wat"#,
+        crate::support::BINARY,
+    ]);
+    assert_has(
+        &finish(
+            command.env("MEMPROFILE_CACHE_DIR", scratch.path("cache")),
+            0,
+        )
+        .stdout,
+        &["Total: 11 B"],
+    );
     assert_eq!(entries(&scratch), Vec::<PathBuf>::new());
 }

@@ -7,16 +7,30 @@ fn a_trap_shows_its_stack_with_lines_with_or_without_the_cache_or_the_profile() 
     let scratch = Scratch::new();
     for flags in ["", "", "--no-cache", "--no-profile", "-q"] {
         let output = scratch.ends_with(134, &format!("@native/c-crash-O2.wasm {flags} -- trap"));
-        assert_has(&output.stderr, &["unreachable", "do_trap", "crash.c:27", "main", "crash.c:52"]);
+        assert_has(
+            &output.stderr,
+            &["unreachable", "do_trap", "crash.c:27", "main", "crash.c:52"],
+        );
     }
     let run = &scratch.json("summary", "c-crash-O2.pb.gz")["run"];
-    assert_eq!((&run["ending"], &run["trap_stack"][0]["line"]), (&"trapped".into(), &27.into()));
+    assert_eq!(
+        (&run["ending"], &run["trap_stack"][0]["line"]),
+        (&"trapped".into(), &27.into())
+    );
 }
 
 #[test]
 fn a_stack_overflow_is_folded_and_its_cut_is_marked() {
     let output = Scratch::new().ends_with(134, "@native/c-crash-O2.wasm -- stack");
-    assert_has(&output.stderr, &["call stack exhausted", "crash.c:37", "127 times", "[frames cut]"]);
+    assert_has(
+        &output.stderr,
+        &[
+            "call stack exhausted",
+            "crash.c:37",
+            "127 times",
+            "[frames cut]",
+        ],
+    );
 }
 
 #[test]
@@ -33,8 +47,14 @@ fn a_trap_in_the_start_function_keeps_what_came_before() {
 #[test]
 fn an_uncaught_exception_is_a_trap() {
     let scratch = Scratch::new();
-    scratch.guest("(tag $t)", r#"(func $main (export "_start") (drop (call $malloc (i32.const 7))) (throw $t))"#);
-    assert_has(&scratch.ends_with(134, "guest.wat").stderr, &["exception was not caught", "Total allocations: 1"]);
+    scratch.guest(
+        "(tag $t)",
+        r#"(func $main (export "_start") (drop (call $malloc (i32.const 7))) (throw $t))"#,
+    );
+    assert_has(
+        &scratch.ends_with(134, "guest.wat").stderr,
+        &["exception was not caught", "Total allocations: 1"],
+    );
 }
 
 #[test]
@@ -45,7 +65,10 @@ fn a_missing_import_traps_only_when_it_is_called() {
         r#"(func (export "_start")) (func (export "paint") (call $draw))"#,
     );
     scratch.run("guest.wat");
-    assert_has(&scratch.ends_with(134, "guest.wat --invoke paint").stderr, &["env.draw"]);
+    assert_has(
+        &scratch.ends_with(134, "guest.wat --invoke paint").stderr,
+        &["env.draw"],
+    );
 }
 
 #[test]
@@ -57,7 +80,12 @@ fn any_exit_status_is_passed_on() {
     );
     scratch.ends_with(200, "guest.wat --invoke 'quit(200)'");
     scratch.ends_with(255, "guest.wat --invoke 'quit(-1)'");
-    assert_has(&scratch.run("guest.wat --invoke 'quit(0)' --iterations 5").stderr, &["after 0 of 5 calls"]);
+    assert_has(
+        &scratch
+            .run("guest.wat --invoke 'quit(0)' --iterations 5")
+            .stderr,
+        &["after 0 of 5 calls"],
+    );
 }
 
 #[cfg(unix)]
@@ -85,23 +113,46 @@ mod stopped {
 
     #[test]
     fn a_signal_or_a_timeout_stops_a_guest_that_spins_or_is_blocked() {
-        for (signal, status, ending) in
-            [("-INT", 130, "interrupted"), ("-TERM", 143, "terminated"), ("", 124, "timed_out")]
-        {
+        for (signal, status, ending) in [
+            ("-INT", 130, "interrupted"),
+            ("-TERM", 143, "terminated"),
+            ("", 124, "timed_out"),
+        ] {
             for export in ["spin", "read", "sleep"] {
                 let scratch = waiting_guest();
                 let timeout = if signal.is_empty() { "1s" } else { "60s" };
-                let mut command = scratch.command(&format!("guest.wat -q --invoke {export} --timeout {timeout}"));
-                let mut child =
-                    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+                let mut command = scratch.command(&format!(
+                    "guest.wat -q --invoke {export} --timeout {timeout}"
+                ));
+                let mut child = command
+                    .stdin(Stdio::piped())
+                    .stdout(Stdio::piped())
+                    .stderr(Stdio::null())
+                    .spawn()
+                    .unwrap();
                 let _stays_open = child.stdin.take();
-                BufReader::new(child.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
+                BufReader::new(child.stdout.take().unwrap())
+                    .read_line(&mut String::new())
+                    .unwrap();
                 if !signal.is_empty() {
-                    Command::new("sh").args(["-c", &format!("kill {signal} {}", child.id())]).status().unwrap();
+                    Command::new("sh")
+                        .args(["-c", &format!("kill {signal} {}", child.id())])
+                        .status()
+                        .unwrap();
                 }
-                assert_eq!(child.wait().unwrap().code(), Some(status), "{export} {ending}");
+                assert_eq!(
+                    child.wait().unwrap().code(),
+                    Some(status),
+                    "{export} {ending}"
+                );
                 let stacks = scratch.stacks("guest.pb.gz");
-                assert_eq!((stacks.total("inuse_space"), &stacks.summary["run"]["ending"]), (7, &ending.into()));
+                assert_eq!(
+                    (
+                        stacks.total("inuse_space"),
+                        &stacks.summary["run"]["ending"]
+                    ),
+                    (7, &ending.into())
+                );
             }
         }
     }
@@ -113,8 +164,14 @@ mod stopped {
             r#"(import "spectest" "print_char" (func $print (param i32)))"#,
             r#"(func (export "_start") (loop (drop (call $malloc (i32.const 1))) (call $print (i32.const 10)) (br 0)))"#,
         );
-        let printed = scratch.ends_with(124, "guest.wat --timeout 300ms").stdout.len() as i64;
+        let printed = scratch
+            .ends_with(124, "guest.wat --timeout 300ms")
+            .stdout
+            .len() as i64;
         let recorded = scratch.stacks("guest.pb.gz").total("alloc_objects");
-        assert!((printed..=printed + 1).contains(&recorded), "{printed} lines, {recorded} allocations");
+        assert!(
+            (printed..=printed + 1).contains(&recorded),
+            "{printed} lines, {recorded} allocations"
+        );
     }
 }

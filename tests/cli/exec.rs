@@ -28,8 +28,14 @@ const PRELUDE: &str = r#"
 
 fn program(script: &str) -> Scratch {
     let scratch = Scratch::new();
-    scratch.write("guest.wasm", wat::parse_str(format!("(module {IMPORT} {ALLOCATOR} {GUEST})")).unwrap());
-    scratch.write("app.cjs", format!("{PRELUDE}\n(async () => {{ {script} }})();"));
+    scratch.write(
+        "guest.wasm",
+        wat::parse_str(format!("(module {IMPORT} {ALLOCATOR} {GUEST})")).unwrap(),
+    );
+    scratch.write(
+        "app.cjs",
+        format!("{PRELUDE}\n(async () => {{ {script} }})();"),
+    );
     scratch
 }
 
@@ -52,13 +58,30 @@ fn bytes_by(scratch: &Scratch, label: &str) -> Value {
 #[ignore = "needs node"]
 fn every_stack_equals_that_under_wasmtime() {
     let scratch = Scratch::new();
-    let guests = ["c-exact-O2", "c-phases", "cpp-exact-O0", "zig-exact-Debug", "go-exact", "emscripten-exact-dlmalloc"];
-    for guest in guests.map(|name| format!("native/{name}")).into_iter().chain(["rust/exact-release".to_owned()]) {
-        scratch.run(&format!("exec -o node.pb.gz -- node @js/wasi.mjs @{guest}.wasm"));
+    let guests = [
+        "c-exact-O2",
+        "c-phases",
+        "cpp-exact-O0",
+        "zig-exact-Debug",
+        "go-exact",
+        "emscripten-exact-dlmalloc",
+    ];
+    for guest in guests
+        .map(|name| format!("native/{name}"))
+        .into_iter()
+        .chain(["rust/exact-release".to_owned()])
+    {
+        scratch.run(&format!(
+            "exec -o node.pb.gz -- node @js/wasi.mjs @{guest}.wasm"
+        ));
         // Go's runtime allocates as its clock and its random numbers make it.
-        let focus = if guest.contains("go-") { "--focus ^main\\\\.[a-ln-z]" } else { "" };
-        let [under_node, under_wasmtime] =
-            ["node.pb.gz", &format!("@{guest}.wasm")].map(|input| scratch.stacks(&format!("{input} {focus}")).summary);
+        let focus = if guest.contains("go-") {
+            "--focus ^main\\\\.[a-ln-z]"
+        } else {
+            ""
+        };
+        let [under_node, under_wasmtime] = ["node.pb.gz", &format!("@{guest}.wasm")]
+            .map(|input| scratch.stacks(&format!("{input} {focus}")).summary);
         assert_eq!(under_node["sites"], under_wasmtime["sites"], "{guest}");
         assert_eq!(under_node["run"]["warnings"], json!([]), "{guest}");
     }
@@ -87,16 +110,27 @@ fn every_way_of_compiling_is_caught_and_instances_stay_apart() {
         fs.writeFileSync("env.mjs", "import { work } from './imported.wasm'; work(5);");
         require("node:child_process").execFileSync("node", ["--experimental-wasm-modules", "--no-warnings", "env.mjs"]);"#,
     );
-    let imported =
-        format!(r#"(module {ALLOCATOR} (func $work (export "work") (param i32) (drop (call $malloc (local.get 0)))))"#);
+    let imported = format!(
+        r#"(module {ALLOCATOR} (func $work (export "work") (param i32) (drop (call $malloc (local.get 0)))))"#
+    );
     scratch.write("imported.wasm", wat::parse_str(imported).unwrap());
-    assert_has(&exec(&scratch, 0).stderr, &["guest.wasm#6", "peak of its own"]);
-    let mut expected: Vec<_> =
-        (0..6).map(|position| json!([format!("guest.wasm#{}", position + 1), 100 - position])).collect();
+    assert_has(
+        &exec(&scratch, 0).stderr,
+        &["guest.wasm#6", "peak of its own"],
+    );
+    let mut expected: Vec<_> = (0..6)
+        .map(|position| json!([format!("guest.wasm#{}", position + 1), 100 - position]))
+        .collect();
     expected.extend([json!(["guest.wasm#7", 7]), json!(["imported.wasm#1", 5])]);
     assert_eq!(bytes_by(&scratch, "instance"), json!(expected));
-    assert_eq!(bytes_by(&scratch, "line"), json!([["work", 592], ["work", 5]]));
-    assert_eq!(scratch.json("summary", "app.pb.gz --instance guest.wasm#2")["totals"]["inuse_space"], 99);
+    assert_eq!(
+        bytes_by(&scratch, "line"),
+        json!([["work", 592], ["work", 5]])
+    );
+    assert_eq!(
+        scratch.json("summary", "app.pb.gz --instance guest.wasm#2")["totals"]["inuse_space"],
+        99
+    );
 }
 
 #[test]
@@ -118,7 +152,10 @@ fn the_program_cannot_tell_that_it_is_profiled() {
         console.log(await (await fetch(`http://127.0.0.1:${server.address().port}`)).text());
         process.exit();"#,
     );
-    assert_eq!(exec(&scratch, 0).stdout, finish(scratch.program("node").arg("app.cjs"), 0).stdout);
+    assert_eq!(
+        exec(&scratch, 0).stdout,
+        finish(scratch.program("node").arg("app.cjs"), 0).stdout
+    );
     assert_eq!(bytes_by(&scratch, "module"), json!([["[none]", 500]]));
 }
 
@@ -197,7 +234,16 @@ fn a_process_that_outlives_the_command_can_still_start_node() {
     let scratch = program("load(); fs.writeFileSync('options', process.env.NODE_OPTIONS);");
     exec(&scratch, 0);
     let mut later = scratch.program("node");
-    assert_eq!(finish(later.env("NODE_OPTIONS", scratch.read("options")).args(["-p", "6 * 7"]), 0).stdout, "42\n");
+    assert_eq!(
+        finish(
+            later
+                .env("NODE_OPTIONS", scratch.read("options"))
+                .args(["-p", "6 * 7"]),
+            0
+        )
+        .stdout,
+        "42\n"
+    );
 }
 
 #[test]
@@ -213,7 +259,9 @@ fn legacy_exceptions_work_and_a_start_function_is_counted() {
         try (drop (call $calloc (i32.const 1) (i32.const 13))) catch $full (drop (call $malloc (i32.const 32))) end))"#;
     scratch.write("guest.wasm", wat::parse_str(guest).unwrap());
     exec(&scratch, 0);
-    scratch.stacks("app.pb.gz").assert_bytes(&[("begin", 16), ("run", 32)]);
+    scratch
+        .stacks("app.pb.gz")
+        .assert_bytes(&[("begin", 16), ("run", 32)]);
 }
 
 #[test]
@@ -223,31 +271,53 @@ fn a_module_that_cannot_be_profiled_runs_untouched_with_a_note() {
         "load().work(9); for (const name of ['plain', 'threads']) console.log(new WebAssembly.Instance(new WebAssembly.Module(fs.readFileSync(`${name}.wasm`))).exports.f());",
     );
     let function = r#"(func (export "f") (result i32) (i32.const 42))"#;
-    scratch.write("plain.wasm", wat::parse_str(format!("(module (memory 1) {function})")).unwrap());
+    scratch.write(
+        "plain.wasm",
+        wat::parse_str(format!("(module (memory 1) {function})")).unwrap(),
+    );
     let shared = ALLOCATOR.replace(r#""memory") 1)"#, r#""memory") 1 1 shared)"#);
-    scratch.write("threads.wasm", wat::parse_str(format!("(module {shared} {function})")).unwrap());
+    scratch.write(
+        "threads.wasm",
+        wat::parse_str(format!("(module {shared} {function})")).unwrap(),
+    );
     let output = scratch.run("exec -q -- node app.cjs");
     assert_eq!(output.stdout, "42\n42\n");
     assert_has(
         &output.stderr,
-        &["plain.wasm runs untouched", "no allocator", "threads.wasm runs untouched", "between threads"],
+        &[
+            "plain.wasm runs untouched",
+            "no allocator",
+            "threads.wasm runs untouched",
+            "between threads",
+        ],
     );
     assert_eq!(scratch.stacks("app.pb.gz").total("alloc_space"), 9);
-    assert_has(&scratch.run("exec --only absent -- node app.cjs").stderr, &["warning: no module was profiled"]);
+    assert_has(
+        &scratch.run("exec --only absent -- node app.cjs").stderr,
+        &["warning: no module was profiled"],
+    );
 }
 
 #[test]
 #[ignore = "needs node"]
 fn the_status_is_passed_on_and_the_profile_is_whole() {
     let late = "process.on('exit', () => guest.work(2));";
-    for (ending, status) in
-        [("throw new Error('boom');", 1), ("process.exit(7);", 7), ("process.on('exit', () => process.exit(3));", 3)]
-    {
-        let scratch = program(&format!("const guest = load(); guest.work(40); {late} {ending}"));
+    for (ending, status) in [
+        ("throw new Error('boom');", 1),
+        ("process.exit(7);", 7),
+        ("process.on('exit', () => process.exit(3));", 3),
+    ] {
+        let scratch = program(&format!(
+            "const guest = load(); guest.work(40); {late} {ending}"
+        ));
         exec(&scratch, status);
         let summary = scratch.json("summary", "app.pb.gz");
         assert_eq!(
-            json!([summary["totals"]["alloc_space"], summary["run"]["status"], summary["run"]["warnings"]]),
+            json!([
+                summary["totals"]["alloc_space"],
+                summary["run"]["status"],
+                summary["run"]["warnings"]
+            ]),
             json!([42, status, []])
         );
     }
@@ -260,14 +330,35 @@ fn a_program_that_spins_is_stopped_with_its_events_kept() {
     for (signal, status) in [("INT", 130), ("TERM", 143)] {
         let scratch = program("load().work(40); console.log('ready'); for (;;);");
         let mut command = scratch.command("exec --checkpoint 20ms -- node app.cjs");
-        let mut running = Running(command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap());
-        BufReader::new(running.0.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
-        let is_recorded =
-            || scratch.path("app.pb.gz").exists() && scratch.stacks("app.pb.gz").total("alloc_space") == 40;
+        let mut running = Running(
+            command
+                .stdout(Stdio::piped())
+                .stderr(Stdio::null())
+                .spawn()
+                .unwrap(),
+        );
+        BufReader::new(running.0.stdout.as_mut().unwrap())
+            .read_line(&mut String::new())
+            .unwrap();
+        let is_recorded = || {
+            scratch.path("app.pb.gz").exists()
+                && scratch.stacks("app.pb.gz").total("alloc_space") == 40
+        };
         crate::support::eventually(|| is_recorded().then_some(()).ok_or_else(String::new));
-        finish(scratch.program("sh").args(["-c", &format!("kill -{signal} {}", running.0.id())]), 0);
-        assert_eq!((running.0.wait().unwrap().code(), is_recorded()), (Some(status), true));
-        assert_has(&scratch.run("summary app.pb.gz").stdout, &["was killed", "may be missing"]);
+        finish(
+            scratch
+                .program("sh")
+                .args(["-c", &format!("kill -{signal} {}", running.0.id())]),
+            0,
+        );
+        assert_eq!(
+            (running.0.wait().unwrap().code(), is_recorded()),
+            (Some(status), true)
+        );
+        assert_has(
+            &scratch.run("summary app.pb.gz").stdout,
+            &["was killed", "may be missing"],
+        );
     }
 }
 
@@ -277,11 +368,17 @@ fn an_engine_without_multi_memory_gets_a_clear_message() {
     let scratch = program("console.log('ran');");
     // Later versions have no switch for it, so this stands in for the engine of Node 20.
     scratch.write("old.cjs", "WebAssembly.validate = () => false;");
-    scratch.write("node.sh", "NODE_OPTIONS=\"--require ./old.cjs $NODE_OPTIONS\" exec node \"$@\"");
+    scratch.write(
+        "node.sh",
+        "NODE_OPTIONS=\"--require ./old.cjs $NODE_OPTIONS\" exec node \"$@\"",
+    );
     scratch.refuses("exec -- sh node.sh app.cjs", &["use Node 22 or later"]);
 }
 
 #[test]
 fn a_command_that_is_not_there_is_named() {
-    Scratch::new().refuses("exec -- no-such-node app.mjs", &["no-such-node", "cannot be started"]);
+    Scratch::new().refuses(
+        "exec -- no-such-node app.mjs",
+        &["no-such-node", "cannot be started"],
+    );
 }

@@ -6,7 +6,11 @@ use crate::support::{Scratch, assert_has};
 fn every_example_in_the_help_is_a_valid_command() {
     let scratch = Scratch::new();
     let overview = scratch.run("--help").stdout;
-    let listed = overview.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
+    let listed = overview
+        .lines()
+        .skip_while(|line| *line != "Commands:")
+        .skip(1)
+        .take_while(|line| !line.is_empty());
     let commands: Vec<_> = listed
         .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
         .filter(|word| !["", "help"].contains(word))
@@ -14,12 +18,23 @@ fn every_example_in_the_help_is_a_valid_command() {
     assert!(commands.contains(&"completions"), "{overview}");
     for command in commands {
         let help = scratch.run(&format!("{command} --help")).stdout;
-        let examples: Vec<_> = help.lines().filter_map(|line| line.strip_prefix("  memprofile ")).collect();
+        let examples: Vec<_> = help
+            .lines()
+            .filter_map(|line| line.strip_prefix("  memprofile "))
+            .collect();
         assert!(!examples.is_empty(), "{help}");
         // Running them fails only for lack of their files and programs.
         for example in examples.iter().filter(|example| !example.contains('>')) {
-            let stderr = scratch.command(example).env("PATH", "").output().unwrap().stderr;
-            assert!(!String::from_utf8_lossy(&stderr).contains("--help"), "{example}");
+            let stderr = scratch
+                .command(example)
+                .env("PATH", "")
+                .output()
+                .unwrap()
+                .stderr;
+            assert!(
+                !String::from_utf8_lossy(&stderr).contains("--help"),
+                "{example}"
+            );
         }
     }
     assert_has(&scratch.run("scale --help").stdout, &["--rows {n}"]);
@@ -28,9 +43,15 @@ fn every_example_in_the_help_is_a_valid_command() {
 #[test]
 fn it_has_a_version_and_completions() {
     let scratch = Scratch::new();
-    assert_eq!(scratch.run("--version").stdout, format!("memprofile {}\n", env!("CARGO_PKG_VERSION")));
+    assert_eq!(
+        scratch.run("--version").stdout,
+        format!("memprofile {}\n", env!("CARGO_PKG_VERSION"))
+    );
     for shell in ["bash", "zsh", "fish", "powershell"] {
-        assert_has(&scratch.run(&format!("completions {shell}")).stdout, &["summary", "max-memory"]);
+        assert_has(
+            &scratch.run(&format!("completions {shell}")).stdout,
+            &["summary", "max-memory"],
+        );
     }
 }
 

@@ -8,7 +8,8 @@ use crate::fixtures::fixture;
 use crate::support::{ALLOCATOR, Scratch, assert_has};
 
 /// What the guest's import does.
-type Reaction = Option<Box<dyn FnMut(&mut Caller<Host>) -> memprofile::wasmtime::Result<()> + Send>>;
+type Reaction =
+    Option<Box<dyn FnMut(&mut Caller<Host>) -> memprofile::wasmtime::Result<()> + Send>>;
 
 #[derive(Default)]
 struct Host(Reaction);
@@ -16,26 +17,39 @@ struct Host(Reaction);
 fn start(profiler: &Profiler) -> (Store<Host>, Instance) {
     let engine = Engine::default();
     let mut linker = Linker::new(&engine);
-    let react =
-        |mut caller: Caller<Host>| caller.data_mut().0.take().map_or(Ok(()), |mut reaction| reaction(&mut caller));
+    let react = |mut caller: Caller<Host>| {
+        caller
+            .data_mut()
+            .0
+            .take()
+            .map_or(Ok(()), |mut reaction| reaction(&mut caller))
+    };
     linker.func_wrap("env", "host", react).unwrap();
     profiler.add_to_linker(&mut linker).unwrap();
     let mut store = Store::new(&engine, Host::default());
-    let instance = linker.instantiate(&mut store, &Module::new(&engine, profiler.wasm()).unwrap()).unwrap();
+    let instance = linker
+        .instantiate(&mut store, &Module::new(&engine, profiler.wasm()).unwrap())
+        .unwrap();
     (store, instance)
 }
 
 fn profiler() -> Profiler {
-    Profiler::new(format!("(module {IMPORT} {ALLOCATOR} {GUEST})"), &Options::default()).unwrap()
+    Profiler::new(
+        format!("(module {IMPORT} {ALLOCATOR} {GUEST})"),
+        &Options::default(),
+    )
+    .unwrap()
 }
 
 #[test]
 fn stacks_stay_right_through_callbacks_and_traps() {
     let (profiler, scratch) = (profiler(), Scratch::new());
     let (mut store, instance) = start(&profiler);
-    let work = instance.get_typed_func::<u32, ()>(&mut store, "work").unwrap();
-    let [calls_host, traps] =
-        ["calls_host", "traps"].map(|name| instance.get_typed_func::<(), ()>(&mut store, name).unwrap());
+    let work = instance
+        .get_typed_func::<u32, ()>(&mut store, "work")
+        .unwrap();
+    let [calls_host, traps] = ["calls_host", "traps"]
+        .map(|name| instance.get_typed_func::<(), ()>(&mut store, name).unwrap());
     traps.call(&mut store, ()).unwrap_err();
     work.call(&mut store, 6000).unwrap();
     store.data_mut().0 = Some(Box::new(|_| bail!("the host fails")));
@@ -48,7 +62,11 @@ fn stacks_stay_right_through_callbacks_and_traps() {
     }));
     calls_host.call(&mut store, ()).unwrap();
 
-    profiler.profile(&mut store, instance).unwrap().save(scratch.path("p.pb.gz")).unwrap();
+    profiler
+        .profile(&mut store, instance)
+        .unwrap()
+        .save(scratch.path("p.pb.gz"))
+        .unwrap();
     let expected = [
         ("traps;work", 0),
         ("traps;fails", 500),
@@ -62,63 +80,140 @@ fn stacks_stay_right_through_callbacks_and_traps() {
 
 #[test]
 fn a_measurement_starts_from_zero_and_can_hold_another() {
-    let guest = format!(r#"(module {ALLOCATOR} (export "malloc" (func $malloc)) (export "free" (func $free)))"#);
+    let guest = format!(
+        r#"(module {ALLOCATOR} (export "malloc" (func $malloc)) (export "free" (func $free)))"#
+    );
     let profiler = Profiler::new(guest, &Options::default()).unwrap();
     let (mut store, instance) = start(&profiler);
-    let malloc = instance.get_typed_func::<u32, u32>(&mut store, "malloc").unwrap();
-    let free = instance.get_typed_func::<u32, ()>(&mut store, "free").unwrap();
+    let malloc = instance
+        .get_typed_func::<u32, u32>(&mut store, "malloc")
+        .unwrap();
+    let free = instance
+        .get_typed_func::<u32, ()>(&mut store, "free")
+        .unwrap();
     let old = malloc.call(&mut store, 5000).unwrap();
     let work = |store: &mut Store<Host>| {
         free.call(&mut *store, old).unwrap();
         let block = malloc.call(&mut *store, 300).unwrap();
-        let inner = profiler.measure(store, instance, |store| malloc.call(store, 20).unwrap()).unwrap().1;
+        let inner = profiler
+            .measure(store, instance, |store| malloc.call(store, 20).unwrap())
+            .unwrap()
+            .1;
         free.call(store, block).unwrap();
         inner
     };
     let (inner, outer) = profiler.measure(&mut store, instance, work).unwrap();
     let whole = profiler.profile(&mut store, instance).unwrap();
-    let figures =
-        [&inner, &outer, &whole].map(|profile| (profile.total().bytes, profile.total().live, profile.total().peak));
-    assert_eq!(figures, [(20, Some(20), Some(20)), (320, Some(20), Some(320)), (5320, Some(20), Some(5000))]);
+    let figures = [&inner, &outer, &whole].map(|profile| {
+        (
+            profile.total().bytes,
+            profile.total().live,
+            profile.total().peak,
+        )
+    });
+    assert_eq!(
+        figures,
+        [
+            (20, Some(20), Some(20)),
+            (320, Some(20), Some(320)),
+            (5320, Some(20), Some(5000))
+        ]
+    );
     assert_eq!(outer.warnings(), [""; 0]);
-    assert_has(&outer.to_string(), &["Total: 320 B", "Total allocations: 2"]);
+    assert_has(
+        &outer.to_string(),
+        &["Total: 320 B", "Total allocations: 2"],
+    );
 }
 
 #[test]
 fn instances_and_profilers_stay_apart() {
     let (profiler, other) = (profiler(), profiler());
-    let ((mut first_store, first), (mut second_store, second)) = (start(&profiler), start(&profiler));
-    first.get_typed_func::<u32, ()>(&mut first_store, "work").unwrap().call(&mut first_store, 8).unwrap();
-    assert_eq!(profiler.profile(&mut second_store, second).unwrap().total().count, 0);
-    assert_has(&other.profile(&mut first_store, first).unwrap_err().to_string(), &["not being recorded"]);
-    assert_eq!(profiler.profile(&mut first_store, first).unwrap().total().bytes, 8);
+    let ((mut first_store, first), (mut second_store, second)) =
+        (start(&profiler), start(&profiler));
+    first
+        .get_typed_func::<u32, ()>(&mut first_store, "work")
+        .unwrap()
+        .call(&mut first_store, 8)
+        .unwrap();
+    assert_eq!(
+        profiler
+            .profile(&mut second_store, second)
+            .unwrap()
+            .total()
+            .count,
+        0
+    );
+    assert_has(
+        &other
+            .profile(&mut first_store, first)
+            .unwrap_err()
+            .to_string(),
+        &["not being recorded"],
+    );
+    assert_eq!(
+        profiler
+            .profile(&mut first_store, first)
+            .unwrap()
+            .total()
+            .bytes,
+        8
+    );
     profiler.release(&mut first_store, first);
     profiler.profile(&mut first_store, first).unwrap_err();
 }
 
 #[test]
 fn a_compiled_guest_has_the_lines_that_the_command_gives() {
-    let profiler = Profiler::from_file(fixture("native/c-phases.wasm"), &Options::default()).unwrap();
+    let profiler =
+        Profiler::from_file(fixture("native/c-phases.wasm"), &Options::default()).unwrap();
     let engine = Engine::default();
     let mut linker = Linker::new(&engine);
     wasmtime_wasi::p1::add_to_linker_sync(&mut linker, |wasi| wasi).unwrap();
     profiler.add_to_linker(&mut linker).unwrap();
-    let mut store = Store::new(&engine, wasmtime_wasi::WasiCtx::builder().arg("guest").build_p1());
-    let instance = linker.instantiate(&mut store, &Module::new(&engine, profiler.wasm()).unwrap()).unwrap();
-    instance.get_typed_func::<(), ()>(&mut store, "_start").unwrap().call(&mut store, ()).unwrap();
-    let (profile, scratch) = (profiler.profile(&mut store, instance).unwrap(), Scratch::new());
+    let mut store = Store::new(
+        &engine,
+        wasmtime_wasi::WasiCtx::builder().arg("guest").build_p1(),
+    );
+    let instance = linker
+        .instantiate(&mut store, &Module::new(&engine, profiler.wasm()).unwrap())
+        .unwrap();
+    instance
+        .get_typed_func::<(), ()>(&mut store, "_start")
+        .unwrap()
+        .call(&mut store, ())
+        .unwrap();
+    let (profile, scratch) = (
+        profiler.profile(&mut store, instance).unwrap(),
+        Scratch::new(),
+    );
     let site = &profile.sites()[0];
-    assert_eq!((&*site.function, site.line, site.figures.bytes), ("new_row", Some(16), 1_200_000));
+    assert_eq!(
+        (&*site.function, site.line, site.figures.bytes),
+        ("new_row", Some(16), 1_200_000)
+    );
     profile.save(scratch.path("p.pb.gz")).unwrap();
     assert_eq!(
         scratch.stacks("p.pb.gz --phase parse").summary["sites"],
-        scratch.stacks("@native/c-phases.wasm --phase parse").summary["sites"]
+        scratch
+            .stacks("@native/c-phases.wasm --phase parse")
+            .summary["sites"]
     );
 }
 
 #[test]
 fn what_cannot_be_profiled_is_an_error_with_the_cause() {
-    let cause = |name: &str| Profiler::from_file(fixture(name), &Options::default()).unwrap_err().to_string();
-    assert_has(&cause("rust/exact-component.wasm"), &["exact-component.wasm", "component"]);
-    assert_has(&cause("README.md"), &["README.md", "not a WebAssembly module"]);
+    let cause = |name: &str| {
+        Profiler::from_file(fixture(name), &Options::default())
+            .unwrap_err()
+            .to_string()
+    };
+    assert_has(
+        &cause("rust/exact-component.wasm"),
+        &["exact-component.wasm", "component"],
+    );
+    assert_has(
+        &cause("README.md"),
+        &["README.md", "not a WebAssembly module"],
+    );
 }

@@ -15,16 +15,38 @@ const GROWING_ALLOCATOR: &str = r#"
   (func $free (param i32))"#;
 
 fn warnings(scratch: &Scratch, limits: &str, functions: &str) -> Vec<String> {
-    scratch.write("guest.wat", format!("(module (memory {limits}) {GROWING_ALLOCATOR} {functions})"));
-    scratch.run("guest.wat -q").stderr.lines().map(str::to_owned).collect()
+    scratch.write(
+        "guest.wat",
+        format!("(module (memory {limits}) {GROWING_ALLOCATOR} {functions})"),
+    );
+    scratch
+        .run("guest.wat -q")
+        .stderr
+        .lines()
+        .map(str::to_owned)
+        .collect()
 }
 
 #[test]
 fn low_headroom_is_announced_three_times_at_most_with_the_line() {
-    let output = Scratch::new().ends_with(4, "@native/c-crash-O2.wasm -q --max-memory 256MiB -- grow");
-    let warnings: Vec<_> = output.stderr.lines().filter(|line| line.starts_with("warning:")).collect();
+    let output =
+        Scratch::new().ends_with(4, "@native/c-crash-O2.wasm -q --max-memory 256MiB -- grow");
+    let warnings: Vec<_> = output
+        .stderr
+        .lines()
+        .filter(|line| line.starts_with("warning:"))
+        .collect();
     assert_eq!(warnings.len(), 3, "{}", output.stderr);
-    assert_has(warnings[0], &["50.9 MiB of 256.0 MiB", "--max-memory", "217 live objects", "do_grow", "crash.c:42"]);
+    assert_has(
+        warnings[0],
+        &[
+            "50.9 MiB of 256.0 MiB",
+            "--max-memory",
+            "217 live objects",
+            "do_grow",
+            "crash.c:42",
+        ],
+    );
     assert_has(warnings[2], &["1.9 MiB of 256.0 MiB"]);
 }
 
@@ -40,10 +62,14 @@ fn the_warning_names_what_grows_now_and_not_what_is_largest() {
 
 #[test]
 fn one_large_block_is_named_though_it_is_freed_at_once() {
-    let functions = r#"(func $spike (export "_start") (call $free (call $malloc (i32.const 5898240))))"#;
+    let functions =
+        r#"(func $spike (export "_start") (call $free (call $malloc (i32.const 5898240))))"#;
     let warnings = warnings(&Scratch::new(), "1 100", functions);
     assert_eq!(warnings.len(), 1);
-    assert_has(&warnings[0], &["1 live objects in 5.6 MiB", "comes from spike"]);
+    assert_has(
+        &warnings[0],
+        &["1 live objects in 5.6 MiB", "comes from spike"],
+    );
 }
 
 #[test]
@@ -52,7 +78,10 @@ fn a_doubling_that_is_refused_far_from_the_limit_is_announced() {
       (func $double (export "_start") (local $size i32)
         (local.set $size (i32.const 32768))
         (loop (br_if 0 (call $malloc (local.tee $size (i32.shl (local.get $size) (i32.const 1)))))))"#;
-    assert_has(&warnings(&Scratch::new(), "1 100", functions)[0], &["refused a memory of 8.0 MiB", "from double"]);
+    assert_has(
+        &warnings(&Scratch::new(), "1 100", functions)[0],
+        &["refused a memory of 8.0 MiB", "from double"],
+    );
 }
 
 #[test]
@@ -66,30 +95,57 @@ fn a_memory_that_cannot_grow_is_judged_by_its_live_blocks() {
     };
     scratch.write("full.wat", guest(60_000));
     scratch.write("roomy.wat", guest(30_000));
-    assert_has(&scratch.run("full.wat -q").stderr, &["5.4 KiB of 64.0 KiB", "from fill"]);
+    assert_has(
+        &scratch.run("full.wat -q").stderr,
+        &["5.4 KiB of 64.0 KiB", "from fill"],
+    );
     assert_eq!(scratch.run("roomy.wat -q").stderr, "");
 }
 
 #[test]
 fn a_healthy_run_is_silent() {
     let scratch = Scratch::new();
-    assert_eq!(scratch.run("@native/c-exact-O2.wasm -q --max-memory 16MiB").stderr, "");
-    let probes =
-        r#"(func (export "_start") (drop (call $malloc (i32.const 65536))) (drop (call $malloc (i32.const -65536))))"#;
+    assert_eq!(
+        scratch
+            .run("@native/c-exact-O2.wasm -q --max-memory 16MiB")
+            .stderr,
+        ""
+    );
+    let probes = r#"(func (export "_start") (drop (call $malloc (i32.const 65536))) (drop (call $malloc (i32.const -65536))))"#;
     assert_eq!(warnings(&scratch, "1 100", probes), [""; 0]);
 }
 
 #[test]
 fn a_killed_run_leaves_a_checkpoint_that_says_so_and_passes_no_budget() {
     let scratch = Scratch::new();
-    let mut command = scratch.command("@native/c-crash-O2.wasm -o p.pb.gz --checkpoint 50ms -- loop");
+    let mut command =
+        scratch.command("@native/c-crash-O2.wasm -o p.pb.gz --checkpoint 50ms -- loop");
     let mut guest = Running(command.stdout(Stdio::piped()).spawn().unwrap());
-    BufReader::new(guest.0.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
-    let count = || scratch.json("summary", "p.pb.gz --focus before_the_end")["totals"]["alloc_objects"].clone();
-    eventually(|| if scratch.path("p.pb.gz").exists() && count() == 15 { Ok(()) } else { Err("no checkpoint".into()) });
+    BufReader::new(guest.0.stdout.as_mut().unwrap())
+        .read_line(&mut String::new())
+        .unwrap();
+    let count = || {
+        scratch.json("summary", "p.pb.gz --focus before_the_end")["totals"]["alloc_objects"].clone()
+    };
+    eventually(|| {
+        if scratch.path("p.pb.gz").exists() && count() == 15 {
+            Ok(())
+        } else {
+            Err("no checkpoint".into())
+        }
+    });
     drop(guest);
-    assert_eq!((count(), &scratch.json("summary", "p.pb.gz")["run"]["ending"]), (15.into(), &"running".into()));
-    assert_has(&scratch.run("summary p.pb.gz").stdout, &["still running at this checkpoint"]);
+    assert_eq!(
+        (
+            count(),
+            &scratch.json("summary", "p.pb.gz")["run"]["ending"]
+        ),
+        (15.into(), &"running".into())
+    );
+    assert_has(
+        &scratch.run("summary p.pb.gz").stdout,
+        &["still running at this checkpoint"],
+    );
     scratch.write("memprofile.toml", "[total]\ncount = 1000");
     scratch.refuses("check p.pb.gz", &["checkpoint"]);
 }
@@ -97,19 +153,38 @@ fn a_killed_run_leaves_a_checkpoint_that_says_so_and_passes_no_budget() {
 #[test]
 fn a_run_that_ends_replaces_its_checkpoints() {
     let scratch = Scratch::new();
-    scratch.ends_with(124, "@native/c-crash-O2.wasm -o p.pb.gz --checkpoint 1ms --timeout 200ms -- loop");
-    assert_eq!(scratch.json("summary", "p.pb.gz")["run"]["ending"], "timed_out");
-    scratch.refuses("summary @native/c-exact-O2.wasm --checkpoint 1s", &["--save"]);
+    scratch.ends_with(
+        124,
+        "@native/c-crash-O2.wasm -o p.pb.gz --checkpoint 1ms --timeout 200ms -- loop",
+    );
+    assert_eq!(
+        scratch.json("summary", "p.pb.gz")["run"]["ending"],
+        "timed_out"
+    );
+    scratch.refuses(
+        "summary @native/c-exact-O2.wasm --checkpoint 1s",
+        &["--save"],
+    );
     scratch.refuses("cpu @native/c-exact-O2.wasm --serve 0", &["--serve", "cpu"]);
 }
 
 /// Returns the address, once the guest is in its last phase.
 fn serve(scratch: &Scratch) -> (Running, String) {
     let mut command = scratch.command("@native/c-phases.wasm --serve 0 -- forever");
-    let mut guest = Running(command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap());
+    let mut guest = Running(
+        command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap(),
+    );
     let mut note = String::new();
-    BufReader::new(guest.0.stderr.as_mut().unwrap()).read_line(&mut note).unwrap();
-    BufReader::new(guest.0.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+    BufReader::new(guest.0.stderr.as_mut().unwrap())
+        .read_line(&mut note)
+        .unwrap();
+    BufReader::new(guest.0.stdout.as_mut().unwrap())
+        .read_line(&mut String::new())
+        .unwrap();
     (guest, note.split('/').nth(2).unwrap().to_owned())
 }
 
@@ -118,7 +193,15 @@ fn request(address: &str, line: &str) -> (String, Vec<u8>) {
     write!(stream, "{line} HTTP/1.0\r\n\r\n").unwrap();
     stream.read_to_end(&mut answer).unwrap();
     let body = answer.split_off(memchr::memmem::find(&answer, b"\r\n\r\n").unwrap() + 4);
-    (String::from_utf8(answer).unwrap().split(' ').nth(1).unwrap().to_owned(), body)
+    (
+        String::from_utf8(answer)
+            .unwrap()
+            .split(' ')
+            .nth(1)
+            .unwrap()
+            .to_owned(),
+        body,
+    )
 }
 
 #[test]
@@ -128,16 +211,27 @@ fn the_server_answers_on_loopback_with_the_figures_so_far() {
     assert!(address.starts_with("127.0.0.1:"), "{address}");
     let _silent_client = TcpStream::connect(&address).unwrap();
     for (route, first) in [("heap?gc=1", "inuse_space"), ("allocs", "alloc_space")] {
-        scratch.write("served.pb.gz", request(&address, &format!("GET /debug/pprof/{route}")).1);
+        scratch.write(
+            "served.pb.gz",
+            request(&address, &format!("GET /debug/pprof/{route}")).1,
+        );
         let summary = scratch.json("summary", "served.pb.gz --focus new_row");
-        assert_eq!((&summary["sort"], &summary["totals"]["inuse_space"]), (&first.into(), &1_100_000.into()));
+        assert_eq!(
+            (&summary["sort"], &summary["totals"]["inuse_space"]),
+            (&first.into(), &1_100_000.into())
+        );
     }
-    for (line, status) in
-        [("GET /", "404"), ("POST /debug/pprof/heap", "405"), ("GET /debug/pprof/heap?seconds=3", "400")]
-    {
+    for (line, status) in [
+        ("GET /", "404"),
+        ("POST /debug/pprof/heap", "405"),
+        ("GET /debug/pprof/heap?seconds=3", "400"),
+    ] {
         assert_eq!(request(&address, line).0, status);
     }
-    scratch.refuses(&format!("@native/c-phases.wasm --serve {address}"), &[&address, "cannot listen"]);
+    scratch.refuses(
+        &format!("@native/c-phases.wasm --serve {address}"),
+        &[&address, "cannot listen"],
+    );
 }
 
 #[test]
@@ -146,7 +240,13 @@ fn go_tool_pprof_reads_a_live_guest_and_its_phases() {
     let scratch = Scratch::new();
     let (_guest, address) = serve(&scratch);
     let url = |route| format!("http://{address}/debug/pprof/{route}");
-    assert_has(&pprof(&scratch, &["-top", "-unit=B", &url("heap")]), &["Type: inuse_space", "1100000B", "checkpoint"]);
-    let parse = pprof(&scratch, &["-top", "-unit=B", "-tagfocus=phase=parse", &url("allocs")]);
+    assert_has(
+        &pprof(&scratch, &["-top", "-unit=B", &url("heap")]),
+        &["Type: inuse_space", "1100000B", "checkpoint"],
+    );
+    let parse = pprof(
+        &scratch,
+        &["-top", "-unit=B", "-tagfocus=phase=parse", &url("allocs")],
+    );
     assert_has(&parse, &["Type: alloc_space", "accounting for 200000B"]);
 }

@@ -7,16 +7,30 @@ use crate::support::{Scratch, assert_has};
 
 fn stored() -> (Scratch, Vec<u8>) {
     let scratch = Scratch::new();
-    scratch.write("c-exact-O2.wasm", fs::read(fixture("formats/recording-v1.wasm")).unwrap());
-    (scratch, fs::read(fixture("formats/recording-v1.recording")).unwrap())
+    scratch.write(
+        "c-exact-O2.wasm",
+        fs::read(fixture("formats/recording-v1.wasm")).unwrap(),
+    );
+    (
+        scratch,
+        fs::read(fixture("formats/recording-v1.recording")).unwrap(),
+    )
 }
 
 #[test]
 fn the_stored_recording_of_each_version_opens_whole() {
     let (scratch, recording) = stored();
     scratch.write("page.recording", recording);
-    assert!(!scratch.run("import page.recording").stderr.contains("warning"));
-    assert_eq!(scratch.stacks("page.pb.gz").summary["sites"], scratch.stacks("c-exact-O2.wasm").summary["sites"]);
+    assert!(
+        !scratch
+            .run("import page.recording")
+            .stderr
+            .contains("warning")
+    );
+    assert_eq!(
+        scratch.stacks("page.pb.gz").summary["sites"],
+        scratch.stacks("c-exact-O2.wasm").summary["sites"]
+    );
 }
 
 #[test]
@@ -25,12 +39,21 @@ fn a_recording_that_is_cut_short_gives_what_it_has() {
     let mut counts = Vec::new();
     for missing in [1, 12, 13, 500, 1001, 2002] {
         scratch.write("cut.recording", &recording[..recording.len() - missing]);
-        assert_has(&scratch.run("import cut.recording -q").stderr, &["warning: the recording is cut short"]);
+        assert_has(
+            &scratch.run("import cut.recording -q").stderr,
+            &["warning: the recording is cut short"],
+        );
         counts.push(scratch.stacks("cut.pb.gz").total("alloc_objects"));
     }
-    assert!(counts.is_sorted_by(|more, fewer| more >= fewer) && counts[0] > counts[5] && counts[5] > 0, "{counts:?}");
+    assert!(
+        counts.is_sorted_by(|more, fewer| more >= fewer) && counts[0] > counts[5] && counts[5] > 0,
+        "{counts:?}"
+    );
     scratch.write("cut.recording", &recording[..100]);
-    scratch.refuses("import cut.recording", &["cut.recording", "holds no instance"]);
+    scratch.refuses(
+        "import cut.recording",
+        &["cut.recording", "holds no instance"],
+    );
 }
 
 #[test]
@@ -46,21 +69,37 @@ fn another_module_a_newer_format_and_damage_are_refused() {
         bytes[position] ^= 0x40;
         scratch.write("changed.recording", bytes);
     };
-    for (position, cause) in [(0, "not a recording"), (4, "newer memprofile"), (12, "damaged"), (100, "damaged")] {
+    for (position, cause) in [
+        (0, "not a recording"),
+        (4, "newer memprofile"),
+        (12, "damaged"),
+        (100, "damaged"),
+    ] {
         changed(position);
         scratch.refuses("import changed.recording", &["changed.recording", cause]);
     }
     fs::rename(scratch.path("c-exact-O2.wasm"), scratch.path("moved.wasm")).unwrap();
     scratch.refuses("import page.recording", &["no longer at", "--module"]);
     scratch.run("import page.recording --module moved.wasm");
-    scratch.refuses("summary page.recording", &["memprofile import page.recording"]);
+    scratch.refuses(
+        "summary page.recording",
+        &["memprofile import page.recording"],
+    );
 }
 
 #[test]
 fn instrument_keeps_the_original_and_refuses_its_own_output() {
     let (scratch, _) = stored();
-    scratch.refuses("instrument c-exact-O2.wasm -o c-exact-O2.wasm", &["would replace the input"]);
+    scratch.refuses(
+        "instrument c-exact-O2.wasm -o c-exact-O2.wasm",
+        &["would replace the input"],
+    );
     scratch.run("instrument c-exact-O2.wasm -o out.wasm");
-    assert!(!scratch.read("out.memprofile.js").lines().any(|line| line.starts_with("import ")));
+    assert!(
+        !scratch
+            .read("out.memprofile.js")
+            .lines()
+            .any(|line| line.starts_with("import "))
+    );
     scratch.refuses("instrument out.wasm -o again.wasm", &["already rewritten"]);
 }

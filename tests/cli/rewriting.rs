@@ -15,7 +15,12 @@ fn an_allocator_is_seen_through_tables_references_and_tail_calls() {
            (func $main (export "_start")
              (call $by_table) (call $by_reference) (drop (call $by_tail)) (drop (call $by_both)))"#,
     );
-    let expected = [("main;by_table", 1), ("main;by_reference", 2), ("main;by_tail", 4), ("main;by_both", 8)];
+    let expected = [
+        ("main;by_table", 1),
+        ("main;by_reference", 2),
+        ("main;by_tail", 4),
+        ("main;by_both", 8),
+    ];
     scratch.stacks("guest.wat").assert_bytes(&expected);
 }
 
@@ -45,7 +50,9 @@ fn a_loop_of_tail_calls_does_not_deepen_the_stack() {
            (func $pong (param $n i32) (return_call $ping (local.get $n)))
            (func $main (export "_start") (call $ping (i32.const 3000000)))"#,
     );
-    scratch.stacks("guest.wat").assert_bytes(&[("main;ping", 5)]);
+    scratch
+        .stacks("guest.wat")
+        .assert_bytes(&[("main;ping", 5)]);
 }
 
 #[test]
@@ -92,7 +99,10 @@ fn several_memories_keep_their_contents_and_count_together() {
              (memory.grow $second (i32.const 1))
              (i32.load $second (i32.const 0)))"#,
     );
-    assert_has(&scratch.run("guest.wat --invoke main").stderr, &["Returned: 1024, 2, 7", "Linear memory: 256.0 KiB"]);
+    assert_has(
+        &scratch.run("guest.wat --invoke main").stderr,
+        &["Returned: 1024, 2, 7", "Linear memory: 256.0 KiB"],
+    );
 }
 
 #[test]
@@ -107,13 +117,21 @@ fn recursion_that_fits_a_plain_run_fits_a_profiled_one() {
            (func $main (export "_start") (call $a))"#,
     );
     scratch.run("guest.wat --no-profile");
-    scratch.stacks("guest.wat").assert_bytes(&[("main;a;b;a", 1)]);
+    scratch
+        .stacks("guest.wat")
+        .assert_bytes(&[("main;a;b;a", 1)]);
 }
 
 #[test]
 fn a_stack_that_is_too_deep_keeps_its_ends_and_marks_the_cut() {
-    let chain: String =
-        (0..3000).map(|n| format!("(func $f{n} (call $f{}) (if (i32.const 0) (then (call $f0))))", n + 1)).collect();
+    let chain: String = (0..3000)
+        .map(|n| {
+            format!(
+                "(func $f{n} (call $f{}) (if (i32.const 0) (then (call $f0))))",
+                n + 1
+            )
+        })
+        .collect();
     let scratch = Scratch::new();
     scratch.guest(
         "",
@@ -122,12 +140,19 @@ fn a_stack_that_is_too_deep_keeps_its_ends_and_marks_the_cut() {
         ),
     );
     let stacks = scratch.stacks("guest.wat");
-    let [(stack, 9)] = &stacks.folded("alloc_space")[..] else { panic!("expected one stack") };
+    let [(stack, 9)] = &stacks.folded("alloc_space")[..] else {
+        panic!("expected one stack")
+    };
     assert!(
-        stack.starts_with("main;f0;") && stack.contains(";[frames cut];") && stack.ends_with(";f2999;f3000"),
+        stack.starts_with("main;f0;")
+            && stack.contains(";[frames cut];")
+            && stack.ends_with(";f2999;f3000"),
         "{stack}"
     );
-    assert_has(&stacks.summary["run"]["notes"].to_string(), &["totals are exact"]);
+    assert_has(
+        &stacks.summary["run"]["notes"].to_string(),
+        &["totals are exact"],
+    );
 }
 
 const POOL: &str = r#"(module (memory 1)
@@ -142,12 +167,29 @@ const POOL: &str = r#"(module (memory 1)
 fn an_allocator_can_be_named_with_its_parameters_or_by_index() {
     let scratch = Scratch::new();
     scratch.write("pool.wat", POOL);
-    let stacks = scratch.stacks("pool.wat --allocator 'malloc=take(_, size)' --allocator 'free=1(_, ptr)'");
-    assert_eq!([stacks.total("alloc_space"), stacks.total("inuse_space"), stacks.total("temp_objects")], [8, 3, 1]);
-    scratch.refuses("pool.wat --allocator malloc=take", &["pool.wat", "takes (i32, i32)", "take(_, size)"]);
+    let stacks =
+        scratch.stacks("pool.wat --allocator 'malloc=take(_, size)' --allocator 'free=1(_, ptr)'");
+    assert_eq!(
+        [
+            stacks.total("alloc_space"),
+            stacks.total("inuse_space"),
+            stacks.total("temp_objects")
+        ],
+        [8, 3, 1]
+    );
+    scratch.refuses(
+        "pool.wat --allocator malloc=take",
+        &["pool.wat", "takes (i32, i32)", "take(_, size)"],
+    );
     scratch.refuses("pool.wat --allocator malloc=tak", &["did you mean take?"]);
-    scratch.refuses("pool.wat --allocator 'free=give(_, ptr)'", &["malloc=FUNCTION"]);
-    scratch.refuses("pool.wat --allocator new=take", &["malloc, calloc, realloc or free"]);
+    scratch.refuses(
+        "pool.wat --allocator 'free=give(_, ptr)'",
+        &["malloc=FUNCTION"],
+    );
+    scratch.refuses(
+        "pool.wat --allocator new=take",
+        &["malloc, calloc, realloc or free"],
+    );
 }
 
 #[test]
@@ -155,7 +197,10 @@ fn live_figures_are_left_out_when_no_free_is_named() {
     let scratch = Scratch::new();
     scratch.write("pool.wat", POOL);
     let summary = scratch.json("summary", "pool.wat --allocator 'malloc=take(_, size)'");
-    assert_eq!(summary["totals"], serde_json::json!({"alloc_objects": 2, "alloc_space": 8}));
+    assert_eq!(
+        summary["totals"],
+        serde_json::json!({"alloc_objects": 2, "alloc_space": 8})
+    );
     assert_has(&summary["run"]["notes"].to_string(), &["--allocator free="]);
 }
 
@@ -170,5 +215,8 @@ fn a_type_in_a_recursion_group_is_not_taken_for_one_that_looks_alike() {
       (func $main (export "_start") (drop (struct.new_default $box)) (call $exit (i32.const 5))))"#;
     scratch.write("guest.wat", guest);
     scratch.ends_with(5, "guest.wat");
-    assert_eq!(scratch.json("summary", "guest.pb.gz")["sites"][0]["function"], "main");
+    assert_eq!(
+        scratch.json("summary", "guest.pb.gz")["sites"][0]["function"],
+        "main"
+    );
 }

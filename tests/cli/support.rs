@@ -49,16 +49,28 @@ impl Scratch {
 
     /// Writes `guest.wat`, with the bump allocator between its imports and its own functions.
     pub fn guest(&self, imports: &str, functions: &str) {
-        self.write("guest.wat", format!("(module {imports} {ALLOCATOR} {functions})"));
+        self.write(
+            "guest.wat",
+            format!("(module {imports} {ALLOCATOR} {functions})"),
+        );
     }
 
     /// Any program, with the scratch folder and the tests' cache.
     pub fn program(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.0.path()).stdin(Stdio::null());
-        command.env("MEMPROFILE_CACHE_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
+        command.env(
+            "MEMPROFILE_CACHE_DIR",
+            Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"),
+        );
         command.env("MEMPROFILE_CACHE_SIZE", "200MB");
-        for variable in ["COLUMNS", "NO_COLOR", "CLICOLOR", "CLICOLOR_FORCE", "GITHUB_ACTIONS"] {
+        for variable in [
+            "COLUMNS",
+            "NO_COLOR",
+            "CLICOLOR",
+            "CLICOLOR_FORCE",
+            "GITHUB_ACTIONS",
+        ] {
             command.env_remove(variable);
         }
         command
@@ -68,7 +80,10 @@ impl Scratch {
     pub fn command(&self, line: &str) -> Command {
         let mut command = self.program(BINARY);
         for word in shlex::split(line).unwrap() {
-            command.arg(word.strip_prefix('@').map_or_else(|| word.clone().into(), fixture));
+            command.arg(
+                word.strip_prefix('@')
+                    .map_or_else(|| word.clone().into(), fixture),
+            );
         }
         command
     }
@@ -106,10 +121,24 @@ impl Scratch {
             line: frame["line"].as_u64().unwrap(),
         };
         let stack = |site: &Value| {
-            let frames = std::iter::once(site).chain(site["callers"].as_array().unwrap()).map(frame).collect();
-            (frames, serde_json::from_value(site["values"].clone()).unwrap())
+            let frames = std::iter::once(site)
+                .chain(site["callers"].as_array().unwrap())
+                .map(frame)
+                .collect();
+            (
+                frames,
+                serde_json::from_value(site["values"].clone()).unwrap(),
+            )
         };
-        Stacks { all: summary["sites"].as_array().unwrap().iter().map(stack).collect(), summary }
+        Stacks {
+            all: summary["sites"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(stack)
+                .collect(),
+            summary,
+        }
     }
 }
 
@@ -130,7 +159,10 @@ pub fn eventually<T>(mut probe: impl FnMut() -> Result<T, String>) -> T {
     loop {
         match probe() {
             Ok(answer) => return answer,
-            Err(state) => assert!(started.elapsed() < Duration::from_secs(60), "gave up waiting:\n{state}"),
+            Err(state) => assert!(
+                started.elapsed() < Duration::from_secs(60),
+                "gave up waiting:\n{state}"
+            ),
         }
         std::thread::sleep(Duration::from_millis(30));
     }
@@ -139,9 +171,14 @@ pub fn eventually<T>(mut probe: impl FnMut() -> Result<T, String>) -> T {
 #[track_caller]
 pub fn finish(command: &mut Command, status: i32) -> Output {
     let output = command.output().unwrap();
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
     assert!(!stderr.contains("panicked at"), "{command:?}: {stderr}");
-    assert_eq!(output.status.code(), Some(status), "{command:?}: {stdout}{stderr}");
+    assert_eq!(
+        output.status.code(),
+        Some(status),
+        "{command:?}: {stdout}{stderr}"
+    );
     Output { stdout, stderr }
 }
 
@@ -169,7 +206,13 @@ pub struct Stacks {
 impl Stacks {
     pub fn sum(&self, sample_type: &str, keep: impl Fn(&[Frame]) -> bool) -> Option<i64> {
         self.summary["totals"].get(sample_type)?;
-        Some(self.all.iter().filter(|(frames, _)| keep(frames)).map(|(_, values)| values[sample_type]).sum())
+        Some(
+            self.all
+                .iter()
+                .filter(|(frames, _)| keep(frames))
+                .map(|(_, values)| values[sample_type])
+                .sum(),
+        )
     }
 
     pub fn total(&self, sample_type: &str) -> i64 {
@@ -180,7 +223,11 @@ impl Stacks {
     pub fn folded(&self, sample_type: &str) -> Vec<(String, i64)> {
         let mut sums = BTreeMap::new();
         for (frames, values) in &self.all {
-            let names: Vec<_> = frames.iter().rev().map(|frame| frame.function.as_str()).collect();
+            let names: Vec<_> = frames
+                .iter()
+                .rev()
+                .map(|frame| frame.function.as_str())
+                .collect();
             *sums.entry(names.join(";")).or_default() += values[sample_type];
         }
         sums.into_iter().collect()
@@ -188,7 +235,10 @@ impl Stacks {
 
     #[track_caller]
     pub fn assert_bytes(&self, expected: &[(&str, i64)]) {
-        let mut expected: Vec<_> = expected.iter().map(|&(stack, bytes)| (stack.to_owned(), bytes)).collect();
+        let mut expected: Vec<_> = expected
+            .iter()
+            .map(|&(stack, bytes)| (stack.to_owned(), bytes))
+            .collect();
         expected.sort();
         assert_eq!(self.folded("alloc_space"), expected);
     }

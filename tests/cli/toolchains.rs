@@ -26,7 +26,10 @@ fn a_stripped_build_gives_the_totals_of_the_one_with_names_and_says_what_was_inf
         let [named, bare] = [format!("@{module}"), "app.wasm".to_owned()]
             .map(|input| scratch.json("summary", &format!("{input} {flags}")));
         for figure in ["alloc_objects", "alloc_space", "inuse_space", "peak_space"] {
-            assert_eq!(bare["totals"][figure], named["totals"][figure], "{module} {figure}");
+            assert_eq!(
+                bare["totals"][figure], named["totals"][figure],
+                "{module} {figure}"
+            );
         }
         assert_has(&bare["run"]["notes"].to_string(), &["inferred"]);
         assert_eq!(warnings(&bare), "[]");
@@ -38,12 +41,23 @@ fn a_debug_file_gives_a_stripped_build_its_lines_unless_it_is_anothers() {
     let scratch = Scratch::new();
     let module = "native/c-exact-O2.wasm";
     scratch.write("app.wasm", stripped(module));
-    assert_has(&scratch.run(&format!("app.wasm --debug-file @{module}")).stderr, &["make_peak", "exact.c:157"]);
-    scratch.refuses("app.wasm --debug-file @native/c-words.wasm", &["c-words.wasm", "another build"]);
+    assert_has(
+        &scratch
+            .run(&format!("app.wasm --debug-file @{module}"))
+            .stderr,
+        &["make_peak", "exact.c:157"],
+    );
+    scratch.refuses(
+        "app.wasm --debug-file @native/c-words.wasm",
+        &["c-words.wasm", "another build"],
+    );
 
     let pointer = b"\0\x1d\x13external_debug_info\x08app.dwrf";
     scratch.write("app.wasm", [&stripped(module)[..], pointer].concat());
-    assert_has(&scratch.run("app.wasm").stderr, &["app.dwrf", "--debug-file"]);
+    assert_has(
+        &scratch.run("app.wasm").stderr,
+        &["app.dwrf", "--debug-file"],
+    );
     scratch.write("app.dwrf", fs::read(fixture(module)).unwrap());
     assert_has(&scratch.run("app.wasm").stderr, &["exact.c:157"]);
 }
@@ -67,7 +81,10 @@ fn what_goes_past_the_hook_is_flagged() {
     let scratch = Scratch::new();
     for (body, warning) in [
         ("(call $free (i32.const 4000))", "not seen to be allocated"),
-        ("(drop (memory.grow (i32.const 1)))", "memory grew by 64.0 KiB outside"),
+        (
+            "(drop (memory.grow (i32.const 1)))",
+            "memory grew by 64.0 KiB outside",
+        ),
         (
             "(drop (call $malloc (i32.const 8))) (global.set $top (i32.const 1024)) (drop (call $malloc (i32.const 8)))",
             "handed out again",
@@ -79,7 +96,13 @@ fn what_goes_past_the_hook_is_flagged() {
     // Ten reallocs that grow in place were inlined here. All else is seen.
     let summary = scratch.json("summary", "@native/as-exact-release.wasm");
     assert_has(&warnings(&summary), &["10 calls went past the hook"]);
-    assert_eq!((&summary["totals"]["alloc_objects"], &summary["totals"]["inuse_space"]), (&json!(334), &json!(556)));
+    assert_eq!(
+        (
+            &summary["totals"]["alloc_objects"],
+            &summary["totals"]["inuse_space"]
+        ),
+        (&json!(334), &json!(556))
+    );
 }
 
 #[test]
@@ -96,7 +119,10 @@ fn a_module_with_no_allocator_is_offered_its_growth() {
     scratch.refuses("app.wat", &["--memory-grow"]);
     let stacks = scratch.stacks("app.wat --memory-grow");
     stacks.assert_bytes(&[("main;more", 3 << 16)]);
-    assert_eq!(stacks.summary["totals"], json!({"alloc_objects": 1, "alloc_space": 3 << 16}));
+    assert_eq!(
+        stacks.summary["totals"],
+        json!({"alloc_objects": 1, "alloc_space": 3 << 16})
+    );
 }
 
 #[test]
@@ -122,17 +148,29 @@ fn every_kind_of_gc_object_is_counted_by_its_type() {
         ("main;new shorts", 210),
         ("main;new callbacks", 8),
     ]);
-    assert_has(&stacks.summary["run"]["notes"].to_string(), &["estimates", "left out"]);
+    assert_has(
+        &stacks.summary["run"]["notes"].to_string(),
+        &["estimates", "left out"],
+    );
 }
 
 #[test]
 fn go_has_inlined_frames_and_whole_stacks_with_no_name_section() {
     let scratch = Scratch::new();
-    scratch.write("app.wasm", with_sections("native/go-exact.wasm", |_, _| None));
-    let stacks = scratch.stacks("app.wasm --focus main.helper").folded("alloc_objects");
+    scratch.write(
+        "app.wasm",
+        with_sections("native/go-exact.wasm", |_, _| None),
+    );
+    let stacks = scratch
+        .stacks("app.wasm --focus main.helper")
+        .folded("alloc_objects");
     assert_eq!(
         stacks,
-        [("runtime.goexit;runtime.main;main.main;main.callsInlined;main.helper;runtime.newobject".to_owned(), 17)]
+        [(
+            "runtime.goexit;runtime.main;main.main;main.callsInlined;main.helper;runtime.newobject"
+                .to_owned(),
+            17
+        )]
     );
 }
 
@@ -148,7 +186,10 @@ fn tinygos_allocations_are_counted_once_and_its_live_figures_left_out() {
     let summary = scratch.json("summary", "app.wat");
     assert_eq!(
         (&summary["totals"], warnings(&summary)),
-        (&json!({"alloc_objects": 2, "alloc_space": 12}), "[]".to_owned())
+        (
+            &json!({"alloc_objects": 2, "alloc_space": 12}),
+            "[]".to_owned()
+        )
     );
 }
 
@@ -163,7 +204,10 @@ fn assemblyscripts_imports_work() {
              (call $trace (i32.const 16) (i32.const 2) (f64.const 1.5) (f64.ceil (call $seed)) (f64.const 0) (f64.const 0) (f64.const 0))
              (call $abort (i32.const 16) (i32.const 16) (i32.const 3) (i32.const 4)))"#,
     );
-    assert_has(&scratch.ends_with(134, "guest.wat").stderr, &["trace: oh 1.5, 1\n", "aborted at oh:3:4: oh"]);
+    assert_has(
+        &scratch.ends_with(134, "guest.wat").stderr,
+        &["trace: oh 1.5, 1\n", "aborted at oh:3:4: oh"],
+    );
 }
 
 #[test]
@@ -190,7 +234,10 @@ fn an_imported_memory_table_and_global_are_provided_and_wasi_finds_the_memory() 
 #[test]
 fn threads_are_refused_with_the_reason() {
     let scratch = Scratch::new();
-    scratch.guest(r#"(import "wasi" "thread-spawn" (func (param i32) (result i32)))"#, r#"(func (export "_start"))"#);
+    scratch.guest(
+        r#"(import "wasi" "thread-spawn" (func (param i32) (result i32)))"#,
+        r#"(func (export "_start"))"#,
+    );
     scratch.refuses("guest.wat", &["wasi-threads"]);
 }
 
@@ -199,11 +246,17 @@ fn a_components_adapter_has_its_own_site_and_a_trap_has_lines() {
     let scratch = Scratch::new();
     let summary = scratch.json("summary", "@rust/exact-component.wasm --sort live");
     assert_eq!(
-        (&summary["sites"][0]["function"], &summary["sites"][0]["values"]["inuse_space"]),
+        (
+            &summary["sites"][0]["function"],
+            &summary["sites"][0]["values"]["inuse_space"]
+        ),
         (&json!("[WASI preview 1 adapter]"), &json!(131_072))
     );
     for flags in ["", "--no-profile"] {
-        let output = scratch.command(&format!("@rust/concat-component.wasm {flags} -- x")).output().unwrap();
+        let output = scratch
+            .command(&format!("@rust/concat-component.wasm {flags} -- x"))
+            .output()
+            .unwrap();
         assert_has(
             &String::from_utf8_lossy(&output.stderr),
             &["trapped", "concat::main", "/guests/src/concat.rs:45\n"],
@@ -228,35 +281,70 @@ fn a_components_export_can_be_invoked_and_the_hosts_allocations_count() {
     scratch.write("app.wat", component);
     // Enough strings to fill the log while the host is passing them in.
     let words = vec!["\"four\""; 17_000].join(",");
-    assert_has(&scratch.run(&format!("app.wat --invoke 'count([{words}])'")).stderr, &["Returned: 17000"]);
-    scratch.stacks("app.pb.gz").assert_bytes(&[("cabi_realloc", 17_000 * 12)]);
+    assert_has(
+        &scratch
+            .run(&format!("app.wat --invoke 'count([{words}])'"))
+            .stderr,
+        &["Returned: 17000"],
+    );
+    scratch
+        .stacks("app.pb.gz")
+        .assert_bytes(&[("cabi_realloc", 17_000 * 12)]);
     scratch.refuses("app.wat", &["--invoke", "count"]);
-    scratch.refuses("app.wat --invoke 'count(3)'", &["3 does not fit the type of words"]);
-    assert_eq!(scratch.json("inspect", "app.wat")["missing_imports"], json!(["demo:app/missing"]));
+    scratch.refuses(
+        "app.wat --invoke 'count(3)'",
+        &["3 does not fit the type of words"],
+    );
+    assert_eq!(
+        scratch.json("inspect", "app.wat")["missing_imports"],
+        json!(["demo:app/missing"])
+    );
 }
 
 #[test]
 fn inspect_says_what_was_recognised_and_what_to_change_without_running() {
     let scratch = Scratch::new();
     let output = scratch.run("inspect @native/c-exact-O2.wasm");
-    assert_has(&output.stdout, &["C or C++", "DWARF", "posix_memalign", "_start"]);
+    assert_has(
+        &output.stdout,
+        &["C or C++", "DWARF", "posix_memalign", "_start"],
+    );
     assert!(!output.stdout.contains("Advice") && output.stderr.is_empty());
     let library = scratch.run("inspect @rust/bindgen.wasm").stdout;
-    assert_has(&library, &["Rust", "wbg.__wbindgen_init_externref_table", "debug = true", "--invoke"]);
-    assert_has(&scratch.run("inspect @wat/own-allocator.wat").stdout, &["Problem: no allocator found"]);
+    assert_has(
+        &library,
+        &[
+            "Rust",
+            "wbg.__wbindgen_init_externref_table",
+            "debug = true",
+            "--invoke",
+        ],
+    );
+    assert_has(
+        &scratch.run("inspect @wat/own-allocator.wat").stdout,
+        &["Problem: no allocator found"],
+    );
 }
 
 #[test]
 fn a_rust_allocator_that_was_inlined_is_flagged_though_no_memory_grows_and_no_free_is_odd() {
     let scratch = Scratch::new();
     let bump = "(i32.store (i32.const 2048) (i32.add (i32.load (i32.const 2048)) (i32.const 8)))";
-    let shim = format!("(func $__rust_alloc (param i32 i32) (result i32) {bump} (i32.load (i32.const 2048)))");
-    let start =
-        |body: &str| format!(r#"(func $alloc::alloc::handle_alloc_error) (func $app::main (export "_start") {body})"#);
+    let shim = format!(
+        "(func $__rust_alloc (param i32 i32) (result i32) {bump} (i32.load (i32.const 2048)))"
+    );
+    let start = |body: &str| {
+        format!(
+            r#"(func $alloc::alloc::handle_alloc_error) (func $app::main (export "_start") {body})"#
+        )
+    };
     let through_shim = "(drop (call $__rust_alloc (i32.const 8) (i32.const 8)))";
     for (functions, warning) in [
         (shim.clone() + &start(through_shim), "[]"),
-        (shim + &start(&format!("{through_shim} {bump}")), "went past the hook, the first to app::main"),
+        (
+            shim + &start(&format!("{through_shim} {bump}")),
+            "went past the hook, the first to app::main",
+        ),
         (start(bump), "inlined away"),
         (start("(drop (call $malloc (i32.const 8)))"), "[]"),
     ] {
@@ -271,7 +359,9 @@ fn a_programs_own_malloc_that_was_inlined_is_flagged_and_errno_is_no_sign() {
     let bump = "(i32.store (i32.const 2048) (i32.add (i32.load (i32.const 2048)) (i32.const 8)))";
     let errno = "(i32.store (i32.const 2052) (i32.const 48))";
     for (body, warning) in [(bump, "went past the hook"), (errno, "[]")] {
-        let malloc = format!("(func $malloc (param i32) (result i32) {bump} {errno} (i32.load (i32.const 2048)))");
+        let malloc = format!(
+            "(func $malloc (param i32) (result i32) {bump} {errno} (i32.load (i32.const 2048)))"
+        );
         scratch.write(
             "app.wat",
             format!(

@@ -16,13 +16,18 @@ impl Terminal {
             fixture(input).display()
         );
         terminal.0.write("run.sh", script);
-        terminal.tmux(&format!("new-session -d -x {width} -y {height} 'sh run.sh'"));
+        terminal.tmux(&format!(
+            "new-session -d -x {width} -y {height} 'sh run.sh'"
+        ));
         terminal
     }
 
     fn tmux(&self, line: &str) -> String {
         finish(
-            self.0.program("tmux").args(["-u", "-f", "/dev/null", "-S", "socket"]).args(shlex::split(line).unwrap()),
+            self.0
+                .program("tmux")
+                .args(["-u", "-f", "/dev/null", "-S", "socket"])
+                .args(shlex::split(line).unwrap()),
             0,
         )
         .stdout
@@ -34,21 +39,32 @@ impl Terminal {
         self.tmux(&format!("send-keys {keys}"));
         eventually(|| {
             let screen = self.tmux("capture-pane -p");
-            if parts.iter().all(|part| screen.contains(part)) { Ok(screen) } else { Err(screen) }
+            if parts.iter().all(|part| screen.contains(part)) {
+                Ok(screen)
+            } else {
+                Err(screen)
+            }
         })
     }
 
     #[track_caller]
     fn assert_restored(&self, status: i32) -> String {
         let screen = self.press("", &[&format!("restored {status}")]);
-        assert_eq!(self.tmux("display-message -p '#{alternate_on} #{cursor_flag}'"), "0 1\n");
+        assert_eq!(
+            self.tmux("display-message -p '#{alternate_on} #{cursor_flag}'"),
+            "0 1\n"
+        );
         screen
     }
 }
 
 impl Drop for Terminal {
     fn drop(&mut self) {
-        _ = self.0.program("tmux").args(["-S", "socket", "kill-server"]).output();
+        _ = self
+            .0
+            .program("tmux")
+            .args(["-S", "socket", "kill-server"])
+            .output();
     }
 }
 
@@ -64,16 +80,25 @@ fn a_running_guest_is_explored_paused_and_stopped() {
     assert!(!first.contains("serving"), "{first}");
     let changes_from = |screen: &str| {
         eventually(|| {
-            Some(terminal.press("", &[])).filter(|now| totals(now) != totals(screen)).ok_or(screen.to_owned())
+            Some(terminal.press("", &[]))
+                .filter(|now| totals(now) != totals(screen))
+                .ok_or(screen.to_owned())
         })
     };
     changes_from(&first);
 
-    terminal.press("Enter", &["called from", "load", "parse", "return calloc(size, 1);"]);
+    terminal.press(
+        "Enter",
+        &["called from", "load", "parse", "return calloc(size, 1);"],
+    );
     terminal.press("Down Enter", &["calls", "free(copies[i])"]);
     terminal.press("Left Left", &["Temporaries"]);
     terminal.press("Right Right", &["free(copies[i])"]);
-    assert!(!terminal.press("/ l a y Enter", &["search lay", "phases.c:28"]).contains("new_row"));
+    assert!(
+        !terminal
+            .press("/ l a y Enter", &["search lay", "phases.c:28"])
+            .contains("new_row")
+    );
     terminal.press("Escape", &["new_row"]);
     terminal.press("f f", &["phase parse", "195.3 KiB"]);
     terminal.press("f f s s", &["by live", "serve"]);
@@ -87,22 +112,37 @@ fn a_running_guest_is_explored_paused_and_stopped() {
     terminal.press("x", &["interrupted"]);
     terminal.press("q", &["serving", "Total allocations"]);
     terminal.assert_restored(0);
-    assert_eq!(terminal.0.json("summary", "p.pb.gz --focus new_row")["totals"]["inuse_space"], 1_100_000);
+    assert_eq!(
+        terminal.0.json("summary", "p.pb.gz --focus new_row")["totals"]["inuse_space"],
+        1_100_000
+    );
 }
 
 #[test]
 #[ignore = "needs tmux"]
 fn a_guest_that_spins_holds_still_while_it_is_paused() {
-    let terminal = Terminal::top(100, 24, "native/c-churn.wasm", "--save p.pb.gz -- 2000000000");
+    let terminal = Terminal::top(
+        100,
+        24,
+        "native/c-churn.wasm",
+        "--save p.pb.gz -- 2000000000",
+    );
     terminal.press("", &["running"]);
     terminal.press("p", &["paused"]);
     terminal.press("w", &["Wrote p.pb.gz"]);
-    let count = || terminal.0.json("summary", "p.pb.gz")["totals"]["alloc_objects"].as_i64().unwrap();
+    let count = || {
+        terminal.0.json("summary", "p.pb.gz")["totals"]["alloc_objects"]
+            .as_i64()
+            .unwrap()
+    };
     let when_paused = count();
     terminal.press("q", &[]);
     terminal.assert_restored(0);
     assert_eq!(
-        (count(), &terminal.0.json("summary", "p.pb.gz")["run"]["ending"]),
+        (
+            count(),
+            &terminal.0.json("summary", "p.pb.gz")["run"]["ending"]
+        ),
         (when_paused, &"interrupted".into())
     );
 }
@@ -113,11 +153,21 @@ fn the_terminal_is_restored_and_the_profile_kept_after_a_signal_or_an_error() {
     for signal in ["TERM", "INT", "HUP"] {
         let terminal = Terminal::top(80, 24, "native/c-crash-O2.wasm", "--save p.pb.gz -- loop");
         terminal.press("", &["before_the_end"]);
-        finish(terminal.0.program("sh").args(["-c", &format!("kill -{signal} $(cat pid)")]), 0);
+        finish(
+            terminal
+                .0
+                .program("sh")
+                .args(["-c", &format!("kill -{signal} $(cat pid)")]),
+            0,
+        );
         terminal.assert_restored(0);
-        assert_eq!(terminal.0.json("summary", "p.pb.gz --focus before_the_end")["totals"]["alloc_objects"], 15);
+        assert_eq!(
+            terminal.0.json("summary", "p.pb.gz --focus before_the_end")["totals"]["alloc_objects"],
+            15
+        );
     }
-    let screen = Terminal::top(200, 24, "native/c-phases.wasm", "--invoke absent").assert_restored(2);
+    let screen =
+        Terminal::top(200, 24, "native/c-phases.wasm", "--invoke absent").assert_restored(2);
     assert_has(&screen, &["does not export absent"]);
 }
 
@@ -128,7 +178,10 @@ fn a_saved_profile_is_usable_at_any_size() {
     terminal.press("", &["bytes", "function", "q quit"]);
     for (width, height) in [(1, 1), (5, 2), (200, 3), (12, 50), (100, 30)] {
         terminal.tmux(&format!("resize-window -x {width} -y {height}"));
-        terminal.press("Enter End h Enter PageDown ? o f / z Enter S b BSpace Home", &[]);
+        terminal.press(
+            "Enter End h Enter PageDown ? o f / z Enter S b BSpace Home",
+            &[],
+        );
     }
     terminal.press("h", &["root and path", "definitely lost"]);
     terminal.press("C-c", &[]);
@@ -137,5 +190,8 @@ fn a_saved_profile_is_usable_at_any_size() {
 
 #[test]
 fn without_a_terminal_it_names_the_command_to_use() {
-    Scratch::new().refuses("top @formats/profile-v1.pb.gz", &["needs a terminal", "memprofile summary"]);
+    Scratch::new().refuses(
+        "top @formats/profile-v1.pb.gz",
+        &["needs a terminal", "memprofile summary"],
+    );
 }

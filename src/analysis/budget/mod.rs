@@ -82,27 +82,38 @@ impl Measure {
         match self {
             Self::Fuel => return None,
             Self::Lost => {
-                for group in profile.leaks()?.groups.iter().filter(|group| group.class().is_lost()) {
+                for group in profile
+                    .leaks()?
+                    .groups
+                    .iter()
+                    .filter(|group| group.class().is_lost())
+                {
                     shares[group.sample as usize] += group.blocks.unwrap_or_default().bytes as f64;
                 }
             }
             Self::Growth => {
                 let trends = Trends::new(profile.leaks()?)?;
-                trends
-                    .trends
-                    .iter()
-                    .for_each(|(sample, trend)| shares[*sample as usize] += trends.per_call(trend.steady.bytes));
+                trends.trends.iter().for_each(|(sample, trend)| {
+                    shares[*sample as usize] += trends.per_call(trend.steady.bytes)
+                });
             }
             _ => {
                 let position = profile.type_index(self.sample_type().unwrap_or(PEAK_SPACE))?;
-                shares = profile.samples_and_values().map(|(_, values)| values[position] as f64).collect();
+                shares = profile
+                    .samples_and_values()
+                    .map(|(_, values)| values[position] as f64)
+                    .collect();
             }
         }
         Some(shares)
     }
 
     pub fn unit(self) -> &'static str {
-        if matches!(self, Self::Count | Self::Temp | Self::Fuel) { "count" } else { "bytes" }
+        if matches!(self, Self::Count | Self::Temp | Self::Fuel) {
+            "count"
+        } else {
+            "bytes"
+        }
     }
 
     /// None if the profile does not have it.
@@ -153,7 +164,9 @@ pub struct Budget {
 
 impl Budget {
     pub fn needs_baseline(&self) -> bool {
-        self.limits.iter().any(|limit| matches!(limit.scope, Scope::Increase))
+        self.limits
+            .iter()
+            .any(|limit| matches!(limit.scope, Scope::Increase))
     }
 
     pub fn needs(&self, is_wanted: impl Fn(Measure) -> bool) -> bool {
@@ -162,7 +175,11 @@ impl Budget {
 
     /// The patterns that find no function of the profile.
     pub fn unmatched_patterns(&self, profile: &Profile) -> Vec<&Regex> {
-        let mut patterns: Vec<_> = self.limits.iter().filter_map(|limit| limit.scope.pattern()).collect();
+        let mut patterns: Vec<_> = self
+            .limits
+            .iter()
+            .filter_map(|limit| limit.scope.pattern())
+            .collect();
         patterns.dedup_by_key(|pattern| pattern.as_str());
         patterns.retain(|pattern| !check::matching_functions(profile, pattern).contains(&true));
         patterns
@@ -171,6 +188,10 @@ impl Budget {
 
 impl Scope {
     pub fn pattern(&self) -> Option<&Regex> {
-        if let Self::Site(pattern) = self { Some(pattern) } else { None }
+        if let Self::Site(pattern) = self {
+            Some(pattern)
+        } else {
+            None
+        }
     }
 }

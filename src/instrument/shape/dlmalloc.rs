@@ -30,44 +30,86 @@ pub fn recognise(facts: &[Facts]) -> Option<Shape> {
     let state = &facts[malloc as usize].statics;
     // One shared address may be just `errno`.
     let shares_state = |facts: &Facts| facts.statics.intersection(state).count() >= 2;
-    let mut shape = Shape::around("dlmalloc", malloc, facts[malloc as usize].added_before(SMALL_REQUEST));
-    shape.inner = (0..).zip(facts).filter(|(_, facts)| shares_state(facts)).map(|(function, _)| function).collect();
+    let mut shape = Shape::around(
+        "dlmalloc",
+        malloc,
+        facts[malloc as usize].added_before(SMALL_REQUEST),
+    );
+    shape.inner = (0..)
+        .zip(facts)
+        .filter(|(_, facts)| shares_state(facts))
+        .map(|(function, _)| function)
+        .collect();
     shape.inner.extend(bin_helpers(facts, malloc));
 
     shape.state = own_addresses(&facts[malloc as usize]);
 
     let inner = shape.inner.clone();
     let is_self_contained = |function: &Facts| {
-        function.instructions <= LONGEST_ROLE && !function.sets_globals && !function.calls_indirectly
+        function.instructions <= LONGEST_ROLE
+            && !function.sets_globals
+            && !function.calls_indirectly
     };
-    for (index, function) in
-        (0..).zip(facts).filter(|&(index, function)| index != malloc && is_self_contained(function))
+    for (index, function) in (0..)
+        .zip(facts)
+        .filter(|&(index, function)| index != malloc && is_self_contained(function))
     {
         let is_inner = inner.contains(&index);
         let reshapes = is_inner
-            || function.calls.iter().any(|(callee, _)| *callee != malloc && is_chunk_helper(facts, &inner, *callee));
+            || function
+                .calls
+                .iter()
+                .any(|(callee, _)| *callee != malloc && is_chunk_helper(facts, &inner, *callee));
         match (function.signature, function.block, function.calls(malloc)) {
             (Some((1..=3, 0)), Some(0), false) if is_inner => {
-                _ = shape.core.insert(index, Operation::Free { address: 0 }.into())
+                _ = shape
+                    .core
+                    .insert(index, Operation::Free { address: 0 }.into())
             }
             (Some((parameters @ 2..=4, 1)), Some(0), true)
-                if reshapes && function.rounded.map_or(parameters == 4, |size| size == parameters - 1) =>
+                if reshapes
+                    && function
+                        .rounded
+                        .map_or(parameters == 4, |size| size == parameters - 1) =>
             {
-                shape.outer.insert(index, Operation::Reallocate { old: 0, size: parameters - 1 });
+                shape.outer.insert(
+                    index,
+                    Operation::Reallocate {
+                        old: 0,
+                        size: parameters - 1,
+                    },
+                );
             }
             (Some((2, 1)), None, true) if reshapes => {
                 // Rust's shim has the size first. It shows by passing that on when the alignment is small.
-                let passed_on = function.calls.iter().find_map(|(callee, arguments)| match arguments[..] {
-                    [Value::Parameter(size, 0)] if *callee == malloc => Some(size),
-                    _ => None,
-                });
-                shape.outer.insert(index, Operation::allocate(function.rounded.or(passed_on).unwrap_or(1)));
+                let passed_on =
+                    function
+                        .calls
+                        .iter()
+                        .find_map(|(callee, arguments)| match arguments[..] {
+                            [Value::Parameter(size, 0)] if *callee == malloc => Some(size),
+                            _ => None,
+                        });
+                shape.outer.insert(
+                    index,
+                    Operation::allocate(function.rounded.or(passed_on).unwrap_or(1)),
+                );
             }
-            (Some((3, 1)), None, true) if reshapes && function.rounded == Some(2) && function.has_any(INVALID) => {
-                shape.outer.insert(index, Operation::AllocateInto { out: 0, size: 2 });
+            (Some((3, 1)), None, true)
+                if reshapes && function.rounded == Some(2) && function.has_any(INVALID) =>
+            {
+                shape
+                    .outer
+                    .insert(index, Operation::AllocateInto { out: 0, size: 2 });
             }
             (Some((2, 1)), None, true) if is_calloc(function, malloc) => {
-                shape.outer.insert(index, Operation::Allocate { count: Some(0), size: 1 });
+                shape.outer.insert(
+                    index,
+                    Operation::Allocate {
+                        count: Some(0),
+                        size: 1,
+                    },
+                );
             }
             _ => {}
         }
@@ -93,7 +135,9 @@ fn own_addresses(malloc: &Facts) -> Option<Range<u64>> {
 /// Rust's version keeps linking and unlinking in functions of their own.
 fn bin_helpers(facts: &[Facts], malloc: u32) -> BTreeSet<u32> {
     let state = &facts[malloc as usize].statics;
-    let is_helper = |helper: &Facts| matches!(helper.signature, Some((_, 0))) && !helper.statics.is_disjoint(state);
+    let is_helper = |helper: &Facts| {
+        matches!(helper.signature, Some((_, 0))) && !helper.statics.is_disjoint(state)
+    };
     facts[malloc as usize]
         .calls
         .iter()
@@ -109,8 +153,9 @@ fn is_chunk_helper(facts: &[Facts], inner: &BTreeSet<u32>, function: u32) -> boo
 
 /// It checks the product for overflow, and the block's header to see whether it needs clearing.
 fn is_calloc(function: &Facts, malloc: u32) -> bool {
-    let asks_for_product =
-        |(callee, arguments): &(u32, Vec<Value>)| *callee == malloc && !matches!(arguments[..], [Value::Parameter(..)]);
+    let asks_for_product = |(callee, arguments): &(u32, Vec<Value>)| {
+        *callee == malloc && !matches!(arguments[..], [Value::Parameter(..)])
+    };
     function.instructions <= LONGEST_CALLOC
         && function.multiplies
         && function.has_any(&[65535, 65536])

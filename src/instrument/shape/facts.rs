@@ -32,13 +32,19 @@ impl Value {
         match self {
             Self::Unknown => self,
             Self::Constant(value) => Self::Constant(value.wrapping_add(amount)),
-            Self::Parameter(position, value) => Self::Parameter(position, value.wrapping_add(amount)),
+            Self::Parameter(position, value) => {
+                Self::Parameter(position, value.wrapping_add(amount))
+            }
         }
     }
 
     /// A callee's value as its caller sees it.
     fn given(self, arguments: &[Self]) -> Self {
-        if let Self::Parameter(position, amount) = self { arguments[position].plus(amount) } else { self }
+        if let Self::Parameter(position, amount) = self {
+            arguments[position].plus(amount)
+        } else {
+            self
+        }
     }
 }
 
@@ -78,7 +84,10 @@ impl Facts {
     /// What is added to a parameter before it is held against one of these limits. A wrapper that the
     /// allocator was inlined into may add its header.
     pub fn added_before(&self, limits: &[i32]) -> Option<i32> {
-        self.limits.iter().find(|(limit, _)| limits.contains(limit)).map(|(_, added)| *added)
+        self.limits
+            .iter()
+            .find(|(limit, _)| limits.contains(limit))
+            .map(|(_, added)| *added)
     }
 
     /// The statics that it both reads and writes, as it would a pointer to free space and not `errno`.
@@ -87,25 +96,48 @@ impl Facts {
     }
 
     pub fn has_any(&self, constants: &[i32]) -> bool {
-        constants.iter().any(|constant| self.constants.contains(constant))
+        constants
+            .iter()
+            .any(|constant| self.constants.contains(constant))
     }
 }
 
 /// By function index. Older Rust does not inline even `chunk.size()`, so accessors are gone through first.
 pub fn gather(layout: &Layout) -> Vec<Facts> {
     let all = || (0..layout.function_count()).into_par_iter();
-    let is_short = |function| layout.body(function).is_some_and(|body| body.len() <= LONGEST_ACCESSOR_BYTES);
-    let accessors: Vec<_> =
-        all().map(|function| is_short(function).then(|| of_function(layout, function, &[])).flatten()).collect();
-    all().map(|function| of_function(layout, function, &accessors).unwrap_or_default()).collect()
+    let is_short = |function| {
+        layout
+            .body(function)
+            .is_some_and(|body| body.len() <= LONGEST_ACCESSOR_BYTES)
+    };
+    let accessors: Vec<_> = all()
+        .map(|function| {
+            is_short(function)
+                .then(|| of_function(layout, function, &[]))
+                .flatten()
+        })
+        .collect();
+    all()
+        .map(|function| of_function(layout, function, &accessors).unwrap_or_default())
+        .collect()
 }
 
 fn of_function(layout: &Layout, function: u32, accessors: &[Option<Facts>]) -> Option<Facts> {
     let ty = layout.signature(function)?;
-    let is_plain = ty.params().iter().chain(ty.results()).all(|&ty| ty == ValType::I32) && ty.results().len() <= 1;
+    let is_plain = ty
+        .params()
+        .iter()
+        .chain(ty.results())
+        .all(|&ty| ty == ValType::I32)
+        && ty.results().len() <= 1;
     let mut walk = Walk {
-        facts: Facts { signature: is_plain.then_some((ty.params().len(), ty.results().len())), ..Facts::default() },
-        locals: (0..ty.params().len()).map(|position| (position as u32, Value::Parameter(position, 0))).collect(),
+        facts: Facts {
+            signature: is_plain.then_some((ty.params().len(), ty.results().len())),
+            ..Facts::default()
+        },
+        locals: (0..ty.params().len())
+            .map(|position| (position as u32, Value::Parameter(position, 0)))
+            .collect(),
         stack: Vec::new(),
     };
     for instruction in layout.instructions(layout.body(function)?.start)? {
@@ -157,7 +189,11 @@ impl Walk {
                 self.facts.constants.insert(value);
                 Value::Constant(value)
             }
-            LocalGet { local_index } => self.locals.get(&local_index).copied().unwrap_or(Value::Unknown),
+            LocalGet { local_index } => self
+                .locals
+                .get(&local_index)
+                .copied()
+                .unwrap_or(Value::Unknown),
             LocalSet { local_index } | LocalTee { local_index } => {
                 let value = self.pop();
                 self.locals.insert(local_index, value);
@@ -172,23 +208,31 @@ impl Walk {
                 let address = self.pop().plus(memarg.offset as i32);
                 self.read(address)
             }
-            End => return self.facts.returns = std::mem::take(&mut self.stack).pop().unwrap_or_default(),
+            End => {
+                return self.facts.returns =
+                    std::mem::take(&mut self.stack).pop().unwrap_or_default();
+            }
             I32Store { memarg } => {
                 if let (_, Value::Constant(address)) = (self.pop(), self.pop()) {
                     self.facts.statics.extend(
-                        Some((address as u32).wrapping_add(memarg.offset as u32)).filter(|&at| at >= LOWEST_STATIC),
+                        Some((address as u32).wrapping_add(memarg.offset as u32))
+                            .filter(|&at| at >= LOWEST_STATIC),
                     );
                 }
                 return;
             }
             I32And => {
-                if let (Value::Constant(-8 | -16), Value::Parameter(position, 11 | 19)) = (self.pop(), self.pop()) {
+                if let (Value::Constant(-8 | -16), Value::Parameter(position, 11 | 19)) =
+                    (self.pop(), self.pop())
+                {
                     self.facts.rounded.get_or_insert(position);
                 }
                 Value::Unknown
             }
             I32LtU | I32GtU | I32LeU | I32GeU => {
-                if let (Value::Constant(limit), Value::Parameter(_, added)) = (self.pop(), self.pop()) {
+                if let (Value::Constant(limit), Value::Parameter(_, added)) =
+                    (self.pop(), self.pop())
+                {
                     self.facts.limits.push((limit, added));
                 }
                 Value::Unknown
@@ -198,11 +242,14 @@ impl Walk {
             }
             Select => (self.pop(), self.pop(), self.pop(), Value::Unknown).3,
             Call { function_index } | ReturnCall { function_index } => {
-                let (parameters, results) =
-                    layout.signature(function_index).map_or((0, 0), |ty| (ty.params().len(), ty.results().len()));
+                let (parameters, results) = layout
+                    .signature(function_index)
+                    .map_or((0, 0), |ty| (ty.params().len(), ty.results().len()));
                 let mut arguments: Vec<_> = (0..parameters).map(|_| self.pop()).collect();
                 arguments.reverse();
-                let accessor = accessors.get(function_index as usize).and_then(Option::as_ref);
+                let accessor = accessors
+                    .get(function_index as usize)
+                    .and_then(Option::as_ref);
                 let [read, result] = accessor
                     .map(|known| [known.first_read, known.returns])
                     .unwrap_or_default()

@@ -42,14 +42,23 @@ pub struct Shape {
 
 impl Shape {
     fn around(name: &'static str, malloc: u32, added_to_size: Option<i32>) -> Self {
-        let role = Role { size_bias: added_to_size.unwrap_or(0), ..Operation::allocate(0).into() };
-        Self { name, core: [(malloc, role)].into(), size_is_unsure: added_to_size.is_none(), ..Self::default() }
+        let role = Role {
+            size_bias: added_to_size.unwrap_or(0),
+            ..Operation::allocate(0).into()
+        };
+        Self {
+            name,
+            core: [(malloc, role)].into(),
+            size_is_unsure: added_to_size.is_none(),
+            ..Self::default()
+        }
     }
 }
 
 pub fn find(facts: &[Facts]) -> Option<Shape> {
-    let mut shape =
-        [dlmalloc::recognise, tlsf::assemblyscript, tlsf::moonbit].iter().find_map(|recognise| recognise(facts))?;
+    let mut shape = [dlmalloc::recognise, tlsf::assemblyscript, tlsf::moonbit]
+        .iter()
+        .find_map(|recognise| recognise(facts))?;
     shape.wrappers = wrappers(facts, &shape);
     Some(shape)
 }
@@ -57,25 +66,40 @@ pub fn find(facts: &[Facts]) -> Option<Shape> {
 /// The only function that passes the test.
 fn only(facts: &[Facts], test: impl Fn(&Facts) -> bool) -> Option<u32> {
     let mut found = (0..).zip(facts).filter(|(_, facts)| test(facts));
-    found.next().filter(|_| found.next().is_none()).map(|(function, _)| function)
+    found
+        .next()
+        .filter(|_| found.next().is_none())
+        .map(|(function, _)| function)
 }
 
 fn wrappers(facts: &[Facts], shape: &Shape) -> BTreeSet<u32> {
-    let hooks = shape.core.iter().map(|(function, role)| (function, &role.operation)).chain(&shape.outer);
+    let hooks = shape
+        .core
+        .iter()
+        .map(|(function, role)| (function, &role.operation))
+        .chain(&shape.outer);
     let mut known: BTreeSet<_> = hooks.map(|hook| *hook.0).collect();
     let mut wrappers = BTreeSet::new();
     for _ in 0..WRAPPER_LAYERS {
         let passes_on = |(callee, arguments): &(u32, Vec<Value>)| {
-            known.contains(callee) && arguments.iter().all(|argument| matches!(argument, Value::Parameter(..)))
+            known.contains(callee)
+                && arguments
+                    .iter()
+                    .all(|argument| matches!(argument, Value::Parameter(..)))
         };
         let is_wrapper = |facts: &Facts| {
             facts.instructions <= LONGEST_WRAPPER
                 && facts.calls.len() <= MOST_WRAPPER_CALLS
-                && facts.signature.is_some_and(|(_, results)| results == 1 || facts.instructions <= LONGEST_FORWARDER)
+                && facts.signature.is_some_and(|(_, results)| {
+                    results == 1 || facts.instructions <= LONGEST_FORWARDER
+                })
                 && facts.calls.iter().any(passes_on)
         };
-        let found: Vec<_> =
-            (0..).zip(facts).filter(|(_, facts)| is_wrapper(facts)).map(|(function, _)| function).collect();
+        let found: Vec<_> = (0..)
+            .zip(facts)
+            .filter(|(_, facts)| is_wrapper(facts))
+            .map(|(function, _)| function)
+            .collect();
         wrappers.extend(&found);
         known.extend(found);
     }

@@ -45,21 +45,34 @@ const TOOLCHAINS: &[Toolchain] = &[
 const MOST_PARAMETERS: usize = 7;
 
 pub fn recognise(candidate: &Candidate) -> Option<Role> {
-    TOOLCHAINS.iter().find_map(|toolchain| (toolchain.recognise)(candidate))
+    TOOLCHAINS
+        .iter()
+        .find_map(|toolchain| (toolchain.recognise)(candidate))
 }
 
 pub fn is_inner(name: &str) -> bool {
-    TOOLCHAINS.iter().any(|toolchain| (toolchain.is_inner)(name))
+    TOOLCHAINS
+        .iter()
+        .any(|toolchain| (toolchain.is_inner)(name))
 }
 
 impl Toolchain {
     fn knows(&self, name: &str) -> bool {
         let layout = &Layout::default();
-        (1..=MOST_PARAMETERS).any(|parameters| (self.recognise)(&Candidate { name, parameters, layout }).is_some())
+        (1..=MOST_PARAMETERS).any(|parameters| {
+            (self.recognise)(&Candidate {
+                name,
+                parameters,
+                layout,
+            })
+            .is_some()
+        })
     }
 }
 
 /// The first toolchain that has one of these names for its allocator.
 pub fn knowing(names: &[&str]) -> Option<&'static Toolchain> {
-    TOOLCHAINS.iter().find(|toolchain| names.iter().any(|name| toolchain.knows(name)))
+    TOOLCHAINS
+        .iter()
+        .find(|toolchain| names.iter().any(|name| toolchain.knows(name)))
 }

@@ -11,13 +11,20 @@ pub const RUST: Toolchain = Toolchain {
     debug_build: "set debug = true and strip = false in the Cargo profile",
 };
 
-fn recognise(&Candidate { name, parameters, .. }: &Candidate) -> Option<Role> {
+fn recognise(
+    &Candidate {
+        name, parameters, ..
+    }: &Candidate,
+) -> Option<Role> {
     if !name.contains("alloc") && !name.contains("talc") {
         return None;
     }
     let name = demangle(name);
     let operation = shim(name.strip_prefix("__rustc::").unwrap_or(&name), parameters);
-    operation.or_else(|| dlmalloc(&name, parameters)).or_else(|| talc(&name, parameters)).map(Role::from)
+    operation
+        .or_else(|| dlmalloc(&name, parameters))
+        .or_else(|| talc(&name, parameters))
+        .map(Role::from)
 }
 
 pub fn is_rust(name: &str) -> bool {
@@ -35,13 +42,21 @@ pub fn is_own_allocator(name: &str) -> bool {
 }
 
 fn method_of<'a>(name: &'a str, owner: &str) -> Option<&'a str> {
-    Some(name.trim_start_matches('<').strip_prefix(owner)?.rsplit_once("::")?.1)
+    Some(
+        name.trim_start_matches('<')
+            .strip_prefix(owner)?
+            .rsplit_once("::")?
+            .1,
+    )
 }
 
 /// Growing in place is all that is left of a realloc that was inlined.
 fn is_inner(name: &str) -> bool {
     name.contains("talc")
-        && matches!(method_of(&demangle(name), "talc::talc::Talc"), Some("grow" | "grow_in_place" | "shrink"))
+        && matches!(
+            method_of(&demangle(name), "talc::talc::Talc"),
+            Some("grow" | "grow_in_place" | "shrink")
+        )
 }
 
 /// A layout is passed as its alignment and then its size. `free` has no use for the alignment.
@@ -55,12 +70,17 @@ fn talc(name: &str, parameters: usize) -> Option<Operation> {
 }
 
 fn shim(name: &str, parameters: usize) -> Option<Operation> {
-    let method = ["__rust_", "__rdl_", "__rg_"].iter().find_map(|prefix| name.strip_prefix(prefix))?;
+    let method = ["__rust_", "__rdl_", "__rg_"]
+        .iter()
+        .find_map(|prefix| name.strip_prefix(prefix))?;
     // Link-time optimisation removes parameters that are constant or unused, which the alignment and the
     // old size often are. The order of the rest stays.
     match (method, parameters) {
         ("alloc" | "alloc_zeroed", 2) => Some(Operation::allocate(0)),
-        ("realloc", 2..=4) => Some(Operation::Reallocate { old: 0, size: parameters - 1 }),
+        ("realloc", 2..=4) => Some(Operation::Reallocate {
+            old: 0,
+            size: parameters - 1,
+        }),
         ("dealloc", 1..=3) => Some(Operation::Free { address: 0 }),
         _ => None,
     }
@@ -70,8 +90,13 @@ fn shim(name: &str, parameters: usize) -> Option<Operation> {
 fn dlmalloc(name: &str, parameters: usize) -> Option<Operation> {
     match (method_of(name, "dlmalloc::dlmalloc::Dlmalloc")?, parameters) {
         ("malloc", 1 | 2) | ("memalign", 2 | 3) => Some(Operation::allocate(parameters - 1)),
-        ("realloc", 2 | 3) => Some(Operation::Reallocate { old: parameters - 2, size: parameters - 1 }),
-        ("free", 1 | 2) => Some(Operation::Free { address: parameters - 1 }),
+        ("realloc", 2 | 3) => Some(Operation::Reallocate {
+            old: parameters - 2,
+            size: parameters - 1,
+        }),
+        ("free", 1 | 2) => Some(Operation::Free {
+            address: parameters - 1,
+        }),
         _ => None,
     }
 }

@@ -3,10 +3,17 @@
 use super::{Candidate, Toolchain};
 use crate::instrument::role::{Operation, Role};
 
-pub const TINYGO: Toolchain =
-    Toolchain { name: "TinyGo", recognise, is_inner: |_| false, debug_build: "leave out -no-debug" };
+pub const TINYGO: Toolchain = Toolchain {
+    name: "TinyGo",
+    recognise,
+    is_inner: |_| false,
+    debug_build: "leave out -no-debug",
+};
 
 fn recognise(candidate: &Candidate) -> Option<Role> {
     let is_alloc = candidate.name == "runtime.alloc" && (1..=3).contains(&candidate.parameters);
-    is_alloc.then(|| Role { is_collected: true, ..Operation::allocate(0).into() })
+    is_alloc.then(|| Role {
+        is_collected: true,
+        ..Operation::allocate(0).into()
+    })
 }

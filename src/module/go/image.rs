@@ -7,8 +7,16 @@ pub struct Image(Vec<u8>);
 
 impl Image {
     pub fn new(layout: &Layout) -> Option<Self> {
-        let segments = || layout.data_segments.iter().filter_map(|&(address, data)| Some((address?, data)));
-        let end = segments().map(|(address, data)| address.saturating_add(data.len() as u64)).max().unwrap_or(0);
+        let segments = || {
+            layout
+                .data_segments
+                .iter()
+                .filter_map(|&(address, data)| Some((address?, data)))
+        };
+        let end = segments()
+            .map(|(address, data)| address.saturating_add(data.len() as u64))
+            .max()
+            .unwrap_or(0);
         // The last zeros of the last table may have been left out too.
         let mut bytes = vec![0; Some(end).filter(|&end| end <= MAX_MODULE_BYTES)? as usize + 64];
         for (address, data) in segments() {
@@ -34,7 +42,9 @@ impl Image {
     }
 
     pub fn long(&self, address: usize) -> Option<usize> {
-        u64::from_le_bytes(*self.0.get(address..)?.first_chunk()?).try_into().ok()
+        u64::from_le_bytes(*self.0.get(address..)?.first_chunk()?)
+            .try_into()
+            .ok()
     }
 
     pub fn varint(&self, address: &mut usize) -> Option<u32> {
@@ -45,6 +55,9 @@ impl Image {
     }
 
     pub fn text(&self, address: usize) -> Option<&str> {
-        std::ffi::CStr::from_bytes_until_nul(self.0.get(address..)?).ok()?.to_str().ok()
+        std::ffi::CStr::from_bytes_until_nul(self.0.get(address..)?)
+            .ok()?
+            .to_str()
+            .ok()
     }
 }

@@ -65,15 +65,19 @@ impl GoTables {
     /// None for a module that is not Go's.
     pub fn find(layout: &Layout) -> Result<Option<Self>> {
         // Stripping takes the section away, but not the runtime's own names.
-        let has_runtime =
-            |(_, data): &(Option<u64>, &[u8])| memchr::memmem::find(data, b"\0runtime.mallocgc\0").is_some();
+        let has_runtime = |(_, data): &(Option<u64>, &[u8])| {
+            memchr::memmem::find(data, b"\0runtime.mallocgc\0").is_some()
+        };
         let is_marked = layout.custom_section(BUILD_ID_SECTION).is_some();
         if !is_marked && !layout.data_segments.iter().any(has_runtime) {
             return Ok(None);
         }
-        let image = Image::new(layout).context("the module's data is too large to search for Go's tables")?;
+        let image = Image::new(layout)
+            .context("the module's data is too large to search for Go's tables")?;
         let functions = layout.defined_functions().len() as u32;
-        let header = image.find_all(MAGIC).find(|&header| image.long(header + 8) == Some(functions as usize));
+        let header = image
+            .find_all(MAGIC)
+            .find(|&header| image.long(header + 8) == Some(functions as usize));
         let Some(header) = header else {
             ensure!(
                 !is_marked,
@@ -82,7 +86,10 @@ impl GoTables {
             return Ok(None);
         };
         let part = |word: usize| {
-            image.long(header + 8 * word).and_then(|offset| offset.checked_add(header)).filter(|&at| at < image.len())
+            image
+                .long(header + 8 * word)
+                .and_then(|offset| offset.checked_add(header))
+                .filter(|&at| at < image.len())
         };
         let [names, file_lists, files, tables, records] =
             [4, 5, 6, 7, 8].map(|word| part(word).context("Go's tables are damaged"));
@@ -118,7 +125,9 @@ impl GoTables {
                         .word(base + tree + 4)
                         .map(|offset| self.names + offset)
                         .filter(|&name| name > self.names);
-                    name.is_some_and(|name| name < self.file_lists && self.image.byte(name - 1) == Some(0))
+                    name.is_some_and(|name| {
+                        name < self.file_lists && self.image.byte(name - 1) == Some(0)
+                    })
                 };
                 trees.iter().all(names_a_function)
             })
@@ -130,42 +139,67 @@ impl GoTables {
     }
 
     pub fn name(&self, function: u32) -> Option<&str> {
-        self.image.text(self.names + self.image.word(self.record(function)? + NAME)?)
+        self.image
+            .text(self.names + self.image.word(self.record(function)? + NAME)?)
     }
 
     pub fn function(&self, function: u32) -> Option<GoFunction> {
         let record = self.record(function)?;
-        let frame_bytes = self.runs(record + FRAME_SIZES).map(|(_, size)| size.max(0) as u32).max();
+        let frame_bytes = self
+            .runs(record + FRAME_SIZES)
+            .map(|(_, size)| size.max(0) as u32)
+            .max();
         let blocks = self.runs(record + LINES).last().map_or(0, |(end, _)| end);
         Some(GoFunction {
             blocks,
-            frame_bytes: frame_bytes
-                .filter(|_| self.image.byte(record + FLAGS).is_some_and(|flags| flags & ENDS_STACK == 0)),
+            frame_bytes: frame_bytes.filter(|_| {
+                self.image
+                    .byte(record + FLAGS)
+                    .is_some_and(|flags| flags & ENDS_STACK == 0)
+            }),
         })
     }
 
     /// The table whose offset is stored at `field`: each run of blocks, as its end and its value.
     fn runs(&self, field: usize) -> impl Iterator<Item = (u32, i32)> {
-        let mut position = self.image.word(field).filter(|&offset| offset != 0).map(|offset| self.tables + offset);
+        let mut position = self
+            .image
+            .word(field)
+            .filter(|&offset| offset != 0)
+            .map(|offset| self.tables + offset);
         let (mut end, mut value) = (0u32, -1i32);
         std::iter::from_fn(move || {
             let position = position.as_mut()?;
-            let change = self.image.varint(position).filter(|&change| change != 0 || end == 0)?;
+            let change = self
+                .image
+                .varint(position)
+                .filter(|&change| change != 0 || end == 0)?;
             value = value.wrapping_add((change >> 1) as i32 ^ -((change & 1) as i32));
-            end = end.checked_add(self.image.varint(position)?).filter(|&end| end <= 1 << BLOCK_BITS)?;
+            end = end
+                .checked_add(self.image.varint(position)?)
+                .filter(|&end| end <= 1 << BLOCK_BITS)?;
             Some((end, value))
         })
         .take(1 << BLOCK_BITS)
     }
 
     fn value_at(&self, field: usize, block: u32) -> Option<usize> {
-        self.runs(field).find(|&(end, _)| block < end).and_then(|(_, value)| value.try_into().ok())
+        self.runs(field)
+            .find(|&(end, _)| block < end)
+            .and_then(|(_, value)| value.try_into().ok())
     }
 
     fn inline_tree_offset(&self, record: usize) -> Option<usize> {
-        let tables = self.image.word(record + TABLE_COUNT).filter(|&tables| tables > INLINE_INDEX_TABLE)?;
-        self.image.byte(record + DATA_COUNT).filter(|&count| usize::from(count) > INLINE_TREE_DATA)?;
-        self.image.word(record + TABLES + 4 * (tables + INLINE_TREE_DATA)).filter(|&offset| offset != u32::MAX as usize)
+        let tables = self
+            .image
+            .word(record + TABLE_COUNT)
+            .filter(|&tables| tables > INLINE_INDEX_TABLE)?;
+        self.image
+            .byte(record + DATA_COUNT)
+            .filter(|&count| usize::from(count) > INLINE_TREE_DATA)?;
+        self.image
+            .word(record + TABLES + 4 * (tables + INLINE_TREE_DATA))
+            .filter(|&offset| offset != u32::MAX as usize)
     }
 
     /// The frames at a block, innermost first.
@@ -182,13 +216,19 @@ impl GoTables {
                 line: self.value_at(record + LINES, block).unwrap_or(0) as u32,
             }
         };
-        let tree = self.data_base.zip(self.inline_tree_offset(record)).map(|(base, offset)| base + offset);
+        let tree = self
+            .data_base
+            .zip(self.inline_tree_offset(record))
+            .map(|(base, offset)| base + offset);
         let mut frames = Vec::new();
         while let Some(tree) = tree.filter(|_| frames.len() < DEEPEST_INLINING)
             && let Some(index) = self.value_at(record + TABLES + 4 * INLINE_INDEX_TABLE, block)
         {
             let call = tree + index * INLINED_CALL_BYTES;
-            frames.push(frame(self.image.text(self.names + self.image.word(call + 4)?)?, block));
+            frames.push(frame(
+                self.image.text(self.names + self.image.word(call + 4)?)?,
+                block,
+            ));
             block = self.image.word(call + 8)? as u32;
         }
         frames.push(frame(self.name(function)?, block));

@@ -33,22 +33,48 @@ pub struct Page<'a> {
 
 impl Page<'_> {
     pub(super) fn data(&self) -> Result<Value> {
-        let Self { profile, settings, .. } = *self;
-        let summary = Summary::new(profile, &ViewSettings { by: Grouping::Line, ..settings.clone() })?;
-        let by_function = ViewSettings { by: Grouping::Function, ..settings.clone() };
-        let diff = self.before.map(|before| Diff::new(before, profile, &by_function)).transpose()?;
-        let types = diff.as_ref().map_or(&profile.sample_types, |diff| &diff.sample_types);
+        let Self {
+            profile, settings, ..
+        } = *self;
+        let summary = Summary::new(
+            profile,
+            &ViewSettings {
+                by: Grouping::Line,
+                ..settings.clone()
+            },
+        )?;
+        let by_function = ViewSettings {
+            by: Grouping::Function,
+            ..settings.clone()
+        };
+        let diff = self
+            .before
+            .map(|before| Diff::new(before, profile, &by_function))
+            .transpose()?;
+        let types = diff
+            .as_ref()
+            .map_or(&profile.sample_types, |diff| &diff.sample_types);
 
         let (mut heading, mut remarks) = (run::ending_of(profile), Document::default());
-        heading.blocks.extend(diff.iter().flat_map(|diff| diff::heading(diff).blocks));
+        heading
+            .blocks
+            .extend(diff.iter().flat_map(|diff| diff::heading(diff).blocks));
         summary::add_remarks(&mut remarks, &summary, summary.rows.len());
-        let leaks = Report::new(profile, &settings.rules).ok().map(|report| leaks::findings(&report, LEAK_ROWS));
+        let leaks = Report::new(profile, &settings.rules)
+            .ok()
+            .map(|report| leaks::findings(&report, LEAK_ROWS));
 
-        let (mut tree, attribution) = (CallTree::new(diff.is_some()), Attribution::new(profile, &settings.rules));
+        let (mut tree, attribution) = (
+            CallTree::new(diff.is_some()),
+            Attribution::new(profile, &settings.rules),
+        );
         let mut sites = Sites::default();
         let samples = samples(&attribution, types, &mut tree, &mut sites);
-        let before = self.before.map(|before| Attribution::new(before, &settings.rules));
-        let before = before.map(|before| self::samples(&before, types, &mut tree, &mut Sites::default()));
+        let before = self
+            .before
+            .map(|before| Attribution::new(before, &settings.rules));
+        let before =
+            before.map(|before| self::samples(&before, types, &mut tree, &mut Sites::default()));
         let changes = diff.as_ref().map(|diff| {
             let rows = diff.rows.iter().map(|row| {
                 json!({"site": sites.number(row.site, None), "before": row.change.before, "after": row.change.after})
@@ -56,18 +82,21 @@ impl Page<'_> {
             rows.collect::<Value>()
         });
 
-        let metric =
-            |each: &SampleType| json!({"name": each.name, "word": metric::word(&each.name), "unit": each.unit});
+        let metric = |each: &SampleType| json!({"name": each.name, "word": metric::word(&each.name), "unit": each.unit});
         let functions = tree.functions.iter().map(|function| {
             let name = printable(function.place.function);
             json!([name, names::short(&name), function.is_own])
         });
-        let labels = profile
-            .label_sets
-            .iter()
-            .map(|set| set.iter().map(|(key, value)| (key.clone(), printable(value).into())).collect::<Map<_, _>>());
+        let labels = profile.label_sets.iter().map(|set| {
+            set.iter()
+                .map(|(key, value)| (key.clone(), printable(value).into()))
+                .collect::<Map<_, _>>()
+        });
         let facts = profile.run.clone().unwrap_or_default();
-        let timeline = facts.timeline.iter().map(|at| json!([at.micros, at.live, at.highest, at.linear_memory]));
+        let timeline = facts
+            .timeline
+            .iter()
+            .map(|at| json!([at.micros, at.live, at.highest, at.linear_memory]));
         Ok(json!({
             "title": printable(&profile.program.name),
             "heading": document(&heading),
@@ -111,13 +140,22 @@ impl<'a> Sites<'a> {
     fn excerpts(&self, sources: &Sources) -> Value {
         let mut wanted = BTreeMap::<_, Vec<_>>::new();
         for (place, _) in self.list.iter().filter(|(place, _)| place.line > 0) {
-            wanted.entry(place.file).or_default().push(place.line as usize);
+            wanted
+                .entry(place.file)
+                .or_default()
+                .push(place.line as usize);
         }
         let excerpt = |(file, sites): (&str, Vec<usize>)| {
             let text = sources.lines(file)?;
-            let numbers = sites.into_iter().flat_map(|line| line.saturating_sub(LINES_AROUND)..=line + LINES_AROUND);
+            let numbers = sites
+                .into_iter()
+                .flat_map(|line| line.saturating_sub(LINES_AROUND)..=line + LINES_AROUND);
             let lines = numbers.filter_map(|number| {
-                let line: String = text.get(number.checked_sub(1)?)?.chars().take(LONGEST_LINE).collect();
+                let line: String = text
+                    .get(number.checked_sub(1)?)?
+                    .chars()
+                    .take(LONGEST_LINE)
+                    .collect();
                 Some((number.to_string(), printable(&line).into()))
             });
             Some((file.to_owned(), Value::Object(lines.collect())))
@@ -143,7 +181,10 @@ fn samples<'a>(
     sites: &mut Sites<'a>,
 ) -> Value {
     let (profile, graft) = (attribution.profile, &mut CallTree::graft(attribution));
-    let positions: Vec<_> = types.iter().filter_map(|each| profile.type_index(&each.name)).collect();
+    let positions: Vec<_> = types
+        .iter()
+        .filter_map(|each| profile.type_index(&each.name))
+        .collect();
     let [mut nodes, mut site_numbers, mut leaves, mut labels] = <[Vec<Value>; 4]>::default();
     let (mut columns, module_key) = (vec![Vec::new(); positions.len()], attribution.module_key());
     for (stack, charge, values) in attribution.samples() {
@@ -151,10 +192,22 @@ fn samples<'a>(
         let module = module_key.and_then(|key| profile.label(charge.labels, key));
         site_numbers.push(sites.number(attribution.place(charge.site), module).into());
         // The one library frame that stays when the others are hidden.
-        let leaf = if charge.is_own() { charge.via.map(Some) } else { Some(charge.site.map(|site| site.function)) };
-        leaves.push(leaf.map_or(-1, |function| i64::from(tree.function(attribution, graft, function))).into());
+        let leaf = if charge.is_own() {
+            charge.via.map(Some)
+        } else {
+            Some(charge.site.map(|site| site.function))
+        };
+        leaves.push(
+            leaf.map_or(-1, |function| {
+                i64::from(tree.function(attribution, graft, function))
+            })
+            .into(),
+        );
         labels.push(charge.labels.into());
-        columns.iter_mut().zip(&positions).for_each(|(column, &position)| column.push(values[position]));
+        columns
+            .iter_mut()
+            .zip(&positions)
+            .for_each(|(column, &position)| column.push(values[position]));
     }
     json!({"nodes": nodes, "sites": site_numbers, "leaves": leaves, "labels": labels, "values": columns})
 }
@@ -164,8 +217,9 @@ fn marks(attribution: &Attribution) -> Value {
     // The page has only the samples that pass the filters.
     let mut shown = 0..;
     let passes = |sample| attribution.passes(&attribution.charge(sample));
-    let positions: Vec<Option<u32>> =
-        (0..profile.samples.len() as u32).map(|sample| passes(sample).then(|| shown.next()).flatten()).collect();
+    let positions: Vec<Option<u32>> = (0..profile.samples.len() as u32)
+        .map(|sample| passes(sample).then(|| shown.next()).flatten())
+        .collect();
     let has_live = profile.type_index(INUSE_SPACE).is_some();
     let marks = profile.marks().into_iter().enumerate().map(|(number, (title, mark))| {
         let entries = mark.samples.iter().zip(&mark.bytes);
@@ -177,20 +231,35 @@ fn marks(attribution: &Attribution) -> Value {
 }
 
 fn spans(spans: &[Span]) -> Value {
-    spans.iter().map(|span| json!([format!("{:?}", span.style).to_lowercase(), printable(&span.text)])).collect()
+    spans
+        .iter()
+        .map(|span| {
+            json!([
+                format!("{:?}", span.style).to_lowercase(),
+                printable(&span.text)
+            ])
+        })
+        .collect()
 }
 
 fn document(document: &Document) -> Value {
     let block = |block: &Block| match block {
-        Block::Lines(lines) => json!({"lines": lines.iter().map(|line| spans(line)).collect::<Value>()}),
+        Block::Lines(lines) => {
+            json!({"lines": lines.iter().map(|line| spans(line)).collect::<Value>()})
+        }
         Block::Warnings(warnings) => {
             json!({"warnings": warnings.iter().map(|text| printable(text)).collect::<Value>()})
         }
         Block::Folded(_, inner) => json!({"blocks": self::document(inner)}),
         Block::Table(table) => {
             let used = table.used_columns();
-            let columns = used.iter().map(|&at| json!([table.columns[at].title, table.columns[at].is_number]));
-            let rows = table.rows.iter().map(|row| spans(&used.iter().map(|&at| row[at].clone()).collect::<Vec<_>>()));
+            let columns = used
+                .iter()
+                .map(|&at| json!([table.columns[at].title, table.columns[at].is_number]));
+            let rows = table
+                .rows
+                .iter()
+                .map(|row| spans(&used.iter().map(|&at| row[at].clone()).collect::<Vec<_>>()));
             json!({"columns": columns.collect::<Value>(), "rows": rows.collect::<Value>()})
         }
     };

@@ -23,6 +23,10 @@ pub fn write(page: &Page) -> anyhow::Result<String> {
     // The data goes in last, so that nothing in it is taken for a place to fill.
     Ok(include_str!("page.html")
         .replacen("<style>", concat!("<style>\n", include_str!("page.css")), 1)
-        .replacen(SCRIPT_TAG, &format!("{SCRIPT_TAG}\n{}", super::bundle(&SCRIPTS)), 1)
+        .replacen(
+            SCRIPT_TAG,
+            &format!("{SCRIPT_TAG}\n{}", super::bundle(&SCRIPTS)),
+            1,
+        )
         .replacen(&format!("{DATA_TAG}{{}}"), &format!("{DATA_TAG}{data}"), 1))
 }

@@ -100,13 +100,18 @@ impl Top {
     }
 
     pub fn tell(&mut self, message: &str, is_bad: bool) {
-        self.message = Some(if is_bad { super::document::Style::Bad.of(message) } else { message.into() });
+        self.message = Some(if is_bad {
+            super::document::Style::Bad.of(message)
+        } else {
+            message.into()
+        });
     }
 
     /// Only the end of it is kept.
     pub fn add_output(&mut self, bytes: &[u8]) {
         self.output.extend(bytes);
-        self.output.drain(..self.output.len().saturating_sub(OUTPUT_BYTES));
+        self.output
+            .drain(..self.output.len().saturating_sub(OUTPUT_BYTES));
         if self.visits[self.at].screen == Screen::Output {
             self.rows.1 = 0;
         }
@@ -122,7 +127,10 @@ impl Top {
             Screen::Output => usize::MAX,
             _ => rows.iter().position(|row| row.link.is_some()).unwrap_or(0),
         };
-        visit.cursor.unwrap_or(usual).min(rows.len().saturating_sub(1))
+        visit
+            .cursor
+            .unwrap_or(usual)
+            .min(rows.len().saturating_sub(1))
     }
 
     /// Makes the rows again if they are out of date. The cursor stays on its entry as the ranking changes.
@@ -133,7 +141,10 @@ impl Top {
         let cursor = self.visits[self.at].cursor;
         let selected = cursor.and_then(|cursor| self.rows.0.get_mut(cursor)?.link.take());
         self.rows = (self.screen_rows(width), width);
-        let alike = (0..self.rows.0.len()).filter(|&row| selected.is_some() && self.rows.0[row].link == selected);
-        self.visits[self.at].cursor = alike.min_by_key(|row| row.abs_diff(cursor.unwrap_or(0))).or(cursor);
+        let alike = (0..self.rows.0.len())
+            .filter(|&row| selected.is_some() && self.rows.0[row].link == selected);
+        self.visits[self.at].cursor = alike
+            .min_by_key(|row| row.abs_diff(cursor.unwrap_or(0)))
+            .or(cursor);
     }
 }

@@ -13,10 +13,14 @@ pub fn demangle(symbol: &str) -> Cow<'_, str> {
     let readable = match symbol.starts_with('_') {
         // Clang gives this name to a `main` that takes arguments.
         true if symbol == "__main_argc_argv" => Some("main".to_owned()),
-        true => moonbit::demangle(symbol).or_else(|| rust(symbol)).or_else(|| cpp(symbol)),
+        true => moonbit::demangle(symbol)
+            .or_else(|| rust(symbol))
+            .or_else(|| cpp(symbol)),
         false => None,
     };
-    readable.or_else(|| without_rust_hashes(symbol)).map_or(Cow::Borrowed(symbol), Cow::Owned)
+    readable
+        .or_else(|| without_rust_hashes(symbol))
+        .map_or(Cow::Borrowed(symbol), Cow::Owned)
 }
 
 fn rust(symbol: &str) -> Option<String> {
@@ -25,16 +29,23 @@ fn rust(symbol: &str) -> Option<String> {
 }
 
 fn cpp(symbol: &str) -> Option<String> {
-    let mangled = symbol.starts_with("_Z").then(|| symbol.split(".llvm.").next())??;
+    let mangled = symbol
+        .starts_with("_Z")
+        .then(|| symbol.split(".llvm.").next())??;
     let name = cpp_demangle::BorrowedSymbol::new(mangled.as_bytes()).ok()?;
     bounded(|text| name.structured_demangle(text, &cpp_demangle::DemangleOptions::default()))
 }
 
 /// wasm-bindgen writes names demangled, but as `core[8068f81614cfe5c]::f` or `f::h0123456789abcdef`.
 fn without_rust_hashes(name: &str) -> Option<String> {
-    let is_hash = |text: &str| (12..=16).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_hash = |text: &str| {
+        (12..=16).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+    };
     let unsuffixed = name.split(".llvm.").next().unwrap_or(name);
-    let path = unsuffixed.rsplit_once("::h").filter(|(_, hash)| is_hash(hash)).map_or(unsuffixed, |(path, _)| path);
+    let path = unsuffixed
+        .rsplit_once("::h")
+        .filter(|(_, hash)| is_hash(hash))
+        .map_or(unsuffixed, |(path, _)| path);
     let mut parts = path.split('[');
     let mut clean = parts.next()?.to_owned();
     for part in parts {
@@ -51,7 +62,11 @@ struct Bounded(String);
 impl Write for Bounded {
     fn write_str(&mut self, text: &str) -> fmt::Result {
         self.0.push_str(text);
-        if self.0.len() > MAX_NAME_BYTES { Err(fmt::Error) } else { Ok(()) }
+        if self.0.len() > MAX_NAME_BYTES {
+            Err(fmt::Error)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -68,10 +83,22 @@ mod tests {
     fn names_lose_their_mangling_and_their_hashes() {
         for (symbol, readable) in [
             ("_ZN5exact5boxes17h0123456789abcdefE", "exact::boxes"),
-            ("_ZN5exact5boxes17h0123456789abcdefE.llvm.1234", "exact::boxes"),
-            ("_RNvCsGIExRX8pES_7___rustc12___rust_alloc", "__rustc::__rust_alloc"),
-            ("__rustc[8068f81614cfe5c]::__rust_alloc", "__rustc::__rust_alloc"),
-            ("<[T] as app::Join>::join::h0123456789abcdef", "<[T] as app::Join>::join"),
+            (
+                "_ZN5exact5boxes17h0123456789abcdefE.llvm.1234",
+                "exact::boxes",
+            ),
+            (
+                "_RNvCsGIExRX8pES_7___rustc12___rust_alloc",
+                "__rustc::__rust_alloc",
+            ),
+            (
+                "__rustc[8068f81614cfe5c]::__rust_alloc",
+                "__rustc::__rust_alloc",
+            ),
+            (
+                "<[T] as app::Join>::join::h0123456789abcdef",
+                "<[T] as app::Join>::join",
+            ),
             ("_ZN4demo4fillEi", "demo::fill(int)"),
             ("_Znwm", "operator new(unsigned long)"),
             ("_start", "_start"),

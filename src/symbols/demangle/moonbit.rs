@@ -3,8 +3,14 @@
 const MAX_TYPE_DEPTH: usize = 64;
 
 pub fn demangle(symbol: &str) -> Option<String> {
-    let mut parser = Parser { rest: symbol.strip_prefix("_M0")? };
-    let mut name = match parser.rest.strip_prefix("DT").or(parser.rest.strip_prefix('T')) {
+    let mut parser = Parser {
+        rest: symbol.strip_prefix("_M0")?,
+    };
+    let mut name = match parser
+        .rest
+        .strip_prefix("DT")
+        .or(parser.rest.strip_prefix('T'))
+    {
         Some(rest) => parser.type_name(rest)?,
         None => parser.path()?.0,
     };
@@ -13,7 +19,12 @@ pub fn demangle(symbol: &str) -> Option<String> {
         match parser.suffix() {
             Some(suffix) => name += &suffix,
             // A part that is new to us is shown as it is, so that the name stays apart from others.
-            None => return Some(format!("{name}{}{unread}", if unread.starts_with('.') { "" } else { "#" })),
+            None => {
+                return Some(format!(
+                    "{name}{}{unread}",
+                    if unread.starts_with('.') { "" } else { "#" }
+                ));
+            }
         }
     }
     Some(name)
@@ -21,7 +32,11 @@ pub fn demangle(symbol: &str) -> Option<String> {
 
 /// Whether the function belongs to MoonBit's own libraries. None if the symbol is not MoonBit's.
 pub fn is_core(symbol: &str) -> Option<bool> {
-    Parser { rest: symbol.strip_prefix("_M0")? }.path().map(|(_, is_core)| is_core)
+    Parser {
+        rest: symbol.strip_prefix("_M0")?,
+    }
+    .path()
+    .map(|(_, is_core)| is_core)
 }
 
 struct Package {
@@ -43,11 +58,16 @@ impl<'a> Parser<'a> {
     }
 
     fn eat(&mut self, expected: char) -> bool {
-        self.rest.strip_prefix(expected).map(|rest| self.rest = rest).is_some()
+        self.rest
+            .strip_prefix(expected)
+            .map(|rest| self.rest = rest)
+            .is_some()
     }
 
     fn number(&mut self) -> Option<usize> {
-        let (digits, rest) = self.rest.split_at(self.rest.bytes().take_while(u8::is_ascii_digit).count());
+        let (digits, rest) = self
+            .rest
+            .split_at(self.rest.bytes().take_while(u8::is_ascii_digit).count());
         self.rest = rest;
         digits.parse().ok()
     }
@@ -75,13 +95,22 @@ impl<'a> Parser<'a> {
     fn package(&mut self) -> Option<Package> {
         self.eat('P').then_some(())?;
         if self.eat('B') {
-            return Some(Package { prefix: String::new(), is_core: true });
+            return Some(Package {
+                prefix: String::new(),
+                is_core: true,
+            });
         }
         let under_core = self.eat('C');
         let count = self.next()?.to_digit(10)?;
-        let path = (0..count).map(|_| self.identifier()).collect::<Option<Vec<_>>>()?.join("/");
+        let path = (0..count)
+            .map(|_| self.identifier())
+            .collect::<Option<Vec<_>>>()?
+            .join("/");
         let is_core = under_core || path.starts_with("moonbitlang/");
-        Some(Package { prefix: if path.is_empty() { path } else { path + "::" }, is_core })
+        Some(Package {
+            prefix: if path.is_empty() { path } else { path + "::" },
+            is_core,
+        })
     }
 
     fn path(&mut self) -> Option<(String, bool)> {
@@ -92,13 +121,20 @@ impl<'a> Parser<'a> {
             'F' => Some((prefix + &first, is_core)),
             'M' => Some((format!("{prefix}{first}::{}", self.identifier()?), is_core)),
             'I' => {
-                let (of_trait, name, method) = (self.package()?, self.identifier()?, self.identifier()?);
+                let (of_trait, name, method) =
+                    (self.package()?, self.identifier()?, self.identifier()?);
                 let is_core = (is_core || prefix.is_empty()) && of_trait.is_core;
-                Some((format!("<{prefix}{first} as {}{name}>::{method}", of_trait.prefix), is_core))
+                Some((
+                    format!("<{prefix}{first} as {}{name}>::{method}", of_trait.prefix),
+                    is_core,
+                ))
             }
             'E' => {
                 let (extender, method) = (self.package()?, self.identifier()?);
-                Some((format!("{}{first}::{method}", extender.prefix), extender.is_core))
+                Some((
+                    format!("{}{first}::{method}", extender.prefix),
+                    extender.is_core,
+                ))
             }
             _ => None,
         }
@@ -155,7 +191,11 @@ impl<'a> Parser<'a> {
             'U' => return Some(format!("({})", self.types(depth)?)),
             'R' => {
                 let name = self.package()?.prefix + &self.identifier()?;
-                return Some(if self.eat('G') { format!("{name}[{}]", self.types(depth)?) } else { name });
+                return Some(if self.eat('G') {
+                    format!("{name}[{}]", self.types(depth)?)
+                } else {
+                    name
+                });
             }
             'i' => "Int",
             'j' => "UInt",
@@ -185,17 +225,57 @@ mod tests {
     fn every_kind_of_symbol_is_readable() {
         for (symbol, readable, core) in [
             ("_M0FP017____moonbit__main", "__moonbit_main", false),
-            ("_M0FP24demo8a_2dlab411make__adderC1452l42", "demo/a-lab4::make_adder::{closure:42}", false),
-            ("_M0FP14demo11with__localN11count__downS626", "demo::with_local::count_down", false),
+            (
+                "_M0FP24demo8a_2dlab411make__adderC1452l42",
+                "demo/a-lab4::make_adder::{closure:42}",
+                false,
+            ),
+            (
+                "_M0FP14demo11with__localN11count__downS626",
+                "demo::with_local::count_down",
+                false,
+            ),
             ("_M0FP14demo18_e9_9d_a2_e7_a7_af", "demo::面积", false),
-            ("_M0FP14demo16utf8__2d_2einner", "demo::utf8_2d.inner", false),
-            ("_M0MP14demo5Stack11push__twiceGUsOdEE", "demo::Stack::push_twice[(String, Double?)]", false),
-            ("_M0MPC14json12ParseContext12parse__array", "json::ParseContext::parse_array", true),
-            ("_M0MPB3Map4growGRP14demo4UnitRPB5ArrayGiEE", "Map::grow[demo::Unit, Array[Int]]", true),
-            ("_M0MPB4Iter3mapGisEC974l319", "Iter::map[Int, String]::{closure:319}", true),
-            ("_M0IPB13StringBuilderPB6Logger11write__char", "<StringBuilder as Logger>::write_char", true),
-            ("_M0IP14demo4UnitPB4Show6output", "<demo::Unit as Show>::output", false),
-            ("_M0IP016_24default__implPB4Hash4hashGsE", "<$default_impl as Hash>::hash[String]", true),
+            (
+                "_M0FP14demo16utf8__2d_2einner",
+                "demo::utf8_2d.inner",
+                false,
+            ),
+            (
+                "_M0MP14demo5Stack11push__twiceGUsOdEE",
+                "demo::Stack::push_twice[(String, Double?)]",
+                false,
+            ),
+            (
+                "_M0MPC14json12ParseContext12parse__array",
+                "json::ParseContext::parse_array",
+                true,
+            ),
+            (
+                "_M0MPB3Map4growGRP14demo4UnitRPB5ArrayGiEE",
+                "Map::grow[demo::Unit, Array[Int]]",
+                true,
+            ),
+            (
+                "_M0MPB4Iter3mapGisEC974l319",
+                "Iter::map[Int, String]::{closure:319}",
+                true,
+            ),
+            (
+                "_M0IPB13StringBuilderPB6Logger11write__char",
+                "<StringBuilder as Logger>::write_char",
+                true,
+            ),
+            (
+                "_M0IP14demo4UnitPB4Show6output",
+                "<demo::Unit as Show>::output",
+                false,
+            ),
+            (
+                "_M0IP016_24default__implPB4Hash4hashGsE",
+                "<$default_impl as Hash>::hash[String]",
+                true,
+            ),
             (
                 "_M0EPC16string10StringViewPC28internal7strconv4foldGlE",
                 "internal/strconv::StringView::fold[Int64]",
@@ -222,9 +302,14 @@ mod tests {
 
     #[test]
     fn a_broken_symbol_is_left_alone() {
-        for symbol in
-            ["_M0", "_M0F", "_M0FP14demo99run", "_M0FP14demo2_z", "_M0FP01面", "_M0FP099999999999999999999999"]
-        {
+        for symbol in [
+            "_M0",
+            "_M0F",
+            "_M0FP14demo99run",
+            "_M0FP14demo2_z",
+            "_M0FP01面",
+            "_M0FP099999999999999999999999",
+        ] {
             assert_eq!(demangle(symbol), None, "{symbol}");
         }
     }
