@@ -22,6 +22,7 @@ mod recordings;
 mod rewriting;
 mod run_options;
 mod scale;
+mod snapshots;
 mod summary;
 mod support;
 mod symbols;
