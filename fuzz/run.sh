@@ -1,5 +1,5 @@
 #!/bin/sh
-# Fuzzes the targets of src/fuzzing.rs with libFuzzer: fuzz/run.sh SECONDS TARGET...
+# Fuzzes the targets of src/fuzzing/ with libFuzzer: fuzz/run.sh SECONDS TARGET...
 # It needs a clang with libFuzzer, which CLANG can name. Copy what it finds into fuzz/inputs/TARGET/, where the tests run it.
 set -eu
 cd "$(dirname "$0")/.."

@@ -11,13 +11,14 @@ use wasmtime::{
     ValType,
 };
 
-use crate::instrument::log_memory::{
-    HOOK_MODULE, HOOK_NAME, LOG_START, MEMORY_EXPORT, REENTERED_NAME, own_hook_module,
-};
+use crate::hosts::wasmtime::{Mode, engine};
 use crate::instrument::{Embedding, Host, NamedAllocator, Options, instrument};
 use crate::module::Layout;
-use crate::record::Recorder;
-use crate::runtime::{Mode, engine};
+use crate::record::{Detail, Recorder};
+use crate::wire::Batch;
+use crate::wire::log_memory::{
+    HOOK_MODULE, HOOK_NAME, LOG_START, MEMORY_EXPORT, REENTERED_NAME, own_hook_module,
+};
 
 /// `MEMPROFILE_SEEDS` asks for more.
 const SEEDS: u64 = 300;
@@ -106,7 +107,7 @@ fn collect(log: &mut [u8], recorder: &mut Recorder) {
         .iter()
         .map(|word| u32::from_le_bytes(*word))
         .collect();
-    recorder.replay(&events).unwrap();
+    recorder.replay(&Batch::untimed(&events)).unwrap();
 }
 
 fn show(value: &Val) -> String {
@@ -144,7 +145,7 @@ fn observe(
     let mut store = Store::new(
         engine,
         State {
-            recorder: Recorder::new(sites, true),
+            recorder: Recorder::new(sites, Detail::ForLeakScan),
             limits,
         },
     );
@@ -194,7 +195,7 @@ fn observe(
         let (log, state) = log.data_and_store_mut(&mut store);
         collect(log, &mut state.recorder);
     }
-    (seen, store.data().recorder.allocated().0)
+    (seen, store.data().recorder.allocated().objects)
 }
 
 /// Says whether an allocation was recorded.

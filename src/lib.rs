@@ -45,23 +45,33 @@
 
 mod analysis;
 mod api;
+mod bundle;
+mod cache;
 mod cli;
+mod collect;
+mod diagnostic;
 #[cfg(test)]
 mod equivalence;
 mod files;
 #[cfg(any(test, fuzzing))]
 mod fuzzing;
 mod hosts;
+mod inspect;
 mod instrument;
 mod module;
+mod monitor;
 mod profile;
 mod quantity;
 mod record;
 mod render;
-mod runtime;
 mod scan;
 mod session;
+#[cfg(test)]
+mod structure;
 mod symbols;
+mod sync;
+mod tui;
+mod wire;
 
 pub use api::{Error, Figures, Options, Profile, Profiler, Site};
 /// The version of wasmtime whose types the library takes.

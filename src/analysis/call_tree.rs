@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::attribution::{Attribution, NO_STACK, Place};
 use super::identity::stable_name;
+use crate::profile::attribution::{Attribution, NO_STACK, Place};
 use crate::profile::{EMPTY_STACK, StackId};
 
 pub const TREE_ROOT: u32 = 0;

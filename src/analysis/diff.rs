@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 
-use super::attribution::Place;
 use super::identity::{bare_name, path_likeness, stable_name};
 use super::metric;
 use super::summary::{Grouping, Summary, ViewSettings};
+use crate::profile::attribution::Place;
 use crate::profile::{ALLOC_SPACE, Profile, SampleType, TEMP_OBJECTS, add_values};
 
 #[derive(Clone, Debug, Default)]

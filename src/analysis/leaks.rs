@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
 
-use super::attribution::{Attribution, Place, Rules};
 use super::growth::{Trend, Trends};
 use super::summary::{Summary, ViewSettings};
+use crate::profile::attribution::{Attribution, Place, Rules};
 use crate::profile::{
     ALLOC_SPACE, Blocks, INUSE_SPACE, LeakClass, LeakRoot, Leaks, PEAK_OBJECTS, PEAK_SPACE, Profile,
 };

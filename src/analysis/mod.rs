@@ -1,6 +1,5 @@
 //! Profiles in; answers out, as data.
 
-pub mod attribution;
 pub mod budget;
 pub mod call_tree;
 pub mod diff;

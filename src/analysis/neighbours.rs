@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::attribution::{Attribution, Place};
+use crate::profile::attribution::{Attribution, Place};
 use crate::profile::{Line, add_values};
 
 /// A stack counts once for each entry, however often recursion repeats it.

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 
-use super::attribution::Place;
 use super::fit::{Fit, SUPERLINEAR};
 use super::metric;
 use super::summary::{Summary, ViewSettings};
+use crate::profile::attribution::Place;
 use crate::profile::{ALLOC_OBJECTS, ALLOC_SPACE, PEAK_SPACE, Profile, SampleType};
 
 /// A fit to a few sizes is not sharper than this.

@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 
-use super::attribution::{Attribution, Place, Rules};
 use super::metric;
+use crate::profile::attribution::{Attribution, Place, Rules};
 use crate::profile::{
     ALLOC_OBJECTS, ALLOC_SPACE, INSTANCE_LABEL, Line, MODULE_LABEL, PHASE_LABEL, Profile,
     TEMP_OBJECTS, add_values,

@@ -77,9 +77,8 @@ impl Profile {
     ///
     /// If the file cannot be written.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
-        Destination::new(path.as_ref())
-            .and_then(|file| file.write(|file| profile::encode(&self.0, file)))
-            .map_err(Error)
+        let destination = Destination::new(path.as_ref()).map_err(Error)?;
+        self.0.save(&destination).map_err(Error)
     }
 
     fn figures(&self, values: &[i64]) -> Figures {

@@ -1,35 +1,26 @@
 //! Rewrites a module for a wasmtime host, and records its instances.
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Instant;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use rustc_hash::FxHashMap;
-use wasmtime::{AsContextMut, Caller, Instance, Linker, Memory, Module, WasmBacktrace, format_err};
+use wasmtime::{AsContextMut, Instance, Linker};
 
 use super::{Error, Profile};
+use crate::cache::{self, Cache};
+use crate::collect::{Collector, CollectorSettings, SnapshotContent};
 use crate::files;
-use crate::hosts::Prepared;
-use crate::instrument::log_memory::{
-    self, CURSOR, HOOK_NAME, HOST_BYTES, LOG_START, MEMORY_EXPORT, REENTERED_NAME,
-};
-use crate::instrument::{self, Host};
+use crate::hosts::embedded::EmbeddedHost;
+use crate::instrument::{self, Host, Preparation, prepare_for_host};
 use crate::module::{MAX_MODULE_BYTES, Wasm};
-use crate::record::Recorder;
-
-const NOT_OURS: &str = "the instance is not being recorded by this profiler; instantiate Profiler::wasm through a \
-                        linker that has its hook, and do not release it";
-
-/// No two instances in a process get one number, so a profiler cannot mistake another's for its own.
-static INSTANCES_SEEN: AtomicU64 = AtomicU64::new(0);
+use crate::profile::Names;
 
 /// What a [`Profiler`] is told about the module. Most modules need none of it.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     allocators: Vec<String>,
     debug_files: Vec<PathBuf>,
+    cache_folder: Option<PathBuf>,
 }
 
 impl Options {
@@ -47,6 +38,34 @@ impl Options {
         self.debug_files.push(path.into());
         self
     }
+
+    /// Keeps the rewritten module in this folder, so that a later process need not rewrite it
+    /// again. Once the folder holds 2 GiB, the modules that were used longest ago are removed.
+    /// Without this, a profiler writes nothing to disk.
+    #[must_use]
+    pub fn cache_folder(mut self, path: impl Into<PathBuf>) -> Self {
+        self.cache_folder = Some(path.into());
+        self
+    }
+
+    fn preparation(&self) -> Result<Preparation> {
+        let mut options = instrument::Options::default();
+        for text in &self.allocators {
+            let allocator = text
+                .parse()
+                .with_context(|| format!("the allocator {text}"))?;
+            options.allocators.push(allocator);
+        }
+        let cache = self.cache_folder.clone().map(|folder| Cache {
+            folder,
+            max_bytes: cache::DEFAULT_MAX_BYTES,
+        });
+        Ok(Preparation {
+            options,
+            debug_files: self.debug_files.clone(),
+            cache,
+        })
+    }
 }
 
 /// A rewritten core module, and the record of each of its instances.
@@ -57,21 +76,10 @@ impl Options {
 pub struct Profiler(Arc<Shared>);
 
 struct Shared {
-    module: Prepared,
+    path: PathBuf,
     rewritten: Vec<u8>,
-    hook_module: String,
-    tracks: Mutex<FxHashMap<u64, Arc<Mutex<Track>>>>,
-}
-
-struct Track {
-    started: Instant,
-    collected_at: u64,
-    /// That of the instance's whole life, then one for each measurement that is under way.
-    recorders: Vec<Recorder>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    host: Arc<EmbeddedHost>,
+    collector: Arc<Collector>,
 }
 
 impl Profiler {
@@ -99,26 +107,17 @@ impl Profiler {
     }
 
     fn rewrite(path: &Path, content: Vec<u8>, options: &Options) -> Result<Self> {
-        let allocators = options.allocators.iter().map(|text| {
-            text.parse()
-                .with_context(|| format!("the allocator {text}"))
+        let preparation = options.preparation()?;
+        let module = prepare_for_host(Wasm::new(path, content)?, Host::Rust, &preparation)?;
+        let collector = Collector::new(CollectorSettings {
+            names: Names::Demangled,
+            headroom: None,
         });
-        let choices = instrument::Options {
-            allocators: allocators.collect::<Result<_>>()?,
-            ..Default::default()
-        };
-        let (module, rewritten) = Prepared::new(
-            Wasm::new(path, content)?,
-            Host::Rust,
-            &choices,
-            &options.debug_files,
-        )?;
-        let hook_module = log_memory::own_hook_module(&module.wasm.bytes);
         Ok(Self(Arc::new(Shared {
-            module,
-            rewritten,
-            hook_module,
-            tracks: Mutex::default(),
+            path: path.to_owned(),
+            rewritten: module.rewritten,
+            host: Arc::new(EmbeddedHost::new(module.prepared, collector.clone())),
+            collector,
         })))
     }
 
@@ -133,32 +132,7 @@ impl Profiler {
     ///
     /// If the linker already has a hook for this module.
     pub fn add_to_linker<T: 'static>(&self, linker: &mut Linker<T>) -> Result<(), Error> {
-        let shared = Arc::clone(&self.0);
-        let flush = move |mut caller: Caller<T>| {
-            let log = caller
-                .get_export(MEMORY_EXPORT)
-                .and_then(|export| export.into_memory());
-            let log = log.ok_or_else(|| format_err!("the module has no event log"))?;
-            shared
-                .collect(log.data_mut(&mut caller))
-                .map(drop)
-                .map_err(wasmtime::Error::from_anyhow)
-        };
-        // The first frame is the entry that asks.
-        let is_reentered = |caller: Caller<T>| match WasmBacktrace::force_capture(&caller).frames()
-        {
-            [entry, outer @ ..] => i32::from(
-                outer
-                    .iter()
-                    .any(|frame| Module::same(frame.module(), entry.module())),
-            ),
-            [] => 0,
-        };
-        let module = &self.0.hook_module;
-        let added = linker
-            .func_wrap(module, HOOK_NAME, flush)
-            .and_then(|linker| linker.func_wrap(module, REENTERED_NAME, is_reentered));
-        added.map(drop).map_err(|error| Error(error.into()))
+        self.0.host.add_to_linker(linker).map_err(Error)
     }
 
     /// All that the instance has allocated so far. This also works after a trap, and inside a host function.
@@ -175,9 +149,14 @@ impl Profiler {
         mut store: impl AsContextMut,
         instance: Instance,
     ) -> Result<Profile, Error> {
-        self.track(&mut store, instance)
-            .and_then(|track| self.profile_of(&lock(&track).recorders[0]))
-            .map_err(Error)
+        let Shared {
+            host, collector, ..
+        } = &*self.0;
+        let handle = host.catch_up(&mut store, instance).map_err(Error)?;
+        let snapshot = collector
+            .snapshot(handle, SnapshotContent::Figures)
+            .map_err(Error)?;
+        snapshot.hosted_profile().map(Profile).map_err(Error)
     }
 
     /// Runs `work`, and returns its result with a profile of what the instance allocated meanwhile. Live and peak
@@ -196,15 +175,16 @@ impl Profiler {
         instance: Instance,
         work: impl FnOnce(&mut S) -> R,
     ) -> Result<(R, Profile), Error> {
-        let track = self.track(store, instance).map_err(Error)?;
-        let recorder = lock(&track).recorders[0].fork().map_err(Error)?;
-        let position = lock(&track).recorders.len();
-        lock(&track).recorders.push(recorder);
-
+        let Shared {
+            host, collector, ..
+        } = &*self.0;
+        let handle = host.catch_up(&mut *store, instance).map_err(Error)?;
+        let measurement = collector.start_measurement(handle).map_err(Error)?;
         let result = work(store);
-        self.track(store, instance).map_err(Error)?;
-        let recorder = lock(&track).recorders.split_off(position).swap_remove(0);
-        Ok((result, self.profile_of(&recorder).map_err(Error)?))
+        host.catch_up(store, instance).map_err(Error)?;
+        let snapshot = collector.finish_measurement(measurement).map_err(Error)?;
+        let profile = snapshot.hosted_profile().map_err(Error)?;
+        Ok((result, Profile(profile)))
     }
 
     /// Frees the record of an instance, which is otherwise kept as long as the profiler. The instance can still be called.
@@ -213,86 +193,16 @@ impl Profiler {
     ///
     /// If the instance belongs to another store.
     pub fn release(&self, mut store: impl AsContextMut, instance: Instance) {
-        if let Some(log) = instance.get_memory(&mut store, MEMORY_EXPORT) {
-            lock(&self.0.tracks).remove(&instance_number(log.data(&store)));
+        if let Some(handle) = self.0.host.release(&mut store, instance) {
+            self.0.collector.remove_instance(handle);
         }
-    }
-
-    /// Up to date with the log.
-    fn track(
-        &self,
-        store: &mut impl AsContextMut,
-        instance: Instance,
-    ) -> Result<Arc<Mutex<Track>>> {
-        let log: Memory = instance
-            .get_memory(&mut *store, MEMORY_EXPORT)
-            .context(NOT_OURS)?;
-        let is_ours = lock(&self.0.tracks).contains_key(&instance_number(log.data(&*store)));
-        is_ours
-            .then(|| self.0.collect(log.data_mut(store)))
-            .transpose()?
-            .flatten()
-            .context(NOT_OURS)
-    }
-
-    fn profile_of(&self, recorder: &Recorder) -> Result<Profile> {
-        Ok(Profile(
-            self.0
-                .module
-                .profiles([recorder].into_iter(), true)?
-                .swap_remove(0),
-        ))
     }
 }
 
 impl std::fmt::Debug for Profiler {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         f.debug_struct("Profiler")
-            .field("module", &self.0.module.wasm.path)
+            .field("module", &self.0.path)
             .finish_non_exhaustive()
-    }
-}
-
-/// Zero until the instance first calls the hook.
-fn instance_number(log: &[u8]) -> u64 {
-    log.get(HOST_BYTES as usize..)
-        .and_then(<[u8]>::first_chunk)
-        .map_or(0, |bytes| u64::from_le_bytes(*bytes))
-}
-
-impl Shared {
-    /// Empties a log into its instance's recorders. Gives nothing for an instance that was released.
-    fn collect(&self, log: &mut [u8]) -> Result<Option<Arc<Mutex<Track>>>> {
-        if instance_number(log) == 0 {
-            let number = INSTANCES_SEEN.fetch_add(1, Ordering::Relaxed) + 1;
-            log[HOST_BYTES as usize..][..size_of::<u64>()].copy_from_slice(&number.to_le_bytes());
-            let track = Track {
-                started: Instant::now(),
-                collected_at: 0,
-                recorders: vec![self.module.recorder()],
-            };
-            lock(&self.tracks).insert(number, Arc::new(Mutex::new(track)));
-        }
-        let track = lock(&self.tracks).get(&instance_number(log)).cloned();
-        let words = log.as_chunks_mut::<4>().0;
-        let cursor = u32::from_le_bytes(std::mem::replace(
-            &mut words[CURSOR as usize / 4],
-            LOG_START.to_le_bytes(),
-        ));
-        if let Some(mut track) = track.as_deref().map(lock) {
-            let events = words
-                .get(LOG_START as usize / 4..cursor as usize / 4)
-                .context("the event log is damaged")?;
-            let events: Vec<_> = events
-                .iter()
-                .map(|word| u32::from_le_bytes(*word))
-                .collect();
-            let micros = track.collected_at..track.started.elapsed().as_micros() as u64;
-            track.collected_at = micros.end;
-            track.recorders.iter_mut().try_for_each(|recorder| {
-                recorder.replay_batch(&events, micros.clone(), &mut |_| {})
-            })?;
-        }
-        Ok(track)
     }
 }

@@ -1,21 +1,47 @@
-//! Profiles a module that runs in its own host. The host only moves bytes: the rewriter and the recorder are the usual ones.
+//! The places where a rewritten module can run. A host runs a [`Prepared`] module and hands the
+//! words of each instance's log to a [`LogSink`]. It knows nothing of profiles.
+//!
+//! | Host | Runs the module | Its logs arrive |
+//! | --- | --- | --- |
+//! | [`wasmtime`] | in this process, with WASI | from the log memory, on a second thread |
+//! | [`node`] | in the user's Node processes | as recordings, through a temporary folder |
+//! | [`page`] | in a browser | as one recording, in a file |
+//! | [`embedded`] | in the user's Rust program | from the log memory, inside the hook |
 
-mod header;
-mod import;
-mod node;
-mod prepared;
-mod recording;
-mod replay;
-mod spool;
+mod console;
+pub mod embedded;
+mod exit;
+mod js;
+pub mod node;
+pub mod page;
+mod recording_reader;
+pub mod wasmtime;
 
-pub use import::import;
-pub use node::{NodeSession, NodeSettings};
-pub use prepared::Prepared;
-pub use recording::START as RECORDING_START;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::instrument::Prepared;
+use crate::wire::Batch;
+pub use console::{Console, Silence, Stream};
+pub use exit::{Exit, StopRequest};
 #[cfg(any(test, fuzzing))]
-pub use replay::{Numbering, Replay};
+pub use recording_reader::{RecordingReader, RecordingState};
 
-/// The ES module that records in a page.
-pub fn page_script() -> String {
-    crate::render::bundle(&[include_str!("js/intercept.cjs"), include_str!("js/page.js")])
+/// A module that a sink has been told of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ModuleHandle(pub usize);
+
+/// An instance that a sink has been told of. A later instance has a higher number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct InstanceHandle(pub u64);
+
+/// Takes in the logs of any number of instances, from any thread.
+pub trait LogSink: Send + Sync {
+    fn add_module(&self, module: Arc<Prepared>) -> ModuleHandle;
+
+    fn add_instance(&self, module: ModuleHandle) -> InstanceHandle;
+
+    /// An instance's batches must come in order. Fails if the events are damaged.
+    fn add_events(&self, instance: InstanceHandle, batch: &Batch) -> Result<()>;
 }

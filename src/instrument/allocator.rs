@@ -9,6 +9,7 @@ use super::named::NamedAllocator;
 use super::role::Role;
 use super::shape;
 use super::toolchains::{self, Candidate};
+use crate::diagnostic::{Diagnostic, UnseenFrees};
 use crate::module::Layout;
 
 #[derive(Default)]
@@ -22,14 +23,11 @@ pub struct Allocator {
     pub state: Option<std::ops::Range<u64>>,
     pub table_bytes: u64,
     /// Why frees cannot be seen, if so.
-    pub frees_unseen: Option<&'static str>,
+    pub frees_unseen: Option<UnseenFrees>,
     /// How it was found, to complete "found by".
     pub basis: &'static str,
-    pub doubts: Vec<String>,
-    pub notes: Vec<String>,
+    pub diagnostics: Vec<Diagnostic>,
 }
-
-const NO_FREE: &str = "no free function is known; name it with --allocator free=FUNCTION";
 
 impl Allocator {
     pub fn allocates(&self) -> bool {
@@ -59,7 +57,7 @@ impl Allocator {
         if !allocator.allocates() {
             bail!("--allocator names nothing that allocates; add --allocator malloc=FUNCTION");
         }
-        allocator.frees_unseen = (!allocator.frees()).then_some(NO_FREE);
+        allocator.frees_unseen = (!allocator.frees()).then_some(UnseenFrees::NoFreeFunction);
         Ok(allocator)
     }
 
@@ -97,22 +95,23 @@ impl Allocator {
                     wrappers: shape.wrappers,
                     ..Self::default()
                 };
-                let doubt = "the allocator is inlined into a function that may change the size; build with function names";
-                allocator
-                    .doubts
-                    .extend(shape.size_is_unsure.then(|| doubt.to_owned()));
+                if shape.size_is_unsure {
+                    allocator
+                        .diagnostics
+                        .push(Diagnostic::AllocatorMayChangeSize);
+                }
                 allocator.basis = "the shape of their code";
-                allocator.frees_unseen = (!allocator.frees()).then_some(NO_FREE);
-                let roles: Vec<_> = allocator
+                allocator.frees_unseen =
+                    (!allocator.frees()).then_some(UnseenFrees::NoFreeFunction);
+                let functions = allocator
                     .hooks
                     .iter()
-                    .map(|(function, role)| format!("{}={function}", role.operation.word()))
+                    .map(|(&function, role)| (role.operation.word().to_owned(), function))
                     .collect();
-                allocator.notes.push(format!(
-                    "the allocator was inferred from its code to be {}: functions {}",
-                    shape.name,
-                    roles.join(", ")
-                ));
+                allocator.diagnostics.push(Diagnostic::AllocatorInferred {
+                    allocator: shape.name.to_owned(),
+                    functions,
+                });
             }
             (false, None) => {
                 allocator = Self::by_names(
@@ -120,14 +119,16 @@ impl Allocator {
                     layout.exported_functions.iter().copied(),
                     "the names of their exports",
                 );
-                allocator.frees_unseen = allocator
-                    .frees_unseen
-                    .or((!allocator.frees()).then_some(NO_FREE));
-                let doubt = "the allocator is known only by the names of its exports, which the module's own code may bypass; \
-                             build with function names";
-                allocator
-                    .doubts
-                    .extend(allocator.allocates().then(|| doubt.to_owned()));
+                if !allocator.frees() {
+                    allocator
+                        .frees_unseen
+                        .get_or_insert(UnseenFrees::NoFreeFunction);
+                }
+                if allocator.allocates() {
+                    allocator
+                        .diagnostics
+                        .push(Diagnostic::AllocatorKnownOnlyByExports);
+                }
             }
         }
         (allocator.state, allocator.table_bytes) = own_data.unwrap_or_default();
@@ -137,8 +138,11 @@ impl Allocator {
             &allocator.hooks,
         ));
         if allocator.allocates() && shape::inlined::is_gone(layout, &facts, &allocator.hooks) {
-            let doubt = "Rust's global allocator was inlined away, so only allocations from C are seen; build without link-time optimisation";
-            allocator.doubts.push(doubt.to_owned());
+            allocator
+                .diagnostics
+                .push(Diagnostic::GlobalAllocatorInlined {
+                    language: "Rust".to_owned(),
+                });
         }
         allocator
             .inner
@@ -176,8 +180,9 @@ impl Allocator {
             }
         }
         if has_unswept && !allocator.hooks.values().any(|role| role.counts_nested) {
-            allocator.frees_unseen =
-                Some("the garbage collector frees without a call that can be seen");
+            allocator.frees_unseen = Some(UnseenFrees::Collected {
+                collector: "the garbage collector".to_owned(),
+            });
         }
         allocator
     }

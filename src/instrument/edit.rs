@@ -4,7 +4,7 @@ use walrus::ir::{BinaryOp, Call, CallIndirect, CallRef, Instr, InstrLocId, Unary
 use walrus::{InstrSeqBuilder, LocalFunction, Memory};
 
 use super::call_graph::inner_blocks;
-use super::log_memory::PAGE_BYTES;
+use crate::wire::log_memory::PAGE_BYTES;
 
 /// Takes out each instruction, in inner blocks too, for `write` to put back with whatever it adds.
 pub fn each_instruction(

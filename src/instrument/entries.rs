@@ -7,12 +7,12 @@ use walrus::{
 };
 
 use super::call_graph::COMPONENT_REALLOC;
-use super::log_memory::{CURSOR, LOG_START, START_EXPORT};
 use super::log_writer::{Log, WORD};
 use super::plan::Plan;
 use super::recovery::Recovery;
 use super::{Embedding, Host, SiteKind};
 use crate::module::Layout;
+use crate::wire::log_memory::{CURSOR, LOG_START, START_EXPORT};
 
 /// The adapter and the host call the same export. The adapter does so twice, for its stack and its state,
 /// and with these arguments.

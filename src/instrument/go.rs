@@ -14,11 +14,11 @@ use walrus::{
 };
 
 use super::enclose::detach_body;
-use super::log_memory::{BYTES, STACK_START};
 use super::log_writer::{Log, Operand};
 use super::{CallSite, SiteKind};
 use crate::module::Layout;
 use crate::module::go::{BLOCK_BITS, FIRST_FUNCTION, GoTables};
+use crate::wire::log_memory::{BYTES, STACK_START};
 
 /// Compiled code can call the versions for one size directly. The others are reached only through `mallocgc`.
 static ALLOCATOR: LazyLock<Regex> = LazyLock::new(|| {
@@ -78,7 +78,7 @@ pub fn add(
             .map(u32::to_le_bytes)
             .as_flattened(),
         );
-        sites.extend((0..blocks).map(|block| CallSite::new(body.start + block, SiteKind::GoBlock)));
+        sites.extend((0..blocks).map(|block| CallSite::new(body.start + block, SiteKind::Walked)));
     }
     ensure!(
         table.len() <= (BYTES - STACK_START) as usize,

@@ -13,7 +13,7 @@ use super::log_writer::{Log, Operand};
 use super::operands::{add_bias, load_on_success, multiply, pack, widen};
 use super::plan::{Hook, Plan};
 use super::role::{Operation, Role};
-use crate::record::event;
+use crate::wire::event;
 
 pub fn wrap(module: &mut Module, graph: &CallGraph, plan: &Plan, log: &Log) {
     let handlers = graph.bodies.iter().find_map(|body| body.handlers);

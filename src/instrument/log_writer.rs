@@ -6,12 +6,12 @@ use walrus::{
     LocalId, MemoryId, Module, ModuleLocals, ModuleTypes, TypeId, ValType,
 };
 
-use super::log_memory::{
+use super::{Embedding, Host};
+use crate::wire::event;
+use crate::wire::log_memory::{
     BYTES, CURSOR, HOOK_MODULE, HOOK_NAME, LOG_FULL, MEMORY_EXPORT, PAGE_BYTES, REENTERED_NAME,
     STACK_START, own_hook_module,
 };
-use super::{Embedding, Host};
-use crate::record::event;
 
 pub const WORD: u32 = 4;
 

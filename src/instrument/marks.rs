@@ -5,9 +5,9 @@ use walrus::ir::{BinaryOp, UnaryOp};
 use walrus::{ImportKind, InstrSeqBuilder, LocalId, Module, ValType};
 
 use super::edit::push_memory_bytes;
-use super::log_memory::{HOOK_MODULE, MARK_NAME};
 use super::log_writer::{Log, Operand, WORD};
-use crate::record::event;
+use crate::wire::event;
+use crate::wire::log_memory::{HOOK_MODULE, MARK_NAME};
 
 pub fn add(module: &mut Module, log: &Log) -> Result<()> {
     let Some(heap) = module

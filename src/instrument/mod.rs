@@ -6,18 +6,20 @@
 mod allocator;
 mod call_graph;
 mod counted;
+mod description;
 mod edit;
 mod enclose;
 mod entries;
 mod go;
 mod hooks;
-pub mod log_memory;
+mod hosted;
 mod log_writer;
 mod marks;
 mod named;
 mod offsets;
 mod operands;
 mod plan;
+mod prepared;
 mod recovery;
 mod role;
 mod roots;
@@ -32,12 +34,17 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use walrus::{InstrLocId, ModuleConfig};
 
+use crate::diagnostic::Diagnostic;
 use crate::module::{Layout, embed};
+use crate::wire::SiteKind;
 use call_graph::CallGraph;
+pub use description::Description;
+pub use hosted::{HostedModule, prepare_for_host};
 use log_writer::Log;
 pub use named::NamedAllocator;
 pub use offsets::OffsetMap;
 use plan::Plan;
+pub use prepared::{Compiler, Preparation, Prepared, Rewriting, SavedCode, prepare};
 use role::Operation;
 pub use roots::{HeapLayout, names_stack_pointer};
 pub use strategy::Strategy;
@@ -57,7 +64,7 @@ pub struct Options {
 }
 
 /// What the module is a part of.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize)]
 pub enum Embedding {
     Alone,
     Component {
@@ -67,24 +74,12 @@ pub enum Embedding {
     Hosted(Host),
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize)]
 pub enum Host {
     Rust,
     /// A second thread reads the log.
     Node,
     Page,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum SiteKind {
-    Call,
-    AllocatorCall,
-    /// The offset is that of the function's body plus the number of one of Go's blocks.
-    GoBlock,
-    /// Marks where a stack was cut.
-    Cut,
-    /// Stands for the adapter that gives a component WASI preview 1.
-    Adapter,
 }
 
 /// A call that can lead to an allocation. Its position in the table is its id in the event log.
@@ -120,9 +115,7 @@ pub struct Manifest {
     pub counts_growth: bool,
     /// Nameless functions that only pass a size on to the allocator.
     pub wrappers: Vec<u32>,
-    /// Reasons to think that the figures are incomplete.
-    pub doubts: Vec<String>,
-    pub notes: Vec<String>,
+    pub diagnostics: Vec<Diagnostic>,
 }
 
 pub struct Instrumented {
@@ -147,6 +140,7 @@ pub fn instrument(
     if let Some(reason) = strategy
         .allocator
         .frees_unseen
+        .as_ref()
         .filter(|_| options.watches_leaks)
     {
         bail!(

@@ -6,9 +6,9 @@
 use walrus::ir::{BinaryOp, UnaryOp, Value};
 use walrus::{ConstExpr, FunctionBuilder, FunctionId, GlobalId, InstrSeqBuilder, Module, ValType};
 
-use super::log_memory::{STACK_BYTES, UNWOUND_EXPORT};
 use super::log_writer::Log;
-use crate::record::event;
+use crate::wire::event;
+use crate::wire::log_memory::{STACK_BYTES, UNWOUND_EXPORT};
 
 #[derive(Clone, Copy)]
 pub struct Recovery {
@@ -36,7 +36,7 @@ impl Recovery {
             .global_get(log.stack_top)
             .i32_const(STACK_BYTES as i32 / 2);
         code.binop(BinaryOp::I32GtU).select(None).local_set(slot);
-        log.push_frame(code, slot, event::RESTART_SITE);
+        log.push_frame(code, slot, event::RESTART_SITE.0);
         code.global_get(log.stack_top).global_set(clean_top);
         Self {
             is_reentered,

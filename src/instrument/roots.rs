@@ -9,11 +9,11 @@ use walrus::ir::{BinaryOp, GlobalSet, Instr, LoadKind, MemArg, StoreKind, UnaryO
 use walrus::{FunctionBuilder, FunctionId, GlobalId, InstrSeqBuilder, Module, ValType};
 
 use super::edit::{each_instruction, push_memory_bytes};
-use super::log_memory::{
+use super::log_writer::Log;
+use crate::wire::log_memory::{
     COPIES_START, COPY_BYTES, FIRST_GLOBAL, HEAP_EXPORT, HEAP_SIZE, MOST_COPIES, STACK_LOWEST,
     STACK_TOP,
 };
-use super::log_writer::Log;
 
 /// How to read the guest's memory.
 #[derive(Clone, Default, Serialize, Deserialize)]

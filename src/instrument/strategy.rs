@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use super::allocator::Allocator;
 use super::counted::Counted;
 use super::{CallSite, HeapLayout, Manifest, Options, go, toolchains};
+use crate::diagnostic::{Diagnostic, UnseenFrees};
 use crate::module::Layout;
 use crate::module::go::GoTables;
 
@@ -25,17 +26,17 @@ impl Strategy {
         let allocator = &mut strategy.allocator;
         if options.counts_growth {
             strategy.counted = Some(Counted::Growth);
-            allocator.frees_unseen = Some("--memory-grow counts pages, which are never freed");
-            allocator
-                .notes
-                .push("these figures are growth of linear memory, not allocations".to_owned());
+            allocator.frees_unseen = Some(UnseenFrees::CountsPages);
+            allocator.diagnostics.push(Diagnostic::CountsMemoryGrowth);
         } else if !options.allocators.is_empty() {
             *allocator = Allocator::named(layout, &options.allocators)?;
         } else if let Some(tables) = GoTables::find(layout)? {
             strategy.go = Some(tables);
             (allocator.basis, allocator.frees_unseen) = (
                 "Go's own tables",
-                Some("Go's collector frees without a call that can be seen"),
+                Some(UnseenFrees::Collected {
+                    collector: "Go's collector".to_owned(),
+                }),
             );
         } else {
             *allocator = Allocator::search(layout);
@@ -47,12 +48,10 @@ impl Strategy {
             if layout.has_object_types() && layout.defined_functions().into_par_iter().any(creates)
             {
                 strategy.counted = Some(Counted::Objects);
-                allocator.frees_unseen =
-                    Some("the engine's collector frees without a call that can be seen");
-                allocator.notes.push(
-                    "the sizes of objects are estimates: the sum of their fields, with 4 bytes for a reference"
-                        .to_owned(),
-                );
+                allocator.frees_unseen = Some(UnseenFrees::Collected {
+                    collector: "the engine's collector".to_owned(),
+                });
+                allocator.diagnostics.push(Diagnostic::ObjectSizesEstimated);
             } else if !allocator.allocates() {
                 let cause = match layout.has_names() {
                     true => "no function has a name or a shape that memprofile knows",
@@ -126,12 +125,10 @@ impl Strategy {
         let Allocator {
             wrappers,
             frees_unseen,
-            doubts,
-            notes,
+            diagnostics,
             ..
         } = &self.allocator;
-        let left_out = frees_unseen
-            .map(|reason| format!("live, peak and temporary figures are left out: {reason}"));
+        let left_out = frees_unseen.clone().map(Diagnostic::FreesUnseen);
         Manifest {
             sites,
             sees_frees: frees_unseen.is_none(),
@@ -139,8 +136,7 @@ impl Strategy {
             counts_growth: self.counted == Some(Counted::Growth),
             heap: None,
             wrappers: wrappers.iter().copied().collect(),
-            doubts: doubts.clone(),
-            notes: notes.iter().cloned().chain(left_out).collect(),
+            diagnostics: diagnostics.iter().cloned().chain(left_out).collect(),
         }
     }
 }

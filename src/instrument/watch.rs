@@ -9,7 +9,7 @@ use super::edit::push_memory_bytes;
 use super::log_writer::{Log, Operand};
 use super::plan::Plan;
 use super::roots::copy_heap_size;
-use crate::record::event;
+use crate::wire::event;
 
 pub struct Watch {
     /// Logs the size of the guest's memories and calls the host.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{Layout, MAGIC, MAX_MODULE_BYTES};
+use crate::diagnostic::Diagnostic;
 use crate::files;
 
 #[derive(Default)]
@@ -13,7 +14,7 @@ pub struct DebugFile {
     pub module: Option<Vec<u8>>,
     pub source_map: Option<PathBuf>,
     /// Why the file that the module points to is not used.
-    pub note: Option<String>,
+    pub diagnostic: Option<Diagnostic>,
 }
 
 impl DebugFile {
@@ -37,12 +38,15 @@ impl DebugFile {
         let found = beside(module, url)
             .find(|path| path.is_file())
             .context("it was not found beside the module");
-        Ok(found.and_then(|path| Self::read(&path, layout)).unwrap_or_else(|error| Self {
-            note: Some(format!(
-                "lines are missing, since the debug file {url} cannot be used: {error:#}; name it with --debug-file"
-            )),
-            ..Self::default()
-        }))
+        Ok(found
+            .and_then(|path| Self::read(&path, layout))
+            .unwrap_or_else(|error| Self {
+                diagnostic: Some(Diagnostic::DebugFileUnusable {
+                    url: url.to_owned(),
+                    cause: format!("{error:#}"),
+                }),
+                ..Self::default()
+            }))
     }
 
     fn read(path: &Path, layout: &Layout) -> Result<Self> {

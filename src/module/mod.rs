@@ -4,6 +4,7 @@ mod debug_file;
 pub mod embed;
 pub mod go;
 mod layout;
+mod original;
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -13,6 +14,9 @@ use anyhow::{Context, Result, anyhow, bail};
 
 pub use debug_file::{DebugFile, beside};
 pub use layout::Layout;
+pub use original::Original;
+
+use crate::diagnostic::Diagnostic;
 
 /// The limit that browsers put on a module.
 pub const MAX_MODULE_BYTES: u64 = 1 << 30;
@@ -107,7 +111,7 @@ impl Wasm {
     }
 
     /// The profiled core module, with the debug information of `debug_files` or of the file that it points to.
-    pub fn layout(&self, debug_files: &[PathBuf]) -> Result<Layout<'_>> {
+    fn layout(&self, debug_files: &[PathBuf]) -> Result<Layout<'_>> {
         let mut layout = Layout::read(&self.bytes[self.core.clone()])?;
         if self.debug_file.get().is_none() {
             _ = self
@@ -120,20 +124,14 @@ impl Wasm {
         Ok(layout)
     }
 
-    /// Known once [`Self::layout`] has been called.
+    /// Known once the module is part of an [`Original`].
     pub fn debug_file(&self) -> Option<&DebugFile> {
         self.debug_file.get()
     }
 
-    pub fn doubts(&self) -> Vec<String> {
-        let doubt = format!(
-            "the component has {} more modules with a heap, and only the largest is profiled; profile the parts before they are composed",
-            self.other_heaps
-        );
-        (self.other_heaps > 0)
-            .then_some(doubt)
-            .into_iter()
-            .collect()
+    pub fn diagnostic(&self) -> Option<Diagnostic> {
+        let modules = self.other_heaps;
+        (modules > 0).then_some(Diagnostic::OtherHeapsInComponent { modules })
     }
 
     /// Whether a file that starts with `head` is meant to be a module.

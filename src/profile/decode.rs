@@ -362,6 +362,9 @@ fn assemble(tables: proto::Profile, samples: Samples) -> Result<Profile> {
         profile.label_sets[number as usize] = labels.collect::<Result<_>>()?;
     }
     profile.run = tables.run;
+    if let Some(run) = &mut profile.run {
+        run.upgrade_diagnostics();
+    }
     let mut marks = profile.run.iter().flat_map(|run| &run.marks);
     ensure!(
         marks.all(|mark| mark.is_consistent(profile.samples.len())),

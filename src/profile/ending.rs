@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::{Ending, EndingKind, Run};
+use crate::diagnostic::Diagnostic;
 
 impl Ending {
     pub fn of_kind(kind: EndingKind) -> Self {
@@ -75,10 +76,8 @@ impl Run {
 
     /// A remark on a run that was refused memory.
     pub fn refusal(&self) -> Option<String> {
-        self.hit_memory_limit.then(|| {
-            "--max-memory made memory.grow fail, and allocations that fail are not counted"
-                .to_owned()
-        })
+        self.hit_memory_limit
+            .then(|| Diagnostic::MemoryLimitHit.to_string())
     }
 
     /// Completes a sentence whose subject is the guest.

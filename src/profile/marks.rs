@@ -4,6 +4,7 @@ use anyhow::{Context, Result, ensure};
 use rustc_hash::FxHashMap;
 
 use super::{Blocks, INSTANCE_LABEL, INUSE_OBJECTS, INUSE_SPACE, Mark, Profile, Run, SampleType};
+use crate::diagnostic::Diagnostic;
 
 const NAMES_TO_LIST: usize = 20;
 
@@ -70,12 +71,11 @@ impl Profile {
                 titles.join(", ")
             )
         })?;
-        let scope = if self.label_values(INSTANCE_LABEL).is_empty() {
-            ""
-        } else {
-            ", in the instance that made it"
-        };
-        let note = format!("these figures are what was live at the mark \"{title}\"{scope}");
+        let note = Diagnostic::FiguresAtMark {
+            title: title.to_owned(),
+            is_one_of_several_instances: !self.label_values(INSTANCE_LABEL).is_empty(),
+        }
+        .to_string();
         let run = self.run.as_ref().map(|run| Run {
             notes: [&[note], &run.notes[..]].concat(),
             linear_memory: None,

@@ -8,6 +8,8 @@ use super::{
     Location, MODULE_LABEL, Mark, Moment, Profile, Run, Sample, SampleType,
 };
 
+use crate::diagnostic::Diagnostic;
+
 const TIMELINE_POINTS: u64 = 1024;
 
 /// The profile of one instance. Their timelines count from one start.
@@ -25,14 +27,16 @@ pub fn merge(mut parts: Vec<Part>) -> Result<Profile> {
         has_live && lacks_live(part) && part.profile.totals()[1] == 0
     });
     let left_out: Vec<_> = idle
-        .map(|part| format!("{} allocated no bytes, and is left out", part.instance))
+        .map(|part| Diagnostic::IdleInstanceLeftOut {
+            instance: part.instance,
+        })
         .collect();
     let mut whole = if parts.len() == 1 {
         parts.remove(0).profile
     } else {
         merge_several(parts)?
     };
-    whole.run.get_or_insert_default().notes.extend(left_out);
+    whole.run.get_or_insert_default().add_diagnostics(&left_out);
     Ok(whole)
 }
 
@@ -70,12 +74,10 @@ fn merge_several(mut parts: Vec<Part>) -> Result<Profile> {
         if parts.iter().all(|part| part.module == first.module) {
             whole.program = first.profile.program.clone();
         }
-        run.notes.push(match loses_types {
-            true => {
-                "one module's frees are not seen, so no module has live or peak figures; choose the modules with --only"
-                    .to_owned()
-            }
-            false => "each instance has a peak of its own, and the total is their sum".to_owned(),
+        run.add_diagnostic(if loses_types {
+            &Diagnostic::LiveFiguresDroppedInMerge
+        } else {
+            &Diagnostic::PeaksAreSummed
         });
     }
 
@@ -179,6 +181,9 @@ fn add_run(whole: &mut Run, part: Run, module: &str, first_sample: u32) {
             .collect();
         all.extend(new);
     };
+    if part.explains_missing_lines() {
+        whole.explains_missing_lines = Some(true);
+    }
     add_new(&mut whole.doubts, part.doubts, &format!("{module}: "));
     add_new(&mut whole.notes, part.notes, &format!("{module}: "));
     add_new(&mut whole.dependencies, part.dependencies, "");

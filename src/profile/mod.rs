@@ -1,6 +1,9 @@
 //! The profile model, and pprof in and out.
 
+pub mod attribution;
+mod builder;
 mod decode;
+mod diagnostics;
 mod encode;
 mod ending;
 mod leaks;
@@ -16,6 +19,8 @@ use std::time::{Duration, SystemTime};
 
 use rustc_hash::FxHashSet;
 
+use crate::files::Destination;
+pub use builder::{Names, ProfileBuilder};
 pub use decode::decode;
 pub use encode::encode;
 pub use merge::{Part, merge};
@@ -79,6 +84,22 @@ pub struct Location {
     /// Innermost first, and never empty. All but the last were inlined.
     pub lines: Vec<Line>,
 }
+
+/// A position in [`Profile::functions`].
+pub type FunctionId = u32;
+
+/// A position in [`Profile::locations`].
+pub type LocationId = u32;
+
+/// A position in [`Profile::label_sets`].
+pub type LabelSetId = u32;
+
+/// The first entry of every table of label sets.
+pub const NO_LABELS: LabelSetId = 0;
+
+/// A position in [`Profile::samples`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct SampleId(pub u32);
 
 /// A position in [`Profile::stacks`].
 pub type StackId = u32;
@@ -170,6 +191,23 @@ impl Profile {
             .saturating_sub(duration);
         (self.time_nanos, self.duration_nanos) =
             (start.as_nanos() as i64, duration.as_nanos() as i64);
+    }
+
+    /// Writes the profile as gzipped pprof.
+    pub fn save(&self, destination: &Destination) -> anyhow::Result<()> {
+        destination.write(|file| encode(self, file))
+    }
+
+    /// The record of the run, which is added if the profile has none.
+    pub fn run_mut(&mut self) -> &mut Run {
+        self.run.get_or_insert_default()
+    }
+
+    /// The names of the functions on a stack, innermost first.
+    pub fn function_names(&self, stack: StackId) -> impl Iterator<Item = &str> {
+        self.locations_of(stack)
+            .flat_map(|location| &self.locations[location as usize].lines)
+            .map(|line| self.functions[line.function as usize].name.as_str())
     }
 
     pub fn leaks(&self) -> Option<&Leaks> {

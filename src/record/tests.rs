@@ -3,63 +3,82 @@ use std::collections::BTreeMap;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
-use super::event::{ALLOCATE_WIDE, FRAME, FREE_WIDE, header};
+use super::aggregators::Anomalies;
+use super::block_table::Block;
+use super::context_tree::{ContextTree, Limits};
+use super::cursor::StackCursor;
+use super::heap::Heap;
 use super::*;
+use crate::wire::decode::StackChange;
+use crate::wire::event::{ALLOCATE_WIDE, FRAME, FREE_WIDE, header};
+use crate::wire::{Batch, SiteId};
 
-const SITES: usize = 50;
+const SITES: u32 = 50;
+
+fn wide(value: u64) -> [u32; 2] {
+    [value as u32, (value >> 32) as u32]
+}
+
+/// `stack` is outermost first.
+fn frames(stack: &[u32]) -> Vec<u32> {
+    stack
+        .iter()
+        .rev()
+        .map(|&site| header(FRAME, site))
+        .collect()
+}
 
 fn allocation(stack: &[u32], address: u64, size: u64) -> Vec<u32> {
-    let frames = stack.iter().rev().map(|&site| header(FRAME, site));
-    let block = [
-        address as u32,
-        (address >> 32) as u32,
-        size as u32,
-        (size >> 32) as u32,
-    ];
-    frames
-        .chain([header(ALLOCATE_WIDE, stack.len() as u32)])
-        .chain(block)
-        .collect()
+    let mut words = frames(stack);
+    words.push(header(ALLOCATE_WIDE, stack.len() as u32));
+    words.extend(wide(address));
+    words.extend(wide(size));
+    words
 }
 
 fn free(address: u64) -> Vec<u32> {
-    vec![FREE_WIDE, address as u32, (address >> 32) as u32]
+    [&[FREE_WIDE][..], &wide(address)].concat()
 }
 
-fn by_stack(recorder: &Recorder) -> BTreeMap<Vec<u32>, Figures> {
-    let recording = recorder.recording();
-    let stack = |mut context: ContextId| {
-        let mut sites = Vec::new();
-        while context != ROOT {
-            sites.insert(0, recording.contexts[context as usize].site);
-            context = recording.contexts[context as usize].parent;
+fn calls(stack: &[u32]) -> Vec<Step> {
+    stack.iter().map(|&site| Step::Call(SiteId(site))).collect()
+}
+
+fn by_stack(recorder: &Recorder) -> BTreeMap<Vec<Step>, Figures> {
+    let recorded = recorder.recorded();
+    let mut all = BTreeMap::new();
+    for &(mut context, figures) in &recorded.figures {
+        let mut steps = Vec::new();
+        while context != ContextId::ROOT {
+            let node = recorded.contexts[context.index()];
+            steps.insert(0, node.step());
+            context = node.parent;
         }
-        sites
-    };
-    recording
-        .figures
-        .iter()
-        .map(|&(context, figures)| (stack(context), figures))
-        .collect()
+        all.insert(steps, figures);
+    }
+    all
+}
+
+fn new_recorder() -> Recorder {
+    Recorder::new(SITES as usize, Detail::Figures)
 }
 
 fn replayed(events: &[Vec<u32>]) -> Recorder {
-    let mut recorder = Recorder::new(SITES, false);
-    recorder.replay(&events.concat()).unwrap();
+    let mut recorder = new_recorder();
+    recorder.replay(&Batch::untimed(&events.concat())).unwrap();
     recorder
 }
 
 #[test]
 fn the_peak_is_the_first_moment_of_the_highest_total() {
-    let figures = by_stack(&replayed(&[
+    let events = [
         allocation(&[1], 16, 100),
         free(16),
         allocation(&[2], 16, 100),
-    ]));
-    assert_eq!(
-        (figures[&vec![1]].peak.bytes, figures[&vec![2]].peak.bytes),
-        (100, 0)
-    );
+    ];
+    let figures = by_stack(&replayed(&events));
+    assert_eq!(figures[&calls(&[1])].peak.bytes, 100);
+    assert_eq!(figures[&calls(&[2])].peak.bytes, 0);
 }
 
 #[test]
@@ -71,10 +90,8 @@ fn a_block_is_temporary_until_the_next_allocation() {
         free(32),
     ];
     let figures = by_stack(&replayed(&events));
-    assert_eq!(
-        (figures[&vec![1]].temporary, figures[&vec![2]].temporary),
-        (0, 1)
-    );
+    assert_eq!(figures[&calls(&[1])].temporary, 0);
+    assert_eq!(figures[&calls(&[2])].temporary, 1);
 }
 
 #[test]
@@ -84,80 +101,89 @@ fn a_run_of_calls_that_repeats_is_kept_once() {
         (&[0, 1, 2, 1, 2, 1, 3], &[0, 1, 2, 1, 3]),
         (&[0, 1, 2, 1, 3, 1, 2], &[0, 1, 2, 1, 3, 1, 2]),
     ] {
-        assert_eq!(
-            by_stack(&replayed(&[allocation(stack, 16, 1)]))
-                .into_keys()
-                .collect::<Vec<_>>(),
-            [kept]
-        );
+        let figures = by_stack(&replayed(&[allocation(stack, 16, 1)]));
+        assert_eq!(Vec::from_iter(figures.into_keys()), [calls(kept)]);
     }
+}
+
+#[test]
+fn two_cursors_keep_their_own_stacks_over_one_tree_and_one_heap() {
+    let mut tree = ContextTree::new(SITES as usize, Limits::default());
+    let mut advance = |cursor: &mut StackCursor, depth, changed: &[u32]| {
+        let frames = &frames(changed);
+        cursor
+            .advance(StackChange { depth, frames }, &mut tree)
+            .unwrap()
+    };
+    let mut first = StackCursor::default();
+    let mut second = StackCursor::default();
+    let under_one = advance(&mut first, 2, &[1, 3]);
+    let under_two = advance(&mut second, 2, &[2, 3]);
+    assert_ne!(under_one, under_two);
+    assert_eq!(advance(&mut first, 2, &[3]), under_one);
+    assert_eq!(advance(&mut second, 2, &[1, 3]), under_one);
+
+    let mut heap = Heap::default();
+    heap.allocate(16, Block::new(under_one, 8));
+    heap.allocate(32, Block::new(under_two, 8));
+    assert_eq!(heap.free(16).unwrap().block.context(), under_one);
 }
 
 #[test]
 fn blocks_are_told_apart_at_any_address_and_size() {
-    let (mut random, mut recorder) = (StdRng::seed_from_u64(7), Recorder::new(SITES, false));
+    let mut random = StdRng::seed_from_u64(7);
+    let mut recorder = new_recorder();
     let mut live = BTreeMap::new();
     for _ in 0..20_000 {
-        let address =
-            [1, 0xffff_ffc0, 1 << 50][random.random_range(0..3)] + random.random_range(0..64);
-        let event = match live.remove(&address) {
-            Some(_) => free(address),
-            None => allocation(
-                &[0],
-                address,
-                *live
-                    .entry(address)
-                    .or_insert(1 << random.random_range(0..36)),
-            ),
+        let region = [1, 0xffff_ffc0, 1 << 50][random.random_range(0..3)];
+        let address = region + random.random_range(0..64);
+        let event = if live.remove(&address).is_some() {
+            free(address)
+        } else {
+            let size = 1 << random.random_range(0..36);
+            live.insert(address, size);
+            allocation(&[0], address, size)
         };
-        recorder.replay(&event).unwrap();
+        recorder.replay(&Batch::untimed(&event)).unwrap();
     }
-    let (figures, recording) = (by_stack(&recorder)[&vec![0]], recorder.recording());
-    assert_eq!(
-        (figures.live.objects, figures.live.bytes),
-        (live.len() as u64, live.values().sum())
-    );
-    assert_eq!(recording.anomalies, Anomalies::default());
+    let expected = Amount {
+        objects: live.len() as u64,
+        bytes: live.values().sum(),
+    };
+    assert_eq!(by_stack(&recorder)[&calls(&[0])].live, expected);
+    assert_eq!(recorder.recorded().anomalies, Anomalies::default());
 }
 
 #[test]
 fn a_full_tree_stays_bounded_and_keeps_totals_roots_and_leaves() {
-    let (mut random, limits) = (
-        StdRng::seed_from_u64(7),
-        Limits {
-            contexts: 1000,
-            ..Limits::default()
-        },
-    );
-    let mut recorder = Recorder::with_limits(SITES, limits);
+    let mut random = StdRng::seed_from_u64(7);
+    let limits = Limits {
+        edges: 1000,
+        ..Limits::default()
+    };
+    let mut recorder = Recorder::with_limits(SITES as usize, Detail::Figures, limits);
     let mut expected = BTreeMap::<_, u64>::new();
     for address in 1..20_000 {
-        let stack: Vec<_> = [0]
-            .into_iter()
-            .chain((0..30).map(|_| random.random_range(1..SITES as u32)))
-            .collect();
-        *expected.entry((0, stack[30])).or_default() += 1;
-        recorder
-            .replay(&allocation(&stack, address * 16, 8))
-            .unwrap();
+        let mut stack = vec![0];
+        stack.extend((0..30).map(|_| random.random_range(1..SITES)));
+        *expected.entry(calls(&[0, stack[30]])).or_default() += 1;
+        let event = allocation(&stack, address * 16, 8);
+        recorder.replay(&Batch::untimed(&event)).unwrap();
     }
+
     let mut actual = BTreeMap::<_, u64>::new();
-    let mut marked = 0;
+    let mut cut = 0;
     for (stack, figures) in by_stack(&recorder) {
-        *actual
-            .entry((stack[0], stack[stack.len() - 1]))
-            .or_default() += figures.allocated.objects;
-        marked += if stack.contains(&CUT_SITE) {
-            figures.allocated.objects
-        } else {
-            0
-        };
+        let ends = vec![stack[0], stack[stack.len() - 1]];
+        *actual.entry(ends).or_default() += figures.allocated.objects;
+        if stack.contains(&Step::Cut) {
+            cut += figures.allocated.objects;
+        }
     }
-    assert_eq!(
-        (actual, marked),
-        (expected, recorder.recording().cut_stacks)
-    );
-    assert!(marked > 19_000 && recorder.recording().contexts.len() < 1600);
+    let recorded = recorder.recorded();
+    assert_eq!(actual, expected);
+    assert_eq!(cut, recorded.cut_stacks);
+    assert!(cut > 19_000 && recorded.contexts.len() < 1600);
 }
 
 #[test]
@@ -165,11 +191,11 @@ fn a_damaged_log_is_an_error() {
     for words in [
         vec![0],
         vec![header(FRAME, 1)],
-        allocation(&[SITES as u32], 16, 1),
+        allocation(&[SITES], 16, 1),
         allocation(&[1], 16, 1)[1..].to_vec(),
     ] {
         assert!(
-            Recorder::new(SITES, false).replay(&words).is_err(),
+            new_recorder().replay(&Batch::untimed(&words)).is_err(),
             "{words:?}"
         );
     }

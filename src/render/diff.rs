@@ -50,7 +50,7 @@ pub fn json(diff: &Diff, top: Option<usize>) -> Value {
 }
 
 /// The verdict, and the reasons to distrust it.
-pub(super) fn heading(diff: &Diff) -> Document {
+pub fn heading(diff: &Diff) -> Document {
     let mut document = Document::default();
     let totals = totals(diff);
     document.line(verdict(diff, &totals));

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::analysis::attribution::Place;
+use crate::profile::attribution::Place;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Style {

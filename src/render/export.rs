@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::document::printable;
 use super::json::joined;
-use crate::analysis::attribution::{Attribution, NO_STACK, Place};
+use crate::profile::attribution::{Attribution, NO_STACK, Place};
 use crate::profile::{
     ALLOC_OBJECTS, ALLOC_SPACE, INUSE_OBJECTS, INUSE_SPACE, Line, PEAK_OBJECTS, PEAK_SPACE,
     add_values,

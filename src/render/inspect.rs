@@ -2,7 +2,7 @@
 
 use super::document::{Column, Document, Span, Style, Table};
 use super::run;
-use crate::session::{AllocatorFunction, Inspection};
+use crate::inspect::{AllocatorFunction, Inspection};
 
 /// Lists show at most `top` entries.
 pub fn document(inspection: &Inspection, top: usize) -> Document {

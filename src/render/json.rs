@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::document::is_unprintable;
-use crate::analysis::attribution::Place;
+use crate::profile::attribution::Place;
 use crate::profile::{EndingKind, Run, SampleType};
 
 pub fn write(value: &Value) -> String {

@@ -157,7 +157,7 @@ pub fn document(report: &Report, top: usize) -> Document {
     document
 }
 
-pub(super) fn findings(report: &Report, top: usize) -> Document {
+pub fn findings(report: &Report, top: usize) -> Document {
     let mut document = Document::default();
     classes(&mut document, report);
     document.lines(
@@ -203,7 +203,7 @@ pub(super) fn findings(report: &Report, top: usize) -> Document {
     document
 }
 
-pub(super) fn sites_table(report: &Report, top: usize) -> Table {
+pub fn sites_table(report: &Report, top: usize) -> Table {
     let row = |row: &Row| {
         let held_by = units::listed(&row.held_by, HOLDERS_IN_A_ROW);
         let class = if row.class.is_lost() {
@@ -239,7 +239,7 @@ pub(super) fn sites_table(report: &Report, top: usize) -> Table {
     table
 }
 
-pub(super) fn holders_table(holders: &[Holder], top: usize, steps: usize) -> Table {
+pub fn holders_table(holders: &[Holder], top: usize, steps: usize) -> Table {
     let mut table = Table {
         columns: columns(
             &["retains", "bytes", "blocks"],

@@ -5,7 +5,7 @@
 
 pub mod check;
 pub mod diff;
-mod document;
+pub mod document;
 pub mod export;
 pub mod inspect;
 pub mod json;
@@ -17,18 +17,7 @@ pub mod run;
 pub mod scale;
 pub mod summary;
 pub mod terminal;
-pub mod top;
 pub mod trace;
-mod units;
+pub mod units;
 
 pub use document::{Document, printable};
-
-/// Joins scripts into one module. Each may use what those before it define, and has its imports on single lines.
-pub fn bundle(scripts: &[&str]) -> String {
-    let lines = scripts
-        .iter()
-        .flat_map(|script| script.split_inclusive('\n'));
-    lines
-        .filter(|line| !line.starts_with("import ") && !line.starts_with("module.exports"))
-        .collect()
-}

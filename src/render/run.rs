@@ -2,7 +2,7 @@
 
 use super::document::{Column, Document, Span, Style, Table, source};
 use super::units;
-use crate::analysis::attribution::Place;
+use crate::profile::attribution::Place;
 use crate::profile::{Profile, Run, TrapFrame};
 
 const TRAP_ROWS: usize = 40;

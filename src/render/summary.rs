@@ -67,7 +67,7 @@ pub fn document(summary: &Summary, top: usize) -> Document {
 }
 
 /// What the ranking hides, and what there is to know about the figures, with this many rows shown.
-pub(super) fn add_remarks(document: &mut Document, summary: &Summary, shown: usize) {
+pub fn add_remarks(document: &mut Document, summary: &Summary, shown: usize) {
     document.lines(
         summary
             .insights()
@@ -79,10 +79,7 @@ pub(super) fn add_remarks(document: &mut Document, summary: &Summary, shown: usi
         let lacks_lines = summary.rows[..shown].iter().take(3).any(|row| {
             row.is_own && row.site.file.is_empty() && !row.site.function.starts_with('[')
         });
-        let is_explained = facts
-            .notes
-            .iter()
-            .any(|note| note.contains("lines are missing"));
+        let is_explained = facts.explains_missing_lines();
         let refusal = facts.refusal();
         let notes = facts.notes.iter().chain(&refusal).map(String::as_str);
         run::notes(
@@ -134,7 +131,7 @@ fn row_noun(summary: &Summary) -> &'static str {
     }
 }
 
-pub(super) fn totals(summary: &Summary) -> Vec<Vec<Span>> {
+pub fn totals(summary: &Summary) -> Vec<Vec<Span>> {
     let profile = summary.profile;
     let line = |label: &str, figure: String, rest: String| {
         vec![
@@ -207,7 +204,7 @@ pub(super) fn totals(summary: &Summary) -> Vec<Vec<Span>> {
     lines
 }
 
-pub(super) fn table(summary: &Summary, shown: usize) -> Table {
+pub fn table(summary: &Summary, shown: usize) -> Table {
     let types = &summary.profile.sample_types;
     let pair = metric::bytes_and_count(types, summary.sort);
     let first = pair.map_or(summary.sort, |(bytes, _)| bytes);

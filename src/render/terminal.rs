@@ -107,7 +107,7 @@ fn write_table(table: &Table, width: Option<usize>) -> String {
 }
 
 /// The titles and the rows, with the spaces that line them up.
-pub(super) fn lay_out(table: &Table, width: Option<usize>) -> Vec<Vec<Span>> {
+pub fn lay_out(table: &Table, width: Option<usize>) -> Vec<Vec<Span>> {
     let fitted = |position: usize| {
         let column = &table.columns[position];
         let title = Style::Faint.of(&column.title);

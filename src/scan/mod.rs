@@ -9,6 +9,8 @@ mod graph;
 mod holders;
 mod paths;
 mod pointers;
+mod roots;
+mod snapshot;
 #[cfg(test)]
 mod tests;
 
@@ -18,7 +20,9 @@ use std::ops::Range;
 pub use classes::Class;
 use graph::{Graph, Node};
 pub use paths::PathStep;
-pub use pointers::{Heap, LiveBlock};
+use pointers::Heap;
+pub use pointers::LiveBlock;
+pub use snapshot::HeapSnapshot;
 
 use crate::record::Amount;
 
@@ -33,6 +37,7 @@ pub struct Root {
 
 #[derive(Default)]
 pub struct RootFindings {
+    pub name: String,
     /// What only this root keeps alive.
     pub retained: Amount,
     pub reached: Amount,
@@ -65,10 +70,37 @@ impl Progress<'_> {
     }
 }
 
-/// `site_of` tells which owners are one place in the source.
-pub fn scan(heap: &Heap, roots: &[Root], site_of: &[u32], progress: &Progress) -> Findings {
+/// `known_roots` hold blocks in ways that the memory does not show. `site_of` tells which owners
+/// are one place in the source.
+pub fn scan(
+    snapshot: &HeapSnapshot,
+    known_roots: Vec<Root>,
+    site_of: &[u32],
+    progress: &Progress,
+) -> Findings {
+    let layout = snapshot.heap_layout;
+    let pointer_bytes = if layout.is_64_bit { 8 } else { 4 };
+    let heap = Heap::new(
+        snapshot.guest.memory,
+        &snapshot.blocks,
+        pointer_bytes,
+        layout.header_bytes,
+        layout.chunk_pointers.is_some(),
+    );
+    let mut roots = roots::find(&heap, snapshot);
+    roots.extend(known_roots);
+    scan_from_roots(&heap, &roots, site_of, progress)
+}
+
+fn scan_from_roots(heap: &Heap, roots: &[Root], site_of: &[u32], progress: &Progress) -> Findings {
     let mut findings = Findings {
-        roots: roots.iter().map(|_| RootFindings::default()).collect(),
+        roots: roots
+            .iter()
+            .map(|root| RootFindings {
+                name: root.name.clone(),
+                ..RootFindings::default()
+            })
+            .collect(),
         ..Findings::default()
     };
     findings.is_complete = find(heap, roots, site_of, progress, &mut findings).is_ok();

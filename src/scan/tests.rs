@@ -38,7 +38,7 @@ fn scanned(
         name: String::new(),
         pointers: targets.iter().map(|&target| address(target)).collect(),
     };
-    scan(
+    scan_from_roots(
         &Heap::new(&memory, &blocks, 4, 0, false),
         &roots.iter().map(root).collect::<Vec<_>>(),
         site_of,

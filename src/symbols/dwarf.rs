@@ -7,6 +7,7 @@ use addr2line::Context;
 use gimli::{EndianSlice, LittleEndian, UnitOffset};
 
 use super::Frame;
+use crate::diagnostic::Diagnostic;
 use crate::module::Layout;
 
 pub type Reader<'a> = EndianSlice<'a, LittleEndian>;
@@ -84,19 +85,13 @@ impl<'a> Dwarf<'a> {
         Ok(())
     }
 
-    pub fn note(&self) -> Option<String> {
+    pub fn diagnostic(&self) -> Option<Diagnostic> {
         let hidden =
             || (self.has_gaps.get() && self.read_every_unit().is_err()).then_some(Fault::Damaged);
-        let note = match self.fault.get().or_else(hidden)? {
-            Fault::Damaged => {
-                "the module's DWARF is damaged, so lines are missing; build the module again"
-            }
-            Fault::Stale => {
-                "the module's DWARF does not match its code, so lines are missing; \
-                 profile the module as it was before wasm-opt or a like tool changed it"
-            }
-        };
-        Some(note.to_owned())
+        Some(match self.fault.get().or_else(hidden)? {
+            Fault::Damaged => Diagnostic::DwarfDamaged,
+            Fault::Stale => Diagnostic::DwarfStale,
+        })
     }
 }
 

@@ -16,8 +16,9 @@ use std::cell::OnceCell;
 
 use rustc_hash::FxHashSet;
 
+use crate::diagnostic::Diagnostic;
 use crate::module::go::GoTables;
-use crate::module::{Layout, Wasm};
+use crate::module::{Layout, Original};
 pub use demangle::demangle;
 pub use dependencies::rust_dependencies;
 use dwarf::Dwarf;
@@ -45,8 +46,8 @@ const OBJECT: &str = "new ";
 pub struct Symbolizer<'a> {
     layout: &'a Layout<'a>,
     dwarf: Dwarf<'a>,
-    source_map: Result<Option<SourceMap>, String>,
-    debug_file_note: Option<String>,
+    source_map: Result<Option<SourceMap>, Diagnostic>,
+    debug_file_fault: Option<Diagnostic>,
     go: OnceCell<Option<GoTables>>,
     pub wrappers: &'a [u32],
 }
@@ -54,18 +55,19 @@ pub struct Symbolizer<'a> {
 impl<'a> Symbolizer<'a> {
     pub const GO_TABLES: &'static str = "Go's tables";
 
-    pub fn new(wasm: &Wasm, layout: &'a Layout<'a>) -> Self {
+    pub fn new(original: &'a Original) -> Self {
+        let wasm = original.wasm();
+        let layout = original.layout();
         let given = wasm
             .debug_file()
             .and_then(|file| file.source_map.as_deref());
-        let source_map =
-            SourceMap::find(&wasm.path, given, layout).map_err(|error| format!("{error:#}"));
-        let debug_file_note = wasm.debug_file().and_then(|file| file.note.clone());
+        let source_map = SourceMap::find(&wasm.path, given, layout);
+        let debug_file_fault = wasm.debug_file().and_then(|file| file.diagnostic.clone());
         Self {
             layout,
             dwarf: Dwarf::new(layout),
             source_map,
-            debug_file_note,
+            debug_file_fault,
             go: OnceCell::new(),
             wrappers: &[],
         }
@@ -200,19 +202,15 @@ impl<'a> Symbolizer<'a> {
     }
 
     /// What was wrong with the debug information that has been asked for so far.
-    pub fn notes(&self) -> Vec<String> {
-        let names = self
-            .layout
-            .names_are_damaged
-            .then(|| "the name section is damaged; build the module again".into());
-        [
-            self.debug_file_note.clone(),
-            self.dwarf.note(),
+    pub fn diagnostics(&self) -> Vec<Diagnostic> {
+        let faults = [
+            self.debug_file_fault.clone(),
+            self.dwarf.diagnostic(),
             self.source_map.as_ref().err().cloned(),
-            names,
-        ]
-        .into_iter()
-        .flatten()
-        .collect()
+            self.layout
+                .names_are_damaged
+                .then_some(Diagnostic::NameSectionDamaged),
+        ];
+        faults.into_iter().flatten().collect()
     }
 }

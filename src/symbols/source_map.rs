@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
 use sourcemap::DecodedMap;
 
+use crate::diagnostic::{Diagnostic, SourceMapFault};
 use crate::files;
 use crate::module::{Layout, beside};
 
@@ -24,55 +24,70 @@ pub struct SourceMap {
 
 impl SourceMap {
     /// `module` is the module's path, beside which its map is looked for unless one is `given`.
-    pub fn find(module: &Path, given: Option<&Path>, layout: &Layout) -> Result<Option<Self>> {
+    pub fn find(
+        module: &Path,
+        given: Option<&Path>,
+        layout: &Layout,
+    ) -> Result<Option<Self>, Diagnostic> {
         if let Some(path) = given {
-            return Self::read(path, layout)
-                .map(Some)
-                .with_context(|| format!("the source map {}", path.display()));
+            return Self::from_file(path, layout).map(Some);
         }
         let url = layout.text_section("sourceMappingURL");
         if let Some(url) = url.filter(|url| url.starts_with("data:")) {
-            let map = sourcemap::decode_data_url(url)
-                .context("the module's inline source map is damaged")?;
-            return Self::checked(map, layout)
-                .map(Some)
-                .context("the module's inline source map");
+            return Self::from_data_url(url, layout).map(Some);
         }
-        let mut fault = None;
+        let mut first_fault = None;
         // The module's own name comes first, because a compiler may write one URL into every module.
         let candidates = [module.with_added_extension("map")]
             .into_iter()
             .chain(url.into_iter().flat_map(|url| beside(module, url)));
         for path in candidates.filter(|path| path.is_file()) {
-            match Self::read(&path, layout) {
+            match Self::from_file(&path, layout) {
                 Ok(map) => return Ok(Some(map)),
-                Err(error) => {
-                    fault = fault.or(Some(
-                        error.context(format!("the source map {}", path.display())),
-                    ))
-                }
+                Err(fault) => first_fault = first_fault.or(Some(fault)),
             }
         }
-        let missing = |url| {
-            anyhow!(
-                "the source map {url} was not found, so lines are missing; put it beside the module"
-            )
-        };
-        fault.or(url.map(missing)).map_or(Ok(None), Err)
+        match (first_fault, url) {
+            (Some(fault), _) => Err(fault),
+            (None, Some(url)) => Err(Diagnostic::SourceMapNotFound {
+                url: url.to_owned(),
+            }),
+            (None, None) => Ok(None),
+        }
     }
 
-    fn read(path: &Path, layout: &Layout) -> Result<Self> {
-        let content = files::read(path, MAX_BYTES)?;
+    fn from_file(path: &Path, layout: &Layout) -> Result<Self, Diagnostic> {
+        let unusable = |fault| Diagnostic::SourceMapUnusable {
+            path: Some(path.display().to_string()),
+            fault,
+        };
+        let content = files::read(path, MAX_BYTES).map_err(|error| {
+            unusable(SourceMapFault::Unreadable {
+                cause: format!("{error:#}"),
+            })
+        })?;
         let map = sourcemap::decode_slice(encoding_rs::UTF_8.decode(&content).0.as_bytes())
             .map_err(|error| {
-                anyhow!("it is damaged ({error}), so lines are missing; build it again")
+                unusable(SourceMapFault::Damaged {
+                    cause: error.to_string(),
+                })
             })?;
-        Self::checked(map, layout)
+        Self::checked(map, layout).map_err(unusable)
     }
 
-    fn checked(map: DecodedMap, layout: &Layout) -> Result<Self> {
+    fn from_data_url(url: &str, layout: &Layout) -> Result<Self, Diagnostic> {
+        let unusable = |fault| Diagnostic::SourceMapUnusable { path: None, fault };
+        let map = sourcemap::decode_data_url(url).map_err(|error| {
+            unusable(SourceMapFault::Unreadable {
+                cause: format!("{:#}", anyhow::Error::new(error)),
+            })
+        })?;
+        Self::checked(map, layout).map_err(unusable)
+    }
+
+    fn checked(map: DecodedMap, layout: &Layout) -> Result<Self, SourceMapFault> {
         let DecodedMap::Regular(map) = map else {
-            bail!("it is not a plain source map, so lines are missing")
+            return Err(SourceMapFault::NotPlain);
         };
         let segments = map
             .tokens()
@@ -87,10 +102,9 @@ impl SourceMap {
             segments: segments.collect(),
             sources: map.sources().map(str::to_owned).collect(),
         };
-        ensure!(
-            map.fits(layout),
-            "it belongs to another build, so lines are missing; use this module's own"
-        );
+        if !map.fits(layout) {
+            return Err(SourceMapFault::OfAnotherBuild);
+        }
         Ok(map)
     }
 

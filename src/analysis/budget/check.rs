@@ -5,9 +5,9 @@ use regex::Regex;
 use rustc_hash::FxHashMap;
 
 use super::{Allowance, Budget, Limit, Measure, Scope, whole};
-use crate::analysis::attribution::{Attribution, Place, Rules};
 use crate::analysis::diff::Diff;
 use crate::analysis::summary::{Grouping, ViewSettings};
+use crate::profile::attribution::{Attribution, Place, Rules};
 use crate::profile::{CUT_FRAME, PEAK_SPACE, Profile};
 use crate::symbols::demangle;
 

@@ -6,12 +6,12 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 use serde_json::{Map, Value, json};
 
-use crate::analysis::attribution::{Attribution, Place};
 use crate::analysis::call_tree::CallTree;
 use crate::analysis::diff::Diff;
 use crate::analysis::leaks::Report;
 use crate::analysis::metric;
 use crate::analysis::summary::{Grouping, Summary, ViewSettings};
+use crate::profile::attribution::{Attribution, Place};
 use crate::profile::{INUSE_SPACE, Profile, SampleType};
 use crate::render::document::{Block, Document, Span, printable, source};
 use crate::render::{diff, leaks, names, run, summary};
@@ -32,7 +32,7 @@ pub struct Page<'a> {
 }
 
 impl Page<'_> {
-    pub(super) fn data(&self) -> Result<Value> {
+    pub fn data(&self) -> Result<Value> {
         let Self {
             profile, settings, ..
         } = *self;

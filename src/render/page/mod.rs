@@ -25,7 +25,7 @@ pub fn write(page: &Page) -> anyhow::Result<String> {
         .replacen("<style>", concat!("<style>\n", include_str!("page.css")), 1)
         .replacen(
             SCRIPT_TAG,
-            &format!("{SCRIPT_TAG}\n{}", super::bundle(&SCRIPTS)),
+            &format!("{SCRIPT_TAG}\n{}", crate::bundle::bundle(&SCRIPTS)),
             1,
         )
         .replacen(&format!("{DATA_TAG}{{}}"), &format!("{DATA_TAG}{data}"), 1))

@@ -1,0 +1,86 @@
+//! `memprofile exec`
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use regex::Regex;
+
+use crate::cli::conclusion::conclude;
+use crate::cli::options::cache;
+use crate::cli::options::module::{ModuleOptions, names};
+use crate::cli::options::monitor::MonitorOptions;
+use crate::cli::{output, signals};
+use crate::diagnostic::Diagnostic;
+use crate::hosts::node::NodeSettings;
+use crate::session::node::NodeSession;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Write the profile here [default: <script name>.pb.gz]
+    #[arg(short, long, value_name = "FILE")]
+    out: Option<PathBuf>,
+    /// Profile only the modules whose path matches
+    #[arg(long, value_name = "REGEX")]
+    only: Option<Regex>,
+    #[command(flatten)]
+    module: ModuleOptions,
+    /// Keep function names as the modules have them
+    #[arg(long)]
+    no_demangle: bool,
+    /// Rewrite the modules afresh
+    #[arg(long)]
+    no_cache: bool,
+    /// Print no summary
+    #[arg(short, long)]
+    quiet: bool,
+    /// A command that runs Node 22 or later, such as `node app.mjs` or `npm test`
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+    #[command(flatten)]
+    monitor: MonitorOptions,
+}
+
+pub fn execute(arguments: &Arguments) -> Result<u8> {
+    let words: Vec<_> = arguments.command.iter().map(PathBuf::from).collect();
+    let (program, rest) = words.split_first().context("name a command to run")?;
+    let script = rest.iter().find(|word| word.is_file()).unwrap_or(program);
+    let out = output::chosen_or_named_after(arguments.out.as_ref(), script, "pb.gz");
+    let destination = output::destination(&out, &[script])?;
+    let (mut monitor, files) = arguments
+        .monitor
+        .prepare(Some(destination.clone()), &[script])?;
+    let script_name = script.file_name().unwrap_or_default().to_string_lossy();
+    let mut session = NodeSession::new(
+        arguments.node_settings()?,
+        names(arguments.no_demangle),
+        script_name.into_owned(),
+    )?;
+
+    signals::hold();
+    let exit = session.run(program, rest, signals::take, &mut |live| {
+        monitor.tick(live, &|warning| output::warning(&warning.to_string()));
+    })?;
+    signals::release();
+
+    let profile = session.finish(&exit)?;
+    files.write(&profile)?;
+    conclude(&profile, &destination, &[], arguments.quiet)
+}
+
+impl Arguments {
+    fn node_settings(&self) -> Result<NodeSettings> {
+        Ok(NodeSettings {
+            preparation: self.module.preparation(cache::unless(self.no_cache)?),
+            only: self.only.clone(),
+            lasting_folder: cache::folder(),
+            // Without --quiet, the summary says it.
+            on_untouched: if self.quiet { print_note } else { |_| {} },
+        })
+    }
+}
+
+fn print_note(diagnostic: &Diagnostic) {
+    output::note(&diagnostic.to_string());
+}

@@ -1,0 +1,133 @@
+//! `memprofile top`
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use clap::Args;
+
+use crate::analysis::summary::{Grouping, Summary, ViewSettings};
+use crate::cli::conclusion::SUMMARY_ROWS;
+use crate::cli::input::{Input, naming};
+use crate::cli::loader::Loader;
+use crate::cli::options::input::InputOptions;
+use crate::cli::options::view::{MarkOptions, SourceOptions, ViewOptions};
+use crate::cli::{output, signals};
+use crate::module::Original;
+use crate::render::{self, printable};
+use crate::session::wasmtime::Session;
+use crate::tui::{Activity, BackgroundRun, RunResult, Top, Viewer};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// A module to run, or a pprof file
+    input: PathBuf,
+    #[command(flatten)]
+    sources: SourceOptions,
+    #[command(flatten)]
+    view: ViewOptions,
+    #[command(flatten)]
+    mark: MarkOptions,
+    #[command(flatten)]
+    inputs: InputOptions,
+}
+
+pub fn execute(arguments: &Arguments) -> Result<u8> {
+    ensure!(
+        io::stdout().is_terminal(),
+        "top needs a terminal; for a file or a pipe, use memprofile summary"
+    );
+    let settings = arguments.view.settings(Grouping::Line);
+    let mut viewer = open(arguments, &settings)?;
+
+    signals::hold_hangup_too();
+    let shown = viewer.show(signals::take);
+    signals::release();
+    leave_in_scrollback(&mut viewer, &settings)?;
+    shown?;
+    viewer.saved?;
+    Ok(0)
+}
+
+/// Starts the module, or loads the profile.
+fn open(arguments: &Arguments, settings: &ViewSettings) -> Result<Viewer> {
+    let path = &arguments.input;
+    let mut loader = arguments.inputs.loader(&[path])?;
+    let starting = Activity::Starting("Starting".to_owned());
+    let mut top = Top::new(starting, settings.clone(), arguments.sources.sources(path)?);
+    match loader.read(path)? {
+        // What was live at a mark is known only once the run has ended.
+        Input::Module(module) if arguments.mark.at.is_none() => {
+            let file = match &loader.files.profile {
+                Some(saved) => saved.path().to_owned(),
+                None => output::chosen_or_named_after(None, path, "pb.gz"),
+            };
+            Ok(Viewer::of_run(
+                top,
+                run_in_background(module, loader)?,
+                file,
+            ))
+        }
+        input => {
+            let profile = loader.subject(input)?;
+            let profile = naming(path, || arguments.mark.apply(profile))?;
+            // A flag that does not fit the profile is refused before the screen is taken over.
+            naming(path, || settings.rules.check_labels(&[&profile]))?;
+            naming(path, || Summary::new(&profile, settings))?;
+            top.show(profile, Activity::Ended);
+            Ok(Viewer::of_profile(top))
+        }
+    }
+}
+
+fn run_in_background(module: Arc<Original>, loader: Loader) -> Result<BackgroundRun> {
+    let Loader {
+        mut settings,
+        mut monitor,
+        files,
+        ..
+    } = loader;
+    settings.allow_pausing();
+    // The keys are for the view.
+    settings.guest.has_no_stdin = io::stdin().is_terminal();
+    BackgroundRun::start(move |console, update_view| {
+        let finished = naming(&module.wasm().path, || {
+            let session = Session::new(&module, &settings, Arc::clone(&console))?;
+            session.profile_allocations(&mut |live| {
+                monitor.tick(live, &|warning| console.warn(warning));
+                update_view(live);
+            })
+        })?;
+        Ok(RunResult {
+            saved: files.write(&finished.result),
+            profile: finished.result,
+        })
+    })
+}
+
+/// Prints what a run gave, since the full screen takes all of it along when it goes.
+fn leave_in_scrollback(viewer: &mut Viewer, settings: &ViewSettings) -> Result<()> {
+    // A file or a pipe has had the guest's output all along.
+    if io::stderr().is_terminal() {
+        print_guest_output(viewer.top.output());
+    }
+    for warning in &viewer.warnings {
+        output::warning(&warning.to_string());
+    }
+    let Some(profile) = viewer.top.profile().filter(|_| viewer.is_of_run()) else {
+        return Ok(());
+    };
+    let document = render::summary::document(&Summary::new(profile, settings)?, SUMMARY_ROWS);
+    for warning in document.warning_texts() {
+        output::warning(warning);
+    }
+    output::report(&output::report_as_text(&document, true), None)
+}
+
+fn print_guest_output(bytes: &[u8]) {
+    let text = anstream::adapter::strip_str(&String::from_utf8_lossy(bytes)).to_string();
+    for line in text.lines() {
+        output::plain_aside(&format!("{}\n", printable(&line.replace('\t', "    "))));
+    }
+}

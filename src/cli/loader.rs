@@ -1,0 +1,111 @@
+//! Turns a view's inputs into profiles, running those that are modules.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+
+use super::input::{Input, naming};
+use super::output;
+use super::run_files::RunFiles;
+use super::terminal::RunTerminal;
+use crate::diagnostic::Diagnostic;
+use crate::hosts::Stream;
+use crate::module::Original;
+use crate::monitor::Monitor;
+use crate::profile::{EndingKind, Names, Profile};
+use crate::session::wasmtime::{Session, Settings};
+
+pub struct Loader {
+    pub settings: Settings,
+    /// Watches the run of the subject, and not that of a baseline.
+    pub monitor: Monitor,
+    pub files: RunFiles,
+    pub quiet: bool,
+    /// Whether any input has been a module, so that the guest's options had a use.
+    pub has_run: bool,
+}
+
+impl Loader {
+    pub fn read(&self, path: &Path) -> Result<Input> {
+        Input::read(path, &self.settings.preparation.debug_files)
+    }
+
+    /// The profile that the command is about. This is the one that `--save` keeps.
+    pub fn subject(&mut self, input: Input) -> Result<Profile> {
+        let mut monitor = std::mem::take(&mut self.monitor);
+        let profile = match input {
+            Input::Module(module) => self.run(&module, &mut monitor)?,
+            Input::Profile(profile) => {
+                ensure!(
+                    self.files.profile.is_none(),
+                    "--save needs a module to run, and the input is a profile; copy the file"
+                );
+                if !self.has_run && self.has_options_for_guest() {
+                    output::warning(&Diagnostic::RunOptionsUnused.to_string());
+                }
+                self.with_chosen_names(*profile)
+            }
+        };
+        self.files.write(&profile)?;
+        Ok(profile)
+    }
+
+    /// A profile to compare with. A stop ends the command, since what follows would be stopped too.
+    pub fn baseline(&mut self, input: Input) -> Result<Profile> {
+        let module = match input {
+            Input::Module(module) => module,
+            Input::Profile(profile) => return Ok(self.with_chosen_names(*profile)),
+        };
+        let profile = self.run(&module, &mut Monitor::default())?;
+        if let Some(run) = &profile.run {
+            ensure!(
+                !matches!(
+                    run.ending().kind(),
+                    EndingKind::Interrupted | EndingKind::Terminated
+                ),
+                "{}: the guest {}, so there is nothing to compare with",
+                module.wasm().path.display(),
+                run.outcome()
+            );
+        }
+        Ok(profile)
+    }
+
+    fn run(&mut self, module: &Arc<Original>, monitor: &mut Monitor) -> Result<Profile> {
+        self.has_run = true;
+        profile_for_view(module, &self.settings, monitor, self.quiet)
+    }
+
+    fn has_options_for_guest(&self) -> bool {
+        let guest = &self.settings.guest;
+        guest.arguments.len() > 1 || guest.invocation.is_some() || guest.iterations > 1
+    }
+
+    fn with_chosen_names(&self, mut profile: Profile) -> Profile {
+        if self.settings.names == Names::Raw {
+            for function in &mut profile.functions {
+                function.name.clone_from(&function.symbol);
+            }
+        }
+        profile
+    }
+}
+
+/// Runs a module for a command that owns standard output, so the guest's goes to standard error.
+pub fn profile_for_view(
+    module: &Arc<Original>,
+    settings: &Settings,
+    monitor: &mut Monitor,
+    quiet: bool,
+) -> Result<Profile> {
+    let terminal = RunTerminal::new(Stream::Stderr, quiet);
+    let console = terminal.console();
+    naming(&module.wasm().path, || {
+        let session = Session::new(module, settings, terminal.console())?;
+        let finished = session.profile_allocations(&mut |live| {
+            monitor.tick(live, &|warning| console.warn(warning));
+        })?;
+        Ok(finished.result)
+    })
+}

@@ -1,0 +1,47 @@
+//! The flags that tell memprofile about the module itself.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use crate::cache::Cache;
+use crate::instrument::{self, NamedAllocator, Preparation};
+use crate::profile::Names;
+
+/// What memprofile is told about the module itself.
+#[derive(Args)]
+pub struct ModuleOptions {
+    /// Name an allocator function, as in malloc=take or 'free=give(_, ptr)'. ROLE is malloc, calloc, realloc or free
+    #[arg(long = "allocator", value_name = "ROLE=FUNCTION")]
+    allocators: Vec<NamedAllocator>,
+    /// Count memory.grow by call stack in place of allocations, which works on any module
+    #[arg(long, conflicts_with = "allocators")]
+    memory_grow: bool,
+    /// Take names and lines from this unstripped build, DWARF file or source map
+    #[arg(long = "debug-file", value_name = "FILE")]
+    debug_files: Vec<PathBuf>,
+}
+
+impl ModuleOptions {
+    pub fn preparation(&self, cache: Option<Cache>) -> Preparation {
+        let options = instrument::Options {
+            allocators: self.allocators.clone(),
+            counts_growth: self.memory_grow,
+            ..instrument::Options::default()
+        };
+        Preparation {
+            options,
+            debug_files: self.debug_files.clone(),
+            cache,
+        }
+    }
+}
+
+/// What `--no-demangle` chooses.
+pub fn names(no_demangle: bool) -> Names {
+    if no_demangle {
+        Names::Raw
+    } else {
+        Names::Demangled
+    }
+}

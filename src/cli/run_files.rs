@@ -1,0 +1,25 @@
+//! The files that a run leaves when it has ended.
+
+use anyhow::Result;
+
+use crate::files::Destination;
+use crate::profile::Profile;
+use crate::render::{json, trace};
+
+pub struct RunFiles {
+    pub profile: Option<Destination>,
+    pub trace: Option<Destination>,
+}
+
+impl RunFiles {
+    pub fn write(&self, profile: &Profile) -> Result<()> {
+        if let Some(destination) = &self.profile {
+            profile.save(destination)?;
+        }
+        if let Some(destination) = &self.trace {
+            let text = json::write_compact(&trace::chrome(profile));
+            destination.write(|file| file.write_all(text.as_bytes()))?;
+        }
+        Ok(())
+    }
+}

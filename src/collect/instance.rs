@@ -1,0 +1,46 @@
+//! The record of one instance.
+
+use anyhow::Result;
+
+use super::headroom::{Alarm, HeadroomSettings, HeadroomWatch};
+use super::module::CollectedModule;
+use crate::record::{Detail, Recorder};
+use crate::wire::Batch;
+
+pub struct Instance {
+    /// Covers the instance's whole life.
+    pub recorder: Recorder,
+    /// One for each measurement that is under way, outermost first.
+    pub measurements: Vec<Recorder>,
+    headroom: Option<HeadroomWatch>,
+}
+
+impl Instance {
+    pub fn new(module: &CollectedModule, headroom: Option<HeadroomSettings>) -> Self {
+        let manifest = module.manifest();
+        let detail = match manifest.heap {
+            Some(_) => Detail::ForLeakScan,
+            None => Detail::Figures,
+        };
+        Self {
+            recorder: Recorder::new(manifest.sites.len(), detail),
+            measurements: Vec::new(),
+            headroom: headroom.map(|settings| HeadroomWatch::new(module, settings)),
+        }
+    }
+
+    /// `raise` is given any alarm that the events set off.
+    pub fn add_events(&mut self, batch: &Batch, mut raise: impl FnMut(Alarm)) -> Result<()> {
+        self.recorder.replay_observed(batch, &mut |recorder| {
+            if let Some(watch) = &mut self.headroom
+                && let Some(alarm) = watch.check(recorder)
+            {
+                raise(alarm);
+            }
+        })?;
+        for measurement in &mut self.measurements {
+            measurement.replay(batch)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,214 @@
+//! Has the guest's memory scanned, and puts the findings in terms of the profile.
+
+use rustc_hash::FxHashMap;
+
+use super::samples::SampleOfContext;
+use crate::diagnostic::Diagnostic;
+use crate::instrument::HeapLayout;
+use crate::module::Layout;
+use crate::profile::attribution::{Attribution, Rules};
+use crate::profile::{
+    EndingKind, Growth, InvalidFree, LeakGroup, LeakRoot, LeakStep, Leaks, Profile, Run, StackId,
+};
+use crate::record::{PlacedBlock, Retention};
+use crate::scan::{self, Findings, HeapSnapshot, LiveBlock, Progress, Root, RootFindings};
+use crate::symbols::ADAPTER;
+use crate::wire::log_memory::GuestState;
+
+const ARGUMENTS: &str = "the C library's argv";
+
+/// All that a scan needs, apart from the guest's memory and its blocks.
+pub struct Scan<'a> {
+    pub module: &'a Layout<'a>,
+    pub heap_layout: &'a HeapLayout,
+    pub retention: &'a Retention,
+    pub profile: &'a Profile,
+    pub samples: &'a SampleOfContext,
+}
+
+impl Scan<'_> {
+    pub fn run(&self, guest: GuestState, blocks: Vec<PlacedBlock>, progress: &Progress) -> Leaks {
+        let retention = self.retention;
+        let snapshot = HeapSnapshot {
+            guest,
+            blocks: blocks
+                .into_iter()
+                .map(|placed| self.live_block(placed))
+                .collect(),
+            module: self.module,
+            heap_layout: self.heap_layout,
+            initial_memory: retention.initial_memory.unwrap_or(0),
+            used_initially: retention.used_initially.clone(),
+        };
+        let runtime_roots = self.runtime_roots(&snapshot.blocks);
+        let Findings {
+            groups,
+            roots,
+            is_complete,
+        } = scan::scan(
+            &snapshot,
+            runtime_roots,
+            &self.site_of_each_sample(),
+            progress,
+        );
+
+        let groups = groups
+            .into_iter()
+            .map(|((sample, class), (amount, holders))| LeakGroup {
+                sample,
+                class: class.into(),
+                blocks: Some(amount.into()),
+                holders,
+            });
+        Leaks {
+            groups: groups.collect(),
+            roots: roots.into_iter().map(leak_root).collect(),
+            invalid_frees: self.invalid_frees(),
+            caveats: self
+                .caveats(&snapshot)
+                .iter()
+                .map(Diagnostic::to_string)
+                .collect(),
+            partial: !is_complete,
+            growth_calls: retention
+                .live_counts
+                .iter()
+                .map(|count| count.calls)
+                .collect(),
+            growth: self.growth(),
+            address_span: retention
+                .used
+                .as_ref()
+                .map_or(0, |used| used.end - used.start),
+            warmup_bytes: retention.warmup_bytes,
+            warmup_peak: retention.warmup_peak,
+        }
+    }
+
+    fn live_block(&self, PlacedBlock { address, block }: PlacedBlock) -> LiveBlock {
+        LiveBlock {
+            address,
+            size: block.size,
+            owner: self.samples.get(block.context()).0,
+            counts: !block.is_from_warmup(),
+        }
+    }
+
+    /// Roots for the blocks that a runtime keeps for good, where a scan cannot see it do so.
+    fn runtime_roots(&self, blocks: &[LiveBlock]) -> Vec<Root> {
+        let samples = self.profile.samples.iter();
+        let keepers: Vec<_> = samples.map(|sample| self.keeper_of(sample.stack)).collect();
+        let mut roots = Vec::new();
+        for name in [ARGUMENTS, ADAPTER] {
+            let pointers: Vec<_> = blocks
+                .iter()
+                .filter(|block| keepers[block.owner as usize] == Some(name))
+                .map(|block| block.address)
+                .collect();
+            if !pointers.is_empty() {
+                roots.push(Root {
+                    name: name.to_owned(),
+                    pointers,
+                });
+            }
+        }
+        roots
+    }
+
+    /// The runtime that keeps the blocks of a stack, if one does.
+    fn keeper_of(&self, stack: StackId) -> Option<&'static str> {
+        if self.profile.function_names(stack).next() == Some("__main_void") {
+            return Some(ARGUMENTS);
+        }
+        let is_adapters = self
+            .profile
+            .function_names(stack)
+            .any(|name| name == ADAPTER);
+        is_adapters.then_some(ADAPTER)
+    }
+
+    /// For each sample, a number that it shares with the other samples of its site.
+    fn site_of_each_sample(&self) -> Vec<u32> {
+        let mut numbers = FxHashMap::default();
+        let mut site_of_sample = Vec::new();
+        for (_, charge, _) in Attribution::new(self.profile, &Rules::default()).samples() {
+            let next = numbers.len() as u32;
+            site_of_sample.push(*numbers.entry(charge.site).or_insert(next));
+        }
+        site_of_sample
+    }
+
+    fn invalid_frees(&self) -> Vec<InvalidFree> {
+        let frees = self.retention.invalid_frees.iter();
+        frees
+            .map(|(free, &count)| InvalidFree {
+                sample: free.context.map(|context| self.samples.get(context).0),
+                double: free.is_double,
+                count,
+            })
+            .collect()
+    }
+
+    /// What each stack had live after each counted call, for the stacks where that changed.
+    fn growth(&self) -> Vec<Growth> {
+        let counts = &self.retention.live_counts;
+        let mut all = Vec::new();
+        for (context, sample) in self.samples.iter() {
+            let has_changed = counts
+                .iter()
+                .any(|count| count.of(context) != counts[0].of(context));
+            if has_changed {
+                let live = counts
+                    .iter()
+                    .map(|count| count.of(context).into())
+                    .collect();
+                all.push(Growth {
+                    sample: sample.0,
+                    live,
+                });
+            }
+        }
+        all
+    }
+
+    /// The reasons not to trust the classes.
+    fn caveats(&self, snapshot: &HeapSnapshot) -> Vec<Diagnostic> {
+        let ending = self
+            .profile
+            .run
+            .as_ref()
+            .map(Run::ending)
+            .unwrap_or_default();
+        let mut caveats = Vec::new();
+        if !ending.is_orderly() {
+            caveats.push(Diagnostic::ScanOfStoppedGuest);
+        }
+        if ending.kind() == EndingKind::Exited && ending.status != 0 {
+            caveats.push(Diagnostic::ScanAfterErrorExit);
+        }
+        if self.heap_layout.is_collected {
+            caveats.push(Diagnostic::ScanOfCollectedHeap);
+        }
+        if self.heap_layout.has_unseen_roots {
+            caveats.push(Diagnostic::ScanMissesRoots);
+        }
+        if snapshot.guest.memory.is_empty() && !snapshot.blocks.is_empty() {
+            caveats.push(Diagnostic::ScanWithoutMemory);
+        }
+        caveats
+    }
+}
+
+fn leak_root(root: RootFindings) -> LeakRoot {
+    let steps = root.paths.into_iter().map(|step| LeakStep {
+        parent: step.parent,
+        sample: step.owner,
+        blocks: Some(step.amount.into()),
+    });
+    LeakRoot {
+        name: root.name,
+        retained: Some(root.retained.into()),
+        reached: Some(root.reached.into()),
+        steps: steps.collect(),
+    }
+}

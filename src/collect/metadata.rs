@@ -1,0 +1,45 @@
+//! What every kind of profile says of its module and its run.
+
+use std::time::Duration;
+
+use crate::module::{Layout, Original};
+use crate::profile::{FORMAT_VERSION, Profile, Program, Run};
+use crate::symbols::rust_dependencies;
+
+/// How many hexadecimal digits of the module's hash make its build id.
+const BUILD_ID_DIGITS: usize = 32;
+
+/// Completes a profile of a run that has just ended, and that took `duration`.
+pub fn set_metadata(profile: &mut Profile, module: &Original, mut run: Run, duration: Duration) {
+    profile.end_now(duration);
+    profile.program = Program {
+        name: module.wasm().file_name(),
+        build_id: module.hash().to_hex()[..BUILD_ID_DIGITS].to_owned(),
+    };
+    run.format_version = FORMAT_VERSION;
+    run.dependencies = dependencies(profile, module.layout());
+    profile.run = Some(run);
+}
+
+/// The search is spared where every Rust frame has a file to be judged by.
+fn dependencies(profile: &Profile, layout: &Layout) -> Vec<String> {
+    let is_rust = profile.functions.iter().any(|function| {
+        ["alloc::", "core::"]
+            .iter()
+            .any(|name| function.name.contains(name))
+    });
+    let lacks_files = profile
+        .functions
+        .iter()
+        .any(|function| function.file.is_empty() && function.name.contains("::"));
+    let names: Vec<_> = profile
+        .functions
+        .iter()
+        .map(|function| function.name.as_str())
+        .collect();
+    if is_rust && lacks_files {
+        rust_dependencies(layout, &names)
+    } else {
+        Vec::new()
+    }
+}

@@ -1,0 +1,33 @@
+//! Logs of any number of instances in; a profile out, at any moment and under any host.
+//!
+//! A host feeds the [`Collector`], which keeps a recorder for each instance. A profile is made in
+//! two steps, so that the guest is held up only for the first: a [`Snapshot`] copies an instance's
+//! figures, and then turns them into a profile with names, lines and diagnostics.
+
+mod collector;
+mod findings;
+mod headroom;
+mod instance;
+mod leaks;
+mod live;
+mod machine;
+mod metadata;
+mod module;
+mod samples;
+mod site_frames;
+mod snapshot;
+
+pub use collector::{Collector, CollectorSettings, SnapshotContent};
+pub use headroom::HeadroomSettings;
+pub use live::{LiveSource, MemoryAlarm, OnTick};
+pub use metadata::set_metadata;
+pub use snapshot::Snapshot;
+
+use crate::profile::Blocks;
+use crate::record::Amount;
+
+impl From<Amount> for Blocks {
+    fn from(Amount { objects, bytes }: Amount) -> Self {
+        Self { objects, bytes }
+    }
+}

@@ -1,0 +1,212 @@
+//! Turns the recorder's tree of contexts into a profile's stacks and samples.
+
+use rustc_hash::FxHashMap;
+
+use super::site_frames::{frames_at, marker};
+use crate::instrument::Manifest;
+use crate::profile::{
+    ALLOC_OBJECTS, ALLOC_SPACE, CUT_FRAME, EMPTY_STACK, INUSE_OBJECTS, INUSE_SPACE, LocationId,
+    NO_LABELS, Names, PEAK_OBJECTS, PEAK_SPACE, PHASE_LABEL, Profile, ProfileBuilder, Sample,
+    SampleId, SampleType, TEMP_OBJECTS,
+};
+use crate::record::{ContextId, Figures, Recorded, Step};
+use crate::symbols::Symbolizer;
+use crate::wire::SiteId;
+
+/// The name and the unit of each sample type.
+const SAMPLE_TYPES: [(&str, &str); 7] = [
+    (ALLOC_OBJECTS, "count"),
+    (ALLOC_SPACE, "bytes"),
+    (INUSE_OBJECTS, "count"),
+    (INUSE_SPACE, "bytes"),
+    (PEAK_OBJECTS, "count"),
+    (PEAK_SPACE, "bytes"),
+    (TEMP_OBJECTS, "count"),
+];
+/// The position of [`ALLOC_SPACE`].
+const DEFAULT_TYPE: usize = 1;
+/// This many of the first types hold even where frees are not seen.
+const TYPES_WITHOUT_FREES: usize = 2;
+
+/// In the order of [`SAMPLE_TYPES`].
+fn values(figures: &Figures) -> [i64; SAMPLE_TYPES.len()] {
+    let Figures {
+        allocated,
+        live,
+        peak,
+        temporary,
+    } = *figures;
+    [
+        allocated.objects,
+        allocated.bytes,
+        live.objects,
+        live.bytes,
+        peak.objects,
+        peak.bytes,
+        temporary,
+    ]
+    .map(|value| value as i64)
+}
+
+/// Which sample each context became. Marks and leak scans name stacks by their samples.
+pub struct SampleOfContext(Vec<SampleId>);
+
+impl SampleOfContext {
+    /// Means nothing for a context that got no sample.
+    pub fn get(&self, context: ContextId) -> SampleId {
+        self.0[context.index()]
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (ContextId, SampleId)> {
+        ContextId::all().zip(self.0.iter().copied())
+    }
+}
+
+pub fn build(
+    recorded: &Recorded,
+    manifest: &Manifest,
+    symbolizer: &Symbolizer,
+    names: Names,
+) -> (Profile, SampleOfContext) {
+    let type_count = if manifest.sees_frees {
+        SAMPLE_TYPES.len()
+    } else {
+        TYPES_WITHOUT_FREES
+    };
+    let sample_types = SAMPLE_TYPES[..type_count]
+        .iter()
+        .map(|(name, unit)| SampleType::new(name, unit))
+        .collect();
+    let period = (SampleType::new("space", "bytes"), 1);
+    let mut stacks = StackBuilder {
+        profile: ProfileBuilder::new(sample_types, DEFAULT_TYPE, period),
+        recorded,
+        manifest,
+        symbolizer,
+        site_locations: FxHashMap::default(),
+        cut_location: None,
+    };
+
+    let no_figures = Figures::default();
+    let figures = figures_by_context(recorded, &no_figures);
+    let tree = UsedTree::new(recorded, &figures);
+    let mut samples = vec![SampleId::default(); figures.len()];
+    // Depth first, so that neighbouring samples share their stacks and compress well.
+    let empty = Sample {
+        stack: EMPTY_STACK,
+        labels: NO_LABELS,
+    };
+    let mut pending = vec![(ContextId::ROOT, empty)];
+    while let Some((context, parent)) = pending.pop() {
+        let sample = stacks.extend(parent, context);
+        if let Some(figures) = figures[context.index()] {
+            samples[context.index()] = stacks
+                .profile
+                .add_sample(sample, &values(figures)[..type_count]);
+        }
+        if let Some(sibling) = tree.next_sibling[context.index()] {
+            pending.push((sibling, parent));
+        }
+        if let Some(child) = tree.first_child[context.index()] {
+            pending.push((child, sample));
+        }
+    }
+    (stacks.profile.finish(names), SampleOfContext(samples))
+}
+
+/// The figures of each context that is to have a sample. Those that a leak scan names get one even
+/// if they allocated nothing.
+fn figures_by_context<'a>(
+    recorded: &'a Recorded,
+    no_figures: &'a Figures,
+) -> Vec<Option<&'a Figures>> {
+    let mut by_context = vec![None; recorded.contexts.len()];
+    if let Some(retention) = &recorded.retention {
+        for context in retention.contexts() {
+            by_context[context.index()] = Some(no_figures);
+        }
+    }
+    for (context, figures) in &recorded.figures {
+        by_context[context.index()] = Some(figures);
+    }
+    by_context
+}
+
+/// The contexts that lead to a sample, with links from each to its children.
+struct UsedTree {
+    first_child: Vec<Option<ContextId>>,
+    next_sibling: Vec<Option<ContextId>>,
+}
+
+impl UsedTree {
+    fn new(recorded: &Recorded, figures: &[Option<&Figures>]) -> Self {
+        let mut first_child = vec![None; figures.len()];
+        let mut next_sibling = vec![None; figures.len()];
+        // Backwards, so that a context is reached after all of its children.
+        for index in (1..figures.len()).rev() {
+            if figures[index].is_some() || first_child[index].is_some() {
+                let parent = recorded.contexts[index].parent;
+                next_sibling[index] =
+                    first_child[parent.index()].replace(ContextId::from_index(index));
+            }
+        }
+        Self {
+            first_child,
+            next_sibling,
+        }
+    }
+}
+
+/// Adds stacks to a profile, and names each call site the first time that it is met.
+struct StackBuilder<'a, 'module> {
+    profile: ProfileBuilder<'a>,
+    recorded: &'a Recorded,
+    manifest: &'a Manifest,
+    symbolizer: &'a Symbolizer<'module>,
+    site_locations: FxHashMap<SiteId, LocationId>,
+    cut_location: Option<LocationId>,
+}
+
+impl StackBuilder<'_, '_> {
+    /// The stack and the labels of a context, given those of its parent.
+    fn extend(&mut self, mut sample: Sample, context: ContextId) -> Sample {
+        if context == ContextId::ROOT {
+            return sample;
+        }
+        match self.recorded.contexts[context.index()].step() {
+            Step::Call(site) => {
+                // The log leaves out the sites that always follow this one.
+                let mut next = Some(site);
+                while let Some(site) = next {
+                    let location = self.location_of(site);
+                    sample.stack = self.profile.add_stack(sample.stack, location);
+                    next = self.manifest.sites[site.index()].implied.map(SiteId);
+                }
+            }
+            Step::Cut => {
+                let location = *self
+                    .cut_location
+                    .get_or_insert_with(|| self.profile.add_location(0, marker(CUT_FRAME)));
+                sample.stack = self.profile.add_stack(sample.stack, location);
+            }
+            Step::Phase(phase) => {
+                // An empty name ends a phase without starting another.
+                let name = self.recorded.phases.name(phase);
+                if !name.is_empty() {
+                    sample.labels = self
+                        .profile
+                        .add_labels(vec![(PHASE_LABEL.to_owned(), name.to_owned())]);
+                }
+            }
+        }
+        sample
+    }
+
+    fn location_of(&mut self, id: SiteId) -> LocationId {
+        *self.site_locations.entry(id).or_insert_with(|| {
+            let site = &self.manifest.sites[id.index()];
+            self.profile
+                .add_location(site.offset.into(), frames_at(site, self.symbolizer))
+        })
+    }
+}

@@ -1,0 +1,182 @@
+//! An instance's figures at one moment, and the profile that they make.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use super::module::CollectedModule;
+use super::samples::{self, SampleOfContext};
+use super::{findings, leaks, set_metadata};
+use crate::profile::{self, Ending, EndingKind, Names, Profile, Run};
+use crate::record::{self, PlacedBlock, Recorded};
+use crate::scan::Progress;
+use crate::symbols::Symbolizer;
+use crate::wire::log_memory::GuestState;
+
+/// No real guest allocates this much, and the profiles of many instances must still add up.
+const MOST_HOSTED_BYTES: u64 = 1 << 56;
+
+pub struct Snapshot {
+    pub(super) module: Arc<CollectedModule>,
+    pub(super) names: Names,
+    pub(super) recorded: Recorded,
+    /// Present if a leak scan can be made.
+    pub(super) blocks: Option<Vec<PlacedBlock>>,
+}
+
+impl Snapshot {
+    /// The profile of a run that took `duration`. `run` has what only the host knows, such as how
+    /// the run ended.
+    pub fn profile(&self, run: Run, duration: Duration) -> Profile {
+        self.profile_and_samples(run, duration).0
+    }
+
+    /// The profile of an instance whose host tells nothing of its run.
+    pub fn hosted_profile(&self) -> Result<Profile> {
+        ensure!(
+            self.recorded.allocated().bytes < MOST_HOSTED_BYTES,
+            "the event log is damaged: its sizes are too large to add up"
+        );
+        let last_moment = self.recorded.timeline.last();
+        let duration = Duration::from_micros(last_moment.map_or(0, |moment| moment.micros));
+        let run = Run {
+            ending: Some(Ending::of_kind(EndingKind::Hosted)),
+            ..Run::default()
+        };
+        Ok(self.profile(run, duration))
+    }
+
+    /// How many of the guest's globals a leak scan needs. Gives nothing if no scan can be made.
+    pub fn globals_to_scan(&self) -> Option<usize> {
+        self.blocks.as_ref()?;
+        Some(self.module.manifest().heap.as_ref()?.globals.len())
+    }
+
+    /// How many live blocks a leak scan would go through.
+    pub fn block_count(&self) -> usize {
+        self.blocks.as_ref().map_or(0, Vec::len)
+    }
+
+    /// As [`Self::profile`], with a leak scan if one can be made. The guest must have held still
+    /// since the snapshot was taken.
+    pub fn profile_with_leaks(
+        mut self,
+        run: Run,
+        duration: Duration,
+        guest: GuestState,
+        progress: &Progress,
+    ) -> Profile {
+        let (mut profile, samples) = self.profile_and_samples(run, duration);
+        if let Some(blocks) = self.blocks.take()
+            && let Some(retention) = &self.recorded.retention
+            && let Some(heap_layout) = &self.module.manifest().heap
+        {
+            let scan = leaks::Scan {
+                module: self.module.original().layout(),
+                heap_layout,
+                retention,
+                profile: &profile,
+                samples: &samples,
+            };
+            let found = scan.run(guest, blocks, progress);
+            profile.run_mut().leaks = Some(found);
+        }
+        profile
+    }
+
+    /// Lends the module's debug information, which all of its snapshots share.
+    pub fn with_symbolizer<T>(&self, work: impl FnOnce(&Symbolizer) -> T) -> T {
+        self.module.with_symbolizer(work)
+    }
+
+    /// A profile that says nothing of the run.
+    pub(super) fn samples_only(&self) -> Profile {
+        let (mut profile, _) = self.build_samples();
+        set_metadata(
+            &mut profile,
+            self.module.original(),
+            Run::default(),
+            Duration::ZERO,
+        );
+        profile
+    }
+
+    fn build_samples(&self) -> (Profile, SampleOfContext) {
+        self.with_symbolizer(|symbolizer| {
+            samples::build(
+                &self.recorded,
+                self.module.manifest(),
+                symbolizer,
+                self.names,
+            )
+        })
+    }
+
+    fn profile_and_samples(&self, mut run: Run, duration: Duration) -> (Profile, SampleOfContext) {
+        let (mut profile, samples) = self.build_samples();
+        let original = self.module.original();
+        let manifest = self.module.manifest();
+        // Faults in the debug information show only once it has been used.
+        run.add_diagnostics(&self.with_symbolizer(|symbolizer| symbolizer.diagnostics()));
+        run.add_diagnostics(&original.wasm().diagnostic());
+        run.add_diagnostics(&manifest.diagnostics);
+        run.add_diagnostics(&findings::diagnose(
+            &self.recorded,
+            manifest,
+            original.layout(),
+        ));
+
+        let Recorded {
+            timeline,
+            sizes,
+            phases,
+            ..
+        } = &self.recorded;
+        run.linear_memory = Some(self.recorded.linear_memory);
+        run.counts_growth = manifest.counts_growth;
+        run.timeline = timeline.iter().map(|moment| self.moment(moment)).collect();
+        run.sizes = sizes.iter().map(|&class| class.into()).collect();
+        run.marks = phases
+            .marks
+            .iter()
+            .map(|mark| self.mark(mark, &samples))
+            .collect();
+        set_metadata(&mut profile, original, run, duration);
+        (profile, samples)
+    }
+
+    /// Where frees are not seen, all blocks would seem live, so live figures are left out.
+    fn has_live_figures(&self) -> bool {
+        self.module.manifest().sees_frees
+    }
+
+    fn moment(&self, recorded: &record::Moment) -> profile::Moment {
+        let mut moment = profile::Moment {
+            micros: recorded.micros,
+            linear_memory: recorded.linear_memory,
+            ..profile::Moment::default()
+        };
+        if self.has_live_figures() {
+            moment.live = recorded.live;
+            moment.highest = recorded.highest;
+        }
+        moment
+    }
+
+    fn mark(&self, recorded: &record::Mark, samples: &SampleOfContext) -> profile::Mark {
+        let mut mark = profile::Mark {
+            name: self.recorded.phases.name(recorded.phase).to_owned(),
+            micros: recorded.micros,
+            ..profile::Mark::default()
+        };
+        if self.has_live_figures() {
+            for &(context, live) in &recorded.live {
+                mark.samples.push(samples.get(context).0);
+                mark.objects.push(live.objects);
+                mark.bytes.push(live.bytes);
+            }
+        }
+        mark
+    }
+}

@@ -1,0 +1,336 @@
+//! Everything that memprofile tells the user about a module or a run, short of an error.
+//!
+//! The code that notices something makes a [`Diagnostic`] of the facts. `wording.rs` turns that
+//! into a sentence, and [`Diagnostic::severity`] says how much it matters. No logic reads the
+//! sentences, so they can be reworded freely.
+
+mod wording;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Severity {
+    /// The figures may be wrong. It is shown as a warning, and `check` refuses the profile.
+    Incomplete,
+    /// The figures are right, but the user could draw a wrong conclusion or lose something.
+    Warning,
+    /// Background that helps in reading the figures.
+    Note,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Diagnostic {
+    // Reading the module and its debug information.
+    OtherHeapsInComponent {
+        modules: usize,
+    },
+    DebugFileUnusable {
+        url: String,
+        cause: String,
+    },
+    DwarfDamaged,
+    DwarfStale,
+    SourceMapNotFound {
+        url: String,
+    },
+    /// `path` is absent for a map that lies inside the module.
+    SourceMapUnusable {
+        path: Option<String>,
+        fault: SourceMapFault,
+    },
+    NameSectionDamaged,
+
+    // Finding the allocator.
+    /// `functions` has the role and the index of each function.
+    AllocatorInferred {
+        allocator: String,
+        functions: Vec<(String, u32)>,
+    },
+    AllocatorMayChangeSize,
+    AllocatorKnownOnlyByExports,
+    GlobalAllocatorInlined {
+        language: String,
+    },
+    FreesUnseen(UnseenFrees),
+    CountsMemoryGrowth,
+    ObjectSizesEstimated,
+
+    // Replaying the events.
+    HookBypassed {
+        calls: u64,
+        first_callee: String,
+    },
+    UnknownFrees {
+        count: u64,
+    },
+    AddressesReusedWithoutFree {
+        count: u64,
+    },
+    /// `suggests_other_allocator` tells a second heap from a one-off reservation.
+    MemoryGrewOutsideAllocator {
+        bytes: u64,
+        suggests_other_allocator: bool,
+    },
+    DoubleFrees {
+        count: u64,
+    },
+    TooManyPhases {
+        limit: usize,
+    },
+    MarksNotKept {
+        count: u64,
+    },
+    /// `marker` is the name of the frame that stands for what was cut.
+    StacksCut {
+        allocations: u64,
+        marker: String,
+    },
+
+    // Running under wasmtime.
+    ExitedDuringInitialisation,
+    EndedDuringWarmup,
+    MemoryLimitHit,
+    LowMemory(Box<LowMemory>),
+    CheckpointLost {
+        cause: String,
+    },
+    FuelSkippedAfterEarlyEnd,
+    FuelRunDidLess,
+    /// `outcome` completes a sentence whose subject is the guest, here and below.
+    FuelRunEndedDifferently {
+        outcome: String,
+    },
+    CpuAllocatorUnknown,
+    CpuSamplesAtEntries {
+        percent: usize,
+    },
+    CpuRunTooShort,
+
+    // Running in a JavaScript host.
+    ModuleLeftUntouched {
+        module: String,
+        cause: String,
+    },
+    NoModuleProfiled {
+        is_filtered: bool,
+    },
+    EventsLost {
+        cause: String,
+    },
+    ProcessUnfinished,
+    RecordingCutShort,
+    IdleInstanceLeftOut {
+        instance: String,
+    },
+    PeaksAreSummed,
+    LiveFiguresDroppedInMerge,
+
+    // Scanning for leaks.
+    ScanOfStoppedGuest,
+    ScanAfterErrorExit,
+    ScanOfCollectedHeap,
+    ScanMissesRoots,
+    ScanWithoutMemory,
+    ScanStopped,
+
+    // Viewing, comparing and checking profiles.
+    GuestEndedBadly {
+        outcome: String,
+    },
+    SitesLackLines,
+    FiguresAtMark {
+        title: String,
+        is_one_of_several_instances: bool,
+    },
+    RunOptionsUnused,
+    ComparedRunCutShort {
+        outcome: String,
+    },
+    ComparedRunFailed {
+        outcome: String,
+    },
+    OnlyOneRunCountsGrowth,
+    IterationsDiffer {
+        before: u64,
+        after: u64,
+    },
+    ArgumentsDiffer,
+    GrowthNotJudged {
+        function: String,
+    },
+    PatternMayBeHidden {
+        pattern: String,
+        by: HiddenBy,
+    },
+    PatternMatchesNoStack {
+        pattern: String,
+    },
+
+    /// One that was read back from a profile or a recording, which keep only these two things.
+    Stored {
+        severity: Severity,
+        text: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum SourceMapFault {
+    Unreadable { cause: String },
+    Damaged { cause: String },
+    NotPlain,
+    OfAnotherBuild,
+}
+
+/// Why a module's frees cannot be seen.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum UnseenFrees {
+    NoFreeFunction,
+    CountsPages,
+    /// `collector` is the subject of a sentence, such as "the engine's collector".
+    Collected {
+        collector: String,
+    },
+}
+
+/// What can keep a function that allocates from showing on a stack.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum HiddenBy {
+    TailCalls,
+    Inlining,
+}
+
+/// A guest is close to the most memory that it can have.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LowMemory {
+    pub module: String,
+    pub limit: MemoryCeiling,
+    pub used_bytes: u64,
+    /// The size that the memory was not allowed to grow to.
+    pub refused_bytes: Option<u64>,
+    /// Absent where frees are not seen.
+    pub live: Option<LiveBlockCount>,
+    /// Absent if no site has grown.
+    pub culprit: Option<GrowingSite>,
+}
+
+/// The most that a guest's memory can grow to.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MemoryCeiling {
+    pub bytes: u64,
+    pub source: CeilingSource,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum CeilingSource {
+    MaxMemoryFlag,
+    ModuleMaximum,
+    AddressSpace,
+    Machine,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LiveBlockCount {
+    pub objects: u64,
+    pub bytes: u64,
+}
+
+/// The site that has grown most of late. An empty file and a line of zero are not known.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GrowingSite {
+    pub function: String,
+    pub file: String,
+    pub line: u32,
+    pub bytes: u64,
+    pub bytes_of_all_sites: u64,
+}
+
+impl Diagnostic {
+    pub fn severity(&self) -> Severity {
+        match self {
+            Self::OtherHeapsInComponent { .. }
+            | Self::AllocatorMayChangeSize
+            | Self::AllocatorKnownOnlyByExports
+            | Self::GlobalAllocatorInlined { .. }
+            | Self::HookBypassed { .. }
+            | Self::UnknownFrees { .. }
+            | Self::AddressesReusedWithoutFree { .. }
+            | Self::MemoryGrewOutsideAllocator {
+                suggests_other_allocator: true,
+                ..
+            }
+            | Self::ExitedDuringInitialisation
+            | Self::EndedDuringWarmup
+            | Self::NoModuleProfiled { .. }
+            | Self::EventsLost { .. }
+            | Self::ProcessUnfinished
+            | Self::RecordingCutShort => Severity::Incomplete,
+
+            Self::LowMemory(_)
+            | Self::CheckpointLost { .. }
+            | Self::ScanOfStoppedGuest
+            | Self::ScanAfterErrorExit
+            | Self::ScanOfCollectedHeap
+            | Self::ScanMissesRoots
+            | Self::ScanWithoutMemory
+            | Self::ScanStopped
+            | Self::GuestEndedBadly { .. }
+            | Self::RunOptionsUnused
+            | Self::ComparedRunCutShort { .. }
+            | Self::ComparedRunFailed { .. }
+            | Self::OnlyOneRunCountsGrowth
+            | Self::IterationsDiffer { .. }
+            | Self::ArgumentsDiffer
+            | Self::GrowthNotJudged { .. }
+            | Self::PatternMayBeHidden { .. }
+            | Self::PatternMatchesNoStack { .. } => Severity::Warning,
+
+            Self::DebugFileUnusable { .. }
+            | Self::DwarfDamaged
+            | Self::DwarfStale
+            | Self::SourceMapNotFound { .. }
+            | Self::SourceMapUnusable { .. }
+            | Self::NameSectionDamaged
+            | Self::AllocatorInferred { .. }
+            | Self::FreesUnseen(_)
+            | Self::CountsMemoryGrowth
+            | Self::ObjectSizesEstimated
+            | Self::MemoryGrewOutsideAllocator {
+                suggests_other_allocator: false,
+                ..
+            }
+            | Self::DoubleFrees { .. }
+            | Self::TooManyPhases { .. }
+            | Self::MarksNotKept { .. }
+            | Self::StacksCut { .. }
+            | Self::MemoryLimitHit
+            | Self::FuelSkippedAfterEarlyEnd
+            | Self::FuelRunDidLess
+            | Self::FuelRunEndedDifferently { .. }
+            | Self::CpuAllocatorUnknown
+            | Self::CpuSamplesAtEntries { .. }
+            | Self::CpuRunTooShort
+            | Self::ModuleLeftUntouched { .. }
+            | Self::IdleInstanceLeftOut { .. }
+            | Self::PeaksAreSummed
+            | Self::LiveFiguresDroppedInMerge
+            | Self::SitesLackLines
+            | Self::FiguresAtMark { .. } => Severity::Note,
+
+            Self::Stored { severity, .. } => *severity,
+        }
+    }
+
+    /// Whether it says why source lines are missing, which makes [`Self::SitesLackLines`] needless.
+    pub fn explains_missing_lines(&self) -> bool {
+        match self {
+            Self::DebugFileUnusable { .. }
+            | Self::DwarfDamaged
+            | Self::DwarfStale
+            | Self::SourceMapNotFound { .. } => true,
+            Self::SourceMapUnusable { fault, .. } => {
+                !matches!(fault, SourceMapFault::Unreadable { .. })
+            }
+            _ => false,
+        }
+    }
+}

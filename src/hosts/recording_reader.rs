@@ -1,0 +1,180 @@
+//! Takes the recordings that JavaScript writes apart into instances and their logs.
+
+use std::fmt;
+use std::io::Read;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, bail};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{InstanceHandle, LogSink, ModuleHandle};
+use crate::instrument::{Description, Prepared};
+use crate::module::Original;
+use crate::wire::Batch;
+use crate::wire::recording::{InstanceNumber, ModuleId, Record, RecordReader, TimedEvents};
+
+/// Each takes about 130 kB.
+const MOST_INSTANCES: usize = 20_000;
+/// About a year, which is far more than any run takes. It keeps a damaged time from overflowing.
+const LATEST_MICROS: u64 = 1 << 45;
+
+/// Finds the original of a module that a recording describes.
+pub type FindOriginal = dyn Fn(&Description) -> Result<Original>;
+
+/// Reads any number of recordings, whole or piece by piece, into one sink.
+pub struct RecordingReader {
+    sink: Arc<dyn LogSink>,
+    modules: FxHashMap<ModuleId, ModuleHandle>,
+    find_original: Option<Box<FindOriginal>>,
+    /// The time that all others count from, in milliseconds since 1970. It is that of the first
+    /// events, unless it was set before.
+    start_millis: Option<f64>,
+    instance_count: usize,
+    /// The instances that may have had more events than the recordings hold.
+    unfinished: FxHashSet<InstanceHandle>,
+    records: RecordReader,
+}
+
+/// What must be kept from one piece of a recording to the next.
+#[derive(Default)]
+pub struct RecordingState {
+    instances: FxHashMap<InstanceNumber, InstanceHandle>,
+}
+
+impl RecordingState {
+    fn instance(&self, number: InstanceNumber) -> Result<InstanceHandle> {
+        let instance = self.instances.get(&number).copied();
+        instance.context("a record names an instance that was not begun")
+    }
+}
+
+/// Where the input ended.
+#[derive(PartialEq)]
+pub enum End {
+    AfterRecord,
+    InsideRecord,
+}
+
+/// Marks an error that is no sign of a damaged recording.
+#[derive(Debug)]
+pub struct Unusable(anyhow::Error);
+
+impl fmt::Display for Unusable {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{:#}", self.0)
+    }
+}
+
+impl RecordingReader {
+    pub fn new(sink: Arc<dyn LogSink>) -> Self {
+        Self {
+            sink,
+            modules: FxHashMap::default(),
+            find_original: None,
+            start_millis: None,
+            instance_count: 0,
+            unfinished: FxHashSet::default(),
+            records: RecordReader::default(),
+        }
+    }
+
+    /// Counts time from `millis` after 1970.
+    pub fn start_clock_at(&mut self, millis: f64) {
+        self.start_millis = Some(millis);
+    }
+
+    /// Accepts modules that were not added, but that a recording describes.
+    pub fn find_originals_with(&mut self, find: Box<FindOriginal>) {
+        self.find_original = Some(find);
+    }
+
+    pub fn add_module(&mut self, id: ModuleId, module: Arc<Prepared>) -> ModuleHandle {
+        let handle = self.sink.add_module(module);
+        self.modules.insert(id, handle);
+        handle
+    }
+
+    pub fn has_instances(&self) -> bool {
+        self.instance_count > 0
+    }
+
+    /// Whether an instance may have had more events than the recordings hold.
+    pub fn has_unfinished_instances(&self) -> bool {
+        !self.unfinished.is_empty()
+    }
+
+    /// Takes in a recording, or its next piece.
+    pub fn read(&mut self, input: &mut impl Read, state: &mut RecordingState) -> Result<End> {
+        let mut records = std::mem::take(&mut self.records);
+        while let Some(record) = records.next(input)? {
+            match record {
+                Record::Start => state.instances.clear(),
+                Record::Instance {
+                    number,
+                    module,
+                    description,
+                } => {
+                    let instance = self.add_instance(module, description)?;
+                    state.instances.insert(number, instance);
+                }
+                Record::Events {
+                    number,
+                    events,
+                    is_whole,
+                } => {
+                    let added = self.add_events(state.instance(number)?, &events);
+                    if !is_whole {
+                        // The last event may be cut and so fail, but those before it are in.
+                        return Ok(End::InsideRecord);
+                    }
+                    added?;
+                }
+                Record::Done { number } => {
+                    self.unfinished.remove(&state.instance(number)?);
+                }
+                Record::Cut => return Ok(End::InsideRecord),
+            }
+        }
+        self.records = records;
+        Ok(End::AfterRecord)
+    }
+
+    fn add_instance(&mut self, id: ModuleId, description: &[u8]) -> Result<InstanceHandle> {
+        if self.instance_count >= MOST_INSTANCES {
+            bail!(Unusable(anyhow!(
+                "there are more than {MOST_INSTANCES} instances; record a shorter run"
+            )));
+        }
+        let module = match self.modules.get(&id) {
+            Some(&known) => known,
+            None => self.add_described_module(id, description)?,
+        };
+        let instance = self.sink.add_instance(module);
+        self.instance_count += 1;
+        self.unfinished.insert(instance);
+        Ok(instance)
+    }
+
+    fn add_described_module(&mut self, id: ModuleId, description: &[u8]) -> Result<ModuleHandle> {
+        let description = Description::decode(id, description)?;
+        let find_original = self
+            .find_original
+            .as_ref()
+            .context("a module was rewritten by memprofile instrument; use the original")?;
+        let original = find_original(&description).map_err(|error| anyhow!(Unusable(error)))?;
+        let prepared = Prepared::from_manifest(Arc::new(original), description.manifest);
+        Ok(self.add_module(id, Arc::new(prepared)))
+    }
+
+    fn add_events(&mut self, instance: InstanceHandle, events: &TimedEvents) -> Result<()> {
+        let start_millis = *self.start_millis.get_or_insert(events.from_millis);
+        // The conversion turns a negative time, or one that is no number, into zero.
+        let micros = |millis: f64| (((millis - start_millis) * 1000.0) as u64).min(LATEST_MICROS);
+        let batch = Batch {
+            words: events.words,
+            micros: micros(events.from_millis)..micros(events.to_millis),
+        };
+        self.unfinished.insert(instance);
+        self.sink.add_events(instance, &batch)
+    }
+}

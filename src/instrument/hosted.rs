@@ -1,0 +1,104 @@
+//! Prepares a module for a host that compiles it itself: Node, a page or a Rust program.
+
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, ensure};
+use wasm_encoder::{CustomSection, Section};
+use wasmparser::{Validator, WasmFeatures};
+
+use super::{
+    Compiler, Description, Embedding, Host, Preparation, Prepared, Rewriting, SavedCode, prepare,
+};
+use crate::cache;
+use crate::module::{Original, Wasm};
+use crate::wire::log_memory::RECORDING_SECTION;
+use crate::wire::recording::ModuleId;
+
+pub struct HostedModule {
+    pub prepared: Arc<Prepared>,
+    /// How a recording names the module.
+    pub id: ModuleId,
+    /// What the host compiles in place of the original.
+    pub rewritten: Vec<u8>,
+}
+
+pub fn prepare_for_host(wasm: Wasm, host: Host, preparation: &Preparation) -> Result<HostedModule> {
+    ensure!(
+        !wasm.is_component(),
+        "this is a component; pass one of its core modules, or run it with memprofile run"
+    );
+    let original = Arc::new(Original::new(wasm, &preparation.debug_files)?);
+    let rewriting = Rewriting {
+        embedding: Embedding::Hosted(host),
+        options: &preparation.options,
+    };
+    let (prepared, mut rewritten) = prepare(
+        &original,
+        Some(rewriting),
+        &KeepAsWasm,
+        preparation.cache.as_ref(),
+    )?;
+    // The description holds paths, so it is added after the cache, which goes by content alone.
+    let description = Description::encode(&prepared, &preparation.debug_files);
+    let id = ModuleId::of_description(&description);
+    let mut data = id.0.to_vec();
+    // Only a page's recording is read without the rewriter at hand.
+    if host == Host::Page {
+        data.extend(description);
+    }
+    let section = CustomSection {
+        name: RECORDING_SECTION.into(),
+        data: data.into(),
+    };
+    section.append_to(&mut rewritten);
+    Ok(HostedModule {
+        prepared: Arc::new(prepared),
+        id,
+        rewritten,
+    })
+}
+
+/// Leaves the compiling to the host.
+struct KeepAsWasm;
+
+impl Compiler for KeepAsWasm {
+    type Code = Vec<u8>;
+
+    fn fingerprint(&self) -> u64 {
+        0
+    }
+
+    fn admit(&self, original: &Original) -> Result<()> {
+        // Whether it runs is for the host's engine to say, which may know more than wasmtime does.
+        Validator::new_with_features(WasmFeatures::all())
+            .validate_all(&original.wasm().bytes)
+            .map_err(|error| {
+                anyhow!("the module is not valid: {error}; build or download it again")
+            })?;
+        ensure!(
+            !original
+                .layout()
+                .memories
+                .iter()
+                .any(|memory| memory.shared),
+            "its memory can be shared between threads, whose allocations cannot be put in order; \
+             build it without threads"
+        );
+        Ok(())
+    }
+
+    fn compile(&self, _: &Original, core: Vec<u8>) -> Result<Vec<u8>> {
+        Ok(core)
+    }
+
+    fn save<'a>(&self, code: &'a Vec<u8>) -> Result<SavedCode<'a>> {
+        Ok(SavedCode {
+            bytes: code.into(),
+            details: Vec::new(),
+        })
+    }
+
+    fn load(&self, bytes: &cache::Part, _: &[u8]) -> Result<Vec<u8>> {
+        Ok(bytes.read()?)
+    }
+}

@@ -1,0 +1,187 @@
+//! The one way from a user's module to something that a host can run, through the cache.
+//!
+//! Hosts differ in what they run: wasmtime takes machine code, and the others take wasm. So a host
+//! brings a [`Compiler`], and its code is cached in the same entry as the rest.
+
+use std::borrow::Cow;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+use super::{Embedding, Manifest, OffsetMap, Options, instrument};
+use crate::cache::{self, Cache};
+use crate::module::Original;
+use crate::symbols::Symbolizer;
+
+/// What the user chose about how modules are prepared, under any host.
+#[derive(Clone, Debug, Default)]
+pub struct Preparation {
+    pub options: Options,
+    /// Where names and lines may be found, apart from the module itself.
+    pub debug_files: Vec<PathBuf>,
+    pub cache: Option<Cache>,
+}
+
+/// All that decides what the rewriter makes of a module.
+#[derive(Clone, Copy, Serialize)]
+pub struct Rewriting<'a> {
+    pub embedding: Embedding,
+    pub options: &'a Options,
+}
+
+/// A module, with all that is needed to make sense of what its instances log.
+pub struct Prepared {
+    pub original: Arc<Original>,
+    /// Empty for a module that was not rewritten.
+    pub manifest: Manifest,
+    offsets: Offsets,
+}
+
+enum Offsets {
+    Ready(OffsetMap),
+    /// Only a trap needs the map, and it is large.
+    InCache(cache::Part),
+}
+
+/// A host's part in preparing a module.
+pub trait Compiler {
+    /// What the host runs.
+    type Code;
+
+    /// Tells apart compilers that cannot use each other's cached code.
+    fn fingerprint(&self) -> u64;
+
+    /// Is called before the module is rewritten, and refuses one that the host cannot run.
+    fn admit(&self, original: &Original) -> Result<()>;
+
+    /// `core` takes the place of the original's core module.
+    fn compile(&self, original: &Original, core: Vec<u8>) -> Result<Self::Code>;
+
+    fn save<'a>(&self, code: &'a Self::Code) -> Result<SavedCode<'a>>;
+
+    /// Takes back what [`Self::save`] gave. `bytes` lies at the start of its file.
+    fn load(&self, bytes: &cache::Part, details: &[u8]) -> Result<Self::Code>;
+}
+
+/// A compiler's code as the cache holds it.
+pub struct SavedCode<'a> {
+    pub bytes: Cow<'a, [u8]>,
+    /// Anything else that the compiler needs in order to load it.
+    pub details: Vec<u8>,
+}
+
+/// Rewrites and compiles a module, or takes both from the cache. With no `rewriting`, the module
+/// is compiled as it is.
+pub fn prepare<C: Compiler>(
+    original: &Arc<Original>,
+    rewriting: Option<Rewriting>,
+    compiler: &C,
+    cache: Option<&Cache>,
+) -> Result<(Prepared, C::Code)> {
+    let Some(cache) = cache else {
+        return build(original, rewriting, compiler);
+    };
+    // The cache is only an aid, so a fault in it is a miss, and a failure to store is ignored.
+    let key = cache_key(original, rewriting, compiler)?;
+    if let Ok(found) = load(cache, &key, original, compiler) {
+        return Ok(found);
+    }
+    let (prepared, code) = build(original, rewriting, compiler)?;
+    _ = store(cache, &key, &prepared, &code, compiler);
+    Ok((prepared, code))
+}
+
+impl Prepared {
+    /// For a module that was rewritten at another time, and whose traps are not seen.
+    pub fn from_manifest(original: Arc<Original>, manifest: Manifest) -> Self {
+        Self {
+            original,
+            manifest,
+            offsets: Offsets::Ready(OffsetMap::default()),
+        }
+    }
+
+    /// The way back from the rewritten module's code to the original's.
+    pub fn offsets(&self) -> Result<Cow<'_, OffsetMap>> {
+        Ok(match &self.offsets {
+            Offsets::Ready(map) => Cow::Borrowed(map),
+            Offsets::InCache(part) => Cow::Owned(postcard::from_bytes(&part.read()?)?),
+        })
+    }
+}
+
+fn build<C: Compiler>(
+    original: &Arc<Original>,
+    rewriting: Option<Rewriting>,
+    compiler: &C,
+) -> Result<(Prepared, C::Code)> {
+    let layout = original.layout();
+    let Some(Rewriting { embedding, options }) = rewriting else {
+        let code = compiler.compile(original, layout.bytes.to_vec())?;
+        let prepared = Prepared::from_manifest(Arc::clone(original), Manifest::default());
+        return Ok((prepared, code));
+    };
+    compiler.admit(original)?;
+    let symbolizer = Symbolizer::new(original);
+    let is_inlined = |offset| symbolizer.is_inlined(offset);
+    let rewritten = instrument(layout, embedding, options, &is_inlined)?;
+    let code = compiler
+        .compile(original, rewritten.bytes)
+        .context("after it was rewritten")?;
+    let prepared = Prepared {
+        original: Arc::clone(original),
+        manifest: rewritten.manifest,
+        offsets: Offsets::Ready(rewritten.offsets),
+    };
+    Ok((prepared, code))
+}
+
+fn cache_key(
+    original: &Original,
+    rewriting: Option<Rewriting>,
+    compiler: &impl Compiler,
+) -> Result<cache::Key> {
+    // A debug file's names and DWARF steer the rewriter. A source map does not.
+    let debug_module = original
+        .wasm()
+        .debug_file()
+        .and_then(|file| file.module.as_deref());
+    let debug_hash = debug_module.map(|bytes| *blake3::hash(bytes).as_bytes());
+    let identity = (
+        *original.hash().as_bytes(),
+        debug_hash,
+        rewriting,
+        compiler.fingerprint(),
+    );
+    Ok(cache::Key::new(&postcard::to_stdvec(&identity)?))
+}
+
+fn load<C: Compiler>(
+    cache: &Cache,
+    key: &cache::Key,
+    original: &Arc<Original>,
+    compiler: &C,
+) -> Result<(Prepared, C::Code)> {
+    let [code, details, manifest, offsets] = cache.load(key)?;
+    let prepared = Prepared {
+        original: Arc::clone(original),
+        manifest: postcard::from_bytes(&manifest.read()?)?,
+        offsets: Offsets::InCache(offsets),
+    };
+    Ok((prepared, compiler.load(&code, &details.read()?)?))
+}
+
+fn store<C: Compiler>(
+    cache: &Cache,
+    key: &cache::Key,
+    prepared: &Prepared,
+    code: &C::Code,
+    compiler: &C,
+) -> Result<()> {
+    let saved = compiler.save(code)?;
+    let manifest = postcard::to_stdvec(&prepared.manifest)?;
+    let offsets = postcard::to_stdvec(&*prepared.offsets()?)?;
+    cache.store(key, [&saved.bytes, &saved.details, &manifest, &offsets])
+}

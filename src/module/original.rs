@@ -1,0 +1,44 @@
+//! The user's module together with its index, made once and shared by all that need it.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::{Layout, Wasm};
+
+self_cell::self_cell!(
+    struct Indexed {
+        owner: Wasm,
+        #[covariant]
+        dependent: Layout,
+    }
+);
+
+/// A module as the user built it. Profiles name places in this module, never in a rewritten one.
+pub struct Original {
+    indexed: Indexed,
+    hash: blake3::Hash,
+}
+
+impl Original {
+    /// The first of `debug_files` that belongs to the module gives it names and lines.
+    pub fn new(wasm: Wasm, debug_files: &[PathBuf]) -> Result<Self> {
+        let hash = blake3::hash(&wasm.bytes);
+        let indexed = Indexed::try_new(wasm, |wasm| wasm.layout(debug_files))?;
+        Ok(Self { indexed, hash })
+    }
+
+    pub fn wasm(&self) -> &Wasm {
+        self.indexed.borrow_owner()
+    }
+
+    /// The index of the core module that is profiled.
+    pub fn layout(&self) -> &Layout<'_> {
+        self.indexed.borrow_dependent()
+    }
+
+    /// The hash of the module in binary form.
+    pub fn hash(&self) -> blake3::Hash {
+        self.hash
+    }
+}

@@ -1,0 +1,26 @@
+//! Says which line is taking a guest to its memory limit.
+
+use crate::analysis::summary::{Summary, ViewSettings};
+use crate::collect::MemoryAlarm;
+use crate::diagnostic::{Diagnostic, GrowingSite, LowMemory};
+use crate::profile::Profile;
+
+pub fn explain(alarm: MemoryAlarm) -> Diagnostic {
+    let facts = LowMemory {
+        culprit: fastest_growing_site(&alarm.growth),
+        ..alarm.facts
+    };
+    Diagnostic::LowMemory(Box::new(facts))
+}
+
+fn fastest_growing_site(growth: &Profile) -> Option<GrowingSite> {
+    let summary = Summary::new(growth, &ViewSettings::default()).ok()?;
+    let row = summary.rows.first()?;
+    Some(GrowingSite {
+        function: row.site.function.to_owned(),
+        file: row.site.file.to_owned(),
+        line: row.site.line,
+        bytes: row.values[summary.sort] as u64,
+        bytes_of_all_sites: summary.totals[summary.sort] as u64,
+    })
+}

@@ -1,0 +1,114 @@
+//! Makes a profile out of named frames, stacks and samples.
+
+use std::borrow::Cow;
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::{
+    Function, FunctionId, LabelSetId, Labels, Line, Location, LocationId, Profile, Sample,
+    SampleId, SampleType, StackId,
+};
+use crate::symbols::{Frame, demangle};
+
+/// Fewer names than this are not worth a second thread.
+const NAMES_PER_THREAD: usize = 256;
+
+pub struct ProfileBuilder<'a> {
+    profile: Profile,
+    /// Demangling is slow, so the functions go into the profile at the end, all at once.
+    functions: FxHashMap<FunctionKey<'a>, FunctionId>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct FunctionKey<'a> {
+    symbol: Cow<'a, str>,
+    file: &'a str,
+}
+
+impl<'a> ProfileBuilder<'a> {
+    /// `period` is what one sample stands for, as pprof has it.
+    pub fn new(
+        sample_types: Vec<SampleType>,
+        default_type: usize,
+        period: (SampleType, i64),
+    ) -> Self {
+        let mut profile = Profile::new(sample_types, default_type);
+        profile.period = Some(period);
+        Self {
+            profile,
+            functions: FxHashMap::default(),
+        }
+    }
+
+    /// `frames` are those at one instruction, innermost first.
+    pub fn add_location(&mut self, address: u64, frames: Vec<Frame<'a>>) -> LocationId {
+        let lines = frames
+            .into_iter()
+            .map(|frame| self.line_of(frame))
+            .collect();
+        self.profile.locations.push(Location { address, lines });
+        self.profile.locations.len() as LocationId - 1
+    }
+
+    fn line_of(&mut self, Frame { symbol, file, line }: Frame<'a>) -> Line {
+        let next = self.functions.len() as FunctionId;
+        let function = *self
+            .functions
+            .entry(FunctionKey { symbol, file })
+            .or_insert(next);
+        Line { function, line }
+    }
+
+    pub fn add_stack(&mut self, parent: StackId, location: LocationId) -> StackId {
+        self.profile.push_stack(parent, location)
+    }
+
+    pub fn innermost_location(&self, stack: StackId) -> Option<LocationId> {
+        self.profile.locations_of(stack).next()
+    }
+
+    pub fn add_labels(&mut self, labels: Labels) -> LabelSetId {
+        self.profile.label_sets.push(labels);
+        self.profile.label_sets.len() as LabelSetId - 1
+    }
+
+    /// `values` has one for each sample type.
+    pub fn add_sample(&mut self, sample: Sample, values: &[i64]) -> SampleId {
+        self.profile.samples.push(sample);
+        self.profile.values.extend(values);
+        SampleId(self.profile.samples.len() as u32 - 1)
+    }
+
+    pub fn finish(mut self, names: Names) -> Profile {
+        let mut functions: Vec<_> = self.functions.into_iter().collect();
+        functions.sort_unstable_by_key(|(_, id)| *id);
+        self.profile.functions = functions
+            .into_par_iter()
+            .with_min_len(NAMES_PER_THREAD)
+            .map(|(key, _)| Function {
+                name: names.of(&key.symbol),
+                symbol: key.symbol.into_owned(),
+                file: key.file.to_owned(),
+            })
+            .collect();
+        self.profile
+    }
+}
+
+/// How a profile spells the names of functions.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Names {
+    Demangled,
+    /// As the module has them.
+    Raw,
+}
+
+impl Names {
+    pub fn of(self, symbol: &str) -> String {
+        match self {
+            Self::Demangled => demangle(symbol).into_owned(),
+            Self::Raw => symbol.to_owned(),
+        }
+    }
+}

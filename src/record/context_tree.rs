@@ -1,0 +1,308 @@
+//! Gives every call stack a number, its context, so that an event costs no more than a lookup.
+//!
+//! # The idea
+//!
+//! Stacks share their outer frames, so they are kept as a tree. A context is a node: its parent is
+//! the stack without the innermost frame, and its step is that frame's call site. Moving to a stack
+//! that differs in one frame is then one lookup of (parent, site).
+//!
+//! Two rules keep the tree small:
+//!
+//! 1. **Folding.** A run of calls that repeats back to back is kept once. So recursion of any depth
+//!    ends in a few contexts.
+//! 2. **Cutting.** Once a stack is too deep or the tree too large, a new stack is
+//!    [`ContextId::UNLISTED`]. The cursor then asks for its two ends alone, around a [`Step::Cut`].
+//!
+//! # Invariants
+//!
+//! - A parent has a lower number than its children, and a context never changes or goes away.
+//! - Folding keeps every site of a stack, and the order in which the sites last occur.
+//! - A [`Step::Phase`] is only ever a child of the root, so a context tells its phase.
+//!
+//! # Example
+//!
+//! The guest allocates on the stacks `a b c`, `a d` and `a b c b c`, outermost frame first:
+//!
+//! ```text
+//! 0 root ── 1 a ─┬─ 2 b ── 3 c ── 5 b     (5, c) leads back to 3
+//!                └─ 4 d
+//! ```
+//!
+//! The third stack goes through 1, 2 and 3, and adds 5 for its second `b`. Its second `c` would
+//! complete the repeat `b c b c`, so that edge points back to 3, and the stack counts as `a b c`.
+
+use anyhow::{Result, ensure};
+use rustc_hash::FxHashMap;
+
+use crate::wire::SiteId;
+use crate::wire::event::{self, RESTART_SITE};
+
+/// The size of the cache of edges. It is a power of two, and fits the second-level cache.
+const RECENT_EDGES: usize = 1 << 13;
+/// 2^64 divided by the golden ratio, which spreads neighbouring keys over the cache.
+const HASH_MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
+
+/// The number of a call stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ContextId(pub(super) u32);
+
+impl ContextId {
+    /// The empty stack.
+    pub const ROOT: Self = Self(0);
+    /// Stands for any stack that the tree has no room for.
+    pub(super) const UNLISTED: Self = Self(u32::MAX);
+
+    /// Every context in order, to pair with a table that has an entry for each.
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..).map(Self)
+    }
+
+    pub fn from_index(index: usize) -> Self {
+        Self(index as u32)
+    }
+
+    #[inline(always)]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// The position of a phase's name among those that the guest has given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PhaseId(pub(super) u32);
+
+/// What a context adds to its parent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Step {
+    Call(SiteId),
+    /// A phase is kept as a frame outside all others.
+    Phase(PhaseId),
+    /// Stands for the frames that were cut from the middle of a stack.
+    Cut,
+}
+
+/// A [`Step`] in one word, since a large tree has a million of them in two tables.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct PackedStep(u32);
+
+impl PackedStep {
+    /// Above every site, since a site must fit into the payload of a word.
+    const FIRST_PHASE: u32 = 1 << 30;
+    const CUT: u32 = u32::MAX;
+
+    fn new(step: Step) -> Self {
+        Self(match step {
+            Step::Call(site) => site.0,
+            Step::Phase(phase) => Self::FIRST_PHASE + phase.0,
+            Step::Cut => Self::CUT,
+        })
+    }
+
+    fn unpack(self) -> Step {
+        match self.0 {
+            Self::CUT => Step::Cut,
+            number @ Self::FIRST_PHASE.. => Step::Phase(PhaseId(number - Self::FIRST_PHASE)),
+            number => Step::Call(SiteId(number)),
+        }
+    }
+}
+
+/// A node of the tree. The root's parent and step mean nothing.
+#[derive(Clone, Copy)]
+pub struct Context {
+    pub parent: ContextId,
+    step: PackedStep,
+    depth: u32,
+}
+
+impl Context {
+    pub fn step(&self) -> Step {
+        self.step.unpack()
+    }
+}
+
+/// How far the tree may grow before stacks are cut.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    pub depth: u32,
+    pub edges: usize,
+    /// The sum of all contexts' depths, which is what the size of a pprof file follows.
+    pub frames: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            depth: 2048,
+            edges: 1 << 20,
+            frames: 64 << 20,
+        }
+    }
+}
+
+/// How many frames a stack that is cut keeps at each end.
+pub struct KeptFrames {
+    pub outer: usize,
+    pub inner: usize,
+}
+
+#[derive(Clone, Copy)]
+struct RecentEdge {
+    /// The parent and the frame's word. A frame's word is never zero, so zero marks a free entry.
+    key: u64,
+    child: ContextId,
+}
+
+#[derive(Clone)]
+pub struct ContextTree {
+    contexts: Vec<Context>,
+    edges: FxHashMap<(ContextId, PackedStep), ContextId>,
+    /// The edges that were followed lately, by their hash. It is faster than `edges`.
+    recent: Box<[RecentEdge; RECENT_EDGES]>,
+    site_count: usize,
+    limits: Limits,
+    /// The sum of all contexts' depths.
+    frames: usize,
+    /// Room for [`Self::fold_target`], kept to spare an allocation.
+    ancestors: Vec<ContextId>,
+}
+
+impl ContextTree {
+    pub fn new(site_count: usize, limits: Limits) -> Self {
+        let root = Context {
+            parent: ContextId::ROOT,
+            step: PackedStep::new(Step::Cut),
+            depth: 0,
+        };
+        let unused = RecentEdge {
+            key: 0,
+            child: ContextId::ROOT,
+        };
+        Self {
+            contexts: vec![root],
+            edges: FxHashMap::default(),
+            recent: Box::new([unused; RECENT_EDGES]),
+            site_count,
+            limits,
+            frames: 0,
+            ancestors: Vec::new(),
+        }
+    }
+
+    pub fn contexts(&self) -> &[Context] {
+        &self.contexts
+    }
+
+    /// [`Self::call`] for a frame as the log has it, through the cache.
+    #[inline(always)]
+    pub fn follow(&mut self, parent: ContextId, frame: u32) -> Result<ContextId> {
+        let key = u64::from(parent.0) << 32 | u64::from(frame);
+        let hash = key.wrapping_mul(HASH_MULTIPLIER);
+        let slot = (hash >> (u64::BITS - RECENT_EDGES.ilog2())) as usize;
+        if self.recent[slot].key != key {
+            let child = self.call(parent, SiteId(event::payload(frame)))?;
+            self.recent[slot] = RecentEdge { key, child };
+        }
+        Ok(self.recent[slot].child)
+    }
+
+    /// The context of a call at `site` from `parent`. It may be folded, or unlisted.
+    #[inline(never)]
+    pub fn call(&mut self, parent: ContextId, site: SiteId) -> Result<ContextId> {
+        ensure!(
+            site == RESTART_SITE || site.index() < self.site_count,
+            "the event log names an unknown call site"
+        );
+        if parent == ContextId::UNLISTED {
+            return Ok(ContextId::UNLISTED);
+        }
+        if site == RESTART_SITE {
+            return Ok(self.phase_or_root(parent));
+        }
+        let step = PackedStep::new(Step::Call(site));
+        if let Some(&child) = self.edges.get(&(parent, step)) {
+            return Ok(child);
+        }
+        if self.is_full() {
+            return Ok(ContextId::UNLISTED);
+        }
+        if let Some(folded) = self.fold_target(parent, step) {
+            self.edges.insert((parent, step), folded);
+            return Ok(folded);
+        }
+        if self.contexts[parent.index()].depth >= self.limits.depth {
+            return Ok(ContextId::UNLISTED);
+        }
+        Ok(self.add(parent, step))
+    }
+
+    /// The child of `parent`, added whatever the limits say.
+    pub fn child(&mut self, parent: ContextId, step: Step) -> ContextId {
+        let step = PackedStep::new(step);
+        match self.edges.get(&(parent, step)) {
+            Some(&child) => child,
+            None => self.add(parent, step),
+        }
+    }
+
+    /// Cut stacks take room too, so the fuller the tree is, the less of them is kept.
+    pub fn frames_to_keep(&self) -> KeptFrames {
+        let excess = self.edges.len().saturating_sub(self.limits.edges);
+        if excess < self.limits.edges / 4 {
+            KeptFrames {
+                outer: 4,
+                inner: 12,
+            }
+        } else if excess < self.limits.edges / 2 {
+            KeptFrames { outer: 1, inner: 4 }
+        } else {
+            KeptFrames { outer: 1, inner: 1 }
+        }
+    }
+
+    fn is_full(&self) -> bool {
+        self.edges.len() >= self.limits.edges || self.frames >= self.limits.frames
+    }
+
+    fn add(&mut self, parent: ContextId, step: PackedStep) -> ContextId {
+        let child = ContextId::from_index(self.contexts.len());
+        let depth = self.contexts[parent.index()].depth + 1;
+        self.contexts.push(Context {
+            parent,
+            step,
+            depth,
+        });
+        self.edges.insert((parent, step), child);
+        self.frames += depth as usize;
+        child
+    }
+
+    /// What is left of a context without any of its calls.
+    fn phase_or_root(&self, context: ContextId) -> ContextId {
+        let is_phase = |id: &ContextId| matches!(self.contexts[id.index()].step(), Step::Phase(_));
+        outwards(&self.contexts, context)
+            .find(is_phase)
+            .unwrap_or(ContextId::ROOT)
+    }
+
+    /// If taking `step` from `parent` completes a repeat, the context at the end of its first half.
+    fn fold_target(&mut self, parent: ContextId, step: PackedStep) -> Option<ContextId> {
+        self.ancestors.clear();
+        self.ancestors.extend(outwards(&self.contexts, parent));
+        // Distance 0 is the parent. The new step lies just inside it.
+        let step_at = |distance: usize| self.contexts[self.ancestors[distance].index()].step;
+        let repeats_with = |period: usize| {
+            step_at(period - 1) == step
+                && (0..period - 1).all(|distance| step_at(distance) == step_at(distance + period))
+        };
+        let longest_period = self.ancestors.len().div_ceil(2);
+        let period = (1..=longest_period).find(|&period| repeats_with(period))?;
+        Some(self.ancestors[period - 1])
+    }
+}
+
+/// A context and its ancestors, without the root.
+fn outwards(contexts: &[Context], innermost: ContextId) -> impl Iterator<Item = ContextId> {
+    std::iter::successors(Some(innermost), |id| Some(contexts[id.index()].parent))
+        .take_while(|&id| id != ContextId::ROOT)
+}

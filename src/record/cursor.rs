@@ -1,0 +1,107 @@
+//! Follows the stack of the thread that writes one log.
+//!
+//! The log gives only the frames that changed, so the cursor remembers the others, each with its
+//! context. An event then costs one lookup in the tree for each frame that is new.
+
+use anyhow::{Result, ensure};
+
+use super::context_tree::{ContextId, ContextTree, PhaseId, Step};
+use crate::wire::SiteId;
+use crate::wire::decode::StackChange;
+use crate::wire::event::{self, RESTART_SITE};
+
+#[derive(Clone, Copy)]
+struct Frame {
+    site: SiteId,
+    /// The stack from the outermost frame up to and including this one.
+    context: ContextId,
+}
+
+/// The entry below the outermost frame. Its context is the root or the phase, and it has no site.
+const BASE: Frame = Frame {
+    site: SiteId(u32::MAX),
+    context: ContextId::ROOT,
+};
+
+#[derive(Clone)]
+pub struct StackCursor {
+    /// The base, then the stack of the last event at positions 1 to `depth`, then stale entries.
+    frames: Vec<Frame>,
+    depth: usize,
+    /// How many events have had a stack that lost its middle.
+    pub cut_stacks: u64,
+}
+
+impl Default for StackCursor {
+    fn default() -> Self {
+        Self {
+            frames: vec![BASE],
+            depth: 0,
+            cut_stacks: 0,
+        }
+    }
+}
+
+impl StackCursor {
+    /// Moves to the stack of the next event, and returns its context.
+    #[inline(always)]
+    pub fn advance(&mut self, change: StackChange, tree: &mut ContextTree) -> Result<ContextId> {
+        // With more frames than its depth, a damaged event wraps around and fails the check too.
+        let unchanged = change.depth.wrapping_sub(change.frames.len());
+        ensure!(
+            unchanged <= self.depth,
+            "the event log skips part of a stack"
+        );
+        if change.depth >= self.frames.len() {
+            self.frames.resize(change.depth + 1, BASE);
+        }
+        self.depth = change.depth;
+
+        let mut context = self.frames[unchanged].context;
+        for (position, &word) in (unchanged + 1..).zip(change.frames.iter().rev()) {
+            context = tree.follow(context, word)?;
+            let site = SiteId(event::payload(word));
+            self.frames[position] = Frame { site, context };
+        }
+        if context == ContextId::UNLISTED {
+            context = self.context_of_both_ends(tree);
+        }
+        Ok(context)
+    }
+
+    /// Puts the current stack and those that follow into a phase.
+    pub fn enter_phase(&mut self, phase: PhaseId, tree: &mut ContextTree) -> Result<()> {
+        let mut context = tree.child(ContextId::ROOT, Step::Phase(phase));
+        self.frames[0].context = context;
+        for frame in &mut self.frames[1..=self.depth] {
+            context = tree.call(context, frame.site)?;
+            frame.context = context;
+        }
+        Ok(())
+    }
+
+    /// A context for a stack that the tree has no room for: its two ends around a cut.
+    #[inline(never)]
+    fn context_of_both_ends(&mut self, tree: &mut ContextTree) -> ContextId {
+        let mut stack = &self.frames[1..=self.depth];
+        if let Some(restart) = stack.iter().rposition(|frame| frame.site == RESTART_SITE) {
+            stack = &stack[restart + 1..];
+        }
+        let kept = tree.frames_to_keep();
+        let base = self.frames[0].context;
+        if stack.len() <= kept.outer + kept.inner {
+            return add_calls(base, stack, tree);
+        }
+        self.cut_stacks += 1;
+        let outer_end = add_calls(base, &stack[..kept.outer], tree);
+        let cut = tree.child(outer_end, Step::Cut);
+        add_calls(cut, &stack[stack.len() - kept.inner..], tree)
+    }
+}
+
+fn add_calls(mut context: ContextId, frames: &[Frame], tree: &mut ContextTree) -> ContextId {
+    for frame in frames {
+        context = tree.child(context, Step::Call(frame.site));
+    }
+    context
+}

@@ -1,0 +1,93 @@
+//! The blocks that are live in one memory, and what each allocation and free does to them.
+
+use super::block_table::{Block, BlockTable, PlacedBlock};
+
+/// No allocation succeeds at address zero.
+const NO_ADDRESS: u64 = 0;
+
+#[derive(Clone, Default)]
+pub struct Heap {
+    blocks: BlockTable,
+    /// The address of the latest allocation, until that is freed.
+    newest: u64,
+}
+
+pub struct Freed {
+    pub block: Block,
+    /// Whether nothing was allocated while it lived.
+    pub was_temporary: bool,
+}
+
+impl Heap {
+    /// Adds a block. Returns the one that was at this address, if its free was missed.
+    #[inline(always)]
+    pub fn allocate(&mut self, address: u64, block: Block) -> Option<Block> {
+        self.newest = address;
+        self.blocks.insert(address, block)
+    }
+
+    /// Gives nothing if no block is live at the address.
+    #[inline(always)]
+    pub fn free(&mut self, address: u64) -> Option<Freed> {
+        let block = self.blocks.remove(address)?;
+        let was_temporary = self.newest == address;
+        // Written as a choice of values, since a branch here would often be mispredicted.
+        self.newest = if was_temporary {
+            NO_ADDRESS
+        } else {
+            self.newest
+        };
+        Some(Freed {
+            block,
+            was_temporary,
+        })
+    }
+
+    pub fn is_live(&self, address: u64) -> bool {
+        self.blocks.get(address).is_some()
+    }
+
+    /// Whether a block is remembered to have been freed at the address.
+    pub fn was_freed(&self, address: u64) -> bool {
+        self.blocks.was_freed(address)
+    }
+
+    pub fn has_block(&self, address: u64, size: u64) -> bool {
+        self.blocks
+            .get(address)
+            .is_some_and(|block| block.size == size)
+    }
+
+    /// The blocks that start in the `size` bytes at `address`, by address.
+    pub fn blocks_in(&self, address: u64, size: u64) -> Vec<PlacedBlock> {
+        self.blocks.within(address..address + size)
+    }
+
+    /// Every live block, by address.
+    pub fn blocks(&self) -> Vec<PlacedBlock> {
+        self.blocks.within(0..u64::MAX)
+    }
+
+    /// The address of the block of `size` bytes that is being resized.
+    ///
+    /// An optimiser passes garbage for an address that the allocator has no use for. The block is
+    /// then the newest, or the only one of its size.
+    pub fn find_resized(&self, logged_address: u64, size: u64) -> u64 {
+        for address in [logged_address, self.newest] {
+            if self.has_block(address, size) {
+                return address;
+            }
+        }
+        let mut of_that_size = self.blocks();
+        of_that_size.retain(|placed| placed.block.size == size);
+        match of_that_size[..] {
+            [only] => only.address,
+            _ => logged_address,
+        }
+    }
+
+    /// The blocks of warm-up stay known, so that freeing one later is no surprise.
+    pub fn end_warmup(&mut self) {
+        self.blocks.mark_all_as_warmup();
+    }
+}

@@ -1,0 +1,248 @@
+//! Takes each event of a log to the cursor, the heap and the aggregators.
+
+use anyhow::Result;
+
+use super::aggregators::{Aggregators, Anomalies, InvalidFree, LinearMemory};
+use super::block_table::{Block, PlacedBlock};
+use super::clock::LogClock;
+use super::context_tree::{ContextId, ContextTree, Limits};
+use super::cursor::StackCursor;
+use super::heap::{Freed, Heap};
+use super::{Amount, Recorded};
+use crate::wire::Batch;
+use crate::wire::decode::{EventHandler, Notice, StackChange, decode};
+
+/// How much a recorder keeps.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Detail {
+    Figures,
+    /// Also what a leak scan needs, which costs a little on each event.
+    ForLeakScan,
+}
+
+#[derive(Clone)]
+pub struct Recorder {
+    log: LogState,
+    contexts: ContextTree,
+    heap: Heap,
+    aggregators: Aggregators,
+}
+
+/// All that belongs to one log, and not to the heap that it allocates from.
+#[derive(Clone, Default)]
+struct LogState {
+    cursor: StackCursor,
+    clock: LogClock,
+    /// The address of the block that the last [`Notice::Resize`] named.
+    resized_address: u64,
+    /// The stack of the free that comes next, where the guest logs those.
+    freeing_context: Option<ContextId>,
+}
+
+impl Recorder {
+    /// Prepares for a module with `site_count` call sites.
+    pub fn new(site_count: usize, detail: Detail) -> Self {
+        Self::with_limits(site_count, detail, Limits::default())
+    }
+
+    pub(super) fn with_limits(site_count: usize, detail: Detail, limits: Limits) -> Self {
+        let mut aggregators = Aggregators::default();
+        if detail == Detail::ForLeakScan {
+            aggregators.retention = Some(Box::default());
+        }
+        Self {
+            log: LogState::default(),
+            contexts: ContextTree::new(site_count, limits),
+            heap: Heap::default(),
+            aggregators,
+        }
+    }
+
+    pub fn replay(&mut self, batch: &Batch) -> Result<()> {
+        self.replay_observed(batch, &mut |_| {})
+    }
+
+    /// Replays a batch, and calls `observe` after it.
+    ///
+    /// Growth of memory is logged before the allocation that needed it. After growth, `observe` is
+    /// held back until that allocation is in the figures, and is then called at once.
+    pub fn replay_observed(&mut self, batch: &Batch, observe: &mut dyn FnMut(&Self)) -> Result<()> {
+        self.log.clock.start_batch(batch);
+        self.aggregators.linear_memory.start_batch();
+        let mut words = batch.words;
+        loop {
+            let is_awaiting = self.linear_memory().awaits_allocation();
+            let live_before = self.live_bytes();
+            let stride = if is_awaiting {
+                1
+            } else {
+                self.log.clock.words_per_sample()
+            };
+            words = decode(words, words.len().saturating_sub(stride), self)?;
+            self.aggregators
+                .sample_timeline(self.log.clock.micros_before(words.len()));
+            if is_awaiting && self.live_bytes() > live_before {
+                self.aggregators.linear_memory.stop_awaiting();
+                observe(self);
+            }
+            if words.is_empty() {
+                break;
+            }
+        }
+        if !self.linear_memory().awaits_allocation() {
+            observe(self);
+        }
+        Ok(())
+    }
+
+    /// A recorder that goes on from here with its figures at zero.
+    pub fn fork(&self) -> Self {
+        let mut fork = self.clone();
+        fork.aggregators.anomalies = Anomalies::default();
+        fork.end_warmup();
+        fork.aggregators
+            .sample_timeline(fork.log.clock.micros_before(0));
+        fork
+    }
+
+    pub fn allocated(&self) -> Amount {
+        self.aggregators.stacks.allocated()
+    }
+
+    pub fn live_bytes(&self) -> u64 {
+        self.aggregators.peak.live_bytes()
+    }
+
+    pub fn live_by_context(&self) -> Vec<Amount> {
+        self.aggregators.stacks.live_by_context()
+    }
+
+    pub fn linear_memory(&self) -> &LinearMemory {
+        &self.aggregators.linear_memory
+    }
+
+    /// Every live block, by address.
+    pub fn live_blocks(&self) -> Vec<PlacedBlock> {
+        self.heap.blocks()
+    }
+
+    pub fn recorded(&self) -> Recorded {
+        let aggregators = &self.aggregators;
+        Recorded {
+            contexts: self.contexts.contexts().to_vec(),
+            figures: aggregators.stacks.figures(aggregators.peak.id()),
+            linear_memory: aggregators.linear_memory.bytes(),
+            anomalies: aggregators.anomalies.clone(),
+            retention: aggregators.retention.as_deref().cloned(),
+            cut_stacks: self.log.cursor.cut_stacks,
+            timeline: aggregators.timeline.moments().to_vec(),
+            sizes: aggregators.sizes.classes(),
+            phases: aggregators.phases.clone(),
+        }
+    }
+
+    #[inline(always)]
+    fn context_of(&mut self, stack: StackChange) -> Result<ContextId> {
+        self.log.cursor.advance(stack, &mut self.contexts)
+    }
+
+    #[cold]
+    fn note_unseen_free(&mut self, block: Block) {
+        self.aggregators.anomalies.unseen_frees += 1;
+        self.aggregators.free(Freed {
+            block,
+            was_temporary: false,
+        });
+    }
+
+    #[cold]
+    fn note_invalid_free(&mut self, address: u64) {
+        self.aggregators.invalid_free(InvalidFree {
+            context: self.log.freeing_context,
+            is_double: self.heap.was_freed(address),
+        });
+    }
+
+    fn free_range(&mut self, address: u64, size: u64) {
+        if self.heap.has_block(address, size) {
+            self.free(address);
+            return;
+        }
+        for placed in self.heap.blocks_in(address, size) {
+            self.free(placed.address);
+        }
+    }
+
+    fn end_warmup(&mut self) {
+        self.heap.end_warmup();
+        self.aggregators.end_warmup();
+        self.log.cursor.cut_stacks = 0;
+    }
+}
+
+impl EventHandler for Recorder {
+    #[inline(always)]
+    fn allocate(&mut self, stack: StackChange, address: u64, size: u64) -> Result<()> {
+        let context = self.context_of(stack)?;
+        if let Some(overwritten) = self.heap.allocate(address, Block::new(context, size)) {
+            self.note_unseen_free(overwritten);
+        }
+        self.aggregators.allocate(context, size);
+        if let Some(retention) = &mut self.aggregators.retention {
+            retention.note_block(address, size);
+        }
+        Ok(())
+    }
+
+    fn allocate_resized(&mut self, stack: StackChange, size: u64) -> Result<()> {
+        self.allocate(stack, self.log.resized_address, size)
+    }
+
+    #[inline(always)]
+    fn count(&mut self, stack: StackChange, size: u64) -> Result<()> {
+        let context = self.context_of(stack)?;
+        self.aggregators.allocate(context, size);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn free(&mut self, address: u64) {
+        match self.heap.free(address) {
+            Some(freed) => self.aggregators.free(freed),
+            None => self.note_invalid_free(address),
+        }
+    }
+
+    fn free_stack(&mut self, stack: StackChange) -> Result<()> {
+        self.log.freeing_context = Some(self.context_of(stack)?);
+        Ok(())
+    }
+
+    #[cold]
+    fn mark(&mut self, name: &str, words_left: usize) -> Result<()> {
+        let micros = self.log.clock.micros_before(words_left);
+        let phase = self.aggregators.mark(name, micros);
+        self.log.cursor.enter_phase(phase, &mut self.contexts)
+    }
+
+    fn notice(&mut self, notice: Notice) {
+        match notice {
+            Notice::FreeRange { address, size } => self.free_range(address, size),
+            Notice::FreeIfLive { address } => {
+                if self.heap.is_live(address) {
+                    self.free(address);
+                }
+            }
+            Notice::Resize { address, size } => {
+                self.log.resized_address = self.heap.find_resized(address, size);
+                self.free(self.log.resized_address);
+            }
+            Notice::MemorySize { bytes } => self.aggregators.memory_size(bytes),
+            Notice::MemoryGrewOutside { bytes } => self.aggregators.memory_grew_outside(bytes),
+            Notice::MemoryRefused { bytes } => self.aggregators.linear_memory.refuse(bytes),
+            Notice::Bypass { function } => self.aggregators.anomalies.note_bypass(function),
+            Notice::CallsMade { calls } => self.aggregators.calls_made(calls),
+            Notice::WarmupEnded => self.end_warmup(),
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! A profile of what the guest allocates, while it runs and when it has ended.
+
+use std::cell::Cell;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use bytesize::ByteSize;
+
+use super::outcome::CodeThatRan;
+use super::{Finished, Session};
+use crate::collect::{
+    Collector, CollectorSettings, HeadroomSettings, LiveSource, MemoryAlarm, OnTick, Snapshot,
+    SnapshotContent,
+};
+use crate::diagnostic::Diagnostic;
+use crate::hosts::wasmtime::{Compiled, Events, Halted, Mode, Outcome, Probe};
+use crate::hosts::{Console, InstanceHandle, LogSink};
+use crate::profile::{Ending, Profile, Run};
+use crate::scan::Progress;
+use crate::wire::{Batch, event};
+
+impl Session<'_> {
+    pub fn profile_allocations(&self, on_tick: OnTick) -> Result<Finished<Profile>> {
+        let options = &self.settings.preparation.options;
+        let must_hold_still = options.watches_leaks || options.watches_leaks_if_able;
+        let compiled = self.compile(if must_hold_still {
+            Mode::Haltable
+        } else {
+            Mode::Profiled
+        })?;
+
+        let live = self.start_collecting(&compiled)?;
+        let outcome = self.run(&compiled, Probe::Events(live.events.clone()), &mut || {
+            on_tick(&live);
+            self.console.progress(&|| live.describe_progress());
+        })?;
+        live.events.feed.finish()?;
+        live.has_ended.set(true);
+        on_tick(&live);
+
+        self.console.step("Naming the call sites");
+        let profile = self.final_profile(&live, &compiled, &outcome)?;
+        self.finish(profile, outcome)
+    }
+
+    fn start_collecting(&self, compiled: &Compiled) -> Result<RunningGuest<'_>> {
+        let collector = Collector::new(CollectorSettings {
+            names: self.settings.names,
+            headroom: Some(HeadroomSettings {
+                max_memory: self.settings.guest.max_memory,
+            }),
+        });
+        let module = collector.add_module(Arc::clone(&compiled.prepared));
+        let instance = collector.add_instance(module);
+        let mut events = Events::new(compiled, collector.clone(), instance)?;
+        if self.settings.preparation.options.watches_leaks_if_able {
+            events.allow_pausing(compiled);
+        }
+        Ok(RunningGuest {
+            collector,
+            instance,
+            events,
+            console: &*self.console,
+            started: Instant::now(),
+            has_ended: Cell::new(false),
+        })
+    }
+
+    fn final_profile(
+        &self,
+        live: &RunningGuest,
+        compiled: &Compiled,
+        outcome: &Outcome,
+    ) -> Result<Profile> {
+        let ended_in_warmup = outcome.calls_returned < self.settings.guest.warmup;
+        if ended_in_warmup {
+            let notice = event::notice(event::WARMUP_ENDED, 0);
+            live.collector
+                .add_events(live.instance, &Batch::untimed(&notice))?;
+        }
+        let content = match outcome.halted {
+            Some(_) => SnapshotContent::WithBlocks,
+            None => SnapshotContent::Figures,
+        };
+        let snapshot = live.collector.snapshot(live.instance, content)?;
+        // The recorder's tables can be as large as the scan's, so they go first.
+        live.collector.remove_instance(live.instance);
+
+        let code = CodeThatRan::Rewritten(&compiled.prepared);
+        let mut run =
+            snapshot.with_symbolizer(|symbolizer| self.describe(outcome, code, symbolizer))?;
+        if ended_in_warmup {
+            run.add_diagnostic(&Diagnostic::EndedDuringWarmup);
+        }
+        let Some(halted) = &outcome.halted else {
+            return Ok(snapshot.profile(run, outcome.duration));
+        };
+        if snapshot.globals_to_scan().is_some() {
+            self.console.scan_starts();
+        }
+        Ok(live.profile_of_halted(snapshot, run, outcome.duration, halted))
+    }
+}
+
+struct RunningGuest<'a> {
+    collector: Arc<Collector>,
+    instance: InstanceHandle,
+    events: Events,
+    console: &'a dyn Console,
+    started: Instant,
+    has_ended: Cell<bool>,
+}
+
+impl RunningGuest<'_> {
+    /// Asks the collector, once it has taken in all that the guest has logged.
+    fn ask<T: Send + 'static>(
+        &self,
+        question: impl FnOnce(&Collector, InstanceHandle) -> Result<T> + Send + 'static,
+    ) -> Option<T> {
+        let collector = Arc::clone(&self.collector);
+        let instance = self.instance;
+        self.events
+            .feed
+            .inspect(move || question(&collector, instance))?
+            .ok()
+    }
+
+    fn snapshot(&self, content: SnapshotContent) -> Option<Snapshot> {
+        self.ask(move |collector, instance| collector.snapshot(instance, content))
+    }
+
+    fn describe_progress(&self) -> String {
+        let allocated = self.ask(Collector::allocated).unwrap_or_default();
+        format!(
+            "Running: {} allocations, {}",
+            allocated.objects,
+            ByteSize(allocated.bytes)
+        )
+    }
+
+    fn checkpoint(&self) -> Run {
+        Run {
+            ending: Some(Ending::checkpoint(self.elapsed())),
+            ..Run::default()
+        }
+    }
+
+    /// The profile has a leak scan if the module was rewritten for one.
+    fn profile_of_halted(
+        &self,
+        snapshot: Snapshot,
+        run: Run,
+        duration: Duration,
+        halted: &Halted,
+    ) -> Profile {
+        let Some(globals) = snapshot.globals_to_scan() else {
+            return snapshot.profile(run, duration);
+        };
+        self.console.step("Scanning for leaks");
+        let block_count = snapshot.block_count();
+        let goes_on = |step: &str, blocks_done: usize| {
+            let percent = (100 * blocks_done / (block_count + 1)).min(100);
+            self.console.progress(&|| format!("{step}: {percent}%"));
+            self.console.stop_request().is_none()
+        };
+        self.events.feed.examine(halted, globals, |guest| {
+            snapshot.profile_with_leaks(run, duration, guest, &Progress(&goes_on))
+        })
+    }
+}
+
+impl LiveSource for RunningGuest<'_> {
+    fn is_running(&self) -> bool {
+        !self.has_ended.get()
+    }
+
+    fn elapsed(&self) -> Duration {
+        self.started.elapsed()
+    }
+
+    fn profile(&self) -> Option<Profile> {
+        let snapshot = self.snapshot(SnapshotContent::Figures)?;
+        Some(snapshot.profile(self.checkpoint(), self.elapsed()))
+    }
+
+    fn take_alarms(&self) -> Vec<MemoryAlarm> {
+        self.collector.take_alarms()
+    }
+
+    fn pause(&self) -> Option<Profile> {
+        self.events.gate.as_ref()?.close(|halted| {
+            let snapshot = self.snapshot(SnapshotContent::WithBlocks)?;
+            Some(self.profile_of_halted(snapshot, self.checkpoint(), self.elapsed(), halted))
+        })?
+    }
+
+    fn resume(&self) {
+        if let Some(gate) = &self.events.gate {
+            gate.open();
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Runs a module under our own wasmtime: as it is, for its allocations, or for its CPU time.
+
+mod allocations;
+mod cpu;
+mod fuel;
+mod outcome;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::hosts::Console;
+use crate::hosts::wasmtime::{self as host, Compiled, GuestSettings, Mode, Outcome, Probe};
+use crate::instrument::Preparation;
+use crate::module::Original;
+use crate::profile::{Names, Profile, Run};
+use crate::symbols::Symbolizer;
+use outcome::CodeThatRan;
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub guest: GuestSettings,
+    pub preparation: Preparation,
+    pub names: Names,
+    counts_fuel: bool,
+}
+
+impl Settings {
+    pub fn new(guest: GuestSettings, preparation: Preparation, names: Names) -> Self {
+        Self {
+            guest,
+            preparation,
+            names,
+            counts_fuel: false,
+        }
+    }
+
+    /// Has instructions counted, in a second run that reads the same input.
+    pub fn count_fuel(&mut self) {
+        self.counts_fuel = true;
+        self.guest.stdin.get_or_insert_default();
+    }
+
+    /// Has the memory scanned for leaks when the run ends.
+    pub fn scan_for_leaks(&mut self) {
+        self.preparation.options.watches_leaks = true;
+    }
+
+    /// Lets the guest be paused. Its memory is then scanned, and at the end too, if its allocator
+    /// allows that.
+    pub fn allow_pausing(&mut self) {
+        self.preparation.options.watches_leaks_if_able = true;
+    }
+}
+
+/// What a run gave.
+pub struct Finished<T> {
+    pub result: T,
+    /// What the entry point last returned, for people.
+    pub returned: Vec<String>,
+}
+
+pub struct Session<'a> {
+    module: Arc<Original>,
+    settings: &'a Settings,
+    console: Arc<dyn Console>,
+}
+
+impl<'a> Session<'a> {
+    /// Refuses what can be refused without compiling anything.
+    pub fn new(
+        module: &Arc<Original>,
+        settings: &'a Settings,
+        console: Arc<dyn Console>,
+    ) -> Result<Self> {
+        host::check_imports(module.layout())?;
+        if !module.wasm().is_component() {
+            host::check_entry(&settings.guest, module.layout())?;
+        }
+        Ok(Self {
+            module: Arc::clone(module),
+            settings,
+            console,
+        })
+    }
+
+    /// Runs the module as it is.
+    pub fn run_plain(&self) -> Result<Finished<Run>> {
+        let compiled = self.compile(Mode::Plain)?;
+        let outcome = self.run(&compiled, Probe::None, &mut || self.show_running())?;
+        let symbolizer = Symbolizer::new(&self.module);
+        let run = self.describe(&outcome, CodeThatRan::Original, &symbolizer)?;
+        Ok(Finished {
+            result: run,
+            returned: outcome.returned,
+        })
+    }
+
+    fn compile(&self, mode: Mode) -> Result<Compiled> {
+        host::compile(
+            &self.module,
+            mode,
+            &self.settings.preparation,
+            &*self.console,
+        )
+    }
+
+    fn run(&self, compiled: &Compiled, probe: Probe, on_tick: &mut dyn FnMut()) -> Result<Outcome> {
+        host::run(
+            &compiled.code,
+            &self.settings.guest,
+            &self.console,
+            probe,
+            on_tick,
+        )
+    }
+
+    fn show_running(&self) {
+        self.console.progress(&|| "Running".to_owned());
+    }
+
+    /// Lets go of the guest's memory, and then adds what takes a second run.
+    fn finish(&self, mut profile: Profile, outcome: Outcome) -> Result<Finished<Profile>> {
+        drop(outcome.halted);
+        if self.settings.counts_fuel {
+            self.count_fuel(&mut profile)?;
+        }
+        Ok(Finished {
+            result: profile,
+            returned: outcome.returned,
+        })
+    }
+}

@@ -1,0 +1,171 @@
+//! Reads the words of an event log, and tells a handler of each event.
+//!
+//! This loop runs once for every allocation and free, so it calls the handler directly and builds
+//! nothing in between.
+
+use anyhow::{Context, Result, bail};
+
+use super::event::{self, payload, tag};
+
+/// A stack, given by how it differs from the one that was logged before.
+#[derive(Clone, Copy)]
+pub struct StackChange<'a> {
+    pub depth: usize,
+    /// The [`event::FRAME`] words of the innermost frames, innermost first. The rest are as before.
+    pub frames: &'a [u32],
+}
+
+/// The rare events that need no stack. The constants in [`event`] say what each means.
+#[derive(Clone, Copy)]
+pub enum Notice {
+    MemorySize { bytes: u64 },
+    MemoryGrewOutside { bytes: u64 },
+    MemoryRefused { bytes: u64 },
+    WarmupEnded,
+    CallsMade { calls: u64 },
+    Bypass { function: u32 },
+    FreeRange { address: u64, size: u64 },
+    FreeIfLive { address: u64 },
+    Resize { address: u64, size: u64 },
+}
+
+pub trait EventHandler {
+    fn allocate(&mut self, stack: StackChange, address: u64, size: u64) -> Result<()>;
+
+    /// An allocation at the address of the block that the last [`Notice::Resize`] named.
+    fn allocate_resized(&mut self, stack: StackChange, size: u64) -> Result<()>;
+
+    /// An allocation with no address, whose free will not be seen.
+    fn count(&mut self, stack: StackChange, size: u64) -> Result<()>;
+
+    fn free(&mut self, address: u64);
+
+    /// The stack of the free that comes next.
+    fn free_stack(&mut self, stack: StackChange) -> Result<()>;
+
+    /// The start of a phase. `words_left` is how much of the log follows it.
+    fn mark(&mut self, name: &str, words_left: usize) -> Result<()>;
+
+    fn notice(&mut self, notice: Notice);
+}
+
+/// Hands over events until at most `words_to_leave` words are left, and returns those.
+pub fn decode<'a>(
+    mut words: &'a [u32],
+    words_to_leave: usize,
+    handler: &mut impl EventHandler,
+) -> Result<&'a [u32]> {
+    while words.len() > words_to_leave {
+        // The two commonest shapes are tried first: a free, and an allocation with one new frame.
+        let first = words[0];
+        if let &[_, address, ref rest @ ..] = words
+            && tag(first) == event::FREE
+        {
+            handler.free(address.into());
+            words = rest;
+        } else if let &[_, header, address, size, ref rest @ ..] = words
+            && (tag(first), tag(header)) == (event::FRAME, event::ALLOCATE)
+        {
+            let stack = StackChange {
+                depth: payload(header) as usize,
+                frames: &[first],
+            };
+            handler.allocate(stack, address.into(), size.into())?;
+            words = rest;
+        } else {
+            words = decode_any(words, handler)?;
+        }
+    }
+    Ok(words)
+}
+
+/// Hands over one event of any shape, and returns the words after it.
+#[inline(always)]
+fn decode_any<'a>(words: &'a [u32], handler: &mut impl EventHandler) -> Result<&'a [u32]> {
+    let frame_count = words
+        .iter()
+        .take_while(|&&word| tag(word) == event::FRAME)
+        .count();
+    let (frames, &[header, ref operands @ ..]) = words.split_at(frame_count) else {
+        bail!("the event log ends inside an event");
+    };
+    let stack = StackChange {
+        depth: payload(header) as usize,
+        frames,
+    };
+    match (tag(header), operands) {
+        (event::ALLOCATE, &[address, size, ref rest @ ..]) => {
+            handler.allocate(stack, address.into(), size.into())?;
+            Ok(rest)
+        }
+        (event::ALLOCATE_WIDE, &[0, 0, size_low, size_high, ref rest @ ..]) => {
+            handler.allocate_resized(stack, wide(size_low, size_high))?;
+            Ok(rest)
+        }
+        (event::ALLOCATE_WIDE, &[low, high, size_low, size_high, ref rest @ ..]) => {
+            handler.allocate(stack, wide(low, high), wide(size_low, size_high))?;
+            Ok(rest)
+        }
+        (event::COUNT, &[low, high, ref rest @ ..]) => {
+            handler.count(stack, wide(low, high))?;
+            Ok(rest)
+        }
+        (event::FREE_WIDE, &[low, high, ref rest @ ..]) => {
+            handler.free(wide(low, high));
+            Ok(rest)
+        }
+        (event::NOTICE, &[depth, _, ref rest @ ..]) if payload(header) == event::FREE_STACK => {
+            handler.free_stack(StackChange {
+                depth: depth as usize,
+                frames,
+            })?;
+            Ok(rest)
+        }
+        (event::NOTICE, &[length, _, ref rest @ ..]) if payload(header) == event::MARK => {
+            let (name, rest) = split_name(length, rest)?;
+            handler.mark(&name, rest.len())?;
+            Ok(rest)
+        }
+        (event::NOTICE, &[low, high, ref rest @ ..]) => {
+            handler.notice(Notice::new(payload(header), low, high)?);
+            Ok(rest)
+        }
+        _ => bail!("the event log is damaged"),
+    }
+}
+
+fn wide(low: u32, high: u32) -> u64 {
+    u64::from(high) << 32 | u64::from(low)
+}
+
+/// Splits a mark's name of `length` bytes from the words that follow it.
+#[cold]
+fn split_name(length: u32, words: &[u32]) -> Result<(String, &[u32])> {
+    let (name, rest) = words
+        .split_at_checked(length.div_ceil(4) as usize)
+        .filter(|_| length <= event::LONGEST_MARK)
+        .context("the event log ends inside a mark")?;
+    let padded: Vec<u8> = name.iter().flat_map(|word| word.to_le_bytes()).collect();
+    let name = String::from_utf8_lossy(&padded[..length as usize]);
+    Ok((name.into_owned(), rest))
+}
+
+impl Notice {
+    fn new(kind: u32, low: u32, high: u32) -> Result<Self> {
+        let value = wide(low, high);
+        let address = low.into();
+        let size = high.into();
+        Ok(match kind {
+            event::MEMORY_SIZE => Self::MemorySize { bytes: value },
+            event::MEMORY_GREW_OUTSIDE => Self::MemoryGrewOutside { bytes: value },
+            event::MEMORY_REFUSED => Self::MemoryRefused { bytes: value },
+            event::WARMUP_ENDED => Self::WarmupEnded,
+            event::CALLS_MADE => Self::CallsMade { calls: value },
+            event::BYPASS => Self::Bypass { function: low },
+            event::FREE_RANGE => Self::FreeRange { address, size },
+            event::FREE_IF_LIVE => Self::FreeIfLive { address: value },
+            event::RESIZE => Self::Resize { address, size },
+            _ => bail!("the event log holds an unknown notice"),
+        })
+    }
+}

@@ -1,0 +1,87 @@
+//! The event log: what a rewritten module writes and the recorder reads.
+//!
+//! The log is a run of little-endian 32-bit words. The low three bits of a record's first word are
+//! its tag, and the rest are its payload. A 64-bit value is two words, low first.
+//!
+//! An allocation carries only the part of its stack that differs from the last one logged. If
+//! `main` calls `parse` at site 7, which allocates at site 9 and then at site 12, the log holds:
+//!
+//! ```text
+//! FRAME 9   FRAME 7   ALLOCATE depth 2   address   size
+//! FRAME 12            ALLOCATE depth 2   address   size
+//! ```
+
+use super::SiteId;
+
+pub const TAG_BITS: u32 = 3;
+pub const TAG_MASK: u32 = (1 << TAG_BITS) - 1;
+
+// Tags.
+
+/// Payload: a call site. An allocation is preceded by the frames that changed since the one before
+/// it, innermost first.
+pub const FRAME: u32 = 1;
+/// Payload: the stack's depth. The address and the size follow.
+pub const ALLOCATE: u32 = 2;
+/// The address follows.
+pub const FREE: u32 = 3;
+/// As [`ALLOCATE`], with 64-bit values.
+pub const ALLOCATE_WIDE: u32 = 4;
+/// As [`FREE`], with a 64-bit address.
+pub const FREE_WIDE: u32 = 5;
+/// Payload: the kind of notice. A 64-bit value follows.
+pub const NOTICE: u32 = 6;
+/// As [`ALLOCATE`], with a 64-bit size and no address, for a block whose free will not be seen.
+pub const COUNT: u32 = 7;
+
+// Kinds of notice.
+
+/// The value is the size of the guest's linear memories, in bytes.
+pub const MEMORY_SIZE: u32 = 0;
+/// All that was allocated so far is left out of the figures.
+pub const WARMUP_ENDED: u32 = 1;
+/// As [`MEMORY_SIZE`], after growth that no allocator function asked for.
+pub const MEMORY_GREW_OUTSIDE: u32 = 2;
+/// The value is the index of an allocator's inner function that was called from outside it.
+pub const BYPASS: u32 = 3;
+/// The value is an address, with a size in its upper half. It frees the block that has both, or
+/// else all blocks that start in that range.
+pub const FREE_RANGE: u32 = 4;
+/// The value is an address. It frees the block there, and it is no fault if there is none.
+pub const FREE_IF_LIVE: u32 = 5;
+/// The value is as for [`FREE_RANGE`], but the address may be garbage. It frees that block. The
+/// [`ALLOCATE_WIDE`] that follows has an address of zero, which stands for the block's.
+pub const RESIZE: u32 = 6;
+/// Gives the stack of the free that follows. Frames precede it as they do an allocation, and the
+/// value is the stack's depth.
+pub const FREE_STACK: u32 = 7;
+/// The value is how many calls of the entry point have been measured. What is live gets counted.
+pub const CALLS_MADE: u32 = 8;
+/// The value is the length of a phase's name. The name follows, padded to a whole word.
+pub const MARK: u32 = 9;
+/// The value is a size that a memory was not allowed to grow to.
+pub const MEMORY_REFUSED: u32 = 10;
+
+/// A longer name of a phase is cut to this many bytes.
+pub const LONGEST_MARK: u32 = 256;
+/// The site of a frame that starts a stack afresh. The frames outside it were left behind by a
+/// trap or an exception.
+pub const RESTART_SITE: SiteId = SiteId(u32::MAX >> TAG_BITS);
+
+/// The first word of a record.
+pub const fn header(tag: u32, payload: u32) -> u32 {
+    payload << TAG_BITS | tag
+}
+
+pub const fn tag(header: u32) -> u32 {
+    header & TAG_MASK
+}
+
+pub const fn payload(header: u32) -> u32 {
+    header >> TAG_BITS
+}
+
+/// A whole notice, for a host to add to the guest's events.
+pub const fn notice(kind: u32, value: u64) -> [u32; 3] {
+    [header(NOTICE, kind), value as u32, (value >> 32) as u32]
+}

@@ -1,0 +1,89 @@
+//! What a host needs to know about a rewritten module: its hook, and the memory that holds its log.
+//!
+//! ```text
+//! 0        LOG_START    LOG_FULL                  COPIES_START  STACK_START        BYTES
+//! | cursor | events ... | room for one more event | copies    0 | shadow stack ... |
+//! ```
+//!
+//! The cursor is the address after the last whole event. The guest calls the hook when the cursor
+//! has reached `LOG_FULL`, and once before any of its own code runs. The hook takes the events
+//! below the cursor and sets it back to `LOG_START`.
+//!
+//! A component may not call an import while the host is passing it a value. There the hook is an
+//! attempt to grow this memory, which always fails, but which the host hears of first.
+
+// Imports and exports.
+
+pub const HOOK_MODULE: &str = "memprofile";
+pub const HOOK_NAME: &str = "flush";
+/// The import with which a guest starts a phase. The rewriter replaces it.
+pub const MARK_NAME: &str = "mark";
+/// In a host of the user's, the guest asks this import whether a call of its own to the host is
+/// under way.
+pub const REENTERED_NAME: &str = "is_reentered";
+
+pub const MEMORY_EXPORT: &str = "memprofile:log";
+/// For a leak scan, the guest's first memory is exported under this name.
+pub const HEAP_EXPORT: &str = "memprofile:heap";
+/// The guest's start function, which a JavaScript host calls itself: it can reach the log only
+/// once there is an instance.
+pub const START_EXPORT: &str = "memprofile:start";
+/// A JavaScript host calls this export when one of the guest's imports has thrown.
+pub const UNWOUND_EXPORT: &str = "memprofile:unwound";
+
+/// The custom section that a JavaScript host copies into its recording.
+pub const RECORDING_SECTION: &str = "memprofile.recording";
+
+/// Takes the place of [`HOOK_MODULE`] in a Rust host, whose linker may serve several modules.
+pub fn own_hook_module(original: &[u8]) -> String {
+    format!("{HOOK_MODULE}:{}", &blake3::hash(original).to_hex()[..16])
+}
+
+// Addresses in the log memory.
+
+pub const CURSOR: u32 = 0;
+/// The bytes from here up to the log are for the host's own use.
+pub const HOST_BYTES: u32 = 8;
+pub const LOG_START: u32 = 64;
+/// Small enough to stay in the second-level cache, large enough that waking a thread is rare.
+pub const LOG_FULL: u32 = 256 << 10;
+/// A million frames, far more than fit in an engine's own stack. Untouched pages cost nothing.
+pub const STACK_BYTES: u32 = 4 << 20;
+pub const PAGE_BYTES: u32 = 64 << 10;
+/// Leaves room for one event that holds a whole stack.
+pub const COPIES_START: u32 = LOG_FULL + STACK_BYTES + PAGE_BYTES;
+pub const STACK_START: u32 = COPIES_START + PAGE_BYTES;
+pub const BYTES: u32 = STACK_START + STACK_BYTES;
+
+/// Empties the log of a guest that is not running, and returns its words. Gives nothing if the
+/// cursor lies outside the log.
+pub fn take_events(memory: &mut [u8]) -> Option<Vec<u32>> {
+    let cursor = memory.get_mut(CURSOR as usize..)?.first_chunk_mut()?;
+    let end = u32::from_le_bytes(std::mem::replace(cursor, LOG_START.to_le_bytes()));
+    let (words, _) = memory.get(LOG_START as usize..end as usize)?.as_chunks();
+    Some(words.iter().map(|word| u32::from_le_bytes(*word)).collect())
+}
+
+// The copies: state that a leak scan needs and a host cannot reach. These are their positions.
+
+/// The size of the guest's first memory, in bytes.
+pub const HEAP_SIZE: u32 = 0;
+/// The first value of the guest's stack pointer.
+pub const STACK_TOP: u32 = 1;
+/// The lowest value that the guest's stack pointer has had.
+pub const STACK_LOWEST: u32 = 2;
+/// The first of the globals that may hold pointers.
+pub const FIRST_GLOBAL: u32 = 3;
+pub const COPY_BYTES: u32 = 8;
+/// One less than would fit, since the word below the shadow stack must stay zero.
+pub const MOST_COPIES: u32 = PAGE_BYTES / COPY_BYTES - 1;
+
+/// What a host reads from a guest that holds still, for a leak scan.
+pub struct GuestState<'a> {
+    /// Empty if the host could not reach it.
+    pub memory: &'a [u8],
+    /// The copies from [`FIRST_GLOBAL`] on.
+    pub globals: Vec<u64>,
+    pub stack_top: u64,
+    pub stack_lowest: u64,
+}

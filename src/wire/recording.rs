@@ -1,0 +1,160 @@
+//! The records of a recording. docs/recording-format.md defines them for other readers.
+//!
+//! Each record is a head of three little-endian words, which are its kind, a number and the length
+//! of its payload, and then that payload. The number says which instance the record is about.
+
+use std::fmt;
+use std::io::Read;
+
+use anyhow::{Context, Result, bail, ensure};
+
+#[allow(clippy::all, reason = "generated")]
+mod proto {
+    include!(concat!(env!("OUT_DIR"), "/memprofile.recording.rs"));
+}
+
+pub use proto::Module as ModuleDescription;
+
+pub const FORMAT_VERSION: u32 = 1;
+
+/// Opens a recording. Its number is the format's version.
+pub const START: &[u8; 4] = b"MPRC";
+/// Announces an instance. Its payload is a [`ModuleId`], and may go on with a description.
+pub const INSTANCE: &[u8; 4] = b"INST";
+/// Its payload is two 64-bit floating-point times, and then events.
+pub const EVENTS: &[u8; 4] = b"EVTS";
+/// Says that all of the instance's events up to here are in the recording.
+pub const DONE: &[u8; 4] = b"DONE";
+
+pub const HEAD_BYTES: usize = 12;
+pub const MODULE_ID_BYTES: usize = blake3::OUT_LEN;
+const TIME_BYTES: usize = size_of::<f64>();
+/// The largest payload is a module's table of call sites.
+const LARGEST_PAYLOAD: u32 = 256 << 20;
+
+/// Stands for one module as it was rewritten. It is the hash of an encoded [`ModuleDescription`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ModuleId(pub [u8; MODULE_ID_BYTES]);
+
+impl ModuleId {
+    pub fn of_description(encoded: &[u8]) -> Self {
+        Self(*blake3::hash(encoded).as_bytes())
+    }
+}
+
+/// Tells apart the instances of one recording.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct InstanceNumber(u32);
+
+pub enum Record<'a> {
+    Start,
+    Instance {
+        number: InstanceNumber,
+        module: ModuleId,
+        /// Empty if an earlier record has given it, or the reader has it from the rewriter.
+        description: &'a [u8],
+    },
+    Events {
+        number: InstanceNumber,
+        events: TimedEvents<'a>,
+        /// False if the input ends inside the record. Its last event may then be cut too.
+        is_whole: bool,
+    },
+    Done {
+        number: InstanceNumber,
+    },
+    /// The input ends inside a record that is of no use in part.
+    Cut,
+}
+
+/// Events, and the stretch of time that they fell in, as milliseconds since 1970.
+pub struct TimedEvents<'a> {
+    pub from_millis: f64,
+    pub to_millis: f64,
+    pub words: &'a [u32],
+}
+
+/// Has room for one record. Making that afresh for each would cost more than the replay.
+#[derive(Default)]
+pub struct RecordReader {
+    payload: Vec<u8>,
+    words: Vec<u32>,
+}
+
+impl RecordReader {
+    /// Gives nothing at the end of the input.
+    pub fn next(&mut self, input: &mut impl Read) -> Result<Option<Record<'_>>> {
+        self.read_up_to(HEAD_BYTES as u64, input)?;
+        if self.payload.is_empty() {
+            return Ok(None);
+        }
+        let &[kind, number, length] = self.payload.as_chunks::<4>().0 else {
+            return Ok(Some(Record::Cut));
+        };
+        let length = u32::from_le_bytes(length);
+        ensure!(
+            length <= LARGEST_PAYLOAD,
+            "a record is longer than any that is written"
+        );
+        self.read_up_to(length.into(), input)?;
+        let is_whole = self.payload.len() == length as usize;
+        self.parse(&kind, u32::from_le_bytes(number), is_whole)
+            .map(Some)
+    }
+
+    fn read_up_to(&mut self, length: u64, input: &mut impl Read) -> Result<()> {
+        self.payload.clear();
+        input
+            .take(length)
+            .read_to_end(&mut self.payload)
+            .context("cannot be read")?;
+        Ok(())
+    }
+
+    fn parse(&mut self, kind: &[u8; 4], number: u32, is_whole: bool) -> Result<Record<'_>> {
+        if kind == START {
+            ensure!(number <= FORMAT_VERSION, NewerFormat);
+            return Ok(Record::Start);
+        }
+        let number = InstanceNumber(number);
+        if kind == EVENTS
+            && let Some((from, rest)) = self.payload.split_first_chunk::<TIME_BYTES>()
+            && let Some((to, rest)) = rest.split_first_chunk::<TIME_BYTES>()
+        {
+            let words = rest.as_chunks().0.iter();
+            self.words.clear();
+            self.words
+                .extend(words.map(|word| u32::from_le_bytes(*word)));
+            let events = TimedEvents {
+                from_millis: f64::from_le_bytes(*from),
+                to_millis: f64::from_le_bytes(*to),
+                words: &self.words,
+            };
+            return Ok(Record::Events {
+                number,
+                events,
+                is_whole,
+            });
+        }
+        match (kind, self.payload.split_first_chunk()) {
+            (EVENTS | INSTANCE, _) if !is_whole => Ok(Record::Cut),
+            (INSTANCE, Some((module, description))) => Ok(Record::Instance {
+                number,
+                module: ModuleId(*module),
+                description,
+            }),
+            (DONE, _) => Ok(Record::Done { number }),
+            _ => bail!("a record is of an unknown kind"),
+        }
+    }
+}
+
+/// The error for a recording whose version is above [`FORMAT_VERSION`].
+#[derive(Debug)]
+pub struct NewerFormat;
+
+impl fmt::Display for NewerFormat {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("the recording was made by a newer memprofile; upgrade to read it")
+    }
+}
