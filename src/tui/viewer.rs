@@ -2,6 +2,8 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -68,6 +70,7 @@ impl Viewer {
     /// Takes over the terminal until the user leaves, or `take_stop_request` gives something.
     pub fn show(&mut self, take_stop_request: fn() -> Option<StopRequest>) -> Result<()> {
         let mut screen = FullScreen(ratatui::try_init().context("the terminal cannot be used")?);
+        let events = read_events_in_background()?;
         let mut has_terminal = true;
         loop {
             self.take_updates()?;
@@ -78,8 +81,8 @@ impl Viewer {
                 self.leave(request);
             }
             if !has_terminal {
-                std::thread::sleep(POLL_EVERY);
-            } else if self.draw_and_read_key(&mut screen.0).is_err() {
+                thread::sleep(POLL_EVERY);
+            } else if self.draw_and_read_key(&mut screen.0, &events).is_err() {
                 // The terminal has gone, and the profile is still to be saved.
                 has_terminal = false;
                 self.leave(StopRequest::Terminate);
@@ -92,10 +95,18 @@ impl Viewer {
         self.run.is_some() && !matches!(self.top.activity, Activity::Starting(_))
     }
 
-    fn draw_and_read_key(&mut self, terminal: &mut DefaultTerminal) -> io::Result<()> {
+    fn draw_and_read_key(
+        &mut self,
+        terminal: &mut DefaultTerminal,
+        events: &Receiver<Event>,
+    ) -> io::Result<()> {
         terminal.draw(|frame| self.top.draw(frame))?;
-        if event::poll(POLL_EVERY)?
-            && let Event::Key(key) = event::read()?
+        let event = match events.recv_timeout(POLL_EVERY) {
+            Ok(event) => event,
+            Err(RecvTimeoutError::Timeout) => return Ok(()),
+            Err(RecvTimeoutError::Disconnected) => return Err(io::ErrorKind::BrokenPipe.into()),
+        };
+        if let Event::Key(key) = event
             && !key.is_release()
             && let Some(command) = self.top.press(key)
         {
@@ -175,4 +186,20 @@ impl Viewer {
         }
         Ok(())
     }
+}
+
+/// crossterm never returns from reading a terminal that has been closed. On a thread of its own,
+/// that does not keep the view from saving the profile and leaving.
+fn read_events_in_background() -> io::Result<Receiver<Event>> {
+    let (sender, events) = mpsc::channel();
+    thread::Builder::new()
+        .name("keys".to_owned())
+        .spawn(move || {
+            while let Ok(event) = event::read() {
+                if sender.send(event).is_err() {
+                    return;
+                }
+            }
+        })?;
+    Ok(events)
 }

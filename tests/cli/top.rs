@@ -195,3 +195,20 @@ fn without_a_terminal_it_names_the_command_to_use() {
         &["needs a terminal", "memprofile summary"],
     );
 }
+
+#[test]
+#[ignore = "needs tmux"]
+fn closing_the_terminal_saves_the_profile() {
+    let flags = "--save p.pb.gz --checkpoint off -- forever";
+    let terminal = Terminal::top(100, 24, "native/c-phases.wasm", flags);
+    terminal.press("", &["running", "new_row"]);
+    terminal.tmux("kill-server");
+    eventually(|| {
+        let is_saved = terminal.0.path("p.pb.gz").exists();
+        is_saved.then_some(()).ok_or("no profile".to_owned())
+    });
+    assert_has(
+        &terminal.0.run("summary p.pb.gz").stdout,
+        &["terminated", "new_row"],
+    );
+}
