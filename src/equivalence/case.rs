@@ -1,5 +1,7 @@
 //! A random module, and the options to rewrite it with.
 
+use std::ops::RangeInclusive;
+
 use arbitrary::Unstructured;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -24,34 +26,54 @@ const ROLES: [(&str, &[&str]); 4] = [
 pub struct Case {
     pub module: Vec<u8>,
     pub options: Options,
+    /// The names of the exported functions that the module defines. A call to one that it only
+    /// imports never enters the guest, so hosts differ on whether the guest is then under way.
+    pub entry_points: Vec<String>,
 }
 
 impl Case {
     pub fn generate(seed: u64) -> Self {
         let mut random = StdRng::seed_from_u64(seed);
+        let imports = if seed.is_multiple_of(2) { 0..=0 } else { 4..=8 };
         loop {
-            let Some(module) = random_module(&mut random) else {
+            let Some(module) = random_module(&imports, &mut random) else {
                 continue;
             };
-            let options = random_options(&Layout::read(&module).unwrap(), &mut random);
+            let layout = Layout::read(&module).unwrap();
+            let options = random_options(&layout, &mut random);
             // Few modules have a function that fits malloc. The others are worth a try with
             // `--memory-grow` now and then.
             if !options.counts_growth || random.random_bool(0.03) {
-                return Self { module, options };
+                let entry_points = entry_points(&layout);
+                return Self {
+                    module,
+                    options,
+                    entry_points,
+                };
             }
         }
     }
 }
 
-/// Gives nothing when wasm-smith cannot export everything within its limit on the size of types.
-fn random_module(random: &mut StdRng) -> Option<Vec<u8>> {
+fn entry_points(layout: &Layout) -> Vec<String> {
+    let exports = layout.exported_functions.iter();
+    exports
+        .filter(|(_, function)| layout.body(*function).is_some())
+        .map(|(name, _)| name.to_string())
+        .collect()
+}
+
+/// Gives nothing when wasm-smith cannot meet the settings, as happens now and then with imports.
+fn random_module(imports: &RangeInclusive<usize>, random: &mut StdRng) -> Option<Vec<u8>> {
     let config = wasm_smith::Config {
         // Fewer kinds of value make more functions fit as an allocator.
         allow_floats: random.random_bool(0.3),
         min_types: 2,
-        min_funcs: 4,
-        max_funcs: 12,
-        max_imports: if random.random() { 4 } else { 0 },
+        // Imported functions count among these.
+        min_funcs: 4 + imports.start(),
+        max_funcs: 12 + imports.start(),
+        min_imports: *imports.start(),
+        max_imports: *imports.end(),
         min_memories: 1,
         max_memories: 2,
         max_memory32_bytes: MEMORY_BYTES,

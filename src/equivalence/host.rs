@@ -20,7 +20,7 @@ use wasmtime::{
 
 use super::imports::{Imports, StandIns, stand_in};
 use super::log::{Log, Totals};
-use super::run::{Guest, Rewriting, exported_functions};
+use super::run::{Guest, Rewriting};
 use crate::instrument::{Embedding, Host};
 use crate::wire::log_memory::{
     self, HOOK_MODULE, HOOK_NAME, MEMORY_EXPORT, REENTERED_NAME, START_EXPORT, UNWOUND_EXPORT,
@@ -151,10 +151,6 @@ pub fn start(store: &mut Store<State>, module: &Module) -> Result<Instance> {
         // From here on the log has little room.
         with_log(store.as_context_mut(), |log, store| log.empty(store));
     }
-    store.data_mut().stand_ins.call_backs = exported_functions(store, instance)
-        .into_iter()
-        .map(|(_, function)| function)
-        .collect();
     Ok(instance)
 }
 

@@ -73,6 +73,7 @@ fn check(engine: &Engine, access: &LogAccess, seed: u64) -> Coverage {
     let case = Case::generate(seed);
     let original = Guest {
         module: Module::new(engine, &case.module).unwrap(),
+        entry_points: case.entry_points.clone(),
         rewriting: None,
     };
     let rewrites = EMBEDDINGS.map(|(name, embedding)| {
@@ -122,6 +123,7 @@ fn rewrite(
     let rewritten = instrument(&layout, embedding, &case.options, &|_| false)?;
     Ok(Guest {
         module: Module::new(engine, &rewritten.bytes)?,
+        entry_points: case.entry_points.clone(),
         rewriting: Some(Rewriting {
             embedding,
             hook_module: host::hook_module(embedding, &case.module),

@@ -16,6 +16,7 @@ const ADDED_EXPORTS: &str = "memprofile:";
 
 pub struct Guest {
     pub module: Module,
+    pub entry_points: Vec<String>,
     /// Absent for the original module.
     pub rewriting: Option<Rewriting>,
 }
@@ -48,7 +49,8 @@ impl Guest {
         let mut observation = Observation::default();
         match host::start(&mut store, &self.module) {
             Ok(instance) => {
-                call_every_export(&mut store, instance, &mut observation);
+                let functions = callable(&mut store, instance, &self.entry_points);
+                call_each(&mut store, &functions, &mut observation);
                 note_final_state(&mut store, instance);
             }
             Err(error) => {
@@ -67,10 +69,15 @@ impl Guest {
     }
 }
 
-fn call_every_export(store: &mut Store<State>, instance: Instance, observation: &mut Observation) {
-    for (position, (name, function)) in exported_functions(store, instance).into_iter().enumerate()
-    {
-        let event = match call(store.as_context_mut(), function) {
+fn call_each(
+    store: &mut Store<State>,
+    functions: &[(String, Func)],
+    observation: &mut Observation,
+) {
+    store.data_mut().stand_ins.call_backs =
+        functions.iter().map(|(_, function)| *function).collect();
+    for (position, (name, function)) in functions.iter().enumerate() {
+        let event = match call(store.as_context_mut(), *function) {
             Ok(results) => format!("{name:?} returns {results}"),
             Err(failure) => {
                 observation.first_failure.get_or_insert(position);
@@ -106,17 +113,16 @@ fn own_exports(store: &mut Store<State>, instance: Instance) -> Vec<(String, Ext
     exports
 }
 
-/// Leaves out a function with a parameter that no value can be made up for.
-pub fn exported_functions(store: &mut Store<State>, instance: Instance) -> Vec<(String, Func)> {
+/// The exported functions of these names, but for those with a parameter that has no default.
+fn callable(store: &mut Store<State>, instance: Instance, names: &[String]) -> Vec<(String, Func)> {
     let mut functions = Vec::new();
-    for (name, export) in own_exports(store, instance) {
-        if let Extern::Func(function) = export
-            && function
-                .ty(&*store)
-                .params()
-                .all(|ty| ty.default_value().is_some())
-        {
-            functions.push((name, function));
+    for name in names {
+        let function = instance
+            .get_func(&mut *store, name)
+            .expect("an export is gone");
+        let ty = function.ty(&*store);
+        if ty.params().all(|ty| ty.default_value().is_some()) {
+            functions.push((name.clone(), function));
         }
     }
     functions
