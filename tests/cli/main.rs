@@ -26,5 +26,6 @@ mod snapshots;
 mod summary;
 mod support;
 mod symbols;
+mod tmux;
 mod toolchains;
 mod top;

@@ -2,43 +2,33 @@
 
 use crate::fixtures::fixture;
 use crate::support::{BINARY, Scratch, assert_has, eventually, finish};
+use crate::tmux::Tmux;
 
 /// A shell in a tmux of its own.
-struct Terminal(Scratch);
+struct Terminal {
+    tmux: Tmux,
+    scratch: Scratch,
+}
 
 impl Terminal {
     /// Runs `top`, then reports its status and whether the terminal's modes are as they were.
     fn top(width: u32, height: u32, input: &str, rest: &str) -> Self {
-        let terminal = Self(Scratch::new());
+        let scratch = Scratch::new();
         let script = format!(
             "modes=$(stty -g); sh -c 'echo $$ >pid; exec \"$@\"' top '{BINARY}' top '{}' {rest}; status=$?
              [ $(stty -g) = $modes ] && echo restored $status; sleep 600",
             fixture(input).display()
         );
-        terminal.0.write("run.sh", script);
-        terminal.tmux(&format!(
-            "new-session -d -x {width} -y {height} 'sh run.sh'"
-        ));
-        terminal
-    }
-
-    fn tmux(&self, line: &str) -> String {
-        finish(
-            self.0
-                .program("tmux")
-                .args(["-u", "-f", "/dev/null", "-S", "socket"])
-                .args(shlex::split(line).unwrap()),
-            0,
-        )
-        .stdout
+        let tmux = Tmux::start(&scratch, width, height, &script);
+        Self { tmux, scratch }
     }
 
     /// Presses keys, and waits for a screen that holds each of `parts`.
     #[track_caller]
     fn press(&self, keys: &str, parts: &[&str]) -> String {
-        self.tmux(&format!("send-keys {keys}"));
+        self.tmux.run(&format!("send-keys {keys}"));
         eventually(|| {
-            let screen = self.tmux("capture-pane -p");
+            let screen = self.tmux.screen();
             if parts.iter().all(|part| screen.contains(part)) {
                 Ok(screen)
             } else {
@@ -51,20 +41,11 @@ impl Terminal {
     fn assert_restored(&self, status: i32) -> String {
         let screen = self.press("", &[&format!("restored {status}")]);
         assert_eq!(
-            self.tmux("display-message -p '#{alternate_on} #{cursor_flag}'"),
+            self.tmux
+                .run("display-message -p '#{alternate_on} #{cursor_flag}'"),
             "0 1\n"
         );
         screen
-    }
-}
-
-impl Drop for Terminal {
-    fn drop(&mut self) {
-        _ = self
-            .0
-            .program("tmux")
-            .args(["-S", "socket", "kill-server"])
-            .output();
     }
 }
 
@@ -113,7 +94,7 @@ fn a_running_guest_is_explored_paused_and_stopped() {
     terminal.press("q", &["serving", "Total allocations"]);
     terminal.assert_restored(0);
     assert_eq!(
-        terminal.0.json("summary", "p.pb.gz --focus new_row")["totals"]["inuse_space"],
+        terminal.scratch.json("summary", "p.pb.gz --focus new_row")["totals"]["inuse_space"],
         1_100_000
     );
 }
@@ -131,7 +112,7 @@ fn a_guest_that_spins_holds_still_while_it_is_paused() {
     terminal.press("p", &["paused"]);
     terminal.press("w", &["Wrote p.pb.gz"]);
     let count = || {
-        terminal.0.json("summary", "p.pb.gz")["totals"]["alloc_objects"]
+        terminal.scratch.json("summary", "p.pb.gz")["totals"]["alloc_objects"]
             .as_i64()
             .unwrap()
     };
@@ -141,7 +122,7 @@ fn a_guest_that_spins_holds_still_while_it_is_paused() {
     assert_eq!(
         (
             count(),
-            &terminal.0.json("summary", "p.pb.gz")["run"]["ending"]
+            &terminal.scratch.json("summary", "p.pb.gz")["run"]["ending"]
         ),
         (when_paused, &"interrupted".into())
     );
@@ -155,14 +136,16 @@ fn the_terminal_is_restored_and_the_profile_kept_after_a_signal_or_an_error() {
         terminal.press("", &["before_the_end"]);
         finish(
             terminal
-                .0
+                .scratch
                 .program("sh")
                 .args(["-c", &format!("kill -{signal} $(cat pid)")]),
             0,
         );
         terminal.assert_restored(0);
         assert_eq!(
-            terminal.0.json("summary", "p.pb.gz --focus before_the_end")["totals"]["alloc_objects"],
+            terminal
+                .scratch
+                .json("summary", "p.pb.gz --focus before_the_end")["totals"]["alloc_objects"],
             15
         );
     }
@@ -177,7 +160,9 @@ fn a_saved_profile_is_usable_at_any_size() {
     let terminal = Terminal::top(30, 5, "formats/profile-v1-leaks.pb.gz", "");
     terminal.press("", &["bytes", "function", "q quit"]);
     for (width, height) in [(1, 1), (5, 2), (200, 3), (12, 50), (100, 30)] {
-        terminal.tmux(&format!("resize-window -x {width} -y {height}"));
+        terminal
+            .tmux
+            .run(&format!("resize-window -x {width} -y {height}"));
         terminal.press(
             "Enter End h Enter PageDown ? o f / z Enter S b BSpace Home",
             &[],
@@ -202,13 +187,13 @@ fn closing_the_terminal_saves_the_profile() {
     let flags = "--save p.pb.gz --checkpoint off -- forever";
     let terminal = Terminal::top(100, 24, "native/c-phases.wasm", flags);
     terminal.press("", &["running", "new_row"]);
-    terminal.tmux("kill-server");
+    terminal.tmux.run("kill-server");
     eventually(|| {
-        let is_saved = terminal.0.path("p.pb.gz").exists();
+        let is_saved = terminal.scratch.path("p.pb.gz").exists();
         is_saved.then_some(()).ok_or("no profile".to_owned())
     });
     assert_has(
-        &terminal.0.run("summary p.pb.gz").stdout,
+        &terminal.scratch.run("summary p.pb.gz").stdout,
         &["terminated", "new_row"],
     );
 }

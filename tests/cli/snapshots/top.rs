@@ -1,7 +1,8 @@
 //! The screens of `top`, on saved profiles in a real terminal.
 
 use super::transcript::Transcript;
-use crate::support::{BINARY, eventually, finish};
+use crate::support::{BINARY, eventually};
+use crate::tmux::Tmux;
 
 /// What the last line says after `w`, until the next key.
 const CANNOT_WRITE: &str = "already in a file";
@@ -9,34 +10,15 @@ const CANNOT_WRITE: &str = "already in a file";
 /// A tmux of its own that runs `top`, and the screens that it has shown.
 struct Screens {
     /// Comes first, so that it is dropped while its socket is still in the scratch folder.
-    server: Server,
+    tmux: Tmux,
     transcript: Transcript,
-}
-
-/// Holds the command that ends a tmux server, and runs it when the test ends, however that is.
-struct Server(std::process::Command);
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        _ = self.0.output();
-    }
 }
 
 impl Screens {
     fn open(transcript: Transcript, width: u32, height: u32, arguments: &str) -> Self {
-        let mut kill = transcript.scratch.program("tmux");
-        kill.args(["-S", "socket", "kill-server"]);
-        let mut screens = Self {
-            transcript,
-            server: Server(kill),
-        };
-        screens
-            .transcript
-            .scratch
-            .write("run.sh", format!("exec '{BINARY}' top {arguments}"));
-        screens.tmux(&format!(
-            "new-session -d -x {width} -y {height} 'sh run.sh'"
-        ));
+        let script = format!("exec '{BINARY}' top {arguments}");
+        let tmux = Tmux::start(&transcript.scratch, width, height, &script);
+        let mut screens = Self { tmux, transcript };
         screens.wait_for("q quit");
         screens.press("");
         screens
@@ -45,10 +27,10 @@ impl Screens {
     /// Presses keys, and writes down the screen that they lead to.
     fn press(&mut self, keys: &str) {
         // The last line is drawn last, so the answer to `w` shows that all before it is drawn.
-        self.tmux(&format!("send-keys {keys} w"));
+        self.tmux.run(&format!("send-keys {keys} w"));
         self.wait_for(CANNOT_WRITE);
         // `z` does nothing but clear that answer.
-        self.tmux("send-keys z");
+        self.tmux.run("send-keys z");
         let screen = self.wait_for("q quit");
         self.transcript.section(&format!("keys [{keys}]"), &screen);
     }
@@ -56,7 +38,7 @@ impl Screens {
     /// Returns the first screen whose last line holds `text`.
     fn wait_for(&self, text: &str) -> String {
         eventually(|| {
-            let screen = self.tmux("capture-pane -p");
+            let screen = self.tmux.screen();
             if screen
                 .lines()
                 .last()
@@ -69,14 +51,8 @@ impl Screens {
         })
     }
 
-    fn tmux(&self, line: &str) -> String {
-        let mut command = self.transcript.scratch.program("tmux");
-        command.args(["-u", "-f", "/dev/null", "-S", "socket"]);
-        finish(command.args(shlex::split(line).unwrap()), 0).stdout
-    }
-
     fn assert_matches(self, name: &str) {
-        drop(self.server);
+        drop(self.tmux);
         self.transcript.assert_matches(name);
     }
 }
