@@ -154,3 +154,74 @@ fn a_disk_that_fills_up_leaves_no_entry_and_costs_no_result() {
     );
     assert_eq!(entries(&scratch), Vec::<PathBuf>::new());
 }
+
+/// Tells an entry that was used from one that was written again, since that is a new file.
+#[cfg(unix)]
+fn identities(scratch: &Scratch) -> Vec<u64> {
+    use std::os::unix::fs::MetadataExt;
+    let is_entry = |path: &&PathBuf| path.extension().is_some_and(|ending| ending == "compiled");
+    let entries = entries(scratch);
+    let files = entries.iter().filter(is_entry);
+    files.map(|path| path.metadata().unwrap().ino()).collect()
+}
+
+#[cfg(unix)]
+fn run_cached(scratch: &Scratch, line: &str) {
+    let mut command = scratch.command(line);
+    finish(
+        command.env("MEMPROFILE_CACHE_DIR", scratch.path("cache")),
+        0,
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn a_module_for_a_page_is_cached_and_still_names_its_own_file() {
+    let scratch = Scratch::new();
+    write_guest(&scratch, 11);
+    scratch.write("copy.wat", scratch.read("guest.wat"));
+    run_cached(&scratch, "instrument copy.wat -o fresh.wasm --no-cache");
+    assert_eq!(entries(&scratch).len(), 0);
+
+    run_cached(&scratch, "instrument guest.wat -o first.wasm");
+    let written = identities(&scratch);
+    run_cached(&scratch, "instrument copy.wat -o cached.wasm");
+    assert_eq!((written.len(), identities(&scratch)), (1, written));
+    let bytes = |name| fs::read(scratch.path(name)).unwrap();
+    assert!(bytes("cached.wasm") == bytes("fresh.wasm"));
+    assert!(bytes("cached.wasm") != bytes("first.wasm"));
+}
+
+#[cfg(unix)]
+#[test]
+#[ignore = "needs Node"]
+fn a_module_that_node_loads_is_cached() {
+    let scratch = crate::exec::program("load().work(11);");
+    run_cached(&scratch, "exec --no-cache -o fresh.pb.gz -- node app.cjs");
+    assert_eq!(identities(&scratch).len(), 0);
+
+    run_cached(&scratch, "exec -- node app.cjs");
+    let written = identities(&scratch);
+    run_cached(&scratch, "exec -o cached.pb.gz -- node app.cjs");
+    assert_eq!((written.len(), identities(&scratch)), (1, written));
+    for profile in ["fresh.pb.gz", "cached.pb.gz"] {
+        scratch.stacks(profile).assert_bytes(&[("work", 11)]);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn the_library_caches_in_the_folder_that_it_is_given() {
+    use memprofile::{Options, Profiler};
+    let scratch = Scratch::new();
+    write_guest(&scratch, 11);
+    let rewritten = |options: &Options| {
+        let profiler = Profiler::from_file(scratch.path("guest.wat"), options).unwrap();
+        profiler.wasm().to_vec()
+    };
+    let options = Options::default().cache_folder(scratch.path("cache"));
+    rewritten(&options);
+    let written = identities(&scratch);
+    assert!(rewritten(&options) == rewritten(&Options::default()));
+    assert_eq!((written.len(), identities(&scratch)), (1, written));
+}

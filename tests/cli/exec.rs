@@ -26,7 +26,7 @@ const PRELUDE: &str = r#"
   const imports = { env: { host: () => host() } };
   const load = () => new WebAssembly.Instance(new WebAssembly.Module(bytes), imports).exports;"#;
 
-fn program(script: &str) -> Scratch {
+pub fn program(script: &str) -> Scratch {
     let scratch = Scratch::new();
     scratch.write(
         "guest.wasm",
