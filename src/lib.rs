@@ -70,6 +70,7 @@ mod session;
 mod structure;
 mod symbols;
 mod sync;
+mod toolchain;
 mod tui;
 mod wire;
 

@@ -2,7 +2,7 @@
 
 use crate::diagnostic::Diagnostic;
 use crate::instrument::Manifest;
-use crate::module::Layout;
+use crate::module::{FunctionIndex, Layout};
 use crate::profile::CUT_FRAME;
 use crate::record::{MOST_PHASES, Recorded};
 use crate::symbols::demangle;
@@ -13,7 +13,7 @@ pub fn diagnose(recorded: &Recorded, manifest: &Manifest, layout: &Layout) -> Ve
     if let Some(bypasses) = anomalies.bypasses {
         found.push(Diagnostic::HookBypassed {
             calls: bypasses.calls,
-            first_callee: function_name(layout, bypasses.first_function),
+            first_callee: function_name(layout, FunctionIndex(bypasses.first_function)),
         });
     }
     if anomalies.unknown_frees > 0 {
@@ -55,7 +55,7 @@ pub fn diagnose(recorded: &Recorded, manifest: &Manifest, layout: &Layout) -> Ve
     found
 }
 
-fn function_name(layout: &Layout, function: u32) -> String {
+fn function_name(layout: &Layout, function: FunctionIndex) -> String {
     match layout.name(function) {
         Some(name) => demangle(name).into_owned(),
         None => format!("function {function}"),

@@ -13,9 +13,8 @@ use crate::profile::{
 use crate::record::{PlacedBlock, Retention};
 use crate::scan::{self, Findings, HeapSnapshot, LiveBlock, Progress, Root, RootFindings};
 use crate::symbols::ADAPTER;
+use crate::toolchain::{self, KeptBlocks};
 use crate::wire::log_memory::GuestState;
-
-const ARGUMENTS: &str = "the C library's argv";
 
 /// All that a scan needs, apart from the guest's memory and its blocks.
 pub struct Scan<'a> {
@@ -99,7 +98,10 @@ impl Scan<'_> {
         let samples = self.profile.samples.iter();
         let keepers: Vec<_> = samples.map(|sample| self.keeper_of(sample.stack)).collect();
         let mut roots = Vec::new();
-        for name in [ARGUMENTS, ADAPTER] {
+        for name in kept_by_toolchains()
+            .map(|kept| kept.holder)
+            .chain([ADAPTER])
+        {
             let pointers: Vec<_> = blocks
                 .iter()
                 .filter(|block| keepers[block.owner as usize] == Some(name))
@@ -117,8 +119,9 @@ impl Scan<'_> {
 
     /// The runtime that keeps the blocks of a stack, if one does.
     fn keeper_of(&self, stack: StackId) -> Option<&'static str> {
-        if self.profile.function_names(stack).next() == Some("__main_void") {
-            return Some(ARGUMENTS);
+        let innermost = self.profile.function_names(stack).next();
+        if let Some(kept) = kept_by_toolchains().find(|kept| Some(kept.allocated_by) == innermost) {
+            return Some(kept.holder);
         }
         let is_adapters = self
             .profile
@@ -197,6 +200,12 @@ impl Scan<'_> {
         }
         caveats
     }
+}
+
+fn kept_by_toolchains() -> impl Iterator<Item = &'static KeptBlocks> {
+    toolchain::ALL
+        .iter()
+        .flat_map(|toolchain| toolchain.kept_blocks())
 }
 
 fn leak_root(root: RootFindings) -> LeakRoot {

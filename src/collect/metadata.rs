@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::module::{Layout, Original};
 use crate::profile::{FORMAT_VERSION, Profile, Program, Run};
-use crate::symbols::rust_dependencies;
+use crate::toolchain::{self, NamedFunction};
 
 /// How many hexadecimal digits of the module's hash make its build id.
 const BUILD_ID_DIGITS: usize = 32;
@@ -21,25 +21,18 @@ pub fn set_metadata(profile: &mut Profile, module: &Original, mut run: Run, dura
     profile.run = Some(run);
 }
 
-/// The search is spared where every Rust frame has a file to be judged by.
+/// The packages that are not the user's, for the frames that have no file to be judged by.
 fn dependencies(profile: &Profile, layout: &Layout) -> Vec<String> {
-    let is_rust = profile.functions.iter().any(|function| {
-        ["alloc::", "core::"]
-            .iter()
-            .any(|name| function.name.contains(name))
-    });
-    let lacks_files = profile
+    let functions: Vec<_> = profile
         .functions
         .iter()
-        .any(|function| function.file.is_empty() && function.name.contains("::"));
-    let names: Vec<_> = profile
-        .functions
-        .iter()
-        .map(|function| function.name.as_str())
+        .map(|function| NamedFunction {
+            name: &function.name,
+            file: &function.file,
+        })
         .collect();
-    if is_rust && lacks_files {
-        rust_dependencies(layout, &names)
-    } else {
-        Vec::new()
-    }
+    toolchain::ALL
+        .iter()
+        .flat_map(|toolchain| toolchain.dependencies(layout, &functions))
+        .collect()
 }

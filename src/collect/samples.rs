@@ -180,7 +180,7 @@ impl StackBuilder<'_, '_> {
                 while let Some(site) = next {
                     let location = self.location_of(site);
                     sample.stack = self.profile.add_stack(sample.stack, location);
-                    next = self.manifest.sites[site.index()].implied.map(SiteId);
+                    next = self.manifest.sites[site.index()].implied;
                 }
             }
             Step::Cut => {
@@ -206,7 +206,7 @@ impl StackBuilder<'_, '_> {
         *self.site_locations.entry(id).or_insert_with(|| {
             let site = &self.manifest.sites[id.index()];
             self.profile
-                .add_location(site.offset.into(), frames_at(site, self.symbolizer))
+                .add_location(site.offset.0.into(), frames_at(site, self.symbolizer))
         })
     }
 }

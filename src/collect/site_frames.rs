@@ -1,8 +1,9 @@
 //! The frames that stand for one call site in a profile.
 
-use crate::instrument::{CallSite, is_allocator_name};
+use crate::instrument::CallSite;
 use crate::profile::CUT_FRAME;
 use crate::symbols::{ADAPTER, Frame, Symbolizer};
+use crate::toolchain::is_allocator_name;
 use crate::wire::SiteKind;
 
 /// Innermost first. There are several where functions were inlined.
@@ -11,7 +12,7 @@ pub fn frames_at<'a>(site: &CallSite, symbolizer: &'a Symbolizer) -> Vec<Frame<'
         SiteKind::Call => symbolizer.frames(site.offset),
         SiteKind::AllocatorCall => frames_at_allocator_call(site, symbolizer),
         SiteKind::Walked => symbolizer
-            .go_frames(site.offset)
+            .walked_frames(site.offset)
             .unwrap_or_else(|| symbolizer.frames(site.offset)),
         SiteKind::Cut => marker(CUT_FRAME),
         SiteKind::Adapter => marker(ADAPTER),

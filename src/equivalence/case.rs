@@ -7,8 +7,8 @@ use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, RngExt, SeedableRng};
 
-use crate::instrument::{NamedAllocator, Options};
-use crate::module::Layout;
+use crate::instrument::{NamedAllocator, Options, resolve_named};
+use crate::module::{FunctionIndex, Layout};
 
 const MEMORY_BYTES: u64 = 1 << 20;
 /// How many calls and turns of a loop an instance makes before it traps.
@@ -126,7 +126,7 @@ fn random_options(layout: &Layout, random: &mut StdRng) -> Options {
 /// if the function's signature does not fit that.
 fn try_role(
     layout: &Layout,
-    function: u32,
+    function: FunctionIndex,
     role: &str,
     needed: &[&str],
     random: &mut StdRng,
@@ -138,6 +138,6 @@ fn try_role(
     }
     let text = format!("{role}={function}({})", parameters.join(", "));
     let named: NamedAllocator = text.parse().ok()?;
-    let fits = named.resolve(layout).is_ok_and(|found| found == [function]);
+    let fits = resolve_named(&named, layout).is_ok_and(|found| found == [function]);
     fits.then_some(named)
 }

@@ -4,8 +4,8 @@ use wasm_encoder::{
     CodeSection, ConstExpr, CustomSection, DataSection, Function, FunctionSection, TypeSection,
 };
 
-use crate::module::Layout;
-use crate::module::go::GoTables;
+use crate::module::{FunctionIndex, Layout};
+use crate::toolchain::GoTables;
 
 /// The bytes are the data of a Go module with two functions.
 pub fn go(bytes: &[u8]) {
@@ -34,8 +34,10 @@ pub fn go(bytes: &[u8]) {
     let Ok(Some(tables)) = GoTables::find(&Layout::read(module.as_slice()).unwrap()) else {
         return;
     };
-    for function in 0..2 {
+    for function in (0..2).map(FunctionIndex) {
         tables.function(function);
-        (0..4).for_each(|block| _ = tables.frames(function, block));
+        for block in 0..4 {
+            tables.frames(function, block);
+        }
     }
 }

@@ -10,7 +10,7 @@ use wasmparser::{ComponentExternalKind, KnownCustom, Parser, Payload, TypeRef};
 
 use crate::diagnostic::Diagnostic;
 use crate::hosts::wasmtime::{self as runtime, Mode};
-use crate::instrument::{Options, Strategy};
+use crate::instrument::{FoundFunction, Options, Strategy};
 use crate::module::{Layout, Original, Wasm};
 use crate::symbols::{Symbolizer, demangle, is_library};
 pub use visibility::{Visibility, visibility};
@@ -64,7 +64,7 @@ pub fn inspect(original: &Original, options: &Options) -> Result<Inspection> {
         .unwrap_or_default();
     let toolchain = strategy
         .as_ref()
-        .and_then(|strategy| strategy.toolchain(layout));
+        .and_then(|strategy| strategy.built_with(layout));
     let name = |index| {
         let frame = symbolizer
             .frames(layout.body(index)?.start)
@@ -75,9 +75,9 @@ pub fn inspect(original: &Original, options: &Options) -> Result<Inspection> {
             .or(frame.as_ref().map(|frame| &*frame.symbol))
             .map(|name| demangle(name).into_owned())
     };
-    let function = |(index, role)| AllocatorFunction {
+    let function = |FoundFunction { index, role }| AllocatorFunction {
         role,
-        index,
+        index: index.0,
         name: name(index),
     };
 
@@ -87,14 +87,12 @@ pub fn inspect(original: &Original, options: &Options) -> Result<Inspection> {
         core_interface(layout)?
     };
     let debug_information = symbolizer.sources();
-    let has_lines =
-        debug_information.contains(&Symbolizer::GO_TABLES) || has_own_lines(layout, &symbolizer);
+    let has_lines = symbolizer.has_runtime_tables() || has_own_lines(layout, &symbolizer);
     let mut advice = Vec::new();
     if !has_lines {
-        let how = toolchain.map_or(
-            "build with debug information, or pass --debug-file",
-            |toolchain| toolchain.1,
-        );
+        let how = toolchain
+            .and_then(|toolchain| toolchain.debug_build_advice)
+            .unwrap_or("build with debug information, or pass --debug-file");
         advice.push(format!("to see source lines, {how}"));
     }
     if !entry_points
@@ -116,14 +114,14 @@ pub fn inspect(original: &Original, options: &Options) -> Result<Inspection> {
     Ok(Inspection {
         module: wasm.file_name(),
         is_component: wasm.is_component(),
-        toolchain: toolchain.map(|toolchain| toolchain.0),
+        toolchain: toolchain.map(|toolchain| toolchain.name),
         producers: producers(layout),
         allocator: strategy
             .iter()
             .flat_map(|strategy| strategy.functions(layout))
             .map(function)
             .collect(),
-        allocator_found_by: strategy.as_ref().map_or("", Strategy::basis),
+        allocator_found_by: strategy.as_ref().map_or("", Strategy::found_by),
         sees_frees: manifest.sees_frees,
         has_names: layout.has_names(),
         has_lines,
@@ -141,7 +139,7 @@ fn has_own_lines(layout: &Layout, symbolizer: &Symbolizer) -> bool {
     let mut ends = layout
         .defined_functions()
         .filter_map(|function| layout.body(function))
-        .flat_map(|body| [body.start, body.end - 1]);
+        .flat_map(|body| [body.start, body.end.minus(1)]);
     ends.any(|offset| {
         symbolizer.frames(offset).last().is_some_and(|frame| {
             !frame.file.is_empty() && !is_library(&frame.symbol, frame.file, &[])

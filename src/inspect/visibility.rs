@@ -3,9 +3,9 @@
 use wasmparser::Operator;
 
 use crate::diagnostic::HiddenBy;
-use crate::instrument::is_allocator_name;
 use crate::module::Original;
 use crate::symbols::{Symbolizer, demangle};
+use crate::toolchain::is_allocator_name;
 
 pub enum Visibility {
     Absent,

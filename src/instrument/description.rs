@@ -10,8 +10,9 @@ use prost::Message;
 
 use super::{CallSite, Manifest, Prepared};
 use crate::diagnostic::{Diagnostic, Severity};
-use crate::wire::SiteKind;
+use crate::module::{FunctionIndex, OriginalOffset};
 use crate::wire::recording::{ModuleDescription, ModuleId};
+use crate::wire::{SiteId, SiteKind};
 
 pub struct Description {
     /// The hash of the original module.
@@ -34,15 +35,19 @@ impl Description {
             sees_frees: manifest.sees_frees,
             explains_growth: manifest.explains_growth,
             counts_growth: manifest.counts_growth,
-            wrappers: manifest.wrappers.clone(),
+            wrappers: manifest
+                .wrappers
+                .iter()
+                .map(|function| function.0)
+                .collect(),
             ..ModuleDescription::default()
         };
         for site in &manifest.sites {
-            stored.site_offsets.push(site.offset);
+            stored.site_offsets.push(site.offset.0);
             stored.site_kinds.push(site.kind as u32);
             stored
                 .implied_sites
-                .push(site.implied.map_or(0, |implied| implied + 1));
+                .push(site.implied.map_or(0, |implied| implied.0 + 1));
         }
         for diagnostic in &manifest.diagnostics {
             match diagnostic.severity() {
@@ -74,7 +79,7 @@ impl Description {
                 heap: None,
                 explains_growth: stored.explains_growth,
                 counts_growth: stored.counts_growth,
-                wrappers: stored.wrappers,
+                wrappers: stored.wrappers.into_iter().map(FunctionIndex).collect(),
                 diagnostics: doubts.chain(notes).collect(),
             },
         })
@@ -102,8 +107,8 @@ fn decode_sites(stored: &ModuleDescription) -> Option<Vec<CallSite>> {
     columns
         .map(|((&offset, &kind), &implied)| {
             Some(CallSite {
-                offset,
-                implied: implied.checked_sub(1),
+                offset: OriginalOffset(offset),
+                implied: implied.checked_sub(1).map(SiteId),
                 kind: SiteKind::from_number(kind)?,
             })
         })
@@ -124,7 +129,7 @@ fn every_chain_ends(sites: &[CallSite]) -> bool {
                 Some(Some(_)) => break,
                 Some(unreached) => *unreached = Some(start),
             }
-            next = sites[site].implied.map(|implied| implied as usize);
+            next = sites[site].implied.map(SiteId::index);
         }
     }
     true

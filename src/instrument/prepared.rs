@@ -10,7 +10,10 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use serde::Serialize;
 
-use super::{Embedding, Manifest, OffsetMap, Options, instrument};
+use super::emit::OffsetMap;
+use super::manifest::Manifest;
+use super::options::{Embedding, Options};
+use super::rewrite::instrument;
 use crate::cache::{self, Cache};
 use crate::module::Original;
 use crate::symbols::Symbolizer;

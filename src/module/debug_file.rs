@@ -69,7 +69,7 @@ impl DebugFile {
         let ids = layout
             .custom_section("build_id")
             .zip(debug.custom_section("build_id"));
-        let has_same_code = debug.defined_functions().is_empty() || debug.code() == layout.code();
+        let has_same_code = !debug.has_code() || debug.code() == layout.code();
         ensure!(
             has_same_code && ids.is_none_or(|(ours, theirs)| ours == theirs),
             "it belongs to another build; use the one that this module was stripped from"

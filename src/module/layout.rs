@@ -1,13 +1,13 @@
 //! Where things are in a module, read without decoding any instruction.
 
-use std::ops::Range;
-
 use anyhow::{Result, anyhow, bail};
 use wasmparser::{
     BinaryReader, BinaryReaderError, CompositeInnerType, DataKind, Encoding, ExternalKind,
     FuncType, FunctionBody, Import, KnownCustom, MemoryType, Name, NameSectionReader, Operator,
     OperatorsReader, Parser, Payload, TypeRef,
 };
+
+use super::ids::{BodyRange, FunctionIndex, OriginalOffset};
 
 /// An index of a core module. Offsets count from its start, also when it lies in a component.
 #[derive(Default)]
@@ -20,15 +20,15 @@ pub struct Layout<'a> {
     type_names: Vec<Option<&'a str>>,
     name_section: Option<NameSectionReader<'a>>,
     /// Where the code section's contents start. DWARF addresses count from here.
-    pub code_start: u32,
+    pub code_start: OriginalOffset,
     pub imported_functions: u32,
     /// The body of each function that the module defines, without its length prefix.
-    bodies: Vec<Range<u32>>,
+    bodies: Vec<BodyRange>,
     /// By type index. None for a type that is no function's.
     types: Vec<Option<FuncType>>,
     function_types: Vec<u32>,
     names: Vec<Option<&'a str>>,
-    pub exported_functions: Vec<(&'a str, u32)>,
+    pub exported_functions: Vec<(&'a str, FunctionIndex)>,
     /// Each with its address, if that is a constant.
     pub data_segments: Vec<(Option<u64>, &'a [u8])>,
     custom_sections: Vec<(&'a str, &'a [u8])>,
@@ -119,7 +119,8 @@ impl<'a> Layout<'a> {
                     let export = export?;
                     self.exports_memory |= export.name == "memory";
                     if export.kind == ExternalKind::Func {
-                        self.exported_functions.push((export.name, export.index));
+                        self.exported_functions
+                            .push((export.name, FunctionIndex(export.index)));
                     }
                 }
             }
@@ -140,10 +141,14 @@ impl<'a> Layout<'a> {
                     self.data_segments.push((address, segment.data));
                 }
             }
-            Payload::CodeSectionStart { range, .. } => self.code_start = range.start as u32,
+            Payload::CodeSectionStart { range, .. } => {
+                self.code_start = OriginalOffset(range.start as u32)
+            }
             Payload::CodeSectionEntry(body) => {
-                self.bodies
-                    .push(body.range().start as u32..body.range().end as u32);
+                self.bodies.push(BodyRange {
+                    start: OriginalOffset(body.range().start as u32),
+                    end: OriginalOffset(body.range().end as u32),
+                });
             }
             _ => {}
         }
@@ -171,59 +176,74 @@ impl<'a> Layout<'a> {
         self.imported_functions + self.bodies.len() as u32
     }
 
-    pub fn defined_functions(&self) -> Range<u32> {
-        self.imported_functions..self.function_count()
+    /// Imported and defined.
+    pub fn functions(&self) -> impl Iterator<Item = FunctionIndex> + use<> {
+        (0..self.function_count()).map(FunctionIndex)
+    }
+
+    pub fn defined_functions(&self) -> impl ExactSizeIterator<Item = FunctionIndex> + use<> {
+        (self.imported_functions..self.function_count()).map(FunctionIndex)
+    }
+
+    /// The defined functions that have an entry in the name section, each with that entry.
+    pub fn named_functions(&self) -> impl Iterator<Item = (FunctionIndex, &'a str)> {
+        self.defined_functions()
+            .filter_map(|function| Some((function, self.name(function)?)))
+    }
+
+    pub fn has_code(&self) -> bool {
+        !self.bodies.is_empty()
     }
 
     /// The function's entry in the name section.
-    pub fn name(&self, function: u32) -> Option<&'a str> {
-        *self.names.get(function as usize)?
+    pub fn name(&self, function: FunctionIndex) -> Option<&'a str> {
+        *self.names.get(function.index())?
     }
 
-    pub fn signature(&self, function: u32) -> Option<&FuncType> {
+    pub fn signature(&self, function: FunctionIndex) -> Option<&FuncType> {
         self.types
-            .get(*self.function_types.get(function as usize)? as usize)?
+            .get(*self.function_types.get(function.index())? as usize)?
             .as_ref()
     }
 
     pub fn has_names(&self) -> bool {
-        self.defined_functions()
-            .any(|function| self.name(function).is_some())
+        self.named_functions().next().is_some()
     }
 
-    pub fn export(&self, name: &str) -> Option<u32> {
+    pub fn export(&self, name: &str) -> Option<FunctionIndex> {
         self.exported_functions
             .iter()
             .find(|export| export.0 == name)
             .map(|export| export.1)
     }
 
-    pub fn body(&self, function: u32) -> Option<Range<u32>> {
+    /// None for an import.
+    pub fn body(&self, function: FunctionIndex) -> Option<BodyRange> {
         self.bodies
-            .get(function.checked_sub(self.imported_functions)? as usize)
-            .cloned()
+            .get(function.0.checked_sub(self.imported_functions)? as usize)
+            .copied()
     }
 
-    pub fn function_at(&self, offset: u32) -> Option<u32> {
+    pub fn function_at(&self, offset: OriginalOffset) -> Option<FunctionIndex> {
         let position = self.bodies.partition_point(|body| body.end <= offset);
         self.bodies
             .get(position)?
-            .contains(&offset)
-            .then_some(self.imported_functions + position as u32)
+            .contains(offset)
+            .then_some(FunctionIndex(self.imported_functions + position as u32))
     }
 
     /// The code section's contents.
     pub fn code(&self) -> &'a [u8] {
-        &self.bytes[self.code_start as usize
-            ..self.bodies.last().map_or(self.code_start, |body| body.end) as usize]
+        let end = self.bodies.last().map_or(self.code_start, |body| body.end);
+        &self.bytes[self.code_start.index()..end.index()]
     }
 
     /// The instructions of the function whose body holds `offset`.
-    pub fn instructions(&self, offset: u32) -> Option<OperatorsReader<'a>> {
+    pub fn instructions(&self, offset: OriginalOffset) -> Option<OperatorsReader<'a>> {
         let body = self.body(self.function_at(offset)?)?;
         let reader = BinaryReader::new(
-            &self.bytes[body.start as usize..body.end as usize],
-            body.start as usize,
+            &self.bytes[body.start.index()..body.end.index()],
+            body.start.index(),
         );
         FunctionBody::new(reader).get_operators_reader().ok()
     }
@@ -233,7 +253,7 @@ impl<'a> Layout<'a> {
     }
 
     /// Whether the function whose body holds `offset` makes wasm-gc objects.
-    pub fn creates_objects(&self, offset: u32) -> bool {
+    pub fn creates_objects(&self, offset: OriginalOffset) -> bool {
         self.instructions(offset)
             .into_iter()
             .flatten()
@@ -242,9 +262,9 @@ impl<'a> Layout<'a> {
     }
 
     /// The type of the object that the instruction at `offset` makes, and its name if it has one.
-    pub fn type_created_at(&self, offset: u32) -> Option<(u32, Option<&'a str>)> {
+    pub fn type_created_at(&self, offset: OriginalOffset) -> Option<(u32, Option<&'a str>)> {
         let ty = created_type(
-            &OperatorsReader::new(BinaryReader::new(self.bytes.get(offset as usize..)?, 0))
+            &OperatorsReader::new(BinaryReader::new(self.bytes.get(offset.index()..)?, 0))
                 .read()
                 .ok()?,
         )?;

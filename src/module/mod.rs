@@ -2,7 +2,7 @@
 
 mod debug_file;
 pub mod embed;
-pub mod go;
+mod ids;
 mod layout;
 mod original;
 
@@ -13,6 +13,7 @@ use std::sync::OnceLock;
 use anyhow::{Context, Result, anyhow, bail};
 
 pub use debug_file::{DebugFile, beside};
+pub use ids::{BodyRange, FunctionIndex, OriginalOffset};
 pub use layout::Layout;
 pub use original::Original;
 
@@ -92,7 +93,7 @@ impl Wasm {
                 .any(|import| import.module == "__main_module__")
             {
                 self.has_adapter = true;
-            } else if !layout.defined_functions().is_empty() {
+            } else if layout.has_code() {
                 let has_heap = layout.exports_memory || layout.export("malloc").is_some();
                 programs.push((has_heap, range.len(), range.start));
             }

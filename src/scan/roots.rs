@@ -7,6 +7,7 @@ use super::{Heap, HeapSnapshot, Root};
 use crate::instrument::{HeapLayout, names_stack_pointer};
 use crate::module::Layout;
 use crate::symbols::statics;
+use crate::toolchain;
 use crate::wire::log_memory::GuestState;
 
 /// A function that calls nothing may use this much below the stack pointer without moving it.
@@ -65,7 +66,7 @@ pub fn find(heap: &Heap, snapshot: &HeapSnapshot) -> Vec<Root> {
             .map(|variable| variable.name.as_str())
             .or(live_stack.contains(&address).then_some(STACK))
         {
-            Some(name) if name == "_gm_" || name.ends_with("::DLMALLOC") => {}
+            Some(name) if is_allocator_variable(name) => {}
             Some(name) => named.entry(name.to_owned()).or_default().push(value),
             None => nameless.push((address, value)),
         }
@@ -99,6 +100,12 @@ pub fn find(heap: &Heap, snapshot: &HeapSnapshot) -> Vec<Root> {
         .into_iter()
         .map(|(name, pointers)| Root { name, pointers })
         .collect()
+}
+
+fn is_allocator_variable(name: &str) -> bool {
+    toolchain::ALL
+        .iter()
+        .any(|toolchain| toolchain.is_allocator_variable(name))
 }
 
 /// dlmalloc takes all the memory above the statics and the stack, and its headers there look like addresses.

@@ -8,7 +8,7 @@ use gimli::{EndianSlice, LittleEndian, UnitOffset};
 
 use super::Frame;
 use crate::diagnostic::Diagnostic;
-use crate::module::Layout;
+use crate::module::{BodyRange, Layout, OriginalOffset};
 
 pub type Reader<'a> = EndianSlice<'a, LittleEndian>;
 
@@ -47,11 +47,11 @@ impl<'a> Dwarf<'a> {
     }
 
     /// The frames at `offset`, which lies in the function `body`. Empty where DWARF has none to trust.
-    pub fn frames(&self, offset: u32, body: &Range<u32>) -> Vec<Frame<'_>> {
+    pub fn frames(&self, offset: OriginalOffset, body: BodyRange) -> Vec<Frame<'_>> {
         let Some(context) = &self.context else {
             return Vec::new();
         };
-        let address = |offset: u32| u64::from(offset - self.layout.code_start);
+        let address = |offset| self.address_of(offset);
         let frames = look_up(
             context,
             address(offset),
@@ -65,14 +65,17 @@ impl<'a> Dwarf<'a> {
     }
 
     /// The offsets in a function at which the source line changes.
-    pub fn line_starts(&self, body: &Range<u32>) -> Vec<u32> {
-        let base = self.layout.code_start;
+    pub fn line_starts(&self, body: BodyRange) -> Vec<OriginalOffset> {
         let rows = self.context.iter().flat_map(|context| {
-            context.find_location_range((body.start - base).into(), (body.end - base).into())
+            context.find_location_range(self.address_of(body.start), self.address_of(body.end))
         });
         rows.flatten()
-            .map(|(address, ..)| (address as u32).saturating_add(base))
+            .map(|(address, ..)| self.layout.code_start.plus(address as u32))
             .collect()
+    }
+
+    fn address_of(&self, offset: OriginalOffset) -> u64 {
+        offset.bytes_after(self.layout.code_start).into()
     }
 
     /// addr2line passes over a unit that it cannot read, so a gap may be damage or code built without DWARF.

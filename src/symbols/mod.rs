@@ -4,7 +4,6 @@
 //! function's index. A source that is missing or damaged costs detail and leaves a note.
 
 mod demangle;
-mod dependencies;
 mod dwarf;
 mod ownership;
 mod source_map;
@@ -17,10 +16,9 @@ use std::cell::OnceCell;
 use rustc_hash::FxHashSet;
 
 use crate::diagnostic::Diagnostic;
-use crate::module::go::GoTables;
-use crate::module::{Layout, Original};
+use crate::module::{FunctionIndex, Layout, Original, OriginalOffset};
+use crate::toolchain::{self, RuntimeTables, TableFrame};
 pub use demangle::demangle;
-pub use dependencies::rust_dependencies;
 use dwarf::Dwarf;
 pub use ownership::is_library;
 use source_map::SourceMap;
@@ -36,6 +34,16 @@ pub struct Frame<'a> {
     pub line: u32,
 }
 
+impl<'a> From<TableFrame<'a>> for Frame<'a> {
+    fn from(frame: TableFrame<'a>) -> Self {
+        Self {
+            symbol: frame.function.into(),
+            file: frame.file,
+            line: frame.line,
+        }
+    }
+}
+
 /// The name of the frame that stands for a component's WASI adapter.
 pub const ADAPTER: &str = "[WASI preview 1 adapter]";
 /// Ends the name of a nameless function that only passes a size on to the allocator.
@@ -48,13 +56,11 @@ pub struct Symbolizer<'a> {
     dwarf: Dwarf<'a>,
     source_map: Result<Option<SourceMap>, Diagnostic>,
     debug_file_fault: Option<Diagnostic>,
-    go: OnceCell<Option<GoTables>>,
-    pub wrappers: &'a [u32],
+    runtime_tables: OnceCell<Option<Box<dyn RuntimeTables>>>,
+    pub wrappers: &'a [FunctionIndex],
 }
 
 impl<'a> Symbolizer<'a> {
-    pub const GO_TABLES: &'static str = "Go's tables";
-
     pub fn new(original: &'a Original) -> Self {
         let wasm = original.wasm();
         let layout = original.layout();
@@ -68,53 +74,48 @@ impl<'a> Symbolizer<'a> {
             dwarf: Dwarf::new(layout),
             source_map,
             debug_file_fault,
-            go: OnceCell::new(),
+            runtime_tables: OnceCell::new(),
             wrappers: &[],
         }
     }
 
-    fn go(&self) -> Option<&GoTables> {
-        self.go
-            .get_or_init(|| GoTables::find(self.layout).ok().flatten())
-            .as_ref()
+    fn runtime_tables(&self) -> Option<&dyn RuntimeTables> {
+        self.runtime_tables
+            .get_or_init(|| toolchain::find_runtime_tables(self.layout).ok().flatten())
+            .as_deref()
+    }
+
+    /// Whether the module's runtime keeps the names and the lines of all its functions.
+    pub fn has_runtime_tables(&self) -> bool {
+        self.runtime_tables().is_some()
     }
 
     /// The kinds of debug information that there are.
     pub fn sources(&self) -> Vec<&'static str> {
-        let sources = [
-            (Self::GO_TABLES, self.go().is_some()),
-            ("DWARF", self.layout.custom_section(".debug_info").is_some()),
-            ("source map", matches!(self.source_map, Ok(Some(_)))),
-            ("function names", self.layout.has_names()),
-        ];
+        let mut sources = Vec::new();
+        if let Some(tables) = self.runtime_tables() {
+            sources.push(tables.wording().debug_information);
+        }
+        if self.layout.custom_section(".debug_info").is_some() {
+            sources.push("DWARF");
+        }
+        if matches!(self.source_map, Ok(Some(_))) {
+            sources.push("source map");
+        }
+        if self.layout.has_names() {
+            sources.push("function names");
+        }
         sources
-            .into_iter()
-            .filter(|source| source.1)
-            .map(|source| source.0)
-            .collect()
     }
 
-    /// The frames at one of Go's blocks, which is given as an offset from its function's body.
-    pub fn go_frames(&self, offset: u32) -> Option<Vec<Frame<'_>>> {
-        let function = self.layout.function_at(offset)?;
-        let frames = self.go()?.frames(
-            function - self.layout.imported_functions,
-            offset - self.layout.body(function)?.start,
-        )?;
-        Some(
-            frames
-                .into_iter()
-                .map(|frame| Frame {
-                    symbol: frame.function.into(),
-                    file: frame.file,
-                    line: frame.line,
-                })
-                .collect(),
-        )
+    /// The frames that the runtime's own tables give for a place that a stack walk can find.
+    pub fn walked_frames(&self, offset: OriginalOffset) -> Option<Vec<Frame<'_>>> {
+        let frames = self.runtime_tables()?.frames_at(self.layout, offset)?;
+        Some(frames.into_iter().map(Frame::from).collect())
     }
 
     /// A frame for the type of the object that the instruction at `offset` makes, if it makes one.
-    pub fn object_frame(&self, offset: u32) -> Option<Frame<'static>> {
+    pub fn object_frame(&self, offset: OriginalOffset) -> Option<Frame<'static>> {
         let symbol = match self.layout.type_created_at(offset)? {
             (_, Some(name)) => format!("{OBJECT}{}", demangle(name)),
             (index, None) => format!("{OBJECT}type{index}"),
@@ -126,18 +127,18 @@ impl<'a> Symbolizer<'a> {
     }
 
     /// The frames at an instruction, innermost first. All but the last were inlined.
-    pub fn frames(&self, offset: u32) -> Vec<Frame<'_>> {
+    pub fn frames(&self, offset: OriginalOffset) -> Vec<Frame<'_>> {
         let Some((function, body)) = self
             .layout
             .function_at(offset)
             .and_then(|at| Some((at, self.layout.body(at)?)))
         else {
             return vec![Frame {
-                symbol: format!("{offset:#x}").into(),
+                symbol: format!("{:#x}", offset.0).into(),
                 ..Frame::default()
             }];
         };
-        let mut frames = self.dwarf.frames(offset, &body);
+        let mut frames = self.dwarf.frames(offset, body);
         let mut outermost = frames.pop().unwrap_or_default();
         if frames.is_empty()
             && outermost.line == 0
@@ -148,11 +149,12 @@ impl<'a> Symbolizer<'a> {
         }
         // Line tables alone give a function's bare name, where the name section has its whole path.
         let is_qualified = |name: &str| name.contains("::") || demangle(name) != name;
-        // Go's name section has lost the punctuation, and the file tells its runtime from the user's code.
+        // A runtime's tables come before the name section, which in Go has lost the punctuation.
+        // They also have the file, which tells the runtime from the user's code.
         if outermost.symbol.is_empty()
             && outermost.file.is_empty()
             && let Some(own) = self
-                .go_frames(body.start)
+                .walked_frames(body.start)
                 .and_then(|mut frames| frames.pop())
         {
             return vec![Frame { line: 0, ..own }];
@@ -193,11 +195,11 @@ impl<'a> Symbolizer<'a> {
         };
         bodies().any(|body| is_at(body.start))
             || bodies()
-                .flat_map(|body| self.dwarf.line_starts(&body))
+                .flat_map(|body| self.dwarf.line_starts(body))
                 .any(is_at)
     }
 
-    pub fn is_inlined(&self, offset: u32) -> bool {
+    pub fn is_inlined(&self, offset: OriginalOffset) -> bool {
         self.frames(offset).len() > 1
     }
 

@@ -6,13 +6,13 @@ use sourcemap::DecodedMap;
 
 use crate::diagnostic::{Diagnostic, SourceMapFault};
 use crate::files;
-use crate::module::{Layout, beside};
+use crate::module::{Layout, OriginalOffset, beside};
 
 const MAX_BYTES: u64 = 512 << 20;
 const SEGMENTS_TO_CHECK: usize = 64;
 
 struct Segment {
-    offset: u32,
+    offset: OriginalOffset,
     /// The source's index and the line, counted from one.
     place: Option<(u32, u32)>,
 }
@@ -93,7 +93,7 @@ impl SourceMap {
             .tokens()
             .filter(|token| token.get_dst_line() == 0)
             .map(|token| Segment {
-                offset: token.get_dst_col(),
+                offset: OriginalOffset(token.get_dst_col()),
                 place: token
                     .has_source()
                     .then(|| (token.get_src_id(), token.get_src_line().saturating_add(1))),
@@ -123,7 +123,11 @@ impl SourceMap {
     }
 
     /// The last segment at or before `offset`. One from before the function's start is another's.
-    pub fn place(&self, offset: u32, function_start: u32) -> Option<(&str, u32)> {
+    pub fn place(
+        &self,
+        offset: OriginalOffset,
+        function_start: OriginalOffset,
+    ) -> Option<(&str, u32)> {
         let before = &self.segments[..self
             .segments
             .partition_point(|segment| segment.offset <= offset)];
@@ -136,17 +140,17 @@ impl SourceMap {
     }
 }
 
-fn is_boundary(offset: u32, layout: &Layout) -> bool {
+fn is_boundary(offset: OriginalOffset, layout: &Layout) -> bool {
     let Some(mut instructions) = layout.instructions(offset) else {
         return offset >= layout.code_start
             && layout
-                .function_at(offset.saturating_sub(1))
-                .or(layout.function_at(offset.saturating_add(5)))
+                .function_at(offset.minus(1))
+                .or(layout.function_at(offset.plus(5)))
                 .is_some();
     };
-    if (offset as usize) <= instructions.original_position() {
+    if offset.index() <= instructions.original_position() {
         return true;
     }
-    while instructions.original_position() < offset as usize && instructions.read().is_ok() {}
-    instructions.original_position() == offset as usize
+    while instructions.original_position() < offset.index() && instructions.read().is_ok() {}
+    instructions.original_position() == offset.index()
 }

@@ -2,14 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::files;
+use crate::{files, toolchain};
 
 const LARGEST_FILE: u64 = 16 << 20;
-/// A profile may come from anyone, and must not get other files of this machine into a page that is shared.
-const EXTENSIONS: [&str; 19] = [
-    "c", "c++", "cc", "cpp", "cxx", "go", "grain", "h", "hh", "hpp", "hxx", "inc", "kt", "mbt",
-    "rs", "swift", "ts", "wat", "zig",
-];
+/// The source files of languages that need no toolchain of their own.
+const OTHER_EXTENSIONS: &[&str] = &["grain", "kt", "swift", "wat"];
 
 #[derive(Clone, Default)]
 pub struct Sources {
@@ -22,7 +19,9 @@ pub struct Sources {
 impl Sources {
     pub fn lines(&self, file: &str) -> Option<Vec<String>> {
         let extension = Path::new(file).extension()?.to_str()?.to_lowercase();
-        EXTENSIONS.contains(&extension.as_str()).then_some(())?;
+        if !is_source_extension(&extension) {
+            return None;
+        }
         let endings = std::iter::once(file).chain(
             file.match_indices(['/', '\\'])
                 .map(|(at, _)| &file[at + 1..]),
@@ -45,4 +44,13 @@ impl Sources {
                 .collect(),
         )
     }
+}
+
+/// A profile may come from anyone, and must not get other files of this machine into a page that is
+/// shared.
+fn is_source_extension(extension: &str) -> bool {
+    OTHER_EXTENSIONS.contains(&extension)
+        || toolchain::ALL
+            .iter()
+            .any(|toolchain| toolchain.source_extensions().contains(&extension))
 }

@@ -128,7 +128,7 @@ fn can_allocate(bytes: &[u8]) -> bool {
         return false;
     };
     let has_heap = !layout.memories.is_empty() || layout.has_object_types();
-    has_heap && !layout.defined_functions().is_empty()
+    has_heap && layout.has_code()
 }
 
 impl Clues {

@@ -6,13 +6,41 @@ use anyhow::{Result, anyhow};
 use wasmtime::component::Component;
 use wasmtime::{Engine, FrameInfo, Module};
 
+use crate::instrument::{OffsetMap, RewrittenFunction, RewrittenOffset};
 use crate::module::embed::Embedded;
+use crate::module::{FunctionIndex, Layout, OriginalOffset};
 
 /// A frame of the profiled core module as it was run, which may be after rewriting.
 #[derive(Clone, Copy)]
 pub struct WasmFrame {
-    pub function: u32,
-    pub offset: Option<u32>,
+    pub(super) function: u32,
+    pub(super) offset: Option<u32>,
+}
+
+impl WasmFrame {
+    /// For a run of the original module: where the frame is, or at least the start of its function.
+    pub fn offset_in_original(self, layout: &Layout) -> Option<OriginalOffset> {
+        let body = layout.body(FunctionIndex(self.function))?;
+        let offset = self.offset.map(OriginalOffset);
+        Some(
+            offset
+                .filter(|&offset| body.contains(offset))
+                .unwrap_or(body.start),
+        )
+    }
+
+    /// For a run of the rewritten module. None for a function that the rewriter added.
+    pub fn offset_before_rewriting(
+        self,
+        layout: &Layout,
+        map: &OffsetMap,
+    ) -> Option<OriginalOffset> {
+        map.original(
+            layout,
+            RewrittenFunction(self.function),
+            self.offset.map(RewrittenOffset),
+        )
+    }
 }
 
 #[derive(Clone)]

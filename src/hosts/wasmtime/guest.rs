@@ -216,7 +216,7 @@ impl Guest {
             }
             Err(error) => return Err(cannot_start(store.data(), &error)),
         };
-        store.data_mut().moonbit.flush();
+        store.data_mut().process.flush();
         let calls_returned = self.shared.calls_returned.load(Ordering::Relaxed);
         let fuel = store.get_fuel().ok().map(|left| FULL_TANK - left);
         let hit_memory_limit = store.data().limit.refused.is_some();

@@ -1,4 +1,4 @@
-//! What a guest's store holds: WASI, the MoonBit host's state, and the limit on memory.
+//! What a guest's store holds: WASI, the state of the toolchains' imports, and the limit on memory.
 
 use std::sync::Arc;
 
@@ -9,9 +9,9 @@ use wasmtime::ResourceLimiter;
 use wasmtime_wasi::p1::WasiP1Ctx;
 use wasmtime_wasi::{FsPerms, WasiCtxBuilder, WasiCtxView, WasiView};
 
-use super::moonbit::MoonBit;
-use super::stdout::Output;
+use super::stdout::{ConsolePrinter, Output};
 use super::{Console, Events, GuestSettings, Probe, Stream};
+use crate::toolchain::{GuestProcess, ImportHost};
 use crate::wire::event;
 use crate::wire::log_memory;
 
@@ -20,15 +20,19 @@ const RESERVED_BYTES: u64 = 1 << 32;
 
 pub struct Host {
     pub wasi: WasiP1Ctx,
-    pub moonbit: MoonBit,
+    pub process: GuestProcess,
     pub limit: MemoryLimit,
-    pub console: Arc<dyn Console>,
-    pub random: StdRng,
 }
 
 impl WasiView for Host {
     fn ctx(&mut self) -> WasiCtxView<'_> {
         self.wasi.ctx()
+    }
+}
+
+impl ImportHost for Host {
+    fn process(&mut self) -> &mut GuestProcess {
+        &mut self.process
     }
 }
 
@@ -69,15 +73,18 @@ impl Host {
         }
         Ok(Self {
             wasi: wasi.build_p1(),
-            moonbit: MoonBit::new(settings, Arc::clone(console)),
+            process: GuestProcess::new(
+                settings.arguments.clone(),
+                settings.environment.clone(),
+                settings.seed,
+                Box::new(ConsolePrinter(Arc::clone(console))),
+            ),
             limit: MemoryLimit {
                 bytes: settings.max_memory,
                 log_is_due: probe.feed().is_some(),
                 events: probe.events().cloned(),
                 refused: None,
             },
-            console: Arc::clone(console),
-            random: StdRng::seed_from_u64(settings.seed),
         })
     }
 }

@@ -11,8 +11,9 @@ use wasmtime::{
 use wasmtime_wasi::I32Exit;
 
 use super::host::Host;
-use super::{Console, GuestSettings, Mode, Probe, Silence, engine, env, moonbit};
+use super::{Console, GuestSettings, Mode, Probe, Silence, engine};
 use crate::module::Layout;
+use crate::toolchain;
 use crate::wire::log_memory::{HOOK_MODULE, MARK_NAME};
 
 /// Where linkers put a module's data, so that none is at address zero.
@@ -28,8 +29,7 @@ pub fn linker(engine: &Engine) -> Result<Linker<Host>> {
         |status: i32| -> Result<()> { Err(I32Exit(status).into()) },
     )?;
     linker.func_wrap(HOOK_MODULE, MARK_NAME, |_: u32, _: u32| {})?;
-    moonbit::add_to_linker(&mut linker)?;
-    env::add_to_linker(&mut linker)?;
+    toolchain::add_imports(&mut linker)?;
     Ok(linker)
 }
 

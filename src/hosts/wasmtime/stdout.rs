@@ -11,8 +11,22 @@ use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
 
 use super::{Console, Stream};
+use crate::toolchain::Printer;
 
 const LARGEST_WRITE: usize = 1 << 20;
+
+/// Takes the output of a guest that prints without WASI.
+pub struct ConsolePrinter(pub Arc<dyn Console>);
+
+impl Printer for ConsolePrinter {
+    fn stdout(&self, text: &str) {
+        _ = self.0.write(Stream::Stdout, text.as_bytes());
+    }
+
+    fn stderr(&self, text: &str) {
+        _ = self.0.write(Stream::Stderr, text.as_bytes());
+    }
+}
 
 #[derive(Clone)]
 pub struct Output {

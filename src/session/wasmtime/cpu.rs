@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 
-use super::outcome::{CodeThatRan, offset_of};
+use super::outcome::CodeThatRan;
 use super::{Finished, Session};
 use crate::collect::set_metadata;
 use crate::diagnostic::Diagnostic;
@@ -78,7 +78,7 @@ fn allocator_symbols(strategy: &Strategy, layout: &Layout, symbolizer: &Symboliz
     let hooked = strategy
         .functions(layout)
         .into_iter()
-        .map(|(function, _)| function);
+        .map(|function| function.index);
     hooked
         .chain(symbolizer.wrappers.iter().copied())
         .filter_map(|function| symbolizer.frames(layout.body(function)?.start).pop())
@@ -107,11 +107,11 @@ fn diagnose_sampling(samples: &CpuSamples, layout: &Layout) -> Option<Diagnostic
 }
 
 fn is_at_entry(frame: &WasmFrame, layout: &Layout) -> bool {
-    let Some(offset) = offset_of(frame, layout) else {
+    let Some(offset) = frame.offset_in_original(layout) else {
         return false;
     };
     let instructions = layout.instructions(offset);
-    instructions.is_some_and(|reader| offset as usize <= reader.original_position())
+    instructions.is_some_and(|reader| offset.index() <= reader.original_position())
 }
 
 #[derive(Default)]
@@ -163,10 +163,10 @@ fn add_stacks<'a>(
     let mut stacks = Vec::new();
     for (parent, frame) in &samples.stacks {
         let parent = parent.map_or(EMPTY_STACK, |parent| stacks[parent]);
-        let offset = offset_of(frame, layout).unwrap_or_default();
+        let offset = frame.offset_in_original(layout).unwrap_or_default();
         let location = *locations
             .entry(offset)
-            .or_insert_with(|| profile.add_location(offset.into(), symbolizer.frames(offset)));
+            .or_insert_with(|| profile.add_location(offset.0.into(), symbolizer.frames(offset)));
         let stack = if profile.innermost_location(parent) == Some(location) {
             parent
         } else {

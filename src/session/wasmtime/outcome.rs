@@ -6,7 +6,6 @@ use super::Session;
 use crate::diagnostic::Diagnostic;
 use crate::hosts::wasmtime::{Outcome, TRAP_FRAMES, WasmFrame};
 use crate::instrument::Prepared;
-use crate::module::Layout;
 use crate::profile::{CUT_FRAME, Ending, Run, TrapFrame};
 use crate::symbols::Symbolizer;
 
@@ -58,13 +57,14 @@ impl Session<'_> {
         let offsets: Vec<_> = match code {
             CodeThatRan::Original => frames
                 .iter()
-                .filter_map(|frame| offset_of(frame, layout))
+                .filter_map(|frame| frame.offset_in_original(layout))
                 .collect(),
             CodeThatRan::Rewritten(prepared) => {
                 let map = prepared.offsets()?;
-                let in_original =
-                    |frame: &WasmFrame| map.original(layout, frame.function, frame.offset);
-                frames.iter().filter_map(in_original).collect()
+                frames
+                    .iter()
+                    .filter_map(|frame| frame.offset_before_rewriting(layout, &map))
+                    .collect()
             }
         };
 
@@ -87,11 +87,4 @@ impl Session<'_> {
         }
         Ok(stack)
     }
-}
-
-/// Where a frame of the original module is, or at least the start of its function.
-pub fn offset_of(frame: &WasmFrame, layout: &Layout) -> Option<u32> {
-    let body = layout.body(frame.function)?;
-    let offset = frame.offset.filter(|offset| body.contains(offset));
-    Some(offset.unwrap_or(body.start))
 }

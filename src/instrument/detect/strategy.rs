@@ -1,0 +1,204 @@
+//! What in a module will be counted.
+
+use anyhow::{Result, anyhow};
+use rayon::prelude::*;
+
+use super::allocator::Allocator;
+use super::named;
+use super::search::search;
+use crate::diagnostic::{Diagnostic, UnseenFrees};
+use crate::instrument::manifest::{CallSite, HeapLayout, Manifest};
+use crate::instrument::options::Options;
+use crate::module::{FunctionIndex, Layout};
+use crate::toolchain::{self, RuntimeTables};
+
+pub struct Strategy {
+    pub(in crate::instrument) allocator: Allocator,
+    pub(in crate::instrument) counted: Option<Counted>,
+    /// Present if the runtime's own stacks are walked, in place of hooks and a shadow stack.
+    pub(in crate::instrument) runtime_tables: Option<Box<dyn RuntimeTables>>,
+}
+
+/// Instructions that are counted as allocations.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Counted {
+    /// Those that make a wasm-gc object.
+    Objects,
+    /// `memory.grow`.
+    Growth,
+}
+
+/// A function of the allocator.
+pub struct FoundFunction {
+    pub index: FunctionIndex,
+    /// `malloc`, `calloc`, `realloc` or `free`.
+    pub role: &'static str,
+}
+
+/// What a module was built with, as far as its allocator tells.
+#[derive(Clone, Copy)]
+pub struct BuiltWith {
+    pub name: &'static str,
+    /// Completes "to see source lines, ". Absent where every build has lines.
+    pub debug_build_advice: Option<&'static str>,
+}
+
+impl Strategy {
+    pub fn choose(layout: &Layout, options: &Options) -> Result<Self> {
+        if options.counts_growth {
+            return Ok(Self::counting_growth());
+        }
+        if !options.allocators.is_empty() {
+            let allocator = named::allocator(layout, &options.allocators)?;
+            return Ok(Self::hooking(allocator));
+        }
+        if let Some(tables) = toolchain::find_runtime_tables(layout)? {
+            return Ok(Self::walking_stacks(tables));
+        }
+        let allocator = search(layout);
+        if creates_objects(layout) {
+            Ok(Self::counting_objects(allocator))
+        } else if allocator.allocates() {
+            Ok(Self::hooking(allocator))
+        } else {
+            Err(no_allocator_found(layout))
+        }
+    }
+
+    fn hooking(allocator: Allocator) -> Self {
+        Self {
+            allocator,
+            counted: None,
+            runtime_tables: None,
+        }
+    }
+
+    fn counting_growth() -> Self {
+        let allocator = Allocator {
+            frees_unseen: Some(UnseenFrees::CountsPages),
+            diagnostics: vec![Diagnostic::CountsMemoryGrowth],
+            ..Allocator::default()
+        };
+        Self {
+            counted: Some(Counted::Growth),
+            ..Self::hooking(allocator)
+        }
+    }
+
+    /// A module that makes objects may have an allocator for its linear memory too.
+    fn counting_objects(mut allocator: Allocator) -> Self {
+        allocator.note_collector("the engine's collector");
+        allocator.diagnostics.push(Diagnostic::ObjectSizesEstimated);
+        Self {
+            counted: Some(Counted::Objects),
+            ..Self::hooking(allocator)
+        }
+    }
+
+    fn walking_stacks(tables: Box<dyn RuntimeTables>) -> Self {
+        let mut allocator = Allocator::found_by(tables.wording().found_by);
+        allocator.note_collector(tables.wording().collector);
+        Self {
+            runtime_tables: Some(tables),
+            ..Self::hooking(allocator)
+        }
+    }
+
+    pub fn functions(&self, layout: &Layout) -> Vec<FoundFunction> {
+        if let Some(tables) = &self.runtime_tables {
+            let functions = tables.allocator_functions(layout).into_iter();
+            let role = "malloc";
+            return functions
+                .map(|index| FoundFunction { index, role })
+                .collect();
+        }
+        let hooks = self.allocator.hooks.iter();
+        hooks
+            .map(|(&index, role)| FoundFunction {
+                index,
+                role: role.operation.word(),
+            })
+            .collect()
+    }
+
+    /// Completes "the allocator was found by ".
+    pub fn found_by(&self) -> &'static str {
+        self.allocator.found_by
+    }
+
+    pub fn built_with(&self, layout: &Layout) -> Option<BuiltWith> {
+        if let Some(tables) = &self.runtime_tables {
+            return Some(BuiltWith {
+                name: tables.wording().toolchain,
+                debug_build_advice: None,
+            });
+        }
+        if self.counted == Some(Counted::Objects) {
+            return Some(BuiltWith {
+                name: "wasm-gc",
+                debug_build_advice: Some("build with names and a source map"),
+            });
+        }
+        let hooks = self.allocator.hooks.keys();
+        let names: Vec<_> = hooks.filter_map(|&hook| layout.name(hook)).collect();
+        let toolchain = toolchain::with_allocator_named(&names)?;
+        Some(BuiltWith {
+            name: toolchain.name(),
+            debug_build_advice: toolchain.debug_build_advice(),
+        })
+    }
+
+    /// Adds what is particular to the allocator.
+    pub(in crate::instrument) fn describe_heap(&self, heap: HeapLayout) -> HeapLayout {
+        let Allocator {
+            hooks, own_data, ..
+        } = &self.allocator;
+        // A layer whose addresses lie after the logged ones has a header in between.
+        let header_bytes = hooks.values().map(|role| (-role.bias).max(0) as u64).max();
+        HeapLayout {
+            header_bytes: header_bytes.unwrap_or(0),
+            is_collected: hooks.values().any(|role| role.is_collected),
+            table_bytes: own_data.table_bytes,
+            chunk_pointers: own_data.chunk_pointers.clone(),
+            ..heap
+        }
+    }
+
+    pub fn manifest(&self, sites: Vec<CallSite>) -> Manifest {
+        let allocator = &self.allocator;
+        let mut diagnostics = allocator.diagnostics.clone();
+        if let Some(reason) = &allocator.frees_unseen {
+            diagnostics.push(Diagnostic::FreesUnseen(reason.clone()));
+        }
+        Manifest {
+            sites,
+            sees_frees: allocator.frees_unseen.is_none(),
+            explains_growth: self.runtime_tables.is_none() && self.counted.is_none(),
+            counts_growth: self.counted == Some(Counted::Growth),
+            heap: None,
+            wrappers: allocator.wrappers.iter().copied().collect(),
+            diagnostics,
+        }
+    }
+}
+
+fn creates_objects(layout: &Layout) -> bool {
+    layout.has_object_types()
+        && (0..layout.function_count())
+            .into_par_iter()
+            .filter_map(|function| layout.body(FunctionIndex(function)))
+            .any(|body| layout.creates_objects(body.start))
+}
+
+fn no_allocator_found(layout: &Layout) -> anyhow::Error {
+    let cause = if layout.has_names() {
+        "no function has a name or a shape that memprofile knows"
+    } else {
+        "the module has no function names, and no code of a shape that memprofile knows; build it \
+         with names"
+    };
+    anyhow!(
+        "no allocator found: {cause}. Name yours with --allocator malloc=FUNCTION --allocator \
+         free=FUNCTION, or see which stacks make the memory grow with --memory-grow"
+    )
+}

@@ -1,0 +1,41 @@
+//! The small functions that only pass a size on to the allocator. In a module without names, they
+//! would otherwise be charged with all that the program allocates.
+
+use std::collections::BTreeSet;
+
+use crate::module::FunctionIndex;
+use crate::toolchain::{Facts, ModuleFacts, Returns};
+
+// In instructions.
+const LONGEST_WRAPPER: usize = 100;
+/// A function that returns nothing is a wrapper only if it does no more than pass its arguments on.
+const LONGEST_FORWARDER: usize = 5;
+
+const MOST_CALLS: usize = 4;
+/// How many wrappers may stand between the program and a hook.
+const MOST_LAYERS: usize = 5;
+
+pub fn find(facts: &ModuleFacts, hooks: BTreeSet<FunctionIndex>) -> BTreeSet<FunctionIndex> {
+    let mut wrappers = BTreeSet::new();
+    let mut targets = hooks;
+    for _ in 0..MOST_LAYERS {
+        wrappers.extend(facts.all_that(|function| wraps(function, &targets)));
+        targets.extend(&wrappers);
+    }
+    wrappers
+}
+
+/// Whether a function is small, and calls one of `targets` with nothing but its own parameters.
+fn wraps(function: &Facts, targets: &BTreeSet<FunctionIndex>) -> bool {
+    let longest = match function.signature.map(|signature| signature.returns) {
+        Some(Returns::Value) => LONGEST_WRAPPER,
+        Some(Returns::Nothing) => LONGEST_FORWARDER,
+        None => return false,
+    };
+    function.instructions <= longest
+        && function.calls.len() <= MOST_CALLS
+        && function.calls.iter().any(|call| {
+            targets.contains(&call.callee)
+                && call.arguments.iter().all(|value| value.is_parameter())
+        })
+}

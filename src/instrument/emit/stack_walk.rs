@@ -1,0 +1,123 @@
+//! Lets a toolchain add a walk of its runtime's own stacks. Its table lies where the shadow stack
+//! would.
+
+use anyhow::{Result, ensure};
+use walrus::ir::{BinaryOp, Block, Value};
+use walrus::{
+    ConstExpr, DataKind, FunctionId, InstrSeqBuilder, LocalId, MemoryId, Module, ValType,
+};
+
+use super::enclose::detach_body;
+use super::log_writer::{Log, Operand, WORD};
+use crate::instrument::manifest::CallSite;
+use crate::module::{FunctionIndex, Layout, OriginalOffset};
+use crate::toolchain::{RuntimeTables, WalkWriter};
+use crate::wire::log_memory::{BYTES, STACK_START};
+use crate::wire::{SiteId, SiteKind};
+
+const CUT_SITE: SiteId = SiteId(0);
+
+/// Returns the call sites: the mark of a cut, then those that the walk can find.
+pub fn add(
+    module: &mut Module,
+    ids: &[FunctionId],
+    layout: &Layout,
+    tables: &dyn RuntimeTables,
+    log: &Log,
+) -> Result<Vec<CallSite>> {
+    let mut writer = Writer {
+        log,
+        ids,
+        sites: vec![CallSite::new(OriginalOffset::default(), SiteKind::Cut)],
+    };
+    tables.add_stack_walk(module, layout, &mut writer)?;
+    Ok(writer.sites)
+}
+
+struct Writer<'a> {
+    log: &'a Log,
+    ids: &'a [FunctionId],
+    sites: Vec<CallSite>,
+}
+
+impl WalkWriter for Writer<'_> {
+    fn cut_site(&self) -> u32 {
+        CUT_SITE.0
+    }
+
+    fn add_sites(&mut self, first: OriginalOffset, count: u32) -> u32 {
+        let first_site = self.sites.len() as u32;
+        let sites = (0..count).map(|step| CallSite::new(first.plus(step), SiteKind::Walked));
+        self.sites.extend(sites);
+        first_site
+    }
+
+    fn set_table(&self, module: &mut Module, table: Vec<u8>) -> Result<()> {
+        ensure!(
+            table.len() <= (BYTES - STACK_START) as usize,
+            "the module has too many functions to be profiled"
+        );
+        let place = DataKind::Active {
+            memory: self.log.memory,
+            offset: ConstExpr::Value(Value::I32(STACK_START as i32)),
+        };
+        module.data.add(place, table);
+        Ok(())
+    }
+
+    fn load_from_table(&self, code: &mut InstrSeqBuilder, offset: u32) {
+        self.log.load(code, STACK_START + offset);
+    }
+
+    fn guest_memory(&self, module: &Module) -> Option<MemoryId> {
+        let mut memories = module.memories.iter().map(|memory| memory.id());
+        memories.find(|&memory| memory != self.log.memory)
+    }
+
+    fn after_body<'m>(
+        &self,
+        module: &'m mut Module,
+        function: FunctionIndex,
+        result: ValType,
+    ) -> InstrSeqBuilder<'m> {
+        let id = self.ids[function.index()];
+        let function = module.funcs.get_mut(id).kind.unwrap_local_mut();
+        let body = detach_body(function, result.into());
+        let mut code = function.builder_mut().func_body();
+        code.instr(Block { seq: body });
+        code
+    }
+
+    fn begin_event(&self, code: &mut InstrSeqBuilder, cursor: LocalId) {
+        self.log.load_cursor(code, cursor);
+    }
+
+    fn write_frame(
+        &self,
+        code: &mut InstrSeqBuilder,
+        cursor: LocalId,
+        push_site: &dyn Fn(&mut InstrSeqBuilder),
+    ) {
+        self.log.write_frame(code, cursor, push_site);
+    }
+
+    fn end_event(
+        &self,
+        code: &mut InstrSeqBuilder,
+        cursor: LocalId,
+        depth: LocalId,
+        size: LocalId,
+    ) {
+        // The log takes the top that a shadow stack of this depth would have.
+        code.local_get(depth)
+            .i32_const(WORD.ilog2() as i32)
+            .binop(BinaryOp::I32Shl)
+            .local_set(depth);
+        let size = Operand {
+            local: size,
+            wide: true,
+        };
+        self.log.write_block(code, cursor, depth, &[size]);
+        self.log.commit(code, cursor);
+    }
+}

@@ -1,0 +1,66 @@
+//! What the rewriter tells those who read a rewritten module's events and memory.
+
+use serde::{Deserialize, Serialize};
+
+use crate::diagnostic::Diagnostic;
+use crate::module::{FunctionIndex, OriginalOffset};
+use crate::wire::{SiteId, SiteKind};
+
+/// What is needed to make sense of a rewritten module's events.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Manifest {
+    /// By [`SiteId`].
+    pub sites: Vec<CallSite>,
+    pub sees_frees: bool,
+    /// Present if the module was rewritten for a leak scan.
+    pub heap: Option<HeapLayout>,
+    /// Whether the hooks are meant to account for all that the guest keeps in linear memory.
+    pub explains_growth: bool,
+    /// Whether the events are growth of linear memory, not allocations.
+    pub counts_growth: bool,
+    /// Nameless functions that only pass a size on to the allocator.
+    pub wrappers: Vec<FunctionIndex>,
+    pub diagnostics: Vec<Diagnostic>,
+}
+
+/// A call that can lead to an allocation.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct CallSite {
+    pub offset: OriginalOffset,
+    /// The site that always follows this one, and that the log therefore leaves out.
+    pub implied: Option<SiteId>,
+    pub kind: SiteKind,
+}
+
+impl CallSite {
+    pub(super) fn new(offset: OriginalOffset, kind: SiteKind) -> Self {
+        Self {
+            offset,
+            implied: None,
+            kind,
+        }
+    }
+}
+
+/// How to read the guest's memory.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct HeapLayout {
+    pub is_64_bit: bool,
+    /// The index and the name of each global that is copied, in order.
+    pub globals: Vec<(u32, Option<String>)>,
+    /// The position of the stack pointer among the copied globals.
+    pub stack_pointer: Option<usize>,
+    pub header_bytes: u64,
+    /// Where the allocator keeps its own pointers to chunks, if it works as dlmalloc does.
+    pub chunk_pointers: Option<std::ops::Range<u64>>,
+    /// How much of the memory just before the first block is the allocator's own.
+    pub table_bytes: u64,
+    pub is_collected: bool,
+    /// Whether the guest has state that the scan does not see: more memories, or very many globals.
+    pub has_unseen_roots: bool,
+}
+
+pub fn names_stack_pointer(name: &Option<String>) -> bool {
+    name.as_ref()
+        .is_some_and(|name| name.ends_with("__stack_pointer"))
+}

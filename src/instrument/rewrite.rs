@@ -1,0 +1,101 @@
+//! Runs the rewriter's stages on one core module.
+
+use anyhow::{Context, Result, bail, ensure};
+use walrus::{InstrLocId, Module, ModuleConfig};
+
+use super::detect::Strategy;
+use super::emit::{
+    self, Log, OffsetMap, Watch, counted, entries, hooks, marks, roots, shadow_stack, shortcut,
+    stack_walk,
+};
+use super::manifest::Manifest;
+use super::options::{Embedding, Options};
+use super::plan::{CallGraph, Plan};
+use crate::module::{FunctionIndex, Layout, OriginalOffset, embed};
+use crate::toolchain::Operation;
+
+pub struct Instrumented {
+    pub bytes: Vec<u8>,
+    pub manifest: Manifest,
+    pub offsets: OffsetMap,
+}
+
+/// Rewrites a valid core module. `is_inlined` says whether the code at an offset belongs to a
+/// function that was inlined there.
+pub fn instrument(
+    layout: &Layout,
+    embedding: Embedding,
+    options: &Options,
+    is_inlined: &dyn Fn(OriginalOffset) -> bool,
+) -> Result<Instrumented> {
+    ensure!(
+        layout.custom_section(emit::MARKER_SECTION).is_none(),
+        "this module was already rewritten by memprofile; pass the original"
+    );
+    let mut strategy = Strategy::choose(layout, options)?;
+    let watches_leaks = watches_leaks(&strategy, options)?;
+
+    let mut module = parse(layout, embedding)?;
+    if let Some(counted) = strategy.counted {
+        let counter = FunctionIndex::from_index(counted::add(&mut module, counted).index());
+        let role = Operation::Count { size: 0 }.into();
+        strategy.allocator.hooks.insert(counter, role);
+    }
+    let mut graph = CallGraph::new(&mut module, embedding);
+    shortcut::apply(&mut module, &mut graph, &strategy.allocator.hooks);
+    let mut plan = Plan::new(&graph, &strategy.allocator, watches_leaks, is_inlined);
+
+    let log = Log::add_to(&mut module, embedding, layout.bytes);
+    let watch = Watch::add_to(&mut module, &log);
+    shadow_stack::add(&mut module, &graph, &plan, &log, &watch);
+    let roots = watches_leaks.then(|| roots::add(&mut module, &log));
+    watch.add_to_inner_functions(&mut module, &graph, &plan);
+    hooks::wrap(&mut module, &graph, &plan, &log);
+    let copy_roots = roots.as_ref().map(|roots| roots.copy_all);
+    let at_start = copy_roots.into_iter().chain([watch.report_memory]);
+    entries::wrap(&mut module, layout, embedding, &mut plan, &log, at_start);
+    let sites = match &strategy.runtime_tables {
+        Some(tables) => stack_walk::add(&mut module, &graph.ids, layout, &**tables, &log)?,
+        None => plan.sites,
+    };
+    marks::add(&mut module, &log)?;
+
+    let (bytes, offsets) = emit::encode(module, embedding);
+    Ok(Instrumented {
+        bytes,
+        manifest: Manifest {
+            heap: roots.map(|roots| strategy.describe_heap(roots.layout)),
+            ..strategy.manifest(sites)
+        },
+        offsets,
+    })
+}
+
+/// Whether to record what a leak scan needs. Fails if that is demanded and cannot be done.
+fn watches_leaks(strategy: &Strategy, options: &Options) -> Result<bool> {
+    match &strategy.allocator.frees_unseen {
+        Some(reason) if options.watches_leaks => bail!(
+            "leaks cannot be found, since {reason}. `memprofile summary` shows what it allocates"
+        ),
+        Some(_) => Ok(false),
+        None => Ok(options.watches_leaks || options.watches_leaks_if_able),
+    }
+}
+
+/// Each instruction of the parsed module has its [`OriginalOffset`] as its position.
+fn parse(layout: &Layout, embedding: Embedding) -> Result<Module> {
+    // Another host prints its own stack traces, where we would map ours back.
+    let is_hosted = matches!(embedding, Embedding::Hosted(_));
+    let spelled_out = embed::spell_out_type_groups(layout.bytes);
+    let bytes = spelled_out.as_deref().unwrap_or(layout.bytes);
+    // The code comes after the types, so all of it has moved by the same amount.
+    let moved = bytes.len().wrapping_sub(layout.bytes.len());
+    ModuleConfig::new()
+        .on_instr_loc(move |offset| InstrLocId::new(offset.wrapping_sub(moved) as u32))
+        .generate_name_section(is_hosted)
+        .generate_producers_section(false)
+        .preserve_code_transform(!is_hosted)
+        .function_order(|_, functions| functions.sort_by_key(|function| function.id()))
+        .parse(bytes)
+        .context("the module cannot be rewritten; build it without the feature named here")
+}

@@ -1,0 +1,66 @@
+//! How the functions and the instructions of the user's module are referred to.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// A function of the original module. Its imports come first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct FunctionIndex(pub u32);
+
+impl FunctionIndex {
+    pub fn from_index(index: usize) -> Self {
+        Self(index as u32)
+    }
+
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl fmt::Display for FunctionIndex {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// A place in the original core module, in bytes from its start.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+pub struct OriginalOffset(pub u32);
+
+impl OriginalOffset {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    pub fn plus(self, bytes: u32) -> Self {
+        Self(self.0.saturating_add(bytes))
+    }
+
+    pub fn minus(self, bytes: u32) -> Self {
+        Self(self.0.saturating_sub(bytes))
+    }
+
+    pub fn bytes_after(self, earlier: Self) -> u32 {
+        self.0 - earlier.0
+    }
+}
+
+/// Where the locals and the instructions of a function lie, after its length prefix.
+#[derive(Clone, Copy, Debug)]
+pub struct BodyRange {
+    pub start: OriginalOffset,
+    pub end: OriginalOffset,
+}
+
+impl BodyRange {
+    pub fn contains(self, offset: OriginalOffset) -> bool {
+        (self.start..self.end).contains(&offset)
+    }
+
+    pub fn byte_count(self) -> u32 {
+        self.end.bytes_after(self.start)
+    }
+}

@@ -1,0 +1,62 @@
+//! Symbols to readable names.
+
+use std::borrow::Cow;
+
+use crate::toolchain;
+
+/// The readable form of a symbol, without hashes. A name that no toolchain knows stays as it is.
+pub fn demangle(symbol: &str) -> Cow<'_, str> {
+    without_mangling(symbol)
+        .or_else(|| without_hashes(symbol))
+        .map_or(Cow::Borrowed(symbol), Cow::Owned)
+}
+
+fn without_mangling(symbol: &str) -> Option<String> {
+    if !symbol.starts_with('_') {
+        return None;
+    }
+    toolchain::ALL
+        .iter()
+        .find_map(|toolchain| toolchain.demangle(symbol))
+}
+
+fn without_hashes(symbol: &str) -> Option<String> {
+    toolchain::ALL
+        .iter()
+        .find_map(|toolchain| toolchain.remove_hashes(symbol))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::demangle;
+
+    #[test]
+    fn names_lose_their_mangling_and_their_hashes() {
+        for (symbol, readable) in [
+            ("_ZN5exact5boxes17h0123456789abcdefE", "exact::boxes"),
+            (
+                "_ZN5exact5boxes17h0123456789abcdefE.llvm.1234",
+                "exact::boxes",
+            ),
+            (
+                "_RNvCsGIExRX8pES_7___rustc12___rust_alloc",
+                "__rustc::__rust_alloc",
+            ),
+            (
+                "__rustc[8068f81614cfe5c]::__rust_alloc",
+                "__rustc::__rust_alloc",
+            ),
+            (
+                "<[T] as app::Join>::join::h0123456789abcdef",
+                "<[T] as app::Join>::join",
+            ),
+            ("_ZN4demo4fillEi", "demo::fill(int)"),
+            ("_Znwm", "operator new(unsigned long)"),
+            ("_start", "_start"),
+            ("Render", "Render"),
+            ("i", "i"),
+        ] {
+            assert_eq!(demangle(symbol), readable);
+        }
+    }
+}

@@ -1,0 +1,5 @@
+//! The allocators that more than one toolchain uses.
+
+pub mod dlmalloc;
+pub mod malloc;
+pub mod tlsf;

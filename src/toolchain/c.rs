@@ -1,0 +1,153 @@
+//! C and C++, and the C library under any other language. Every `operator new` ends in `malloc` or
+//! one of its family.
+
+use cpp_demangle::{BorrowedSymbol, DemangleOptions};
+
+use super::allocators::malloc;
+use super::interface::{
+    Candidate, InlinedTraces, KeptBlocks, Numbering, Operation, Owner, Role, Toolchain,
+    bounded_name,
+};
+
+const LIBRARY_PATHS: &[&str] = &[
+    "/usr/include/",
+    "/usr/lib/",
+    "/include/c++/",
+    "/c++/v1/",
+    "/lib/clang/",
+    "sysroot/include/",
+    "/wasisdk:",
+    "/wasi-libc/",
+    "/libc-top-half/",
+    "/libc-bottom-half/",
+    "/dlmalloc/src/",
+    "/libcxx/",
+    "/libcxxabi/",
+    "/compiler-rt/",
+    "/vcpkg_installed/",
+    "/vcpkg/installed/",
+    "/.conan/",
+    "/.conan2/",
+    "/_deps/",
+];
+
+/// The C++ library's headers can be anywhere, so its functions are known by name too.
+const LIBRARY_PREFIXES: &[&str] = &[
+    "std::",
+    "__gnu_cxx::",
+    "__cxxabiv1::",
+    "__cxa_",
+    "operator new",
+    "operator delete",
+];
+
+/// What in a C library allocates, or lies between the host and `main`, apart from the names that
+/// start with `__`.
+#[rustfmt::skip]
+const LIBRARY_FUNCTIONS: &[&str] = &[
+    "_start", "_start.command_export", "_initialize", "asprintf", "atexit", "fdopen", "fdopendir",
+    "fmemopen", "fopen", "fopencookie", "freopen", "fscanf", "getcwd", "getdelim", "getenv",
+    "getline", "glob", "hcreate", "hsearch", "iconv_open", "mmap", "newlocale", "open_memstream",
+    "opendir", "putenv", "qsort", "readdir", "reallocarray", "realpath", "regcomp", "regexec",
+    "scandir", "scanf", "setenv", "setlocale", "sscanf", "strdup", "strndup", "tsearch",
+    "vasprintf", "vfscanf", "wcsdup", "internal_register_preopened_fd", "cabi_realloc",
+];
+
+/// Demanglers write a lambda as `$_0`, `'lambda0'` or `{lambda(int)#1}`.
+const NUMBERINGS: &[Numbering] = &[
+    Numbering {
+        pattern: r"\$_\d+",
+        replacement: "{lambda}",
+    },
+    Numbering {
+        pattern: r"'lambda\d*'",
+        replacement: "{lambda}",
+    },
+    Numbering {
+        pattern: r"\)#\d+\}",
+        replacement: ")}",
+    },
+    Numbering {
+        pattern: r"\[abi:\w+\]| \[clone [\w.]+\]",
+        replacement: "",
+    },
+];
+
+// Clang's names for the user's `main`.
+const MAIN_WITH_ARGUMENTS: &str = "__main_argc_argv";
+const MAIN_WITHOUT_ARGUMENTS: &str = "__original_main";
+
+pub struct C;
+
+impl Toolchain for C {
+    fn name(&self) -> &'static str {
+        "C or C++"
+    }
+
+    fn debug_build_advice(&self) -> Option<&'static str> {
+        Some("pass -g to clang, and do not strip")
+    }
+
+    /// A function can have several symbols, and the name section keeps whichever the linker met
+    /// first.
+    fn allocator_role(&self, candidate: &Candidate) -> Option<Role> {
+        match (candidate.name, candidate.parameters) {
+            ("internal_memalign", 2) => Some(Operation::allocate(1).into()),
+            _ => malloc::role_with_prefix(candidate, &["", "dl", "__libc_"]),
+        }
+    }
+
+    /// A program's own small `malloc` is inlined into the code that lies beside it.
+    fn inlined_traces(&self, symbol: &str) -> Option<InlinedTraces> {
+        (symbol == "malloc").then_some(InlinedTraces::Statics)
+    }
+
+    /// `_gm_` is dlmalloc's state.
+    fn is_allocator_variable(&self, name: &str) -> bool {
+        name == "_gm_"
+    }
+
+    fn kept_blocks(&self) -> &'static [KeptBlocks] {
+        &[KeptBlocks {
+            allocated_by: "__main_void",
+            holder: "the C library's argv",
+        }]
+    }
+
+    fn demangle(&self, symbol: &str) -> Option<String> {
+        if symbol == MAIN_WITH_ARGUMENTS {
+            return Some("main".to_owned());
+        }
+        if !symbol.starts_with("_Z") {
+            return None;
+        }
+        let mangled = symbol.split(".llvm.").next()?;
+        let parsed = BorrowedSymbol::new(mangled.as_bytes()).ok()?;
+        bounded_name(|name| parsed.structured_demangle(name, &DemangleOptions::default()))
+    }
+
+    fn numberings(&self) -> &'static [Numbering] {
+        NUMBERINGS
+    }
+
+    fn source_extensions(&self) -> &'static [&'static str] {
+        &[
+            "c", "c++", "cc", "cpp", "cxx", "h", "hh", "hpp", "hxx", "inc",
+        ]
+    }
+
+    fn library_paths(&self) -> &'static [&'static str] {
+        LIBRARY_PATHS
+    }
+
+    fn library_prefixes(&self) -> &'static [&'static str] {
+        LIBRARY_PREFIXES
+    }
+
+    fn owner_by_name(&self, name: &str, _dependencies: &[String]) -> Option<Owner> {
+        if name == MAIN_WITHOUT_ARGUMENTS {
+            return Some(Owner::User);
+        }
+        (name.starts_with("__") || LIBRARY_FUNCTIONS.contains(&name)).then_some(Owner::Library)
+    }
+}

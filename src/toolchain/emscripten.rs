@@ -1,0 +1,62 @@
+//! What Emscripten adds to C and C++: its own names for the allocator, and a few imports.
+
+use wasmtime::{Caller, Linker, Result};
+
+use super::allocators::malloc;
+use super::interface::{
+    Candidate, ImportHost, ImportName, Role, Toolchain, elapsed_millis, exported_memory,
+    unix_millis,
+};
+
+const ENV: &str = "env";
+const RESIZE_HEAP: &str = "emscripten_resize_heap";
+
+pub struct Emscripten;
+
+impl Toolchain for Emscripten {
+    fn name(&self) -> &'static str {
+        "Emscripten"
+    }
+
+    fn debug_build_advice(&self) -> Option<&'static str> {
+        Some("pass -g to emcc, and -sSTANDALONE_WASM to run without JavaScript")
+    }
+
+    /// The name section may have an alias in place of the C function's name.
+    fn allocator_role(&self, candidate: &Candidate) -> Option<Role> {
+        malloc::role_with_prefix(candidate, &["emscripten_builtin_", "emmalloc_"])
+    }
+
+    fn is_allocator_internal(&self, symbol: &str) -> bool {
+        matches!(symbol, "emmalloc_aligned_realloc" | "attempt_region_resize")
+    }
+
+    fn add_imports<T: ImportHost>(&self, linker: &mut Linker<T>) -> Result<()> {
+        linker
+            .func_wrap(ENV, "emscripten_date_now", unix_millis)?
+            .func_wrap(ENV, "emscripten_get_now", elapsed_millis)?
+            .func_wrap(ENV, "emscripten_notify_memory_growth", |_memory: u32| {})?
+            .func_wrap(ENV, RESIZE_HEAP, resize_heap::<T>)?;
+        Ok(())
+    }
+
+    fn memory_growing_import(&self) -> Option<ImportName> {
+        Some(ImportName {
+            module: ENV,
+            name: RESIZE_HEAP,
+        })
+    }
+
+    fn library_paths(&self) -> &'static [&'static str] {
+        &["/emsdk/", "/system/lib/"]
+    }
+}
+
+/// Grows the memory to at least `wanted_bytes`, and returns whether it could.
+fn resize_heap<T>(mut guest: Caller<T>, wanted_bytes: u32) -> Result<i32> {
+    let memory = exported_memory(&mut guest)?;
+    let missing_pages = u64::from(wanted_bytes)
+        .saturating_sub(memory.data_size(&guest) as u64)
+        .div_ceil(memory.page_size(&guest));
+    Ok(i32::from(memory.grow(&mut guest, missing_pages).is_ok()))
+}

@@ -1,0 +1,283 @@
+//! The code that walks a goroutine's stack at each allocation.
+//!
+//! Go keeps its stacks in linear memory, and empties the wasm stack to switch goroutines. A shadow
+//! stack would lose frames there. So each time the allocator returns, added code does this, with a
+//! table that has an entry for each function:
+//!
+//! ```text
+//! size = memory[stack_pointer]
+//! slot = stack_pointer - 8
+//! loop:
+//!     function, block = memory[slot] - 1     a slot holds a return address
+//!     log the site table[function].first_site + block
+//!     slot += table[function].step           until a step is zero
+//! ```
+
+use anyhow::{Context, Result, bail};
+use walrus::ir::{BinaryOp, LoadKind, MemArg, UnaryOp};
+use walrus::{
+    FunctionBuilder, FunctionId, GlobalId, InstrSeqBuilder, LocalId, MemoryId, Module, ValType,
+};
+
+use super::tables::{BLOCK_BITS, FIRST_FUNCTION, GoTables};
+use crate::module::{FunctionIndex, Layout};
+use crate::toolchain::interface::WalkWriter;
+
+/// Each allocation walks the whole stack, so a deeper one loses its outer frames.
+const DEEPEST_STACK: i32 = 2000;
+const SLOT_BYTES: u32 = 8;
+
+// Where the words of a function's entry in the table are.
+const FIRST_SITE: u32 = 0;
+const BLOCKS: u32 = 4;
+/// From the slot of a return address in the function to the next such slot. Zero ends the stack.
+const STEP: u32 = 8;
+const IS_ALLOCATOR: u32 = 12;
+const ENTRY_BYTES: u32 = 16;
+
+pub fn add(
+    module: &mut Module,
+    layout: &Layout,
+    tables: &GoTables,
+    allocators: &[FunctionIndex],
+    writer: &mut dyn WalkWriter,
+) -> Result<()> {
+    let table = build_table(layout, tables, allocators, writer)?;
+    writer.set_table(module, table)?;
+    let walk = Walk::new(module, layout, writer)
+        .context("the module is not laid out as Go's are")?
+        .add_to(module);
+    for &allocator in allocators {
+        call_on_return(module, allocator, walk, writer);
+    }
+    Ok(())
+}
+
+/// Also adds a site for every block of every function.
+fn build_table(
+    layout: &Layout,
+    tables: &GoTables,
+    allocators: &[FunctionIndex],
+    writer: &mut dyn WalkWriter,
+) -> Result<Vec<u8>> {
+    let mut table = Vec::new();
+    for function in layout.defined_functions() {
+        let (Some(known), Some(body)) = (tables.function(function), layout.body(function)) else {
+            bail!("Go's tables are damaged");
+        };
+        // The offset of a site must stay inside its function.
+        let blocks = known.blocks.min(body.byte_count());
+        let first_site = writer.add_sites(body.start, blocks);
+        let step = known.frame_bytes.map_or(0, |bytes| bytes + SLOT_BYTES);
+        let is_allocator = u32::from(allocators.contains(&function));
+        for word in [first_site, blocks, step, is_allocator] {
+            table.extend(word.to_le_bytes());
+        }
+    }
+    Ok(table)
+}
+
+/// A function's result of 1 means that the wasm stack is being emptied, and that the call will be
+/// resumed. So only a result of 0 is a return.
+fn call_on_return(
+    module: &mut Module,
+    allocator: FunctionIndex,
+    walk: FunctionId,
+    writer: &dyn WalkWriter,
+) {
+    let is_unwinding = module.locals.add(ValType::I32);
+    writer
+        .after_body(module, allocator, ValType::I32)
+        .local_tee(is_unwinding)
+        .local_get(is_unwinding)
+        .if_else(
+            None,
+            |_unwinding| {},
+            |returned| {
+                returned.call(walk);
+            },
+        );
+}
+
+/// The function that walks the stack, while it is being written.
+struct Walk<'a> {
+    writer: &'a dyn WalkWriter,
+    memory: MemoryId,
+    stack_pointer: GlobalId,
+    function_count: i32,
+    /// The address of the return address that is being looked at.
+    slot: LocalId,
+    /// The position in the table of the function that the return address is in.
+    entry: LocalId,
+    block: LocalId,
+    cursor: LocalId,
+    /// How many frames have been logged.
+    depth: LocalId,
+    size: LocalId,
+    program_counter: LocalId,
+}
+
+impl<'a> Walk<'a> {
+    fn new(module: &mut Module, layout: &Layout, writer: &'a dyn WalkWriter) -> Option<Self> {
+        let first_global = module.globals.iter().next()?;
+        if first_global.ty != ValType::I32 {
+            return None;
+        }
+        Some(Self {
+            writer,
+            memory: writer.guest_memory(module)?,
+            stack_pointer: first_global.id(),
+            function_count: layout.defined_functions().len() as i32,
+            slot: module.locals.add(ValType::I32),
+            entry: module.locals.add(ValType::I32),
+            block: module.locals.add(ValType::I32),
+            cursor: module.locals.add(ValType::I32),
+            depth: module.locals.add(ValType::I32),
+            size: module.locals.add(ValType::I64),
+            program_counter: module.locals.add(ValType::I64),
+        })
+    }
+
+    fn add_to(&self, module: &mut Module) -> FunctionId {
+        let mut builder = FunctionBuilder::new(&mut module.types, &[], &[]);
+        let code = &mut builder.func_body();
+        let nothing_to_log = code.id();
+
+        self.read_size(code);
+        code.local_get(self.size)
+            .unop(UnaryOp::I64Eqz)
+            .br_if(nothing_to_log);
+        self.find_first_slot(code);
+
+        self.writer.begin_event(code, self.cursor);
+        code.block(None, |code| {
+            let stack_ends = code.id();
+            code.loop_(None, |code| {
+                let next_frame = code.id();
+                self.read_block(code);
+                self.push_function_number(code);
+                code.local_tee(self.entry)
+                    .i32_const(self.function_count)
+                    .binop(BinaryOp::I32GeU)
+                    .br_if(stack_ends);
+                self.scale_entry(code);
+                self.push_is_unknown_block(code);
+                code.br_if(stack_ends);
+                // When one allocator function calls another, the outer one counts.
+                self.push_is_called_by_allocator(code);
+                code.br_if(nothing_to_log);
+
+                self.log_frame(code);
+                self.push_field(code, STEP);
+                code.unop(UnaryOp::I32Eqz).br_if(stack_ends);
+                self.step_to_caller(code);
+                self.push_has_room(code);
+                code.br_if(next_frame);
+            });
+        });
+        self.writer
+            .end_event(code, self.cursor, self.depth, self.size);
+        builder.finish(Vec::new(), &mut module.funcs)
+    }
+
+    /// Once the allocator has returned, its first argument is at the stack pointer.
+    fn read_size(&self, code: &mut InstrSeqBuilder) {
+        code.global_get(self.stack_pointer);
+        self.load_slot(code);
+        code.local_set(self.size);
+    }
+
+    /// The allocator's return address is still there, just below the stack pointer.
+    fn find_first_slot(&self, code: &mut InstrSeqBuilder) {
+        code.global_get(self.stack_pointer)
+            .i32_const(SLOT_BYTES as i32)
+            .binop(BinaryOp::I32Sub)
+            .local_set(self.slot);
+    }
+
+    /// Sets the program counter and the block to those of the call, which is in the block before
+    /// the one that it returns to.
+    fn read_block(&self, code: &mut InstrSeqBuilder) {
+        code.local_get(self.slot);
+        self.load_slot(code);
+        code.i64_const(1)
+            .binop(BinaryOp::I64Sub)
+            .local_tee(self.program_counter)
+            .unop(UnaryOp::I32WrapI64)
+            .i32_const((1 << BLOCK_BITS) - 1)
+            .binop(BinaryOp::I32And)
+            .local_set(self.block);
+    }
+
+    /// The number counts the module's defined functions from zero.
+    fn push_function_number(&self, code: &mut InstrSeqBuilder) {
+        code.local_get(self.program_counter)
+            .i64_const(BLOCK_BITS.into())
+            .binop(BinaryOp::I64ShrU)
+            .unop(UnaryOp::I32WrapI64)
+            .i32_const(FIRST_FUNCTION as i32)
+            .binop(BinaryOp::I32Sub);
+    }
+
+    /// Turns the function's number in `entry` into its position in the table.
+    fn scale_entry(&self, code: &mut InstrSeqBuilder) {
+        code.local_get(self.entry)
+            .i32_const(ENTRY_BYTES.ilog2() as i32)
+            .binop(BinaryOp::I32Shl)
+            .local_set(self.entry);
+    }
+
+    fn push_is_unknown_block(&self, code: &mut InstrSeqBuilder) {
+        code.local_get(self.block);
+        self.push_field(code, BLOCKS);
+        code.binop(BinaryOp::I32GeU);
+    }
+
+    fn push_is_called_by_allocator(&self, code: &mut InstrSeqBuilder) {
+        code.local_get(self.depth).unop(UnaryOp::I32Eqz);
+        self.push_field(code, IS_ALLOCATOR);
+        code.binop(BinaryOp::I32And);
+    }
+
+    /// The last frame that there is room for becomes the mark of a cut.
+    fn log_frame(&self, code: &mut InstrSeqBuilder) {
+        code.local_get(self.depth)
+            .i32_const(1)
+            .binop(BinaryOp::I32Add)
+            .local_set(self.depth);
+        self.writer.write_frame(code, self.cursor, &|code| {
+            self.push_field(code, FIRST_SITE);
+            code.local_get(self.block).binop(BinaryOp::I32Add);
+            code.i32_const(self.writer.cut_site() as i32);
+            self.push_has_room(code);
+            code.select(None);
+        });
+    }
+
+    fn step_to_caller(&self, code: &mut InstrSeqBuilder) {
+        code.local_get(self.slot);
+        self.push_field(code, STEP);
+        code.binop(BinaryOp::I32Add).local_set(self.slot);
+    }
+
+    fn push_has_room(&self, code: &mut InstrSeqBuilder) {
+        code.local_get(self.depth)
+            .i32_const(DEEPEST_STACK)
+            .binop(BinaryOp::I32LtU);
+    }
+
+    /// Pushes a word of the current function's entry in the table.
+    fn push_field(&self, code: &mut InstrSeqBuilder, field: u32) {
+        code.local_get(self.entry);
+        self.writer.load_from_table(code, field);
+    }
+
+    /// Replaces an address on the operand stack with the slot at that address.
+    fn load_slot(&self, code: &mut InstrSeqBuilder) {
+        let unaligned = MemArg {
+            align: 1,
+            offset: 0,
+        };
+        code.load(self.memory, LoadKind::I64 { atomic: false }, unaligned);
+    }
+}

@@ -1,0 +1,164 @@
+//! What a toolchain is asked, and the terms in which it answers.
+
+mod facts;
+mod imports;
+mod names;
+mod role;
+mod runtime_tables;
+mod shape;
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use wasmtime::Linker;
+
+use crate::module::{FunctionIndex, Layout};
+pub use facts::{Call, Facts, Limit, ModuleFacts, Returns, Signature, Value};
+pub use imports::{
+    GuestProcess, ImportHost, ImportName, Printer, elapsed_millis, exported_memory, unix_millis,
+};
+pub use names::{NamedFunction, Numbering, Owner, bounded_name, without_return_type};
+pub use role::{Candidate, InlinedTraces, KeptBlocks, Operation, Role};
+pub use runtime_tables::{RuntimeTables, RuntimeWording, TableFrame, WalkWriter};
+pub use shape::{AllocatorData, Shape};
+
+/// A language or a compiler. Each default means that the toolchain has nothing to say.
+///
+/// One module can hold code from several toolchains, and a profile does not say which made it. So
+/// every toolchain is asked about every module and every name, and must pass over those of others.
+///
+/// A *symbol* is a name as the module has it, mangled or not.
+pub trait Toolchain {
+    /// As `memprofile inspect` shows it.
+    fn name(&self) -> &'static str;
+
+    /// How to build with names and lines, where a build can lack them.
+    /// It completes "to see source lines, ".
+    fn debug_build_advice(&self) -> Option<&'static str> {
+        None
+    }
+
+    // The allocator.
+
+    /// What a function does, if it is one of the allocator's. Every layer of the allocator needs a
+    /// role, because inlining decides which of them a caller reaches. Only the outermost active
+    /// call counts.
+    fn allocator_role(&self, _candidate: &Candidate) -> Option<Role> {
+        None
+    }
+
+    /// Whether a function is a part of the allocator that the program should reach only through
+    /// one with a role. Any other call to it is reported as having gone past the hooks.
+    fn is_allocator_internal(&self, _symbol: &str) -> bool {
+        false
+    }
+
+    /// Recognises the allocator by its code, for a module that has no names.
+    fn allocator_shape(&self, _facts: &ModuleFacts) -> Option<Shape> {
+        None
+    }
+
+    /// How to find the inlined copies of an allocator function that the compiler may inline.
+    fn inlined_traces(&self, _symbol: &str) -> Option<InlinedTraces> {
+        None
+    }
+
+    /// Whether the toolchain's code allocates, yet calls none of `hooks`.
+    fn is_allocator_inlined_away(
+        &self,
+        _layout: &Layout,
+        _facts: &ModuleFacts,
+        _hooks: &BTreeMap<FunctionIndex, Role>,
+    ) -> bool {
+        false
+    }
+
+    /// For a runtime whose stacks a shadow stack cannot follow. Its tables take the place of the
+    /// search for an allocator. Fails if the module is the toolchain's but they cannot be read.
+    fn runtime_tables(&self, _layout: &Layout) -> Result<Option<Box<dyn RuntimeTables>>> {
+        Ok(None)
+    }
+
+    // The leak scan.
+
+    /// Whether a static variable is the allocator's own, so that its pointers keep nothing alive.
+    fn is_allocator_variable(&self, _name: &str) -> bool {
+        false
+    }
+
+    /// The blocks that the runtime keeps for good, where a scan cannot see it do so.
+    fn kept_blocks(&self) -> &'static [KeptBlocks] {
+        &[]
+    }
+
+    // The host.
+
+    /// Defines the functions that the runtime imports, for a run under wasmtime.
+    fn add_imports<T: ImportHost>(&self, _linker: &mut Linker<T>) -> wasmtime::Result<()>
+    where
+        Self: Sized,
+    {
+        Ok(())
+    }
+
+    /// An import that the runtime calls in place of `memory.grow`.
+    fn memory_growing_import(&self) -> Option<ImportName> {
+        None
+    }
+
+    // Names. These are asked for every function of a module, so they must turn others' down fast.
+
+    /// The readable form of a symbol. Only symbols that start with `_` are asked about.
+    fn demangle(&self, _symbol: &str) -> Option<String> {
+        None
+    }
+
+    /// A symbol that no toolchain could demangle, without the hashes that it still has.
+    fn remove_hashes(&self, _symbol: &str) -> Option<String> {
+        None
+    }
+
+    /// The parts of a readable name that change from one build to the next.
+    fn numberings(&self) -> &'static [Numbering] {
+        &[]
+    }
+
+    /// The extensions of its source files, in lower case. Only such files are put into a report.
+    fn source_extensions(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    // Whose code a frame is. The five questions are asked in this order, until one is answered.
+    // A path is given with a slash before it, and with its backslashes turned.
+
+    /// Parts of a path that only a library's files have.
+    fn library_paths(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// For a symbol whose mangling tells its package.
+    fn owner_by_symbol(&self, _symbol: &str) -> Option<Owner> {
+        None
+    }
+
+    /// For a function in one of the toolchain's own source files.
+    fn owner_by_file(&self, _name: &str, _path: &str) -> Option<Owner> {
+        None
+    }
+
+    /// How the readable names of library functions start, whichever file they are in.
+    fn library_prefixes(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// For a function whose file is not known. `dependencies` are from [`Self::dependencies`].
+    fn owner_by_name(&self, _name: &str, _dependencies: &[String]) -> Option<Owner> {
+        None
+    }
+
+    /// The packages that are not the user's, among those of a profile's `functions`. The profile
+    /// keeps them, since it is read without its module.
+    fn dependencies(&self, _layout: &Layout, _functions: &[NamedFunction]) -> Vec<String> {
+        Vec::new()
+    }
+}

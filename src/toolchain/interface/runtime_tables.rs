@@ -1,0 +1,88 @@
+//! For a runtime that keeps its stacks in linear memory, and has tables that describe them.
+//!
+//! Such a toolchain adds code that walks the stack at each allocation, and later names the places
+//! that the walk found. The runtime's collector frees unseen, so only allocations are counted.
+
+use anyhow::Result;
+use walrus::{InstrSeqBuilder, LocalId, MemoryId, Module, ValType};
+
+use crate::module::{FunctionIndex, Layout, OriginalOffset};
+
+pub trait RuntimeTables: Send {
+    fn wording(&self) -> &'static RuntimeWording;
+
+    fn allocator_functions(&self, layout: &Layout) -> Vec<FunctionIndex>;
+
+    /// Makes the allocator functions log each allocation with its stack.
+    fn add_stack_walk(
+        &self,
+        module: &mut Module,
+        layout: &Layout,
+        writer: &mut dyn WalkWriter,
+    ) -> Result<()>;
+
+    /// The frames at the offset of a site or at the start of a function's body, innermost first.
+    fn frames_at(&self, layout: &Layout, offset: OriginalOffset) -> Option<Vec<TableFrame<'_>>>;
+}
+
+/// How messages speak of a runtime.
+pub struct RuntimeWording {
+    pub toolchain: &'static str,
+    /// The tables, in a list of kinds of debug information.
+    pub debug_information: &'static str,
+    /// Completes "the allocator was found by ".
+    pub found_by: &'static str,
+    /// The subject of "frees without a call that can be seen".
+    pub collector: &'static str,
+}
+
+/// An empty file and a line of zero mean that they are not known.
+pub struct TableFrame<'a> {
+    pub function: &'a str,
+    pub file: &'a str,
+    pub line: u32,
+}
+
+/// The rewriter's help in adding a stack walk.
+///
+/// The walk logs an allocation with the code of [`Self::begin_event`], then of
+/// [`Self::write_frame`] for each frame from the innermost out, then of [`Self::end_event`]. All
+/// take the same `cursor`, an `i32` local. An event that is not ended is dropped.
+pub trait WalkWriter {
+    /// The number of the site that marks where a stack was cut.
+    fn cut_site(&self) -> u32;
+
+    /// Adds a site for each of `count` offsets from `first` on, and returns the number of the
+    /// first site. The offsets are for [`RuntimeTables::frames_at`], and need not be instructions.
+    fn add_sites(&mut self, first: OriginalOffset, count: u32) -> u32;
+
+    /// Stores the walk's one table outside the guest's memory. Fails if it is too large.
+    fn set_table(&self, module: &mut Module, table: Vec<u8>) -> Result<()>;
+
+    /// Replaces a position on the operand stack with the table's word `offset` bytes after it.
+    fn load_from_table(&self, code: &mut InstrSeqBuilder, offset: u32);
+
+    fn guest_memory(&self, module: &Module) -> Option<MemoryId>;
+
+    /// Gives the place for code that runs after a function's body, however that returns. The
+    /// function's result is on the operand stack there.
+    fn after_body<'m>(
+        &self,
+        module: &'m mut Module,
+        function: FunctionIndex,
+        result: ValType,
+    ) -> InstrSeqBuilder<'m>;
+
+    fn begin_event(&self, code: &mut InstrSeqBuilder, cursor: LocalId);
+
+    /// `push_site` puts the number of the frame's site on the operand stack.
+    fn write_frame(
+        &self,
+        code: &mut InstrSeqBuilder,
+        cursor: LocalId,
+        push_site: &dyn Fn(&mut InstrSeqBuilder),
+    );
+
+    /// `depth` is an `i32` that holds the number of frames, and is overwritten. `size` is an `i64`.
+    fn end_event(&self, code: &mut InstrSeqBuilder, cursor: LocalId, depth: LocalId, size: LocalId);
+}

@@ -1,0 +1,111 @@
+//! The shim in front of Rust's global allocator, and the allocators that inlining can expose
+//! behind it.
+
+use std::collections::BTreeMap;
+
+use super::names::{looks_like_rust, readable};
+use crate::module::{FunctionIndex, Layout};
+use crate::toolchain::interface::{Candidate, ModuleFacts, Operation, Role};
+
+const SHIM_PREFIXES: [&str; 3] = ["__rust_", "__rdl_", "__rg_"];
+const DLMALLOC: &str = "dlmalloc::dlmalloc::Dlmalloc";
+const TALC: &str = "talc::talc::Talc";
+
+pub fn operation(candidate: &Candidate) -> Option<Operation> {
+    // Demangling is slow, and this spares it for most functions.
+    if !candidate.name.contains("alloc") && !candidate.name.contains("talc") {
+        return None;
+    }
+    let name = readable(candidate.name);
+    shim_operation(&name, candidate.parameters)
+        .or_else(|| dlmalloc_operation(&name, candidate.parameters))
+        .or_else(|| talc_operation(&name, candidate.parameters))
+}
+
+/// Link-time optimisation removes parameters that are constant or unused, which the alignment and
+/// the old size often are. The order of the rest stays.
+fn shim_operation(name: &str, parameters: usize) -> Option<Operation> {
+    let name = name.strip_prefix("__rustc::").unwrap_or(name);
+    let method = SHIM_PREFIXES
+        .iter()
+        .find_map(|prefix| name.strip_prefix(prefix))?;
+    match (method, parameters) {
+        ("alloc" | "alloc_zeroed", 2) => Some(Operation::allocate(0)),
+        ("realloc", 2..=4) => Some(Operation::Reallocate {
+            old: 0,
+            size: parameters - 1,
+        }),
+        ("dealloc", 1..=3) => Some(Operation::Free { address: 0 }),
+        _ => None,
+    }
+}
+
+/// The methods may or may not have kept `self`, so their parameters are counted from the end.
+fn dlmalloc_operation(name: &str, parameters: usize) -> Option<Operation> {
+    match (method_of(name, DLMALLOC)?, parameters) {
+        ("malloc", 1 | 2) | ("memalign", 2 | 3) => Some(Operation::allocate(parameters - 1)),
+        ("realloc", 2 | 3) => Some(Operation::Reallocate {
+            old: parameters - 2,
+            size: parameters - 1,
+        }),
+        ("free", 1 | 2) => Some(Operation::Free {
+            address: parameters - 1,
+        }),
+        _ => None,
+    }
+}
+
+/// A layout is passed as its alignment and then its size. `free` has no use for the alignment.
+fn talc_operation(name: &str, parameters: usize) -> Option<Operation> {
+    match (method_of(name, TALC)?, parameters) {
+        ("malloc", 2 | 3) => Some(Operation::allocate(parameters - 1)),
+        ("free", 2) => Some(Operation::Free { address: 0 }),
+        ("free", 3 | 4) => Some(Operation::Free { address: 1 }),
+        _ => None,
+    }
+}
+
+/// The last part of `name`, if that is a method of the type `owner`.
+fn method_of<'a>(name: &'a str, owner: &str) -> Option<&'a str> {
+    let after_owner = name.trim_start_matches('<').strip_prefix(owner)?;
+    let (_, method) = after_owner.rsplit_once("::")?;
+    Some(method)
+}
+
+/// Resizing in place is all that is left of talc's realloc once that is inlined.
+pub fn is_rest_of_inlined_realloc(symbol: &str) -> bool {
+    symbol.contains("talc")
+        && matches!(
+            method_of(&readable(symbol), TALC),
+            Some("grow" | "grow_in_place" | "shrink")
+        )
+}
+
+/// dlmalloc is left out, since its shape gives its inner functions.
+pub fn is_shim_or_talc(symbol: &str) -> bool {
+    symbol.contains("__rust_") || symbol.contains("talc")
+}
+
+/// Whether Rust code allocates, yet none of it calls a hook. The hooks are then the C library's.
+pub fn is_inlined_away(
+    layout: &Layout,
+    facts: &ModuleFacts,
+    hooks: &BTreeMap<FunctionIndex, Role>,
+) -> bool {
+    // Only a program that allocates has this function.
+    let allocates = layout
+        .named_functions()
+        .any(|(_, symbol)| symbol.contains("handle_alloc_error"));
+    if !allocates {
+        return false;
+    }
+    let is_allocating_hook = |function| {
+        hooks
+            .get(&function)
+            .is_some_and(|role| role.operation.allocates())
+    };
+    !layout.named_functions().any(|(function, symbol)| {
+        looks_like_rust(symbol)
+            && (hooks.contains_key(&function) || facts[function].callees().any(is_allocating_hook))
+    })
+}

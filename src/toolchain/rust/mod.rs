@@ -1,0 +1,101 @@
+//! Rust.
+
+mod allocator;
+mod dependencies;
+mod names;
+
+use std::collections::BTreeMap;
+
+use super::interface::{
+    Candidate, InlinedTraces, ModuleFacts, NamedFunction, Numbering, Owner, Role, Toolchain,
+};
+use crate::module::{FunctionIndex, Layout};
+
+pub struct Rust;
+
+impl Toolchain for Rust {
+    fn name(&self) -> &'static str {
+        "Rust"
+    }
+
+    fn debug_build_advice(&self) -> Option<&'static str> {
+        Some("set debug = true and strip = false in the Cargo profile")
+    }
+
+    fn allocator_role(&self, candidate: &Candidate) -> Option<Role> {
+        allocator::operation(candidate).map(Role::from)
+    }
+
+    fn is_allocator_internal(&self, symbol: &str) -> bool {
+        allocator::is_rest_of_inlined_realloc(symbol)
+    }
+
+    fn inlined_traces(&self, symbol: &str) -> Option<InlinedTraces> {
+        allocator::is_shim_or_talc(symbol).then_some(InlinedTraces::StaticsAndHelpers)
+    }
+
+    fn is_allocator_inlined_away(
+        &self,
+        layout: &Layout,
+        facts: &ModuleFacts,
+        hooks: &BTreeMap<FunctionIndex, Role>,
+    ) -> bool {
+        allocator::is_inlined_away(layout, facts, hooks)
+    }
+
+    fn is_allocator_variable(&self, name: &str) -> bool {
+        name.ends_with("::DLMALLOC")
+    }
+
+    fn demangle(&self, symbol: &str) -> Option<String> {
+        names::demangle(symbol)
+    }
+
+    fn remove_hashes(&self, symbol: &str) -> Option<String> {
+        names::remove_hashes(symbol)
+    }
+
+    /// Legacy mangling writes `{{closure}}`, where v0 has `{closure#0}` and the like.
+    fn numberings(&self) -> &'static [Numbering] {
+        &[
+            Numbering {
+                pattern: r"\{\{closure\}\}",
+                replacement: "{closure}",
+            },
+            Numbering {
+                pattern: r"\{([a-z_ ]+)#\d+\}",
+                replacement: "{$1}",
+            },
+        ]
+    }
+
+    fn source_extensions(&self) -> &'static [&'static str] {
+        &["rs"]
+    }
+
+    fn library_paths(&self) -> &'static [&'static str] {
+        &[
+            "/rustc/",
+            "/rust/deps/",
+            "/rustlib/src/rust/",
+            "/library/core/src/",
+            "/library/alloc/src/",
+            "/library/std/src/",
+            "cargo/registry/",
+            "cargo/git/checkouts/",
+            "/registry/src/index.",
+        ]
+    }
+
+    fn owner_by_file(&self, _name: &str, path: &str) -> Option<Owner> {
+        path.ends_with(".rs").then_some(Owner::User)
+    }
+
+    fn owner_by_name(&self, name: &str, dependencies: &[String]) -> Option<Owner> {
+        names::is_library(name, dependencies).then_some(Owner::Library)
+    }
+
+    fn dependencies(&self, layout: &Layout, functions: &[NamedFunction]) -> Vec<String> {
+        dependencies::find(layout, functions)
+    }
+}
