@@ -13,7 +13,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 
-use super::guest::Halted;
+use super::halted::Halted;
 use crate::wire::Batch;
 use crate::wire::log_memory::GuestState;
 use crate::wire::log_memory::{

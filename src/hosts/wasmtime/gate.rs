@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use wasmtime::Engine;
 
-use super::guest::Halted;
+use super::halted::Halted;
 
 /// One instruction, such as a large `memory.fill`, can take this long.
 const PAUSE_WITHIN: Duration = Duration::from_secs(2);

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::mpsc::Sender;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
@@ -15,8 +14,8 @@ use super::component_entry::ComponentEntry;
 use super::core_entry::CoreEntry;
 use super::entry::Entry;
 use super::host::Host;
-use super::{Code, Compiled, Console, Feed, Gate, GuestSettings, HostMemories, Sampler, WasmFrame};
-use crate::hosts::{Exit, InstanceHandle, LogSink};
+use super::{Code, Console, Feed, GuestSettings, Halted, Probe, WasmFrame};
+use crate::hosts::Exit;
 use crate::wire::event;
 
 /// How often in a run of many calls the live blocks are counted.
@@ -41,67 +40,11 @@ pub struct Outcome {
     pub halted: Option<Halted>,
 }
 
-/// A guest that does not run. Its memory is kept until this is dropped.
-pub struct Halted {
-    pub(super) _keeps_store: Option<Sender<()>>,
-}
-
 /// What the guest's thread and its supervisor both see.
 #[derive(Default)]
 pub struct Shared {
     pub stopped: AtomicBool,
     pub calls_returned: AtomicU64,
-}
-
-/// What watches the guest. It must suit the mode that the module was compiled in.
-pub enum Probe {
-    None,
-    Events(Events),
-    Fuel,
-    Cpu(Arc<Sampler>),
-}
-
-#[derive(Clone)]
-pub struct Events {
-    pub feed: Arc<Feed>,
-    /// A component's log is found among the memories that we made for it.
-    pub memories: Option<Arc<HostMemories>>,
-    pub gate: Option<Arc<Gate>>,
-}
-
-impl Events {
-    /// Sends the log of a run of `compiled` to `sink`.
-    pub fn new(
-        compiled: &Compiled,
-        sink: Arc<dyn LogSink>,
-        instance: InstanceHandle,
-    ) -> Result<Self> {
-        let feed = Feed::new(move |batch| sink.add_events(instance, batch))?;
-        Ok(Self {
-            feed: Arc::new(feed),
-            memories: compiled.memories.clone(),
-            gate: None,
-        })
-    }
-
-    /// Lets the guest be paused, which needs code that was compiled to be halted.
-    pub fn allow_pausing(&mut self, compiled: &Compiled) {
-        self.gate = Some(Arc::new(Gate::new(compiled.code.engine())));
-    }
-}
-
-impl Probe {
-    pub(super) fn events(&self) -> Option<&Events> {
-        if let Self::Events(events) = self {
-            Some(events)
-        } else {
-            None
-        }
-    }
-
-    pub(super) fn feed(&self) -> Option<&Arc<Feed>> {
-        self.events().map(|events| &events.feed)
-    }
 }
 
 pub struct Guest {

@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 
 use super::engine::THREAD_STACK_BYTES;
-use super::guest::{Guest, Halted, Outcome, Shared};
+use super::guest::{Guest, Outcome, Shared};
+use super::halted::Halted;
 use super::{Code, Console, Gate, GuestSettings, Probe};
 use crate::hosts::Exit;
 
