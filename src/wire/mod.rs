@@ -3,11 +3,13 @@
 //! - [`log_memory`]: the memory that the rewriting adds, and the names of its imports and exports.
 //! - [`event`]: the words that the guest writes into that memory, which [`decode`] reads.
 //! - [`recording`]: how a JavaScript host wraps those words to send or store them.
+//! - [`javascript`]: the constants of those formats, as a script for such a host.
 //!
 //! Recordings are a released format, so no number here can change its meaning.
 
 pub mod decode;
 pub mod event;
+pub mod javascript;
 pub mod log_memory;
 pub mod recording;
 mod site;

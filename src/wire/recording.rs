@@ -26,7 +26,12 @@ pub const EVENTS: &[u8; 4] = b"EVTS";
 /// Says that all of the instance's events up to here are in the recording.
 pub const DONE: &[u8; 4] = b"DONE";
 
+// Where in a record's head each word starts.
+pub const HEAD_KIND: usize = 0;
+pub const HEAD_NUMBER: usize = 4;
+pub const HEAD_LENGTH: usize = 8;
 pub const HEAD_BYTES: usize = 12;
+
 pub const MODULE_ID_BYTES: usize = blake3::OUT_LEN;
 const TIME_BYTES: usize = size_of::<f64>();
 /// The largest payload is a module's table of call sites.
@@ -74,6 +79,24 @@ pub struct TimedEvents<'a> {
     pub words: &'a [u32],
 }
 
+struct Head {
+    kind: [u8; 4],
+    number: u32,
+    length: u32,
+}
+
+impl Head {
+    /// Gives nothing if the bytes end inside the head.
+    fn parse(bytes: &[u8]) -> Option<Self> {
+        let word_at = |start: usize| bytes.get(start..)?.first_chunk().copied();
+        Some(Self {
+            kind: word_at(HEAD_KIND)?,
+            number: u32::from_le_bytes(word_at(HEAD_NUMBER)?),
+            length: u32::from_le_bytes(word_at(HEAD_LENGTH)?),
+        })
+    }
+}
+
 /// Has room for one record. Making that afresh for each would cost more than the replay.
 #[derive(Default)]
 pub struct RecordReader {
@@ -88,18 +111,16 @@ impl RecordReader {
         if self.payload.is_empty() {
             return Ok(None);
         }
-        let &[kind, number, length] = self.payload.as_chunks::<4>().0 else {
+        let Some(head) = Head::parse(&self.payload) else {
             return Ok(Some(Record::Cut));
         };
-        let length = u32::from_le_bytes(length);
         ensure!(
-            length <= LARGEST_PAYLOAD,
+            head.length <= LARGEST_PAYLOAD,
             "a record is longer than any that is written"
         );
-        self.read_up_to(length.into(), input)?;
-        let is_whole = self.payload.len() == length as usize;
-        self.parse(&kind, u32::from_le_bytes(number), is_whole)
-            .map(Some)
+        self.read_up_to(head.length.into(), input)?;
+        let is_whole = self.payload.len() == head.length as usize;
+        self.parse(&head.kind, head.number, is_whole).map(Some)
     }
 
     fn read_up_to(&mut self, length: u64, input: &mut impl Read) -> Result<()> {

@@ -1,19 +1,79 @@
-// A thread that collects the logs as they fill. So a process that spins, blocks or is killed has left its events,
-// and we need no signal handler, which would change how the program ends.
-const { parentPort } = require("node:worker_threads");
-const { Log } = require("./spool.cjs");
+// Starts collector-thread.cjs, and tells it which logs to watch. Each thread of the program that
+// compiles or runs a module has a collector of its own.
+const { join } = require("node:path");
+// Taken before preload.cjs replaces it, since the collector is no worker of the program's.
+const { Worker } = require("node:worker_threads");
 
-const COLLECT_EVERY_MS = 10;
+/** @import { Order } from "./collector-thread.cjs" */
 
-/** @type {Map<string, InstanceType<typeof Log>>} */
-const logs = new Map();
+/**
+ * An idle thread never collects its garbage, and each log takes gigabytes of address space. So the
+ * thread is replaced each time that this many logs have closed.
+ */
+const LOGS_PER_THREAD = 500;
 
-parentPort?.on("message", (/** @type {{name: string, buffer?: SharedArrayBuffer} | null} */ news) => {
-  // In a worker, this ends only the thread.
-  if (!news) process.exit();
-  else if (news.buffer) logs.set(news.name, new Log(news.name, news.buffer));
-  else logs.delete(news.name);
-});
-setInterval(() => {
-  for (const log of logs.values()) log.collect({});
-}, COLLECT_EVERY_MS);
+/**
+ * The memories of the logs to watch, by name, for a thread that takes over.
+ * @type {Map<string, SharedArrayBuffer>}
+ */
+const watched = new Map();
+let closedLogs = 0;
+let hasTriedToStart = false;
+/** @type {Worker | undefined} */
+let thread;
+
+/** Starts the thread, unless that has been tried. */
+function startCollector() {
+  if (hasTriedToStart) {
+    return;
+  }
+  hasTriedToStart = true;
+  // If the thread fails, the logs are still written when they fill and when the program exits.
+  try {
+    // With no options and no variables, it does not load preload.cjs again.
+    thread = new Worker(join(__dirname, "collector-thread.cjs"), { execArgv: [], env: {} });
+    thread.on("error", () => {});
+    thread.unref();
+    for (const [name, buffer] of watched) {
+      tellThread({ kind: "watch", name, buffer });
+    }
+  } catch {
+    thread = undefined;
+  }
+}
+
+/**
+ * Has a log collected as it fills.
+ * @param {string} name
+ * @param {SharedArrayBuffer} buffer
+ */
+function watchLog(name, buffer) {
+  watched.set(name, buffer);
+  tellThread({ kind: "watch", name, buffer });
+}
+
+/**
+ * Lets go of a log that has closed.
+ * @param {string} name
+ */
+function forgetLog(name) {
+  watched.delete(name);
+  tellThread({ kind: "forget", name });
+  closedLogs++;
+  if (closedLogs % LOGS_PER_THREAD === 0) {
+    replaceThread();
+  }
+}
+
+function replaceThread() {
+  tellThread({ kind: "stop" });
+  hasTriedToStart = false;
+  startCollector();
+}
+
+/** @param {Order} order */
+function tellThread(order) {
+  thread?.postMessage(order);
+}
+
+module.exports = { forgetLog, startCollector, watchLog };

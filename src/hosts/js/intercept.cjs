@@ -1,197 +1,288 @@
-// Gives rewritten modules their hook, and hides from the program that they were rewritten.
-// The names and addresses here are those of src/instrument/log_memory.rs.
+// Catches every way of compiling and instantiating in one context, without the program noticing.
+//
+// Compiling asks the host for a rewritten module, and falls back on the program's own bytes.
+// Instantiating connects any module that has a recording section. That section travels with the
+// module, so it is found in a worker or a context that did not compile the module too.
+//
+// Node's `rewrite` looks a few frames up the stack for the caller. So it is called before any
+// `await` where that can be, and `FRAMES_TO_CALLER` in rewrite.cjs must cover each way to it.
+const { ADDED_EXPORTS, connect } = require("./connect.cjs");
+const { HOOK_MODULE, RECORDING_SECTION } = require("./wire.cjs");
 
-const HOOK_MODULE = "memprofile";
-const SECTION = "memprofile.recording";
-const LOG_EXPORT = "memprofile:log";
-const START_EXPORT = "memprofile:start";
-const UNWOUND_EXPORT = "memprofile:unwound";
+/** @import { Connection, Host, Imports } from "./connect.cjs" */
+
+/**
+ * The `WebAssembly` object of some context. The standard types have neither its compile options
+ * nor room to replace its members.
+ * @typedef {any} Api
+ */
+
+/**
+ * A context's own functions, taken before they are replaced.
+ * @typedef {object} Engine
+ * @property {(source: unknown, options: unknown) => Promise<WebAssembly.Module>} compile
+ * @property {typeof WebAssembly.Module.imports} importsOf
+ * @property {typeof WebAssembly.Module.customSections} customSectionsOf
+ */
+
+/** Marks an `Api` that is dealt with. The symbol is shared with any other copy of this script. */
 const INTERCEPTED = Symbol.for("memprofile.intercepted");
-const LOG_START = 64;
-const LOG_FULL = 256 << 10;
-const FORMAT_VERSION = 1;
 
 /**
- * @typedef {object} Stream where the events of one instance go
- * @property {() => void} flush empties the log
- * @property {() => void} close is called once the instance is gone
- *
- * @typedef {object} Host
- * @property {(section: Uint8Array<ArrayBuffer>, log: ArrayBufferLike) => Stream} open
- * @property {(bytes: Uint8Array, url?: string) => Uint8Array<ArrayBuffer> | undefined} [rewrite]
- * @property {(rewritten: Uint8Array, error: unknown) => void} [rejected] is told of a rewritten module that did not compile
- */
-
-/** Milliseconds since 1970, on a clock that does not jump. */
-const now = (
-  (origin, clock) => () =>
-    origin + clock()
-)(performance.timeOrigin, performance.now.bind(performance));
-
-/**
- * One record of a recording, as docs/recording-format.md defines it. It is left in parts, so that nothing is copied.
- * @param {"MPRC" | "INST" | "EVTS" | "DONE"} kind
- * @param {number} number
- * @param {Uint8Array[]} payload
- * @returns {Uint8Array[]}
- */
-function record(kind, number, ...payload) {
-  const head = new Uint8Array(12);
-  for (let at = 0; at < 4; at++) head[at] = kind.charCodeAt(at);
-  const view = new DataView(head.buffer);
-  view.setUint32(4, number, true);
-  view.setUint32(8, lengthOf(payload), true);
-  return [head, ...payload];
-}
-
-/** @param {Uint8Array[]} parts */
-const lengthOf = (parts) => parts.reduce((length, part) => length + part.length, 0);
-
-/** @type {(instance: number, from: number, to: number, events: Uint8Array) => Uint8Array[]} */
-const eventsRecord = (instance, from, to, events) => record("EVTS", instance, new Uint8Array(Float64Array.of(from, to).buffer), events);
-
-/** @type {FinalizationRegistry<Stream>} */
-const instances = new FinalizationRegistry((stream) => stream.close());
-
-/**
- * Returns the imports to instantiate a rewritten module with, and what to do with the instance.
- * @param {Uint8Array<ArrayBuffer>} section
- * @param {WebAssembly.ModuleImportDescriptor[]} wanted
- * @param {Record<string, Record<string, unknown>> | undefined} given
- * @param {Host} host
- */
-function connect(section, wanted, given, host) {
-  // How many of the guest's calls to its imports are under way. With none, frames on its stack were left by a trap.
-  let depth = 0;
-  let [flush, unwound] = [() => {}, () => {}];
-  /** @param {unknown} value */
-  const counted = (value) => {
-    if (typeof value !== "function") return value;
-    // Another module's function is named by its index. That and Math's are fast only as they are. Other native
-    // functions need the wrapper: Node 22 crashes on its own, such as WASI's, in a module with two memories.
-    const isNative = Function.prototype.toString.call(value).endsWith("[native code] }");
-    if (isNative && (/^\d+$/.test(value.name) || Reflect.get(Math, value.name) === value)) return value;
-    return (/** @type {unknown[]} */ ...values) => {
-      depth++;
-      try {
-        const result = value(...values);
-        depth--;
-        return result;
-      } catch (error) {
-        depth--;
-        unwound();
-        throw error;
-      }
-    };
-  };
-  const imports = Object.create(null);
-  for (const { module, name, kind } of wanted) {
-    const from = given?.[module];
-    // The engine has its own message for what is missing.
-    if (Object(from) !== from || !from) continue;
-    imports[module] ??= Object.create(null);
-    imports[module][name] = kind === "function" ? counted(from[name]) : from[name];
-  }
-  const hook = { flush: () => flush(), is_reentered: () => depth };
-  imports[HOOK_MODULE] = { ...imports[HOOK_MODULE], ...hook };
-
-  /** @param {WebAssembly.Instance} instance */
-  const start = (instance) => {
-    const { [LOG_EXPORT]: memory, [START_EXPORT]: startGuest, [UNWOUND_EXPORT]: onThrow, ...own } = instance.exports;
-    Object.defineProperty(instance, "exports", { value: Object.freeze(Object.assign(Object.create(null), own)) });
-    const log = /** @type {WebAssembly.Memory} */ (memory).buffer;
-    const [stream, cursor] = [host.open(section, log), new Uint32Array(log, 0, 1)];
-    unwound = /** @type {() => void} */ (onThrow);
-    flush = () => {
-      if (cursor[0] >= LOG_FULL) stream.flush();
-    };
-    // The instance holds its imports for as long as any of its functions can be called.
-    instances.register(hook.flush, stream);
-    /** @type {() => void} */ (startGuest)();
-    return instance;
-  };
-  return { imports, start };
-}
-
-/** @param {unknown} source */
-function bytesOf(source) {
-  if (ArrayBuffer.isView(source)) return new Uint8Array(source.buffer, source.byteOffset, source.byteLength);
-  // `instanceof` fails for a buffer from another context.
-  const isBuffer = /ArrayBuffer]$/.test(Object.prototype.toString.call(source));
-  return isBuffer ? new Uint8Array(/** @type {ArrayBuffer} */ (source)) : undefined;
-}
-
-/**
- * Catches every way of compiling and instantiating in one context.
- * @param {any} api that context's `WebAssembly`
+ * @param {Api} api absent where the engine runs without WebAssembly
  * @param {Host} host
  */
 function intercept(api, host) {
-  if (!api || api[INTERCEPTED]) return;
+  if (!api || api[INTERCEPTED]) {
+    return;
+  }
   Object.defineProperty(api, INTERCEPTED, { value: true });
-  const { Module, Instance, compile, instantiate, compileStreaming } = api;
-  const { imports, exports, customSections } = Module;
-  /** @param {unknown} value */
-  const isModule = (value) => Object.prototype.toString.call(value) === "[object WebAssembly.Module]";
-  // The section travels with the module, to a worker too.
-  /** @type {(module: unknown) => ArrayBuffer | undefined} */
-  const sectionOf = (module) => (isModule(module) ? customSections(module, SECTION)[0] : undefined);
-  /** @type {(module: unknown, given: any) => ReturnType<typeof connect>} */
-  const connection = (module, given) => {
-    const section = sectionOf(module);
-    return section ? connect(new Uint8Array(section), imports(module), given, host) : { imports: given, start: (instance) => instance };
+  const engine = {
+    compile: api.compile,
+    importsOf: api.Module.imports,
+    customSectionsOf: api.Module.customSections,
   };
-  /** @type {(source: unknown, url?: string) => Uint8Array<ArrayBuffer> | undefined} */
-  const rewritten = (source, url) => {
-    const bytes = host.rewrite && bytesOf(source);
-    return bytes && host.rewrite?.(bytes, url);
-  };
-  /** @type {(bytes: Uint8Array) => (error: unknown) => undefined} */
-  const rejected = (bytes) => (error) => void host.rejected?.(bytes, error);
+  interceptReflection(api, engine);
+  interceptModuleConstructor(api, host);
+  interceptInstanceConstructor(api, engine, host);
+  interceptCompile(api, engine, host);
+  interceptInstantiate(api, engine, host);
+  if (api.compileStreaming) {
+    interceptStreaming(api, engine, host);
+  }
+}
 
-  Module.imports = (/** @type {unknown} */ module) =>
-    imports(module).filter((/** @type {{module: string}} */ each) => each.module !== HOOK_MODULE || !sectionOf(module));
-  Module.exports = (/** @type {unknown} */ module) =>
-    exports(module).filter((/** @type {{name: string}} */ each) => ![LOG_EXPORT, START_EXPORT, UNWOUND_EXPORT].includes(each.name));
-  api.Module = Module.prototype.constructor = new Proxy(Module, {
-    construct(_, [source, ...rest], target) {
-      const bytes = rewritten(source);
+/**
+ * Has `Module.imports` and `Module.exports` leave out what the rewriting adds.
+ * @param {Api} api
+ * @param {Engine} engine
+ */
+function interceptReflection(api, engine) {
+  const { importsOf } = engine;
+  /** @type {typeof WebAssembly.Module.exports} */
+  const exportsOf = api.Module.exports;
+  api.Module.imports = (/** @type {WebAssembly.Module} */ module) =>
+    importsOf(module).filter((each) => each.module !== HOOK_MODULE || !sectionOf(module, engine));
+  api.Module.exports = (/** @type {WebAssembly.Module} */ module) =>
+    exportsOf(module).filter((each) => !ADDED_EXPORTS.includes(each.name));
+}
+
+/**
+ * @param {Api} api
+ * @param {Host} host
+ */
+function interceptModuleConstructor(api, host) {
+  replaceConstructor(api, "Module", (Module, [source, ...rest], newTarget) => {
+    const rewritten = rewriteSource(source, host);
+    if (rewritten) {
       try {
-        if (bytes) return Reflect.construct(Module, [bytes, ...rest], target);
+        return Reflect.construct(Module, [rewritten, ...rest], newTarget);
       } catch (error) {
-        if (bytes) rejected(bytes)(error);
+        host.rejected?.(rewritten, error);
       }
-      return Reflect.construct(Module, [source, ...rest], target);
-    },
+    }
+    return Reflect.construct(Module, [source, ...rest], newTarget);
   });
-  api.Instance = Instance.prototype.constructor = new Proxy(Instance, {
-    construct(_, [module, given], target) {
-      const { imports, start } = connection(module, given);
-      return start(Reflect.construct(Instance, [module, imports], target));
-    },
+}
+
+/**
+ * @param {Api} api
+ * @param {Engine} engine
+ * @param {Host} host
+ */
+function interceptInstanceConstructor(api, engine, host) {
+  replaceConstructor(api, "Instance", (Instance, [module, given], newTarget) => {
+    const connection = connectIfRewritten(module, given, engine, host);
+    const instance = Reflect.construct(Instance, [module, connection.imports], newTarget);
+    connection.start(instance);
+    return instance;
   });
+}
+
+/**
+ * A proxy keeps `instanceof`, subclasses and the static functions working.
+ * @param {Api} api
+ * @param {"Module" | "Instance"} name
+ * @param {(original: Function, values: any[], newTarget: Function) => object} construct
+ */
+function replaceConstructor(api, name, construct) {
+  const replacement = new Proxy(api[name], { construct });
+  api[name].prototype.constructor = replacement;
+  api[name] = replacement;
+}
+
+/**
+ * @param {Api} api
+ * @param {Engine} engine
+ * @param {Host} host
+ */
+function interceptCompile(api, engine, host) {
+  const { compile } = engine;
   api.compile = async (/** @type {unknown} */ source, /** @type {unknown} */ options) => {
-    const bytes = rewritten(source);
-    return (bytes && (await compile(bytes, options).catch(rejected(bytes)))) ?? compile(source, options);
-  };
-  api.instantiate = async (/** @type {unknown} */ source, /** @type {unknown} */ given, /** @type {unknown} */ options) => {
-    const module = isModule(source) ? source : await api.compile(source, options);
-    const { imports, start } = connection(module, given);
-    const instance = start(await instantiate(module, imports));
-    return module === source ? instance : { module, instance };
-  };
-  if (!compileStreaming) return;
-  api.compileStreaming = async (/** @type {Response | Promise<Response>} */ source, /** @type {unknown} */ options) => {
-    const response = await source;
-    // Glue falls back to reading the body when the engine refuses a response, so that one stays unread.
-    const isUsable = host.rewrite && response?.ok && !response.bodyUsed && response.headers.get("content-type") === "application/wasm";
-    const bytes = isUsable ? rewritten(await response.clone().arrayBuffer(), response.url) : undefined;
-    return (bytes && (await compile(bytes, options).catch(rejected(bytes)))) ?? compileStreaming(response, options);
-  };
-  api.instantiateStreaming = async (/** @type {unknown} */ source, /** @type {unknown} */ given, /** @type {unknown} */ options) => {
-    const module = await api.compileStreaming(source, options);
-    return { module, instance: await api.instantiate(module, given) };
+    const rewritten = rewriteSource(source, host);
+    if (!rewritten) {
+      return compile(source, options);
+    }
+    const module = await compileRewritten(rewritten, options, engine, host);
+    return module ?? compile(source, options);
   };
 }
 
-module.exports = { FORMAT_VERSION, LOG_START, eventsRecord, intercept, lengthOf, now, record };
+/**
+ * @param {Api} api
+ * @param {Engine} engine
+ * @param {Host} host
+ */
+function interceptInstantiate(api, engine, host) {
+  const { instantiate } = api;
+  api.instantiate = async (
+    /** @type {unknown} */ source,
+    /** @type {Imports | undefined} */ given,
+    /** @type {unknown} */ options,
+  ) => {
+    const isCompiled = isModule(source);
+    const module = isCompiled ? source : await api.compile(source, options);
+    const connection = connectIfRewritten(module, given, engine, host);
+    const instance = await instantiate(module, connection.imports);
+    connection.start(instance);
+    return isCompiled ? instance : { module, instance };
+  };
+}
+
+/**
+ * @param {Api} api
+ * @param {Engine} engine
+ * @param {Host} host
+ */
+function interceptStreaming(api, engine, host) {
+  const { compileStreaming } = api;
+  api.compileStreaming = async (
+    /** @type {Response | Promise<Response>} */ source,
+    /** @type {unknown} */ options,
+  ) => {
+    const response = await source;
+    // Glue falls back to reading the body when the engine refuses a response, so such a response
+    // stays unread.
+    if (!host.rewrite || !isCompilable(response)) {
+      return compileStreaming(response, options);
+    }
+    const body = await response.clone().arrayBuffer();
+    const rewritten = rewriteSource(body, host, response.url);
+    if (!rewritten) {
+      return compileStreaming(response, options);
+    }
+    const module = await compileRewritten(rewritten, options, engine, host);
+    return module ?? compileStreaming(response, options);
+  };
+  api.instantiateStreaming = async (
+    /** @type {unknown} */ source,
+    /** @type {unknown} */ given,
+    /** @type {unknown} */ options,
+  ) => {
+    const module = await api.compileStreaming(source, options);
+    const instance = await api.instantiate(module, given);
+    return { module, instance };
+  };
+}
+
+/**
+ * Whether the engine would read a response's body.
+ * @param {Response | undefined} response
+ * @returns {boolean}
+ */
+function isCompilable(response) {
+  if (!response?.ok || response.bodyUsed) {
+    return false;
+  }
+  return response.headers.get("content-type") === "application/wasm";
+}
+
+/**
+ * Gives nothing if the engine is to have the source as it is.
+ * @param {unknown} source whatever the program has passed for a module's bytes
+ * @param {Host} host
+ * @param {string} [url]
+ * @returns {Uint8Array<ArrayBuffer> | undefined}
+ */
+function rewriteSource(source, host, url) {
+  if (!host.rewrite) {
+    return undefined;
+  }
+  const bytes = bytesOf(source);
+  return bytes ? host.rewrite(bytes, url) : undefined;
+}
+
+/**
+ * Gives nothing, and tells the host, if the engine refuses the module.
+ * @param {Uint8Array} rewritten
+ * @param {unknown} options
+ * @param {Engine} engine
+ * @param {Host} host
+ * @returns {Promise<WebAssembly.Module | undefined>}
+ */
+function compileRewritten(rewritten, options, { compile }, host) {
+  return compile(rewritten, options).catch((error) => {
+    host.rejected?.(rewritten, error);
+    return undefined;
+  });
+}
+
+/**
+ * @param {WebAssembly.Module} module
+ * @param {Imports | undefined} given
+ * @param {Engine} engine
+ * @param {Host} host
+ * @returns {Connection}
+ */
+function connectIfRewritten(module, given, engine, host) {
+  const section = sectionOf(module, engine);
+  if (!section) {
+    return { imports: given, start() {} };
+  }
+  return connect(new Uint8Array(section), engine.importsOf(module), given, host);
+}
+
+/**
+ * The recording section, which only a rewritten module has.
+ * @param {unknown} module
+ * @param {Engine} engine
+ * @returns {ArrayBuffer | undefined}
+ */
+function sectionOf(module, { customSectionsOf }) {
+  return isModule(module) ? customSectionsOf(module, RECORDING_SECTION)[0] : undefined;
+}
+
+/**
+ * @param {unknown} value
+ * @returns {value is WebAssembly.Module}
+ */
+function isModule(value) {
+  return tagOf(value) === "[object WebAssembly.Module]";
+}
+
+/**
+ * Gives nothing for what is neither a buffer nor a view of one.
+ * @param {unknown} source
+ * @returns {Uint8Array | undefined}
+ */
+function bytesOf(source) {
+  if (ArrayBuffer.isView(source)) {
+    return new Uint8Array(source.buffer, source.byteOffset, source.byteLength);
+  }
+  // The ending is also that of a `SharedArrayBuffer`.
+  if (tagOf(source).endsWith("ArrayBuffer]")) {
+    return new Uint8Array(/** @type {ArrayBufferLike} */ (source));
+  }
+  return undefined;
+}
+
+/**
+ * Tells a value's class where `instanceof` cannot, since the value may be from another context.
+ * @param {unknown} value
+ * @returns {string}
+ */
+function tagOf(value) {
+  return Object.prototype.toString.call(value);
+}
+
+module.exports = { intercept };

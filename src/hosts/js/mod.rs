@@ -1,8 +1,21 @@
 //! The JavaScript that runs beside a rewritten module, in Node or in a page.
+//!
+//! Both hosts share the scripts that catch a module and connect it:
+//!
+//! | Script | Its job |
+//! | --- | --- |
+//! | `wire.cjs` | The formats' constants. [`javascript`] writes it, and `wire.d.cts` types it |
+//! | `clock.cjs`, `records.cjs` | The times and the records of a recording |
+//! | `intercept.cjs` | Catches each way of compiling and instantiating |
+//! | `connect.cjs` | Gives one instance its hook, and hands its log to the host |
+//!
+//! Node starts from `preload.cjs`, and a page from `page.js`. Each says how the rest of its host
+//! fits together.
 
 use std::borrow::Cow;
 
 use crate::bundle::bundle;
+use crate::wire::javascript;
 
 /// The script that Node loads first. It requires the others.
 pub const PRELOAD_NAME: &str = "preload.cjs";
@@ -15,22 +28,70 @@ pub struct Script {
     pub content: Cow<'static, str>,
 }
 
+/// The script of that name in this folder.
+macro_rules! script {
+    ($name:literal) => {
+        Script {
+            name: $name,
+            content: include_str!($name).into(),
+        }
+    };
+}
+
 /// The scripts that go into the temporary folder of a run under Node.
 pub fn node_scripts() -> Vec<Script> {
-    let script = |name, content: &'static str| Script {
-        name,
-        content: content.into(),
-    };
-    vec![
-        script(PRELOAD_NAME, include_str!("preload.cjs")),
-        script("logs.cjs", include_str!("logs.cjs")),
-        script("intercept.cjs", include_str!("intercept.cjs")),
-        script("spool.cjs", include_str!("spool.cjs")),
-        script("collector.cjs", include_str!("collector.cjs")),
-    ]
+    let mut scripts = shared_scripts();
+    scripts.extend([
+        script!("preload.cjs"),
+        script!("rewrite.cjs"),
+        script!("spool.cjs"),
+        script!("log.cjs"),
+        script!("own-logs.cjs"),
+        script!("worker-logs.cjs"),
+        script!("collector.cjs"),
+        script!("collector-thread.cjs"),
+    ]);
+    scripts
 }
 
 /// The ES module that records in a page.
 pub fn page_script() -> String {
-    bundle(&[include_str!("intercept.cjs"), include_str!("page.js")])
+    let mut scripts = shared_scripts();
+    scripts.extend([script!("page-recorder.js"), script!("page.js")]);
+    let contents: Vec<&str> = scripts.iter().map(|script| &*script.content).collect();
+    bundle(&contents)
+}
+
+/// The scripts of both hosts, each after those that it uses.
+fn shared_scripts() -> Vec<Script> {
+    vec![
+        Script {
+            name: "wire.cjs",
+            content: javascript::script().into(),
+        },
+        script!("clock.cjs"),
+        script!("records.cjs"),
+        script!("connect.cjs"),
+        script!("intercept.cjs"),
+    ]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::javascript;
+
+    /// The word after `keywords`, on each line that starts with them.
+    fn names_after<'a>(keywords: &str, source: &'a str) -> Vec<&'a str> {
+        source
+            .lines()
+            .filter_map(|line| line.strip_prefix(keywords)?.split([' ', ':']).next())
+            .collect()
+    }
+
+    #[test]
+    fn the_declarations_list_the_constants_of_the_wire_script() {
+        let declared = names_after("export const ", include_str!("wire.d.cts"));
+        assert!(declared.contains(&"LOG_START"));
+        assert_eq!(declared, names_after("const ", &javascript::script()));
+    }
 }

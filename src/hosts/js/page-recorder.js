@@ -1,0 +1,148 @@
+// Keeps the recording of a page: the events of all its instances, in the order they were collected.
+import { now } from "./clock.cjs";
+import { byteLengthOf, doneRecord, eventsRecord, instanceRecord, startRecord } from "./records.cjs";
+import { CURSOR, LOG_START, MODULE_ID_BYTES } from "./wire.cjs";
+
+/** @import { Stream } from "./connect.cjs" */
+/** @import { Parts } from "./records.cjs" */
+
+/** At this size, what is pending moves to a Blob, which is kept outside the JavaScript heap. */
+const MOST_PENDING_BYTES = 4 << 20;
+
+/** Other copies of this script call `take` and `stream`, so those two keep their names. */
+class PageRecorder {
+  /**
+   * The start of the recording, less what has been sent.
+   * @type {Blob[]}
+   */
+  #settled = [];
+  /**
+   * The rest of the recording.
+   * @type {Uint8Array<ArrayBuffer>[]}
+   */
+  #pending = [];
+  #pendingBytes = 0;
+  /** @type {((chunk: Blob) => void) | undefined} */
+  #send;
+
+  #instanceCount = 0;
+  /**
+   * The ids of the modules whose whole section is in the recording.
+   * @type {Set<string>}
+   */
+  #describedModules = new Set();
+  /**
+   * The instances that are still alive, by number.
+   * @type {Map<number, Stream>}
+   */
+  #streams = new Map();
+
+  constructor() {
+    this.#write(startRecord());
+  }
+
+  /**
+   * Starts to record an instance.
+   * @param {Uint8Array} section
+   * @param {ArrayBufferLike} log
+   * @returns {Stream}
+   */
+  open(section, log) {
+    const instance = this.#instanceCount++;
+    this.#announce(instance, section);
+
+    const cursor = new Uint32Array(log, CURSOR, 1);
+    let collectedAt = now();
+    const stream = {
+      flush: () => {
+        const from = collectedAt;
+        const to = now();
+        // The cursor is zero until the guest has started.
+        const events = new Uint8Array(log, LOG_START, Math.max(0, cursor[0] - LOG_START));
+        collectedAt = to;
+        cursor[0] = LOG_START;
+        if (events.length > 0) {
+          this.#write(eventsRecord(instance, from, to, events));
+        }
+      },
+      close: () => {
+        stream.flush();
+        this.#streams.delete(instance);
+        this.#write(doneRecord(instance));
+      },
+    };
+    this.#streams.set(instance, stream);
+    return stream;
+  }
+
+  /** Takes the events of every instance, and sends them on if there is a receiver. */
+  collect() {
+    for (const stream of this.#streams.values()) {
+      stream.flush();
+    }
+    if (this.#send) {
+      this.#settle();
+    }
+  }
+
+  /**
+   * Makes the recording whole up to this moment, and returns what has not been sent of it.
+   * @returns {Blob}
+   */
+  take() {
+    for (const [instance, stream] of this.#streams) {
+      stream.flush();
+      this.#write(doneRecord(instance));
+    }
+    this.#settle();
+    return new Blob(this.#settled);
+  }
+
+  /**
+   * Sends what there is, and from here on all that comes.
+   * @param {(chunk: Blob) => void} send
+   */
+  stream(send) {
+    this.#send = send;
+    this.#settle();
+  }
+
+  /**
+   * A section holds a whole table of call sites, so a module's later instances give only its id.
+   * @param {number} instance
+   * @param {Uint8Array} section
+   */
+  #announce(instance, section) {
+    const id = section.subarray(0, MODULE_ID_BYTES);
+    const key = id.join();
+    this.#write(instanceRecord(instance, this.#describedModules.has(key) ? id : section));
+    this.#describedModules.add(key);
+  }
+
+  /** @param {Parts} record */
+  #write(record) {
+    for (const part of record) {
+      // A copy, since the guest writes over its log.
+      this.#pending.push(part.slice());
+    }
+    this.#pendingBytes += byteLengthOf(record);
+    if (this.#pendingBytes >= MOST_PENDING_BYTES) {
+      this.#settle();
+    }
+  }
+
+  /** Moves what is pending out of the JavaScript heap, and to the receiver if there is one. */
+  #settle() {
+    if (this.#pending.length > 0) {
+      this.#settled.push(new Blob(this.#pending.splice(0)));
+    }
+    // Called through a variable, so that the receiver does not get the recorder as `this`.
+    const send = this.#send;
+    if (send && this.#settled.length > 0) {
+      send(new Blob(this.#settled.splice(0)));
+    }
+    this.#pendingBytes = 0;
+  }
+}
+
+export { PageRecorder };

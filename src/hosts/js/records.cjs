@@ -1,0 +1,84 @@
+// Builds the records of a recording, as docs/recording-format.md defines them.
+const {
+  DONE_RECORD,
+  EVENTS_RECORD,
+  FORMAT_VERSION,
+  HEAD_BYTES,
+  HEAD_KIND,
+  HEAD_LENGTH,
+  HEAD_NUMBER,
+  INSTANCE_RECORD,
+  START_RECORD,
+} = require("./wire.cjs");
+
+/**
+ * Bytes that belong one after another. They are not joined, so that nothing is copied.
+ * @typedef {Uint8Array[]} Parts
+ */
+
+const LITTLE_ENDIAN = true;
+
+/**
+ * The record that opens a recording.
+ * @returns {Parts}
+ */
+function startRecord() {
+  return buildRecord(START_RECORD, FORMAT_VERSION, []);
+}
+
+/**
+ * The record that announces an instance.
+ * @param {number} instance
+ * @param {Uint8Array} section its module's recording section, or the id at the start of that
+ * @returns {Parts}
+ */
+function instanceRecord(instance, section) {
+  return buildRecord(INSTANCE_RECORD, instance, [section]);
+}
+
+/**
+ * The record of the events that fell between two readings of the clock.
+ * @param {number} instance
+ * @param {number} fromMillis
+ * @param {number} toMillis
+ * @param {Uint8Array} events
+ * @returns {Parts}
+ */
+function eventsRecord(instance, fromMillis, toMillis, events) {
+  const times = new Uint8Array(Float64Array.of(fromMillis, toMillis).buffer);
+  return buildRecord(EVENTS_RECORD, instance, [times, events]);
+}
+
+/**
+ * The record that says that all of an instance's events so far have been written.
+ * @param {number} instance
+ * @returns {Parts}
+ */
+function doneRecord(instance) {
+  return buildRecord(DONE_RECORD, instance, []);
+}
+
+/**
+ * @param {number} kind
+ * @param {number} number
+ * @param {Parts} payload
+ * @returns {Parts}
+ */
+function buildRecord(kind, number, payload) {
+  const head = new Uint8Array(HEAD_BYTES);
+  const view = new DataView(head.buffer);
+  view.setUint32(HEAD_KIND, kind, LITTLE_ENDIAN);
+  view.setUint32(HEAD_NUMBER, number, LITTLE_ENDIAN);
+  view.setUint32(HEAD_LENGTH, byteLengthOf(payload), LITTLE_ENDIAN);
+  return [head, ...payload];
+}
+
+/**
+ * @param {Parts} parts
+ * @returns {number}
+ */
+function byteLengthOf(parts) {
+  return parts.reduce((length, part) => length + part.length, 0);
+}
+
+module.exports = { byteLengthOf, doneRecord, eventsRecord, instanceRecord, startRecord };

@@ -1,0 +1,107 @@
+// Asks memprofile what to compile in place of each module that the program loads.
+//
+// The engine is given only bytes. So a question also lists the files that the program has read
+// lately, among which memprofile finds the module's name and its source map.
+const { resolve } = require("node:path");
+const { fileURLToPath } = require("node:url");
+const { startCollector } = require("./collector.cjs");
+const { newName, receive, report, send } = require("./spool.cjs");
+
+const FILES_TO_REMEMBER = 16;
+/**
+ * How far up the stack to look for whoever compiles a module. The longest way there has five frames
+ * of ours: `isCalledByNode`, `rewrite`, `rewriteSource`, `compile` and `instantiate`.
+ */
+const FRAMES_TO_CALLER = 8;
+
+/**
+ * The paths of the modules that were read last, newest first.
+ * @type {string[]}
+ */
+const filesRead = [];
+/**
+ * The name of the question that each rewritten module is the answer to.
+ * @type {WeakMap<Uint8Array, string>}
+ */
+const questionNames = new WeakMap();
+
+/**
+ * Remembers a file that the program reads, if it is a module.
+ * @param {any} file whatever the program has passed to `fs` for a file
+ */
+function noteFileRead(file) {
+  const path = pathOf(file);
+  if (!path?.endsWith(".wasm")) {
+    return;
+  }
+  filesRead.unshift(resolve(path));
+  if (filesRead.length > FILES_TO_REMEMBER) {
+    filesRead.pop();
+  }
+}
+
+/**
+ * Gives nothing for a descriptor, a handle or a buffer.
+ * @param {any} file
+ * @returns {string | undefined}
+ */
+function pathOf(file) {
+  if (typeof file === "string") {
+    return file;
+  }
+  // `instanceof` would miss a URL of another class, such as that of a test's own context.
+  return file?.protocol === "file:" ? fileURLToPath(file) : undefined;
+}
+
+/**
+ * Blocks until memprofile has answered. Gives nothing for a module that is to run as it is.
+ * @param {Uint8Array} bytes
+ * @param {string} [url] where the module was fetched from
+ * @returns {Uint8Array<ArrayBuffer> | undefined}
+ */
+function rewrite(bytes, url) {
+  if (isCalledByNode()) {
+    return undefined;
+  }
+  // Early, since a thread takes a while to start.
+  startCollector();
+  const name = newName();
+  try {
+    const clues = JSON.stringify({ files: filesRead, url });
+    send(`${name}.question`, [Buffer.from(`${clues}\n`), bytes]);
+    const answer = receive(`${name}.answer`);
+    questionNames.set(answer, name);
+    return answer.length > 0 ? answer : undefined;
+  } catch {
+    report(`${name}.broken`);
+    return undefined;
+  }
+}
+
+/**
+ * Tells memprofile that the engine has refused a module from {@link rewrite}.
+ * @param {Uint8Array} rewritten
+ * @param {unknown} error
+ */
+function reportRejected(rewritten, error) {
+  report(`${questionNames.get(rewritten)}.rejected`, String(error));
+}
+
+/**
+ * Whether the module being compiled is one of Node's own, such as the parser behind `fetch`.
+ * @returns {boolean}
+ */
+function isCalledByNode() {
+  // The program may have set its own depth and format for stacks.
+  const { stackTraceLimit, prepareStackTrace } = Error;
+  Object.assign(Error, { stackTraceLimit: FRAMES_TO_CALLER, prepareStackTrace: undefined });
+  const stack = String(new Error().stack);
+  Object.assign(Error, { stackTraceLimit, prepareStackTrace });
+
+  // The first line is the error's message.
+  const frames = stack.split("\n").slice(1);
+  const caller = frames.find((frame) => !frame.includes(__dirname));
+  return caller?.includes("node:internal/deps/") ?? false;
+}
+
+module.exports = { noteFileRead, reportRejected, rewrite };
