@@ -1,34 +1,96 @@
 // The parts that the terminal shows too: how the run ended, the totals, remarks and leak findings.
-import { byId, data, element } from "./dom.js";
-
-/** @param {Span} span */
-const styled = ([style, text]) => element("span", { class: style }, [text]);
-
-/** @type {(blocks: Block[]) => HTMLElement[]} */
-function drawBlocks(blocks) {
-  return blocks.flatMap(({ lines = [], warnings = [], blocks: inner = [], columns, rows = [] }) => {
-    /** @type {(tag: string, cells: (Node | string)[]) => HTMLElement} */
-    const row = (tag, cells) => element("tr", {}, cells.map((cell, at) => element(tag, { class: columns?.[at][1] ? "number" : "" }, [cell])));
-    const tables = columns ? [[row("th", columns.map(([title]) => title)), ...rows.map((cells) => row("td", cells.map(styled)))]] : [];
-    return [
-      ...lines.map((line) => element("p", {}, line.map(styled))),
-      ...warnings.map((text) => element("p", { class: "warning" }, [styled(["bad", "Warning: "]), text])),
-      ...tables.map((table) => element("div", { class: "scrolls" }, [element("table", {}, table)])),
-      ...drawBlocks(inner),
-    ];
-  });
-}
+// They come already worded, and no setting changes them.
+import { data } from "./data.js";
+import { byId, element } from "./dom.js";
+import { formatCount } from "./format.js";
 
 export function drawDocuments() {
   document.title = `${data.title} · memprofile`;
-  byId("heading").append(...(data.heading.length > 0 ? drawBlocks(data.heading) : [element("p", {}, [data.title])]));
+  if (data.heading.length > 0) {
+    byId("heading").append(...drawBlocks(data.heading));
+  } else {
+    byId("heading").append(element("p", {}, [data.title]));
+  }
+  byId("totals").append(...data.totals.map(drawTotal));
   byId("remarks").append(...drawBlocks(data.remarks));
   byId("leaks").append(...drawBlocks(data.leaks ?? []));
   byId("leaks-section").hidden = !data.leaks;
-  for (const line of data.totals) {
-    const [label, figure = "", rest = ""] = line.map(([, text]) => text);
-    const grouped = /^\d+$/.test(figure) ? BigInt(figure).toLocaleString("en-US") : figure;
-    const parts = [element("dt", {}, [label.replace(/: $/, "")]), element("dd", {}, [element("b", {}, [grouped]), rest])];
-    byId("totals").append(element("div", {}, parts));
+}
+
+/**
+ * @param {Span[]} line a label that ends in a colon, a figure, and what more there is to say
+ * @returns {HTMLElement}
+ */
+function drawTotal(line) {
+  const [label, figure = "", rest = ""] = line.map(([, text]) => text);
+  // A count may be too large for a number to hold exactly.
+  const grouped = /^\d+$/.test(figure) ? formatCount(BigInt(figure)) : figure;
+  return element("div", {}, [
+    element("dt", {}, [label.replace(/: $/, "")]),
+    element("dd", {}, [element("b", {}, [grouped]), rest]),
+  ]);
+}
+
+/**
+ * @param {Block[]} blocks
+ * @returns {HTMLElement[]}
+ */
+function drawBlocks(blocks) {
+  return blocks.flatMap(drawBlock);
+}
+
+/**
+ * @param {Block} block
+ * @returns {HTMLElement[]}
+ */
+function drawBlock(block) {
+  if (block.lines) {
+    return block.lines.map((line) => element("p", {}, line.map(drawSpan)));
   }
+  if (block.warnings) {
+    return block.warnings.map(drawWarning);
+  }
+  if (block.columns) {
+    return [drawTable(block.columns, block.rows ?? [])];
+  }
+  return drawBlocks(block.blocks ?? []);
+}
+
+/**
+ * @param {string} text
+ * @returns {HTMLElement}
+ */
+function drawWarning(text) {
+  return element("p", { class: "warning" }, [drawSpan(["bad", "Warning: "]), text]);
+}
+
+/**
+ * @param {TableColumn[]} columns
+ * @param {Span[][]} rows
+ * @returns {HTMLElement}
+ */
+function drawTable(columns, rows) {
+  const titles = columns.map(([title]) => title);
+  const styles = columns.map(([, isNumber]) => (isNumber ? "number" : ""));
+
+  /**
+   * @param {"th" | "td"} tag
+   * @param {(Node | string)[]} contents
+   */
+  function drawRow(tag, contents) {
+    const cells = contents.map((content, at) => element(tag, { class: styles[at] }, [content]));
+    return element("tr", {}, cells);
+  }
+
+  const body = rows.map((spans) => drawRow("td", spans.map(drawSpan)));
+  const table = element("table", {}, [drawRow("th", titles), ...body]);
+  return element("div", { class: "scrolls" }, [table]);
+}
+
+/**
+ * @param {Span} span
+ * @returns {HTMLElement}
+ */
+function drawSpan([style, text]) {
+  return element("span", { class: style }, [text]);
 }

@@ -1,45 +1,31 @@
-// Connects the controls to the view, and draws the page whenever that changes.
-import { drawSizes, drawTimeline } from "./charts.js";
+// Starts the page.
+//
+// What is shown follows from the profile (data.js) and the settings in the URL (settings.js). A
+// control only changes a setting, and each change draws every part afresh: the table of sites, the
+// two charts and the flame graph.
+//
+// The scripts are joined into one, in the order that mod.rs gives, and then share one scope.
+import { connectControls, drawControls } from "./controls.js";
 import { drawDocuments } from "./documents.js";
-import { byId, element } from "./dom.js";
-import { connectFlame, drawFlame, hasOwnCode } from "./flame.js";
+import { connectFlame, drawFlame } from "./flame.js";
+import { setting } from "./settings.js";
 import { drawSites } from "./sites.js";
-import { change, currentMetric, labelValues, metrics, setting } from "./view.js";
+import { drawSizes } from "./sizes.js";
+import { drawTimeline } from "./timeline.js";
 
-const SWITCHES = ["invert", "library"];
-const fields = ["theme", "search"];
-
-for (const { key, title } of metrics) byId("metric").append(element("option", { value: key }, [title]));
-for (const [key, values] of labelValues) {
-  const options = ["", ...values].map((value) => element("option", { value }, [value || "all"]));
-  const title = key.charAt(0).toUpperCase() + key.slice(1);
-  byId("filters").append(element("label", {}, [`${title} `, element("select", { id: `label.${key}` }, options)]));
-  fields.push(`label.${key}`);
-}
-for (const key of fields) byId(key).oninput = () => change({ [key]: byId(key).value }, key === "search");
-for (const key of SWITCHES) byId(key).onchange = () => change({ [key]: byId(key).checked ? "1" : "", zoom: "" });
-byId("metric").onchange = () => change({ metric: byId("metric").value, sort: "", reverse: "" });
-byId("reset").onclick = () => change({ zoom: "" });
-byId("library").disabled = !hasOwnCode;
-addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.target === byId("search")) return;
-  event.preventDefault();
-  byId("search").focus();
-});
-
-function draw() {
+function drawView() {
   document.documentElement.dataset.theme = setting("theme");
-  for (const key of fields) if (byId(key).value !== setting(key)) byId(key).value = setting(key);
-  for (const key of SWITCHES) byId(key).checked = Boolean(setting(key));
-  byId("metric").value = currentMetric().key;
+  drawControls();
   drawSites();
   drawSizes();
+  // These two measure their width, which the others may change by bringing up a scroll bar.
   drawFlame();
   drawTimeline();
 }
 
+connectControls();
 drawDocuments();
 connectFlame();
-addEventListener("hashchange", draw);
-addEventListener("resize", draw);
-draw();
+addEventListener("hashchange", drawView);
+addEventListener("resize", drawView);
+drawView();

@@ -7,13 +7,20 @@ pub use data::Page;
 const SCRIPT_TAG: &str = r#"<script type="module">"#;
 const DATA_TAG: &str = r#"<script id="data" type="application/json">"#;
 
-const SCRIPTS: [&str; 7] = [
+const SCRIPTS: [&str; 14] = [
     include_str!("dom.js"),
-    include_str!("view.js"),
+    include_str!("data.js"),
+    include_str!("format.js"),
+    include_str!("settings.js"),
+    include_str!("metrics.js"),
+    include_str!("frames.js"),
     include_str!("flame.js"),
-    include_str!("charts.js"),
+    include_str!("timeline.js"),
+    include_str!("sizes.js"),
+    include_str!("columns.js"),
     include_str!("sites.js"),
     include_str!("documents.js"),
+    include_str!("controls.js"),
     include_str!("main.js"),
 ];
 

@@ -1,64 +1,92 @@
-// What is being looked at. It lives in the URL, so that links and the browser's history work.
-import { data } from "./dom.js";
+// What is being looked at. It lives in the URL's fragment, so that links and the browser's history
+// work. Anyone may have typed that, so each reader of a setting copes with any text.
+//
+// metric      the key of a metric
+// label.KEY   the value that samples must have for that label
+// search      what the names to find contain
+// invert      set if the flame graph starts from the sites
+// library     set if the flame graph shows library frames
+// zoom        the ids of the functions down to the widest frame, with dots between them
+// sort        the key of the column that orders the table
+// reverse     set if that order is reversed
+// rows        how many sites the table shows
+// site        the site whose source is open
+// theme       "light" or "dark"
 
-/** @param {string} key */
+/** @typedef {Record<string, string>} Changes new values by key, where "" removes a setting */
+/** @typedef {(name: string) => boolean} Search */
+
+/** The value of a setting that is only on or off. */
+export const ON = "1";
+
+/**
+ * @param {string} key
+ * @returns {string} empty if it is not set
+ */
 export function setting(key) {
-  return new URLSearchParams(location.hash.slice(1)).get(key) ?? "";
+  return allSettings().get(key) ?? "";
 }
 
 /**
- * An empty value removes a setting.
- * @param {Record<string, string>} changes
- * @param {boolean} [isSlight] whether it is too small a step to go back by
+ * @param {string} key
+ * @returns {boolean}
  */
-export function change(changes, isSlight = false) {
-  const settings = new URLSearchParams(location.hash.slice(1));
-  for (const [key, value] of Object.entries(changes)) {
-    if (value) settings.set(key, value);
-    else settings.delete(key);
-  }
-  history[isSlight ? "replaceState" : "pushState"](null, "", `#${settings}`);
-  dispatchEvent(new Event("hashchange"));
+export function isOn(key) {
+  return setting(key) !== "";
 }
 
-/** The labels that the samples can be filtered by, with their values. @type {Map<string, Set<string>>} */
-export const labelValues = new Map();
-for (const [key, value] of data.before ? [] : data.labelSets.flatMap((set) => Object.entries(set))) {
-  labelValues.set(key, (labelValues.get(key) ?? new Set()).add(value));
+/**
+ * Goes to another view, as a step that the browser can go back by.
+ * @param {Changes} changes
+ */
+export function changeSettings(changes) {
+  history.pushState(null, "", fragmentWith(changes));
+  announceSettings();
 }
 
-/** @param {number[]} values */
-function filtered(values) {
-  const wanted = [...labelValues.keys()].map((key) => [key, setting(`label.${key}`)]).filter(([, value]) => value);
-  if (wanted.length === 0) return values;
-  const passes = data.labelSets.map((set) => wanted.every(([key, value]) => set[key] === value));
-  return values.map((value, sample) => (passes[data.samples.labels[sample]] ? value : 0));
+/**
+ * Alters the view by a step that is too small to go back by, such as one typed letter.
+ * @param {Changes} changes
+ */
+export function amendSettings(changes) {
+  history.replaceState(null, "", fragmentWith(changes));
+  announceSettings();
 }
 
-/** @type {Metric[]} */
-export const metrics = data.metrics.map(({ name, word, unit }, position) => ({
-  key: name,
-  title: word.replace("inuse_objects", "live blocks").replace("peak_objects", "peak blocks"),
-  unit,
-  position,
-  values: () => filtered(data.samples.values[position]),
-}));
-for (const { title, live } of data.before ? [] : data.marks) {
-  if (!live) continue;
-  const values = () => {
-    const bytes = data.samples.nodes.map(() => 0);
-    for (const [sample, value] of live) bytes[sample] += value;
-    return filtered(bytes);
-  };
-  metrics.push({ key: `at:${title}`, title: `live at ${title}`, unit: "bytes", values });
-}
-
-export function currentMetric() {
-  return metrics.find(({ key }) => key === setting("metric")) ?? metrics[data.firstMetric];
-}
-
-/** Whether a name holds what is searched for. Null when nothing is. @returns {((name: string) => boolean) | null} */
+/**
+ * The test of whether a name holds what is searched for, or null if nothing is.
+ * @returns {Search | null}
+ */
 export function currentSearch() {
   const text = setting("search").toLowerCase();
-  return text ? (name) => name.toLowerCase().includes(text) : null;
+  if (text === "") {
+    return null;
+  }
+  return (name) => name.toLowerCase().includes(text);
+}
+
+/** @returns {URLSearchParams} */
+function allSettings() {
+  return new URLSearchParams(location.hash.slice(1));
+}
+
+/**
+ * @param {Changes} changes
+ * @returns {string}
+ */
+function fragmentWith(changes) {
+  const settings = allSettings();
+  for (const [key, value] of Object.entries(changes)) {
+    if (value === "") {
+      settings.delete(key);
+    } else {
+      settings.set(key, value);
+    }
+  }
+  return `#${settings}`;
+}
+
+/** The browser sends no event for a change that is made through `history`. */
+function announceSettings() {
+  dispatchEvent(new Event("hashchange"));
 }

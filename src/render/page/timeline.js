@@ -1,91 +1,260 @@
-// Memory over time, and the sizes of allocations.
-import { amount, byId, bytes, data, element, shape, time } from "./dom.js";
-import { currentMetric } from "./view.js";
+// The chart of memory over time: live bytes as an area, linear memory as a line, the marks, and a
+// cursor that reads off one moment.
+import { data } from "./data.js";
+import { byId, shape } from "./dom.js";
+import { formatBytes, formatTime } from "./format.js";
 
+/**
+ * @typedef {object} Point
+ * @property {number} micros
+ * @property {number} live the bytes that were live at that moment
+ * @property {number} highest the most that were live since the point before
+ * @property {number} memory the size of linear memory
+ */
+
+/**
+ * What the chart covers, and where that falls in its box.
+ * @typedef {object} Chart
+ * @property {number} width in pixels
+ * @property {number} height in pixels
+ * @property {number} start in microseconds
+ * @property {number} end in microseconds
+ * @property {number} mostBytes what the top stands for
+ * @property {Point} peak
+ * @property {boolean} showsMemory
+ * @property {(micros: number) => number} x
+ * @property {(bytes: number) => number} y
+ */
+
+// In pixels.
 const MARGIN = { left: 62, right: 8, top: 16, bottom: 18 };
 const LETTER_WIDTH = 7;
-const hasLive = data.timeline.some(([, , highest]) => highest > 0);
+const LEAST_ROOM_FOR_MARK = 3;
+const LEAST_ROOM_FOR_NAME = 3 * LETTER_WIDTH;
+
+/** Beside a memory of more than this many times their peak, live bytes would be a flat line. */
+const MOST_MEMORY_PER_PEAK = 4;
+/** About how many presses of an arrow key cross the chart. */
+const KEY_STEPS = 50;
+
+/** @type {Point[]} */
+const points = data.timeline.map(([micros, live, highest, memory]) => ({
+  micros,
+  live,
+  highest,
+  memory,
+}));
+const lastPoint = points[points.length - 1];
+const hasLive = points.some(({ highest }) => highest > 0);
 
 export function drawTimeline() {
-  const [points, box] = [data.timeline, byId("timeline")];
   byId("timeline-section").hidden = points.length === 0;
-  if (points.length === 0) return;
-  const [width, height] = [box.clientWidth, box.clientHeight];
-  const [start, end] = [points[0][0], points[points.length - 1][0]];
-  const [peakMicros, , peak] = points.reduce((top, point) => (point[2] > top[2] ? point : top));
-  const mostMemory = points[points.length - 1][3];
-  // Beside a much larger memory, live bytes would be a flat line.
-  const showsMemory = !hasLive || mostMemory <= 4 * peak;
-  const most = Math.max(1, peak, showsMemory ? mostMemory : 0);
-  /** @param {number} micros */
-  const x = (micros) => MARGIN.left + (Math.max(0, micros - start) / Math.max(1, end - start)) * (width - MARGIN.left - MARGIN.right);
-  /** @param {number} value */
-  const y = (value) => height - MARGIN.bottom - (value / most) * (height - MARGIN.top - MARGIN.bottom);
-
-  const parts = [0, most / 2, most].flatMap((value) => [
-    shape("line", { class: "grid", x1: x(start), x2: x(end), y1: y(value), y2: y(value) }),
-    shape("text", { x: MARGIN.left - 6, y: y(value) + 4, "text-anchor": "end" }, [bytes(value)]),
-  ]);
-  ["start", "middle", "end"].forEach((anchor, step) => {
-    const micros = start + ((end - start) * step) / 2;
-    parts.push(shape("text", { x: x(micros), y: height - 3, "text-anchor": anchor }, [time(micros)]));
-  });
-  const live = points.map(([micros, last, highest]) => `L${x(micros)},${y(highest)}V${y(last)}`).join("");
-  const outline = `M${x(start)},${y(0)}${live}`;
-  if (hasLive) parts.push(shape("path", { class: "area", d: `${outline}V${y(0)}` }), shape("path", { class: "live", d: outline }));
-  const memory = points.map(([micros, , , size]) => `H${x(micros)}V${y(size)}`).join("");
-  if (showsMemory) parts.push(shape("path", { class: "memory", d: `M${x(start)},${y(points[0][3])}${memory}` }));
-
-  data.marks.forEach(({ name, micros }, number) => {
-    const room = x(data.marks[number + 1]?.micros ?? end) - x(micros);
-    if (room >= 3) parts.push(shape("line", { class: "mark", x1: x(micros), x2: x(micros), y1: 2, y2: y(0) }));
-    if (room >= 3 * LETTER_WIDTH) parts.push(shape("text", { x: x(micros) + 4, y: 10 }, [name.slice(0, room / LETTER_WIDTH)]));
-  });
-  if (hasLive) {
-    const [anchor, offset] = x(peakMicros) > width / 2 ? ["end", -8] : ["start", 8];
-    const label = { class: "peak-label", x: x(peakMicros) + offset, y: Math.max(y(peak) - 4, MARGIN.top + 12), "text-anchor": anchor };
-    parts.push(shape("circle", { class: "peak", cx: x(peakMicros), cy: y(peak), r: 3.5 }), shape("text", label, [`peak ${bytes(peak)}`]));
+  if (points.length === 0) {
+    return;
   }
-  const cursor = shape("line", { class: "cursor", y1: MARGIN.top, y2: y(0), x1: -1, x2: -1 });
-  box.replaceChildren(shape("svg", { width, height }, [...parts, cursor]));
+  const box = byId("timeline");
+  const chart = layOutChart(box.clientWidth, box.clientHeight);
 
-  let at = 0;
-  /** @param {number} position */
-  const read = (position) => {
-    at = Math.max(0, Math.min(points.length - 1, position));
-    const [micros, last, , size] = points[at];
-    for (const name of ["x1", "x2"]) cursor.setAttribute(name, String(x(micros)));
-    const phase = data.marks.findLast((mark) => mark.micros <= micros)?.name;
-    const reading = [time(micros), phase, hasLive && `${bytes(last)} live`, `${bytes(size)} of linear memory`].filter(Boolean).join(" · ");
-    byId("timeline-reading").textContent = reading;
-    Object.assign(box, { ariaValueText: reading, ariaValueNow: String(Math.round((100 * at) / points.length)) });
-  };
-  const legend = showsMemory ? "under the blue line of linear memory" : `far below the ${bytes(mostMemory)} of linear memory`;
-  byId("timeline-reading").textContent = hasLive ? `live bytes, ${legend}` : "linear memory";
-  box.onpointermove = ({ clientX }) => read(points.findLastIndex(([micros]) => x(micros) <= clientX - box.getBoundingClientRect().left));
-  const stride = Math.ceil(points.length / 50);
-  box.onkeydown = ({ key }) => {
-    if (key === "ArrowLeft" || key === "ArrowRight") read(at + (key === "ArrowLeft" ? -stride : stride));
-  };
+  const shapes = [...drawByteAxis(chart), ...drawTimeAxis(chart)];
+  if (hasLive) {
+    shapes.push(...drawLive(chart));
+  }
+  if (chart.showsMemory) {
+    shapes.push(drawMemory(chart));
+  }
+  shapes.push(...drawMarks(chart));
+  if (hasLive) {
+    shapes.push(...drawPeak(chart));
+  }
+  // It waits out of sight until it is moved.
+  const cursor = shape("line", { class: "cursor", y1: MARGIN.top, y2: chart.y(0), x1: -1, x2: -1 });
+  shapes.push(cursor);
+
+  box.replaceChildren(shape("svg", { width: chart.width, height: chart.height }, shapes));
+  byId("timeline-reading").textContent = describeChart(chart);
+  connectCursor(box, cursor, chart);
 }
 
-export function drawSizes() {
-  byId("sizes-section").hidden = data.sizes.length === 0;
-  const [column, unit] = currentMetric().unit === "bytes" ? [1, "bytes"] : [0, "count"];
-  const first = data.sizes.findIndex(([count]) => count > 0);
-  const classes = data.sizes.slice(first);
-  const most = Math.max(1, ...classes.map((sizes) => sizes[column]));
-  const bars = classes.map((sizes, position) => {
-    const top = 2 ** (first + position);
-    const reading = `up to ${bytes(top)}: ${amount(sizes[0], "count")} in ${bytes(sizes[1])}`;
-    const fill = element("i");
-    fill.style.height = sizes[0] > 0 ? `max(2px, ${(86 * sizes[column]) / most}%)` : "0";
-    const isLabelled = position % Math.ceil(classes.length / 6) === 0;
-    const label = element("span", {}, [isLabelled ? bytes(top).replace(".0", "") : ""]);
-    const bar = element("button", { class: "size", "aria-label": reading, tabindex: sizes[0] > 0 ? 0 : -1 }, [fill, label]);
-    bar.onpointerenter = bar.onfocus = () => byId("sizes-reading").replaceChildren(reading);
-    return bar;
-  });
-  byId("sizes").replaceChildren(...bars);
-  byId("sizes-reading").textContent = `by ${unit}, of the whole run`;
+/**
+ * @param {number} width
+ * @param {number} height
+ * @returns {Chart}
+ */
+function layOutChart(width, height) {
+  const start = points[0].micros;
+  const end = lastPoint.micros;
+  const peak = points.reduce((best, point) => (point.highest > best.highest ? point : best));
+  // Linear memory never shrinks, so the last point has the most.
+  const showsMemory = !hasLive || lastPoint.memory <= MOST_MEMORY_PER_PEAK * peak.highest;
+  const mostBytes = Math.max(1, peak.highest, showsMemory ? lastPoint.memory : 0);
+
+  /** @param {number} micros */
+  function x(micros) {
+    const share = Math.max(0, micros - start) / Math.max(1, end - start);
+    return MARGIN.left + share * (width - MARGIN.left - MARGIN.right);
+  }
+
+  /** @param {number} bytes */
+  function y(bytes) {
+    const share = bytes / mostBytes;
+    return height - MARGIN.bottom - share * (height - MARGIN.top - MARGIN.bottom);
+  }
+
+  return { width, height, start, end, mostBytes, peak, showsMemory, x, y };
+}
+
+/**
+ * @param {Chart} chart
+ * @returns {SVGElement[]}
+ */
+function drawByteAxis({ start, end, mostBytes, x, y }) {
+  return [0, mostBytes / 2, mostBytes].flatMap((bytes) => [
+    shape("line", { class: "grid", x1: x(start), x2: x(end), y1: y(bytes), y2: y(bytes) }),
+    shape("text", { x: MARGIN.left - 6, y: y(bytes) + 4, "text-anchor": "end" }, [
+      formatBytes(bytes),
+    ]),
+  ]);
+}
+
+/**
+ * @param {Chart} chart
+ * @returns {SVGElement[]}
+ */
+function drawTimeAxis({ start, end, height, x }) {
+  const ticks = [
+    { micros: start, anchor: "start" },
+    { micros: start + (end - start) / 2, anchor: "middle" },
+    { micros: end, anchor: "end" },
+  ];
+  return ticks.map(({ micros, anchor }) =>
+    shape("text", { x: x(micros), y: height - 3, "text-anchor": anchor }, [formatTime(micros)]),
+  );
+}
+
+/**
+ * The outline touches the highest figure of each stretch, so that no short peak is lost.
+ * @param {Chart} chart
+ * @returns {SVGElement[]}
+ */
+function drawLive({ start, x, y }) {
+  const steps = points.map(({ micros, live, highest }) => `L${x(micros)},${y(highest)}V${y(live)}`);
+  const outline = `M${x(start)},${y(0)}${steps.join("")}`;
+  return [
+    shape("path", { class: "area", d: `${outline}V${y(0)}` }),
+    shape("path", { class: "live", d: outline }),
+  ];
+}
+
+/**
+ * @param {Chart} chart
+ * @returns {SVGElement}
+ */
+function drawMemory({ start, x, y }) {
+  const steps = points.map(({ micros, memory }) => `H${x(micros)}V${y(memory)}`);
+  const outline = `M${x(start)},${y(points[0].memory)}${steps.join("")}`;
+  return shape("path", { class: "memory", d: outline });
+}
+
+/**
+ * Each mark gets a line and as much of its name as there is room for before the next.
+ * @param {Chart} chart
+ * @returns {SVGElement[]}
+ */
+function drawMarks({ end, x, y }) {
+  const shapes = [];
+  for (const [position, { name, micros }] of data.marks.entries()) {
+    const left = x(micros);
+    const room = x(data.marks[position + 1]?.micros ?? end) - left;
+    if (room >= LEAST_ROOM_FOR_MARK) {
+      shapes.push(shape("line", { class: "mark", x1: left, x2: left, y1: 2, y2: y(0) }));
+    }
+    if (room >= LEAST_ROOM_FOR_NAME) {
+      shapes.push(shape("text", { x: left + 4, y: 10 }, [name.slice(0, room / LETTER_WIDTH)]));
+    }
+  }
+  return shapes;
+}
+
+/**
+ * The label goes on the side with more room, and stays below the names of the marks.
+ * @param {Chart} chart
+ * @returns {SVGElement[]}
+ */
+function drawPeak({ peak, width, x, y }) {
+  const dot = { class: "peak", cx: x(peak.micros), cy: y(peak.highest), r: 3.5 };
+  const goesLeft = dot.cx > width / 2;
+  const label = {
+    class: "peak-label",
+    x: goesLeft ? dot.cx - 8 : dot.cx + 8,
+    y: Math.max(dot.cy - 4, MARGIN.top + 12),
+    "text-anchor": goesLeft ? "end" : "start",
+  };
+  return [shape("circle", dot), shape("text", label, [`peak ${formatBytes(peak.highest)}`])];
+}
+
+/**
+ * @param {Chart} chart
+ * @returns {string}
+ */
+function describeChart({ showsMemory }) {
+  if (!hasLive) {
+    return "linear memory";
+  }
+  if (showsMemory) {
+    return "live bytes, under the blue line of linear memory";
+  }
+  return `live bytes, far below the ${formatBytes(lastPoint.memory)} of linear memory`;
+}
+
+/**
+ * @param {Point} point
+ * @returns {string}
+ */
+function describePoint({ micros, live, memory }) {
+  const parts = [formatTime(micros)];
+  const phase = data.marks.findLast((mark) => mark.micros <= micros)?.name;
+  if (phase) {
+    parts.push(phase);
+  }
+  if (hasLive) {
+    parts.push(`${formatBytes(live)} live`);
+  }
+  parts.push(`${formatBytes(memory)} of linear memory`);
+  return parts.join(" · ");
+}
+
+/**
+ * Has the pointer and the arrow keys move the cursor. The handlers are assigned, so that they
+ * replace those of the drawing before.
+ * @param {HTMLElement} box
+ * @param {SVGElement} cursor
+ * @param {Chart} chart
+ */
+function connectCursor(box, cursor, { x }) {
+  const stride = Math.ceil(points.length / KEY_STEPS);
+  let position = 0;
+
+  /** @param {number} wanted a position in `points`, or beyond either end */
+  function moveTo(wanted) {
+    position = Math.max(0, Math.min(points.length - 1, wanted));
+    const point = points[position];
+    cursor.setAttribute("x1", String(x(point.micros)));
+    cursor.setAttribute("x2", String(x(point.micros)));
+    const reading = describePoint(point);
+    byId("timeline-reading").textContent = reading;
+    box.ariaValueText = reading;
+    box.ariaValueNow = String(Math.round((100 * position) / points.length));
+  }
+
+  box.onpointermove = ({ clientX }) => {
+    const pointer = clientX - box.getBoundingClientRect().left;
+    moveTo(points.findLastIndex(({ micros }) => x(micros) <= pointer));
+  };
+  box.onkeydown = ({ key }) => {
+    if (key === "ArrowLeft") {
+      moveTo(position - stride);
+    } else if (key === "ArrowRight") {
+      moveTo(position + stride);
+    }
+  };
 }
