@@ -7,6 +7,7 @@ import { fixture, launchBrowser, newPage, scratch } from "./support.js";
 const browser = await launchBrowser();
 after(() => browser.close());
 
+/** Writes a report and opens it offline. It must ask for nothing but itself. */
 async function open(t, words, options) {
   const folder = scratch(t);
   folder.run("report", "-o", "page.html", ...words);
@@ -19,9 +20,21 @@ async function open(t, words, options) {
 }
 
 const phases = [fixture("native/c-phases.wasm"), "--leaks"];
-const frame = (page, name) => page.locator(`.frame[aria-label="${name}"]`);
-const frames = (page) => page.locator(".frame").evaluateAll((all) => all.map((each) => each.ariaLabel).sort());
-const column = (page, position) => page.locator(`#sites tbody td:nth-child(${position})`).allTextContents();
+
+/** The frames of the flame graph that have this name. */
+function frame(page, name) {
+  return page.locator(`.frame[aria-label="${name}"]`);
+}
+
+/** The names of all frames that are drawn, sorted. */
+function frames(page) {
+  return page.locator(".frame").evaluateAll((all) => all.map((each) => each.ariaLabel).sort());
+}
+
+/** The texts in one column of the table of sites, counted from 1. */
+function column(page, position) {
+  return page.locator(`#sites tbody td:nth-child(${position})`).allTextContents();
+}
 
 test("a click zooms, and the view survives a reload and goes back", async (t) => {
   const page = await open(t, phases);
@@ -30,7 +43,10 @@ test("a click zooms, and the view survives a reload and goes back", async (t) =>
   assert.deepEqual(await frames(page), ["all", "main", "new_row", "parse"]);
   await frame(page, "new_row").hover();
   assert.equal(await page.textContent("#detail"), "new_row: 195.3 KiB, 9.3%");
-  assert.equal((await frame(page, "new_row").boundingBox()).width, (await frame(page, "all").boundingBox()).width);
+  assert.equal(
+    (await frame(page, "new_row").boundingBox()).width,
+    (await frame(page, "all").boundingBox()).width,
+  );
   await page.goBack();
   assert.equal(await frame(page, "layout").count(), 1);
 });
@@ -59,7 +75,9 @@ test("the keyboard alone searches, moves and zooms", async (t) => {
   await page.keyboard.type("/row");
   assert.equal(await page.textContent("#matched"), "Found 1.1 MiB, 55.6%");
   assert.deepEqual([await page.locator(".found").count(), await column(page, 7)], [2, ["new_row"]]);
-  for (const key of ["Tab", "ArrowDown", "ArrowDown", "ArrowRight", "Enter"]) await page.keyboard.press(key);
+  for (const key of ["Tab", "ArrowDown", "ArrowDown", "ArrowRight", "Enter"]) {
+    await page.keyboard.press(key);
+  }
   assert.deepEqual(await frames(page), ["all", "layout", "main"]);
   await page.keyboard.press("Escape");
   assert.equal(await frame(page, "load").count(), 1);
@@ -81,7 +99,10 @@ test("the table sorts and opens the source, beside the charts and the leaks", as
 });
 
 test("the theme follows the system until one is chosen", async (t) => {
-  const page = await open(t, phases, { colorScheme: "dark", viewport: { width: 400, height: 700 } });
+  const page = await open(t, phases, {
+    colorScheme: "dark",
+    viewport: { width: 400, height: 700 },
+  });
   const background = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
   assert.equal(await background(), "rgb(20, 22, 26)");
   await page.selectOption("#theme", "light");
@@ -91,7 +112,11 @@ test("the theme follows the system until one is chosen", async (t) => {
 });
 
 test("a diff shows what has vanished and what has grown", async (t) => {
-  const page = await open(t, ["--diff", fixture("moonbit/markup_before.wasm"), fixture("moonbit/markup_after.wasm")]);
+  const page = await open(t, [
+    "--diff",
+    fixture("moonbit/markup_before.wasm"),
+    fixture("moonbit/markup_after.wasm"),
+  ]);
   assert.match(await page.textContent("#detail"), /^all: -28\.3 MiB, from 41\.6 MiB to 13\.3 MiB/);
   assert.match(await frame(page, "Cursor::peek").first().getAttribute("class"), /less/);
   assert.ok((await page.locator(".frame.more").count()) > 0);

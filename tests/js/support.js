@@ -7,33 +7,53 @@ import { delimiter, join, resolve } from "node:path";
 import { chromium } from "playwright-core";
 
 const root = resolve(import.meta.dirname, "../..");
-export const binary = resolve(process.env.MEMPROFILE ?? join(root, "target/debug/memprofile"));
-export const fixture = (name) => join(root, "fixtures", name);
+const binary = resolve(process.env.MEMPROFILE ?? join(root, "target/debug/memprofile"));
 
-/** A folder that is removed when the test ends. */
+/** The path of a file in fixtures/. */
+export function fixture(name) {
+  return join(root, "fixtures", name);
+}
+
+/** A folder to run memprofile in, which is removed when the test ends. */
 export function scratch(test) {
   const folder = mkdtempSync(join(tmpdir(), "memprofile-test-"));
   test.after(() => rmSync(folder, { recursive: true }));
-  const options = { cwd: folder, encoding: "utf8", env: { ...process.env, NODE_TEST_CONTEXT: undefined, MEMPROFILE_CACHE_DIR: join(root, "target/tmp/cache") } };
-  const endsWith = (status, ...words) => {
-    const result = spawnSync(binary, words, options);
-    assert.equal(result.status, status, result.stdout + result.stderr);
-    return result;
+  const options = {
+    cwd: folder,
+    encoding: "utf8",
+    env: {
+      ...process.env,
+      NODE_TEST_CONTEXT: undefined,
+      MEMPROFILE_CACHE_DIR: join(root, "target/tmp/cache"),
+    },
   };
+
+  /** Runs memprofile, which must succeed. */
+  function run(...words) {
+    const result = spawnSync(binary, words, options);
+    assert.equal(result.status, 0, result.stdout + result.stderr);
+    return result;
+  }
+
   return {
-    options,
-    endsWith,
     path: (name) => join(folder, name),
     read: (name) => readFileSync(join(folder, name)),
     write: (name, content) => writeFileSync(join(folder, name), content),
-    run: (...words) => endsWith(0, ...words),
-    summary: (...words) => JSON.parse(endsWith(0, "summary", "--format", "json", ...words).stdout),
+    run,
+    summary: (...words) => JSON.parse(run("summary", "--format", "json", ...words).stdout),
   };
 }
 
+/** The path of the first browser on the PATH, if there is one. */
+function findBrowser() {
+  const folders = process.env.PATH.split(delimiter);
+  const names = ["chromium", "chromium-browser", "google-chrome"];
+  const paths = names.flatMap((name) => folders.map((folder) => join(folder, name)));
+  return paths.find(existsSync);
+}
+
 export function launchBrowser() {
-  const onPath = ["chromium", "chromium-browser", "google-chrome"].flatMap((name) => process.env.PATH.split(delimiter).map((folder) => join(folder, name)));
-  const executablePath = process.env.CHROMIUM ?? onPath.find(existsSync);
+  const executablePath = process.env.CHROMIUM ?? findBrowser();
   assert.ok(executablePath, "install Chromium, or name it with CHROMIUM");
   return chromium.launch({ executablePath });
 }
