@@ -196,12 +196,8 @@ function rootOf(frame) {
  */
 function describeMatches(root, search) {
   const isFound = functions.map(({ name }) => search(name));
-  let sum = 0;
-  for (const { path, after } of root.stacks) {
-    if (path.some((id) => isFound[id])) {
-      sum += after;
-    }
-  }
+  const found = root.stacks.filter(({ path }) => path.some((id) => isFound[id]));
+  const sum = found.reduce((total, { after }) => total + after, 0);
   return `Found ${formatAmount(sum, currentMetric().unit)}, ${formatPercent(sum / root.after)}`;
 }
 

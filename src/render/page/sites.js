@@ -53,14 +53,13 @@ function currentOrder(columns, figures) {
  */
 function sitesToList(figures) {
   const search = currentSearch();
-  const sites = [];
-  for (const [site, { name, source }] of data.sites.entries()) {
-    const hasFigure = figures.some((column) => column.sortValue(site) !== 0);
-    if (hasFigure && (!search || search(`${name} ${source}`))) {
-      sites.push(site);
-    }
+  const sites = [...data.sites.keys()].filter((site) =>
+    figures.some((column) => column.sortValue(site) !== 0),
+  );
+  if (!search) {
+    return sites;
   }
-  return sites;
+  return sites.filter((site) => search(`${data.sites[site].name} ${data.sites[site].source}`));
 }
 
 /**
