@@ -4,38 +4,44 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use bytesize::ByteSize;
 use tempfile::NamedTempFile;
 
+/// Opens a file for reading. An error does not name the file, which is left to the caller.
 pub fn open(path: &Path) -> Result<File> {
     ensure!(!path.is_dir(), "this is a folder; name a file");
-    File::open(path).map_err(|error| anyhow::anyhow!("cannot be read: {error}; check the path"))
+    File::open(path).map_err(|error| anyhow!("cannot be read: {error}; check the path"))
 }
 
+/// Reads a whole file of at most `limit` bytes.
 pub fn read(path: &Path, limit: u64) -> Result<Vec<u8>> {
     read_rest(Vec::new(), open(path)?, limit)
 }
 
 /// Appends the rest of `file` to what was already read from it.
 pub fn read_rest(mut content: Vec<u8>, file: File, limit: u64) -> Result<Vec<u8>> {
-    let length = file.metadata()?.len();
-    if length <= limit {
-        content.reserve_exact(length as usize);
-        file.take(limit + 1)
-            .read_to_end(&mut content)
-            .context("cannot be read")?;
-    }
-    if length.max(content.len() as u64) > limit {
-        bail!(
-            "this is larger than the limit of {}; check that it is the file you mean",
-            ByteSize(limit)
-        );
-    }
+    let stated_length = file.metadata()?.len();
+    ensure_within(stated_length, limit)?;
+    content.reserve_exact(stated_length as usize);
+    // A pipe states no length, so the limit is also held while reading.
+    file.take(limit + 1)
+        .read_to_end(&mut content)
+        .context("cannot be read")?;
+    ensure_within(content.len() as u64, limit)?;
     Ok(content)
 }
 
-/// For files that get run, which no one else may write.
+fn ensure_within(length: u64, limit: u64) -> Result<()> {
+    ensure!(
+        length <= limit,
+        "this is larger than the limit of {}; check that it is the file you mean",
+        ByteSize(limit)
+    );
+    Ok(())
+}
+
+/// Creates a folder that no one else may write, for files that get run.
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     let mut folder = fs::DirBuilder::new();
     #[cfg(unix)]
@@ -52,33 +58,19 @@ pub struct Destination {
 }
 
 impl Destination {
+    /// Fails if `path` cannot be written, so that the user hears of it before a long run.
     pub fn new(path: &Path) -> Result<Self> {
         let destination = Self {
             path: path.to_owned(),
             target: path.canonicalize().unwrap_or_else(|_| path.to_owned()),
         };
         destination
-            .probe()
-            .map_err(|error| destination.explain(error))?;
+            .check_writable()
+            .map_err(|error| destination.explain(&error))?;
         Ok(destination)
     }
 
-    fn probe(&self) -> io::Result<()> {
-        let names_folder = self
-            .path
-            .to_string_lossy()
-            .ends_with(std::path::is_separator);
-        match fs::metadata(&self.target) {
-            Ok(found) if found.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
-            Ok(found) if found.permissions().readonly() => {
-                Err(io::ErrorKind::PermissionDenied.into())
-            }
-            Ok(found) if !found.is_file() => Ok(()),
-            Err(error) if names_folder || error.kind() != io::ErrorKind::NotFound => Err(error),
-            _ => self.temporary().map(drop),
-        }
-    }
-
+    /// The path as the user gave it.
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -87,28 +79,43 @@ impl Destination {
         other.canonicalize().is_ok_and(|other| other == self.target)
     }
 
-    /// A device or a pipe, which is written to as it is.
+    /// Whether it is a device or a pipe, which is written to as it is.
     pub fn is_stream(&self) -> bool {
         fs::metadata(&self.target).is_ok_and(|found| !found.is_file())
     }
 
+    /// Replaces the file with what `content` writes.
     pub fn write(&self, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-        let fill = |file: &File| {
-            let mut writer = BufWriter::new(file);
-            content(&mut writer)?;
-            writer.flush()
-        };
-        let written = match self.is_stream() {
-            true => File::create(&self.target).and_then(|file| fill(&file)),
-            false => self.temporary().and_then(|temporary| {
-                fill(temporary.as_file())?;
-                Ok(temporary.persist(&self.target).map(drop)?)
-            }),
-        };
-        written.map_err(|error| self.explain(error))
+        self.replace(content).map_err(|error| self.explain(&error))
     }
 
-    fn temporary(&self) -> io::Result<NamedTempFile> {
+    fn replace(&self, content: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+        if self.is_stream() {
+            return write_buffered(&File::create(&self.target)?, content);
+        }
+        let temporary = self.create_temporary()?;
+        write_buffered(temporary.as_file(), content)?;
+        temporary.persist(&self.target)?;
+        Ok(())
+    }
+
+    fn check_writable(&self) -> io::Result<()> {
+        let text = self.path.to_string_lossy();
+        let names_folder = text.ends_with(std::path::is_separator);
+        match fs::metadata(&self.target) {
+            Ok(found) if found.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
+            Ok(found) if found.permissions().readonly() => {
+                Err(io::ErrorKind::PermissionDenied.into())
+            }
+            // A stream needs no temporary file.
+            Ok(found) if !found.is_file() => Ok(()),
+            Err(error) if names_folder || error.kind() != io::ErrorKind::NotFound => Err(error),
+            Ok(_) | Err(_) => self.create_temporary().map(drop),
+        }
+    }
+
+    /// A new file beside the target, which can be renamed over it.
+    fn create_temporary(&self) -> io::Result<NamedTempFile> {
         let folder = self.target.parent().unwrap_or(Path::new("."));
         // Made as any new file is, because a temporary file's default is to be private.
         tempfile::Builder::new()
@@ -116,14 +123,23 @@ impl Destination {
             .make_in(folder, |path| File::create_new(path))
     }
 
-    fn explain(&self, error: io::Error) -> anyhow::Error {
+    fn explain(&self, error: &io::Error) -> anyhow::Error {
         let cause = match error.kind() {
             io::ErrorKind::NotFound => "its folder does not exist".to_owned(),
             _ => error.to_string(),
         };
-        anyhow::anyhow!(
+        anyhow!(
             "{}: cannot be written: {cause}; choose another place",
             self.path.display()
         )
     }
+}
+
+fn write_buffered(
+    file: &File,
+    content: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut writer = BufWriter::new(file);
+    content(&mut writer)?;
+    writer.flush()
 }
