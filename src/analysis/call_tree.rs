@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::identity::stable_name;
 use crate::profile::attribution::{Attribution, NO_STACK, Place};
-use crate::profile::{EMPTY_STACK, StackId};
+use crate::profile::{EMPTY_STACK, FunctionId, StackId};
 
 pub const TREE_ROOT: u32 = 0;
 
@@ -47,7 +47,7 @@ impl<'a> CallTree<'a> {
 
     pub fn graft(attribution: &Attribution) -> Grafted {
         let mut nodes = vec![None; attribution.profile.stacks.len()];
-        nodes[EMPTY_STACK as usize] = Some(TREE_ROOT);
+        nodes[EMPTY_STACK.index()] = Some(TREE_ROOT);
         Grafted {
             functions: vec![None; attribution.profile.functions.len()],
             nodes,
@@ -59,7 +59,7 @@ impl<'a> CallTree<'a> {
         &mut self,
         attribution: &Attribution<'a>,
         graft: &mut Grafted,
-        function: Option<u32>,
+        function: Option<FunctionId>,
     ) -> u32 {
         let Some(function) = function else {
             return self.number(TreeFunction {
@@ -67,8 +67,8 @@ impl<'a> CallTree<'a> {
                 is_own: false,
             });
         };
-        *graft.functions[function as usize].get_or_insert_with(|| {
-            let place = attribution.place(Some(crate::profile::Line { function, line: 0 }));
+        *graft.functions[function.index()].get_or_insert_with(|| {
+            let place = attribution.site_place(Some(crate::profile::Line { function, line: 0 }));
             self.number(TreeFunction {
                 place,
                 is_own: attribution.is_own(function),
@@ -102,13 +102,13 @@ impl<'a> CallTree<'a> {
     ) -> u32 {
         let stacks = &attribution.profile.stacks;
         let outwards =
-            std::iter::successors(Some(stack), |&stack| Some(stacks[stack as usize].parent));
+            std::iter::successors(Some(stack), |&stack| Some(stacks[stack.index()].parent));
         let new: Vec<_> = outwards
-            .take_while(|&stack| graft.nodes[stack as usize].is_none())
+            .take_while(|&stack| graft.nodes[stack.index()].is_none())
             .collect();
         for stack in new.into_iter().rev() {
-            let mut node = graft.nodes[stacks[stack as usize].parent as usize].unwrap_or(TREE_ROOT);
-            for frame in attribution.frames_at(stacks[stack as usize].location).rev() {
+            let mut node = graft.nodes[stacks[stack.index()].parent.index()].unwrap_or(TREE_ROOT);
+            for frame in attribution.frames_at(stacks[stack.index()].location).rev() {
                 let step = (
                     node,
                     self.function(attribution, graft, Some(frame.function)),
@@ -118,8 +118,8 @@ impl<'a> CallTree<'a> {
                     self.nodes.len() as u32 - 1
                 });
             }
-            graft.nodes[stack as usize] = Some(node);
+            graft.nodes[stack.index()] = Some(node);
         }
-        graft.nodes[stack as usize].unwrap_or(TREE_ROOT)
+        graft.nodes[stack.index()].unwrap_or(TREE_ROOT)
     }
 }

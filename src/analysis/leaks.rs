@@ -84,8 +84,10 @@ impl<'a> Report<'a> {
             profile.leaks().context("the profile holds no leak scan; pass the module, or record it with --leaks. Under another host there is no scan, \
                  and `summary --sort live` shows what was left")?;
         let attribution = Attribution::new(profile, rules);
-        let site = |sample: u32| attribution.place(attribution.charge(sample).site);
-        let is_shown = |sample: u32| attribution.passes(&attribution.charge(sample));
+        let site = |sample: u32| {
+            attribution.site_place(attribution.charge(crate::profile::SampleId(sample)).site)
+        };
+        let is_shown = |sample: u32| attribution.passes_filters(crate::profile::SampleId(sample));
 
         let mut classes = [Blocks::default(); 4];
         let mut grouped = BTreeMap::<_, (Blocks, BTreeSet<_>)>::new();
@@ -95,12 +97,7 @@ impl<'a> Report<'a> {
                 .or_default();
             *blocks += group.blocks.unwrap_or_default();
             classes[group.class() as usize] += group.blocks.unwrap_or_default();
-            holders.extend(
-                group
-                    .holders
-                    .iter()
-                    .map(|&root| scan.roots[root as usize].name.as_str()),
-            );
+            holders.extend(scan.holders_of(group).map(|root| root.name.as_str()));
         }
         let mut holders: Vec<_> = scan
             .roots
@@ -132,7 +129,7 @@ impl<'a> Report<'a> {
                 .entry((
                     frames
                         .into_iter()
-                        .map(|frame| attribution.place(Some(frame)))
+                        .map(|frame| attribution.site_place(Some(frame)))
                         .collect(),
                     free.double,
                 ))

@@ -30,7 +30,7 @@ impl<'a> Neighbours<'a> {
             frames.clear();
             frames.extend(attribution.frames(stack));
             for position in (0..frames.len())
-                .filter(|&position| Some(frames[position].function as usize) == wanted)
+                .filter(|&position| Some(frames[position].function.index()) == wanted)
             {
                 let callee = position.checked_sub(1).map(|inner| Line {
                     line: 0,
@@ -63,7 +63,7 @@ impl<'a> Neighbours<'a> {
         let [callers, callees, lines] = sums.map(|sums| {
             let mut rows: Vec<_> = sums
                 .into_iter()
-                .map(|(frame, sum)| (attribution.place(Some(frame)), sum))
+                .map(|(frame, sum)| (attribution.site_place(Some(frame)), sum))
                 .collect();
             rows.sort_unstable_by_key(|(place, values)| {
                 (std::cmp::Reverse(values[sort].abs()), *place)

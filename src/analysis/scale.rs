@@ -118,7 +118,7 @@ impl<'a> Scaling<'a> {
         }
 
         ensure!(
-            !sites.is_empty() || !settings.rules.filters(),
+            !sites.is_empty() || !settings.rules.has_filters(),
             "--focus and --ignore leave no site; correct the pattern"
         );
 

@@ -102,7 +102,7 @@ type Key<'a> = (Option<Line>, Vec<Line>, Option<&'a str>);
 struct Group {
     is_own: bool,
     values: Vec<i64>,
-    by_via: FxHashMap<Option<u32>, i64>,
+    by_via: FxHashMap<Option<crate::profile::FunctionId>, i64>,
 }
 
 impl<'a> Summary<'a> {
@@ -115,7 +115,10 @@ impl<'a> Summary<'a> {
         let attribution = Attribution::new(profile, &settings.rules);
         let mut groups: FxHashMap<Key, Group> = FxHashMap::default();
         let mut totals = vec![0; types.len()];
-        let label = settings.by.label().or(attribution.module_key());
+        let label = settings.by.label().or(attribution
+            .profile
+            .has_several_modules()
+            .then_some(MODULE_LABEL));
         for (stack, charge, values) in attribution.samples() {
             let label = label.and_then(|key| profile.label(charge.labels, key));
             let key = match settings.by {
@@ -147,7 +150,7 @@ impl<'a> Summary<'a> {
                     function: label.unwrap_or(UNLABELLED),
                     ..Place::default()
                 },
-                false => attribution.place(site),
+                false => attribution.site_place(site),
             },
             module: label.filter(|_| !by_label),
             is_own: group.is_own && !by_label,
@@ -155,11 +158,13 @@ impl<'a> Summary<'a> {
                 .by_via
                 .into_iter()
                 .max_by_key(|&(via, weight)| (weight, Reverse(via)))
-                .and_then(|(via, _)| Some(attribution.function_name(via.filter(|_| !by_label)?))),
+                .and_then(|(via, _)| {
+                    Some(profile.function(via.filter(|_| !by_label)?).name.as_str())
+                }),
             callers: stack
                 .into_iter()
                 .skip(1)
-                .map(|frame| attribution.place(Some(frame)))
+                .map(|frame| attribution.site_place(Some(frame)))
                 .collect(),
             values: group.values,
         };
@@ -179,7 +184,7 @@ impl<'a> Summary<'a> {
                 .cmp(&size(a))
                 .then_with(|| (a.site, &a.callers, a.module).cmp(&(b.site, &b.callers, b.module)))
         });
-        let unfiltered = settings.rules.filters().then(|| profile.totals());
+        let unfiltered = settings.rules.has_filters().then(|| profile.totals());
         let knows_allocator = profile
             .run
             .as_ref()

@@ -20,12 +20,18 @@ pub fn names(bytes: &[u8]) {
     profile.locations.push(profile::Location {
         address: 0,
         lines: vec![profile::Line {
-            function: 0,
+            function: profile::FunctionId(0),
             line: 0,
         }],
     });
-    let stack = profile.push_stack(profile::EMPTY_STACK, 0);
-    (profile.samples, profile.values) = (vec![profile::Sample { stack, labels: 0 }], vec![1]);
+    let stack = profile.push_stack(profile::EMPTY_STACK, profile::LocationId(0));
+    (profile.samples, profile.values) = (
+        vec![profile::Sample {
+            stack,
+            labels: profile::NO_LABELS,
+        }],
+        vec![1],
+    );
     let summary = Summary::new(&profile, &ViewSettings::default()).unwrap();
     terminal::write(
         &render::summary::document(&summary, 1),
@@ -43,7 +49,7 @@ pub fn profile(bytes: &[u8]) {
         profile
             .marks()
             .first()
-            .and_then(|(title, _)| profile.at_mark(title).ok())
+            .and_then(|first| profile.at_mark(&first.title).ok())
             .inspect(show);
     }
 }

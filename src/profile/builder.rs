@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::{
-    Function, FunctionId, LabelSetId, Labels, Line, Location, LocationId, Profile, Sample,
+    Function, FunctionId, LabelSetId, Labels, Line, Location, LocationId, Period, Profile, Sample,
     SampleId, SampleType, StackId,
 };
 use crate::symbols::{Frame, demangle};
@@ -14,6 +14,7 @@ use crate::symbols::{Frame, demangle};
 /// Fewer names than this are not worth a second thread.
 const NAMES_PER_THREAD: usize = 256;
 
+/// A profile in the making. It keeps each function once, and all else as it is given.
 pub struct ProfileBuilder<'a> {
     profile: Profile,
     /// Demangling is slow, so the functions go into the profile at the end, all at once.
@@ -27,14 +28,18 @@ struct FunctionKey<'a> {
 }
 
 impl<'a> ProfileBuilder<'a> {
-    /// `period` is what one sample stands for, as pprof has it.
+    /// `period` is the type and the amount that one sample stands for.
     pub fn new(
         sample_types: Vec<SampleType>,
         default_type: usize,
         period: (SampleType, i64),
     ) -> Self {
+        let (sample_type, amount) = period;
         let mut profile = Profile::new(sample_types, default_type);
-        profile.period = Some(period);
+        profile.period = Some(Period {
+            sample_type,
+            amount,
+        });
         Self {
             profile,
             functions: FxHashMap::default(),
@@ -47,12 +52,11 @@ impl<'a> ProfileBuilder<'a> {
             .into_iter()
             .map(|frame| self.line_of(frame))
             .collect();
-        self.profile.locations.push(Location { address, lines });
-        self.profile.locations.len() as LocationId - 1
+        self.profile.push_location(Location { address, lines })
     }
 
     fn line_of(&mut self, Frame { symbol, file, line }: Frame<'a>) -> Line {
-        let next = self.functions.len() as FunctionId;
+        let next = FunctionId::from_index(self.functions.len());
         let function = *self
             .functions
             .entry(FunctionKey { symbol, file })
@@ -64,22 +68,21 @@ impl<'a> ProfileBuilder<'a> {
         self.profile.push_stack(parent, location)
     }
 
+    /// Gives nothing for the empty stack.
     pub fn innermost_location(&self, stack: StackId) -> Option<LocationId> {
         self.profile.locations_of(stack).next()
     }
 
     pub fn add_labels(&mut self, labels: Labels) -> LabelSetId {
-        self.profile.label_sets.push(labels);
-        self.profile.label_sets.len() as LabelSetId - 1
+        self.profile.push_labels(labels)
     }
 
     /// `values` has one for each sample type.
     pub fn add_sample(&mut self, sample: Sample, values: &[i64]) -> SampleId {
-        self.profile.samples.push(sample);
-        self.profile.values.extend(values);
-        SampleId(self.profile.samples.len() as u32 - 1)
+        self.profile.push_sample(sample, values)
     }
 
+    /// Names the functions, and gives the profile.
     pub fn finish(mut self, names: Names) -> Profile {
         let mut functions: Vec<_> = self.functions.into_iter().collect();
         functions.sort_unstable_by_key(|(_, id)| *id);
@@ -105,6 +108,7 @@ pub enum Names {
 }
 
 impl Names {
+    /// The name of the function that has this symbol.
     pub fn of(self, symbol: &str) -> String {
         match self {
             Self::Demangled => demangle(symbol).into_owned(),

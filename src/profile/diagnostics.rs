@@ -1,6 +1,6 @@
 //! How a profile keeps the diagnostics of its run: as their sentences, in one list per severity.
 
-use super::Run;
+use super::{Leaks, Profile, Run};
 use crate::diagnostic::{Diagnostic, Severity};
 
 /// The words with which the first release explained missing lines. Its files are frozen, so this
@@ -23,6 +23,16 @@ impl Run {
         }
     }
 
+    /// The reasons to think that the figures are incomplete.
+    pub fn stored_doubts(&self) -> Vec<Diagnostic> {
+        read_back(&self.doubts, Severity::Incomplete)
+    }
+
+    /// The remarks that leave the figures as they are.
+    pub fn stored_notes(&self) -> Vec<Diagnostic> {
+        read_back(&self.notes, Severity::Note)
+    }
+
     /// Fills in what a file of the first release says only in words.
     pub(super) fn upgrade_diagnostics(&mut self) {
         if self.explains_missing_lines.is_none() && !self.notes.is_empty() {
@@ -31,6 +41,28 @@ impl Run {
             self.explains_missing_lines = Some(is_explained);
         }
     }
+}
+
+impl Profile {
+    /// The reasons to think that the figures are incomplete. Another producer's profile has none.
+    pub fn doubts(&self) -> Vec<Diagnostic> {
+        self.run.as_ref().map_or(Vec::new(), Run::stored_doubts)
+    }
+}
+
+impl Leaks {
+    /// The reasons not to trust the classes.
+    pub fn stored_caveats(&self) -> Vec<Diagnostic> {
+        read_back(&self.caveats, Severity::Warning)
+    }
+}
+
+fn read_back(texts: &[String], severity: Severity) -> Vec<Diagnostic> {
+    texts
+        .iter()
+        .cloned()
+        .map(|text| Diagnostic::Stored { severity, text })
+        .collect()
 }
 
 #[cfg(test)]

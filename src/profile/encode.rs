@@ -8,7 +8,8 @@ use prost::Message;
 use prost::encoding::message;
 use rustc_hash::FxHashMap;
 
-use super::{Labels, Profile, Sample, SampleType, proto};
+use super::{Function, Labels, Location, Profile, Run, SampleType, proto};
+use crate::files::Destination;
 
 const SAMPLE_FIELD: u32 = 2;
 const MAPPING_ID: u64 = 1;
@@ -16,42 +17,125 @@ const BUFFER_BYTES: usize = 256 << 10;
 /// Stacks repeat so much that more effort buys little.
 const COMPRESSION: Compression = Compression::new(2);
 
+impl Profile {
+    /// Writes the profile to a file, as gzipped pprof.
+    pub fn save(&self, destination: &Destination) -> anyhow::Result<()> {
+        destination.write(|file| encode(self, file))
+    }
+}
+
+/// Writes a profile as gzipped pprof.
 pub fn encode(profile: &Profile, writer: &mut dyn Write) -> io::Result<()> {
     let mut gzip = GzEncoder::new(writer, COMPRESSION);
     // Messages merge when they are joined, so the samples can follow the tables one at a time.
-    let (tables, label_sets) = tables(profile);
-    let mut buffer = tables.encode_to_vec();
-    let mut sample = proto::Sample::default();
-    for (Sample { stack, labels }, values) in profile.samples_and_values() {
-        sample.clear();
-        sample.location_id.extend(
-            profile
-                .locations_of(stack)
-                .map(|location| u64::from(location) + 1),
-        );
-        sample.value.extend(values);
-        sample.label.extend(&label_sets[labels as usize]);
-        message::encode(SAMPLE_FIELD, &sample, &mut buffer);
+    let tables = Tables::new(profile);
+    let mut buffer = tables.message.encode_to_vec();
+    let mut encoded = proto::Sample::default();
+    for (sample, values) in profile.samples_and_values() {
+        let locations = profile.locations_of(sample.stack);
+        let labels = &tables.label_sets[sample.labels.index()];
+        encoded.clear();
+        encoded
+            .location_id
+            .extend(locations.map(|location| pprof_id(location.index())));
+        encoded.value.extend(values);
+        encoded.label.extend(labels);
+        message::encode(SAMPLE_FIELD, &encoded, &mut buffer);
         if buffer.len() >= BUFFER_BYTES {
             gzip.write_all(&buffer)?;
             buffer.clear();
         }
     }
     gzip.write_all(&buffer)?;
-    gzip.finish().map(drop)
+    gzip.finish()?;
+    Ok(())
 }
 
-#[derive(Default)]
-struct Strings<'a> {
-    table: Vec<Vec<u8>>,
+/// pprof's ids start at one.
+fn pprof_id(index: usize) -> u64 {
+    index as u64 + 1
+}
+
+/// All of a profile but its samples.
+struct Tables {
+    message: proto::Profile,
+    /// By label set, the labels as each sample repeats them.
+    label_sets: Vec<Vec<proto::Label>>,
+}
+
+impl Tables {
+    fn new(profile: &Profile) -> Self {
+        let comments = profile.run.as_ref().map_or(Vec::new(), comments);
+        let mut strings = StringTable::new();
+        let functions = profile
+            .functions
+            .iter()
+            .enumerate()
+            .map(|(index, function)| strings.function(pprof_id(index), function))
+            .collect();
+        let locations = profile
+            .locations
+            .iter()
+            .enumerate()
+            .map(|(index, location)| encode_location(pprof_id(index), location))
+            .collect();
+        let mapping = strings.mapping(profile);
+        let label_sets = profile
+            .label_sets
+            .iter()
+            .map(|labels| strings.labels(labels))
+            .collect();
+        let sample_types = profile
+            .sample_types
+            .iter()
+            .map(|sample_type| strings.value_type(sample_type))
+            .collect();
+        let period = profile.period.as_ref();
+        let message = proto::Profile {
+            sample_type: sample_types,
+            sample: Vec::new(),
+            mapping: vec![mapping],
+            location: locations,
+            function: functions,
+            drop_frames: strings.add(&profile.drop_frames),
+            keep_frames: strings.add(&profile.keep_frames),
+            time_nanos: profile.time_nanos,
+            duration_nanos: profile.duration_nanos,
+            period_type: period.map(|period| strings.value_type(&period.sample_type)),
+            period: period.map_or(0, |period| period.amount),
+            comment: comments.iter().map(|text| strings.add(text)).collect(),
+            default_sample_type: strings.add(&profile.sample_types[profile.default_type].name),
+            run: profile.run.clone(),
+            string_table: strings.entries,
+        };
+        Self {
+            message,
+            label_sets,
+        }
+    }
+}
+
+/// Keeps each text once, and makes the messages that refer to texts by position.
+struct StringTable<'a> {
+    entries: Vec<Vec<u8>>,
     positions: FxHashMap<&'a str, i64>,
 }
 
-impl<'a> Strings<'a> {
+impl<'a> StringTable<'a> {
+    fn new() -> Self {
+        let mut table = Self {
+            entries: Vec::new(),
+            positions: FxHashMap::default(),
+        };
+        // The format wants the first entry empty.
+        table.add("");
+        table
+    }
+
     fn add(&mut self, text: &'a str) -> i64 {
         *self.positions.entry(text).or_insert_with(|| {
-            self.table.push(text.into());
-            self.table.len() as i64 - 1
+            self.entries.push(text.into());
+            self.entries.len() as i64 - 1
         })
     }
 
@@ -71,108 +155,68 @@ impl<'a> Strings<'a> {
             unit: self.add(&sample_type.unit),
         }
     }
-}
 
-/// All but the samples, and the label sets as samples hold them.
-fn tables(profile: &Profile) -> (proto::Profile, Vec<Vec<proto::Label>>) {
-    let comments: Vec<_> = profile.run.iter().flat_map(comments).collect();
-    let mut strings = Strings::default();
-    strings.add("");
-    let function = (1..).zip(&profile.functions).map(|(id, function)| {
-        // pprof demangles or shortens a name that equals its symbol, which mauls `<T as Trait>::f`.
-        let is_at_risk =
-            function.name == function.symbol && function.name.contains(['<', '(', '[', ':', '$']);
-        let stays_mangled = function.name == function.symbol && function.name.starts_with('_');
+    fn function(&mut self, id: u64, function: &'a Function) -> proto::Function {
         proto::Function {
             id,
-            name: strings.add(&function.name),
-            system_name: strings.add(if is_at_risk || stays_mangled {
-                ""
-            } else {
-                &function.symbol
-            }),
-            filename: strings.add(&function.file),
+            name: self.add(&function.name),
+            system_name: self.add(system_name(function)),
+            filename: self.add(&function.file),
         }
-    });
-    let function = function.collect();
-    let location = (1..).zip(&profile.locations).map(|(id, location)| {
-        let lines = location.lines.iter();
-        let line = lines.map(|line| proto::Line {
-            function_id: u64::from(line.function) + 1,
-            line: line.line.into(),
-        });
-        proto::Location {
-            id,
-            mapping_id: MAPPING_ID,
-            address: location.address,
-            line: line.collect(),
+    }
+
+    /// The one mapping, which stands for the whole module.
+    fn mapping(&mut self, profile: &'a Profile) -> proto::Mapping {
+        let functions = || profile.functions.iter();
+        let locations = || profile.locations.iter();
+        let end = locations().map(|location| location.address + 1).max();
+        proto::Mapping {
+            id: MAPPING_ID,
+            memory_start: 0,
+            memory_limit: end.unwrap_or(1),
+            filename: self.add(&profile.program.name),
+            build_id: self.add(&profile.program.build_id),
+            has_functions: true,
+            has_filenames: functions().any(|function| !function.file.is_empty()),
+            has_line_numbers: locations()
+                .flat_map(|location| &location.lines)
+                .any(|frame| frame.line > 0),
+            has_inline_frames: locations().any(|location| location.lines.len() > 1),
         }
-    });
-    let mapping = proto::Mapping {
-        id: MAPPING_ID,
-        memory_start: 0,
-        memory_limit: profile
-            .locations
-            .iter()
-            .map(|location| location.address + 1)
-            .max()
-            .unwrap_or(1),
-        filename: strings.add(&profile.program.name),
-        build_id: strings.add(&profile.program.build_id),
-        has_functions: true,
-        has_filenames: profile
-            .functions
-            .iter()
-            .any(|function| !function.file.is_empty()),
-        has_line_numbers: profile
-            .locations
-            .iter()
-            .flat_map(|location| &location.lines)
-            .any(|line| line.line > 0),
-        has_inline_frames: profile
-            .locations
-            .iter()
-            .any(|location| location.lines.len() > 1),
-    };
-    let label_sets = profile
-        .label_sets
-        .iter()
-        .map(|labels| strings.labels(labels))
-        .collect();
-    let tables = proto::Profile {
-        sample_type: profile
-            .sample_types
-            .iter()
-            .map(|sample_type| strings.value_type(sample_type))
-            .collect(),
-        sample: Vec::new(),
-        mapping: vec![mapping],
-        location: location.collect(),
-        function,
-        drop_frames: strings.add(&profile.drop_frames.0),
-        keep_frames: strings.add(&profile.drop_frames.1),
-        time_nanos: profile.time_nanos,
-        duration_nanos: profile.duration_nanos,
-        period_type: profile
-            .period
-            .as_ref()
-            .map(|period| strings.value_type(&period.0)),
-        period: profile.period.as_ref().map_or(0, |period| period.1),
-        comment: comments
-            .iter()
-            .map(|comment| strings.add(comment))
-            .collect(),
-        default_sample_type: strings.add(&profile.sample_types[profile.default_type].name),
-        run: profile.run.clone(),
-        string_table: strings.table,
-    };
-    (tables, label_sets)
+    }
 }
 
-/// What a reader of another viewer should know too.
-fn comments(run: &proto::Run) -> Vec<String> {
-    let doubts = run.doubts.iter().map(|doubt| format!("warning: {doubt}"));
-    std::iter::once(format!("The guest {}.", run.outcome()))
-        .chain(doubts)
-        .collect()
+/// `go tool pprof` demangles or shortens a name that equals its symbol. That mauls
+/// `<T as Trait>::f` and undoes `--no-demangle`, so such a symbol is left out.
+fn system_name(function: &Function) -> &str {
+    let name = &function.name;
+    let would_be_changed = *name == function.symbol
+        && (name.contains(['<', '(', '[', ':', '$']) || name.starts_with('_'));
+    if would_be_changed {
+        ""
+    } else {
+        &function.symbol
+    }
+}
+
+fn encode_location(id: u64, location: &Location) -> proto::Location {
+    let lines = location.lines.iter().map(|frame| proto::Line {
+        function_id: pprof_id(frame.function.index()),
+        line: frame.line.into(),
+    });
+    proto::Location {
+        id,
+        mapping_id: MAPPING_ID,
+        address: location.address,
+        line: lines.collect(),
+    }
+}
+
+/// What someone who opens the profile in another viewer should know of the run.
+fn comments(run: &Run) -> Vec<String> {
+    let mut comments = vec![format!("The guest {}.", run.outcome())];
+    for doubt in &run.doubts {
+        comments.push(format!("warning: {doubt}"));
+    }
+    comments
 }

@@ -1,9 +1,17 @@
 //! How a run ended, in words and as an exit status.
 
 use std::fmt;
+use std::time::Duration;
 
 use super::{Ending, EndingKind, Run};
-use crate::diagnostic::Diagnostic;
+
+/// A shell reports a death by signal as this plus the signal's number.
+const SIGNAL_BASE: i32 = 128;
+const SIGINT: i32 = 2;
+const SIGABRT: i32 = 6;
+const SIGTERM: i32 = 15;
+/// The status with which `timeout` says that the time ran out.
+const TIMED_OUT: i32 = 124;
 
 impl Ending {
     pub fn of_kind(kind: EndingKind) -> Self {
@@ -14,7 +22,7 @@ impl Ending {
     }
 
     /// For a guest that has run this long, and has not ended.
-    pub fn checkpoint(elapsed: std::time::Duration) -> Self {
+    pub fn checkpoint(elapsed: Duration) -> Self {
         Self {
             detail: format!("{elapsed:.1?}"),
             ..Self::of_kind(EndingKind::Running)
@@ -25,12 +33,12 @@ impl Ending {
     pub fn exit_status(&self) -> i32 {
         match self.kind() {
             EndingKind::Returned | EndingKind::Running | EndingKind::Hosted => 0,
-            EndingKind::Killed => self.status.saturating_add(128),
             EndingKind::Exited => self.status,
-            EndingKind::Trapped => 134,
-            EndingKind::TimedOut => 124,
-            EndingKind::Interrupted => 130,
-            EndingKind::Terminated => 143,
+            EndingKind::TimedOut => TIMED_OUT,
+            EndingKind::Killed => self.status.saturating_add(SIGNAL_BASE),
+            EndingKind::Trapped => SIGNAL_BASE + SIGABRT,
+            EndingKind::Interrupted => SIGNAL_BASE + SIGINT,
+            EndingKind::Terminated => SIGNAL_BASE + SIGTERM,
         }
     }
 
@@ -43,6 +51,7 @@ impl Ending {
     }
 }
 
+/// Completes a sentence whose subject is the guest.
 impl fmt::Display for Ending {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self.kind() {
@@ -64,6 +73,7 @@ impl fmt::Display for Ending {
 }
 
 impl Run {
+    /// A run with no ending on record counts as one that returned.
     pub fn ending(&self) -> Ending {
         self.ending.clone().unwrap_or_default()
     }
@@ -71,27 +81,27 @@ impl Run {
     /// Whether the figures cover less than the run that was asked for.
     pub fn is_cut_short(&self) -> bool {
         // A guest that exits does so inside its last call.
-        !self.ending().is_orderly() || self.calls_returned.saturating_add(1) < self.calls_planned
+        let calls_made = self.calls_returned.saturating_add(1);
+        !self.ending().is_orderly() || calls_made < self.calls_planned
     }
 
-    /// A remark on a run that was refused memory.
-    pub fn refusal(&self) -> Option<String> {
-        self.hit_memory_limit
-            .then(|| Diagnostic::MemoryLimitHit.to_string())
+    /// Whether the guest did all its work, and ended with a status of zero.
+    pub fn went_well(&self) -> bool {
+        !self.is_cut_short() && self.ending().exit_status() == 0
     }
 
-    /// Completes a sentence whose subject is the guest.
+    /// The ending, and how many calls came before it. Completes a sentence whose subject is the
+    /// guest.
     pub fn outcome(&self) -> String {
-        match self.calls_planned {
-            0 | 1 => self.ending().to_string(),
-            planned if planned == self.calls_returned => {
-                format!("{} of {planned} calls", self.ending())
-            }
-            planned => format!(
-                "{}, after {} of {planned} calls",
-                self.ending(),
-                self.calls_returned
-            ),
+        let ending = self.ending();
+        let planned = self.calls_planned;
+        let returned = self.calls_returned;
+        if planned <= 1 {
+            ending.to_string()
+        } else if returned == planned {
+            format!("{ending} of {planned} calls")
+        } else {
+            format!("{ending}, after {returned} of {planned} calls")
         }
     }
 }

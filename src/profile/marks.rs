@@ -1,14 +1,23 @@
 //! What was live at the guest's marks.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, bail, ensure};
 use rustc_hash::FxHashMap;
 
-use super::{Blocks, INSTANCE_LABEL, INUSE_OBJECTS, INUSE_SPACE, Mark, Profile, Run, SampleType};
+use super::{
+    Blocks, CHOICES_TO_LIST, INSTANCE_LABEL, INUSE_OBJECTS, INUSE_SPACE, Mark, Profile, Run,
+    SUM_LIMIT, SampleId, SampleType,
+};
 use crate::diagnostic::Diagnostic;
 
-const NAMES_TO_LIST: usize = 20;
+/// A mark, and what the user calls it.
+pub struct TitledMark<'a> {
+    /// The mark's name. From the second of that name on it has a number, as in `parse#2`.
+    pub title: String,
+    pub mark: &'a Mark,
+}
 
 impl Mark {
+    /// All that was live at the mark.
     pub fn live(&self) -> Blocks {
         Blocks {
             objects: self.objects.iter().sum(),
@@ -16,92 +25,113 @@ impl Mark {
         }
     }
 
-    /// Whether its samples exist, and its figures can be added up.
-    pub(super) fn is_consistent(&self, samples: usize) -> bool {
-        let fits = |values: &[u64]| {
-            values.len() == self.samples.len()
-                && values.iter().map(|&value| u128::from(value)).sum::<u128>() < 1 << 62
-        };
-        self.samples
-            .iter()
-            .all(|&sample| (sample as usize) < samples)
-            && fits(&self.objects)
-            && fits(&self.bytes)
+    /// What each sample had live at the mark.
+    pub fn live_by_sample(&self) -> impl Iterator<Item = (SampleId, Blocks)> {
+        self.samples.iter().enumerate().map(|(entry, &sample)| {
+            let live = Blocks {
+                objects: self.objects[entry],
+                bytes: self.bytes[entry],
+            };
+            (SampleId(sample), live)
+        })
+    }
+
+    /// Whether the mark's samples exist, its lists run in step, and its figures can be added up.
+    pub(super) fn is_consistent(&self, sample_count: usize) -> bool {
+        let mut samples = self.samples.iter();
+        samples.all(|&sample| SampleId(sample).index() < sample_count)
+            && self.objects.len() == self.samples.len()
+            && self.bytes.len() == self.samples.len()
+            && can_be_summed(&self.objects)
+            && can_be_summed(&self.bytes)
     }
 }
 
+fn can_be_summed(values: &[u64]) -> bool {
+    let sum: u128 = values.iter().copied().map(u128::from).sum();
+    sum < u128::from(SUM_LIMIT)
+}
+
 impl Profile {
-    /// Each mark with its title: its name, and from the second of that name on its number, as in `parse#2`.
-    pub fn marks(&self) -> Vec<(String, &Mark)> {
-        let mut seen = FxHashMap::<_, u32>::default();
-        let marks = self.run.iter().flat_map(|run| &run.marks);
-        marks
-            .map(|mark| {
-                match *seen
-                    .entry(&mark.name)
-                    .and_modify(|times| *times += 1)
-                    .or_insert(1)
-                {
-                    1 => (mark.name.clone(), mark),
-                    times => (format!("{}#{times}", mark.name), mark),
-                }
-            })
-            .collect()
+    /// Every mark, in order of time.
+    pub fn marks(&self) -> Vec<TitledMark<'_>> {
+        let Some(run) = &self.run else {
+            return Vec::new();
+        };
+        let mut times_seen = FxHashMap::<&str, u32>::default();
+        let mut titled = Vec::with_capacity(run.marks.len());
+        for mark in &run.marks {
+            let times = times_seen.entry(&mark.name).or_default();
+            *times += 1;
+            let title = if *times == 1 {
+                mark.name.clone()
+            } else {
+                format!("{}#{times}", mark.name)
+            };
+            titled.push(TitledMark { title, mark });
+        }
+        titled
     }
 
     /// A profile of what was live at a mark.
     pub fn at_mark(&self, title: &str) -> Result<Self> {
-        let marks = self.marks();
-        ensure!(
-            !marks.is_empty(),
-            "--at needs marks, and the guest never called memprofile.mark"
-        );
-        ensure!(
-            self.type_index(INUSE_SPACE).is_some(),
-            "--at needs live figures, and this guest's frees are not seen"
-        );
-        let (_, mark) = marks.iter().find(|mark| mark.0 == title).with_context(|| {
-            let titles: Vec<_> = marks
-                .iter()
-                .take(NAMES_TO_LIST)
-                .map(|mark| mark.0.as_str())
-                .collect();
-            format!(
-                "there is no mark \"{title}\"; choose one such as {}",
-                titles.join(", ")
-            )
-        })?;
+        let mark = self.find_mark(title)?;
+        let mut samples = Vec::with_capacity(mark.samples.len());
+        let mut values = Vec::with_capacity(2 * mark.samples.len());
+        for (sample, live) in mark.live_by_sample() {
+            samples.push(self.sample(sample));
+            values.extend([live.objects as i64, live.bytes as i64]);
+        }
         let note = Diagnostic::FiguresAtMark {
             title: title.to_owned(),
             is_one_of_several_instances: !self.label_values(INSTANCE_LABEL).is_empty(),
-        }
-        .to_string();
-        let run = self.run.as_ref().map(|run| Run {
-            notes: [&[note], &run.notes[..]].concat(),
-            linear_memory: None,
-            leaks: None,
-            marks: Vec::new(),
-            ..run.clone()
-        });
-        let values = mark
-            .objects
-            .iter()
-            .zip(&mark.bytes)
-            .flat_map(|(&objects, &bytes)| [objects as i64, bytes as i64]);
+        };
         Ok(Self {
             sample_types: vec![
                 SampleType::new(INUSE_OBJECTS, "count"),
                 SampleType::new(INUSE_SPACE, "bytes"),
             ],
             default_type: 1,
-            samples: mark
-                .samples
-                .iter()
-                .map(|&sample| self.samples[sample as usize])
-                .collect(),
-            values: values.collect(),
-            run,
+            samples,
+            values,
+            run: self.run.as_ref().map(|run| run_at_mark(run, &note)),
             ..self.clone()
         })
     }
+
+    fn find_mark(&self, title: &str) -> Result<&Mark> {
+        let marks = self.marks();
+        ensure!(
+            !marks.is_empty(),
+            "--at needs marks, and the guest never called memprofile.mark"
+        );
+        ensure!(
+            self.has_live_figures(),
+            "--at needs live figures, and this guest's frees are not seen"
+        );
+        if let Some(found) = marks.iter().find(|titled| titled.title == title) {
+            return Ok(found.mark);
+        }
+        let choices: Vec<_> = marks
+            .iter()
+            .take(CHOICES_TO_LIST)
+            .map(|titled| titled.title.as_str())
+            .collect();
+        bail!(
+            "there is no mark \"{title}\"; choose one such as {}",
+            choices.join(", ")
+        )
+    }
+}
+
+/// Leaves out what holds only for the end of the run or names its samples, and puts `note` first.
+fn run_at_mark(run: &Run, note: &Diagnostic) -> Run {
+    let mut at_mark = Run {
+        linear_memory: None,
+        leaks: None,
+        marks: Vec::new(),
+        ..run.clone()
+    };
+    at_mark.notes.insert(0, note.to_string());
+    at_mark
 }

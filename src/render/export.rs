@@ -43,13 +43,13 @@ impl<'a> Stacks<'a> {
             let mut known = |line: Line| {
                 *line_numbers
                     .entry(line)
-                    .or_insert_with(|| number(attribution.place(Some(line))))
+                    .or_insert_with(|| number(attribution.site_place(Some(line))))
             };
             let mut path: Vec<_> = attribution.frames(stack).map(&mut known).collect();
             if path.is_empty() {
                 path.push(number(NO_STACK));
             }
-            let labels = attribution.profile.label_sets[charge.labels as usize]
+            let labels = attribution.profile.label_sets[charge.labels.index()]
                 .iter()
                 .rev();
             path.extend(labels.map(|(_, value)| {

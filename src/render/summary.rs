@@ -7,7 +7,7 @@ use super::{json, names, run, units};
 use crate::analysis::metric;
 use crate::analysis::summary::{Grouping, Insight, Row, Summary, mean};
 use crate::profile::{
-    ALLOC_OBJECTS, ALLOC_SPACE, INUSE_OBJECTS, INUSE_SPACE, Mark, PEAK_OBJECTS, PEAK_SPACE,
+    ALLOC_OBJECTS, ALLOC_SPACE, INUSE_OBJECTS, INUSE_SPACE, PEAK_OBJECTS, PEAK_SPACE, TitledMark,
 };
 
 const NO_LINES: &str = "some sites have no source line. Build with debug information: debug = true in Cargo's \
@@ -27,7 +27,7 @@ pub fn json(summary: &Summary, top: Option<usize>) -> Value {
         }
         site
     };
-    let mark = |(title, mark): &(String, &Mark)| {
+    let mark = |TitledMark { title, mark }: &TitledMark| {
         let live = has_live(summary)
             .then(|| json!({"objects": mark.live().objects, "bytes": mark.live().bytes}));
         json!({"name": mark.name, "title": title, "microseconds": mark.micros, "live": live})
@@ -80,7 +80,9 @@ pub fn add_remarks(document: &mut Document, summary: &Summary, shown: usize) {
             row.is_own && row.site.file.is_empty() && !row.site.function.starts_with('[')
         });
         let is_explained = facts.explains_missing_lines();
-        let refusal = facts.refusal();
+        let refusal = facts
+            .hit_memory_limit
+            .then(|| crate::diagnostic::Diagnostic::MemoryLimitHit.to_string());
         let notes = facts.notes.iter().chain(&refusal).map(String::as_str);
         run::notes(
             document,
@@ -96,10 +98,10 @@ fn has_live(summary: &Summary) -> bool {
 /// Marks are not filtered, so a filtered summary has none.
 fn marks_table(summary: &Summary, top: usize) -> Table {
     let mut marks = summary.profile.marks();
-    marks.retain(|(_, mark)| {
+    marks.retain(|TitledMark { mark, .. }| {
         !mark.name.is_empty() && has_live(summary) && summary.unfiltered.is_none()
     });
-    let row = |(title, mark): &(String, &Mark)| {
+    let row = |TitledMark { title, mark }: &TitledMark| {
         let live = mark.live();
         vec![
             units::bytes(live.bytes as i64).into(),

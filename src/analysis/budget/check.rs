@@ -173,16 +173,16 @@ pub fn matching_functions(profile: &Profile, pattern: &Regex) -> Vec<bool> {
 fn samples_below(profile: &Profile, functions: &[bool]) -> Vec<bool> {
     let mut below = vec![false];
     for stack in &profile.stacks[1..] {
-        let lines = &profile.locations[stack.location as usize].lines;
+        let lines = &profile.locations[stack.location.index()].lines;
         below.push(
-            below[stack.parent as usize]
-                || lines.iter().any(|line| functions[line.function as usize]),
+            below[stack.parent.index()]
+                || lines.iter().any(|line| functions[line.function.index()]),
         );
     }
     profile
         .samples
         .iter()
-        .map(|sample| below[sample.stack as usize])
+        .map(|sample| below[sample.stack.index()])
         .collect()
 }
 
@@ -222,10 +222,12 @@ fn ensure_no_cut_hides_a_failure(
 fn culprits<'a>(attribution: &Attribution<'a>, shares: &[f64]) -> Vec<Culprit<'a>> {
     let mut by_site = FxHashMap::<_, f64>::default();
     for (sample, share) in (0..).zip(shares) {
-        *by_site.entry(attribution.charge(sample).site).or_default() += share;
+        *by_site
+            .entry(attribution.charge(crate::profile::SampleId(sample)).site)
+            .or_default() += share;
     }
     ranked(by_site.into_iter().map(|(site, amount)| Culprit {
-        site: attribution.place(site),
+        site: attribution.site_place(site),
         amount: whole(amount),
     }))
 }

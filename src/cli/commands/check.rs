@@ -15,7 +15,7 @@ use crate::cli::options::view::{OwnOptions, ReportOptions};
 use crate::cli::output;
 use crate::inspect::{Visibility, visibility};
 use crate::module::Original;
-use crate::profile::{Profile, Run};
+use crate::profile::Profile;
 use crate::{files, render};
 
 pub const EXCEEDED: u8 = 1;
@@ -127,7 +127,13 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
             .into_iter()
             .flat_map(|leaks| leaks.caveats.clone()),
     );
-    warnings.extend(profile.run.as_ref().and_then(Run::refusal));
+    warnings.extend(
+        profile
+            .run
+            .as_ref()
+            .filter(|run| run.hit_memory_limit)
+            .map(|_| crate::diagnostic::Diagnostic::MemoryLimitHit.to_string()),
+    );
     warnings.extend(
         baseline
             .as_ref()

@@ -186,11 +186,21 @@ fn samples<'a>(
         .filter_map(|each| profile.type_index(&each.name))
         .collect();
     let [mut nodes, mut site_numbers, mut leaves, mut labels] = <[Vec<Value>; 4]>::default();
-    let (mut columns, module_key) = (vec![Vec::new(); positions.len()], attribution.module_key());
+    let (mut columns, module_key) = (
+        vec![Vec::new(); positions.len()],
+        attribution
+            .profile
+            .has_several_modules()
+            .then_some(crate::profile::MODULE_LABEL),
+    );
     for (stack, charge, values) in attribution.samples() {
         nodes.push(tree.node(attribution, graft, stack).into());
         let module = module_key.and_then(|key| profile.label(charge.labels, key));
-        site_numbers.push(sites.number(attribution.place(charge.site), module).into());
+        site_numbers.push(
+            sites
+                .number(attribution.site_place(charge.site), module)
+                .into(),
+        );
         // The one library frame that stays when the others are hidden.
         let leaf = if charge.is_own() {
             charge.via.map(Some)
@@ -203,7 +213,7 @@ fn samples<'a>(
             })
             .into(),
         );
-        labels.push(charge.labels.into());
+        labels.push(charge.labels.0.into());
         columns
             .iter_mut()
             .zip(&positions)
@@ -216,12 +226,12 @@ fn marks(attribution: &Attribution) -> Value {
     let profile = attribution.profile;
     // The page has only the samples that pass the filters.
     let mut shown = 0..;
-    let passes = |sample| attribution.passes(&attribution.charge(sample));
+    let passes = |sample| attribution.passes_filters(crate::profile::SampleId(sample));
     let positions: Vec<Option<u32>> = (0..profile.samples.len() as u32)
         .map(|sample| passes(sample).then(|| shown.next()).flatten())
         .collect();
     let has_live = profile.type_index(INUSE_SPACE).is_some();
-    let marks = profile.marks().into_iter().enumerate().map(|(number, (title, mark))| {
+    let marks = profile.marks().into_iter().enumerate().map(|(number, crate::profile::TitledMark { title, mark })| {
         let entries = mark.samples.iter().zip(&mark.bytes);
         let live = entries.filter_map(|(&sample, bytes)| Some(json!([positions[sample as usize]?, bytes])));
         let live = (has_live && number < MARKS_WITH_STACKS && !mark.name.is_empty()).then(|| live.collect::<Value>());
