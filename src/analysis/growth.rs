@@ -1,6 +1,17 @@
 //! What each call leaves behind, from the live blocks that were counted after some of the calls.
+//!
+//! A leak and a cache both rise at first. They differ in whether the rise goes on to the end:
+//!
+//! ```text
+//! a leak            0 1 2 3 4 5 6 7 8   goes on
+//! a rarer leak      0 0 0 1 1 1 2 2 2   goes on: it has rested this long before
+//! a cache           0 1 2 3 4 5 5 5 5   has levelled off
+//! garbage           5 7 4 6 5 7 4 6 7   goes up and down, and gets nowhere
+//! ```
 
-use crate::profile::{Blocks, Leaks};
+use std::ops::AddAssign;
+
+use crate::profile::{Blocks, Leaks, SampleId};
 
 /// A change in live blocks.
 #[derive(Clone, Copy, Default, Debug, PartialEq)]
@@ -9,12 +20,19 @@ pub struct Rise {
     pub bytes: i64,
 }
 
-impl std::ops::AddAssign for Rise {
+impl Rise {
+    fn between(start: Blocks, end: Blocks) -> Self {
+        Self {
+            objects: end.objects as i64 - start.objects as i64,
+            bytes: end.bytes as i64 - start.bytes as i64,
+        }
+    }
+}
+
+impl AddAssign for Rise {
     fn add_assign(&mut self, other: Self) {
-        *self = Self {
-            objects: self.objects + other.objects,
-            bytes: self.bytes + other.bytes,
-        };
+        self.objects += other.objects;
+        self.bytes += other.bytes;
     }
 }
 
@@ -27,58 +45,70 @@ pub struct Trend {
     pub steady: Rise,
 }
 
-impl std::ops::AddAssign for Trend {
+impl AddAssign for Trend {
     fn add_assign(&mut self, other: Self) {
         self.overall += other.overall;
         self.steady += other.steady;
     }
 }
 
+/// How many calls a [`Trend`] is over.
+#[derive(Clone, Copy)]
+pub struct Calls {
+    pub all: u64,
+    /// The later half, which leaves out what only a first call does. It is never zero.
+    later: u64,
+}
+
+impl Calls {
+    /// What one call adds, for an amount of a [`Trend::steady`].
+    pub fn rate_of(self, steady_amount: i64) -> f64 {
+        steady_amount as f64 / self.later as f64
+    }
+}
+
+/// The trend of every sample whose live blocks changed.
 pub struct Trends {
-    pub calls: u64,
-    /// How many calls `steady` is over. It is the later half, which leaves out what only a first call does.
-    pub later_calls: u64,
-    /// By sample.
-    pub trends: Vec<(u32, Trend)>,
+    pub calls: Calls,
+    pub by_sample: Vec<(SampleId, Trend)>,
 }
 
 impl Trends {
-    /// None unless the entry point was called more than once.
+    /// Gives nothing unless the entry point was called more than once.
     pub fn new(leaks: &Leaks) -> Option<Self> {
-        let calls = *leaks.growth_calls.last().filter(|&&calls| calls > 0)?;
-        let last = leaks.growth_calls.len() - 1;
-        let half = leaks
-            .growth_calls
-            .partition_point(|&counted| counted <= calls / 2)
+        let counted_calls = &leaks.growth_calls;
+        let all = *counted_calls.last()?;
+        if all == 0 {
+            return None;
+        }
+        // The position of the last count in the earlier half of the calls.
+        let half = counted_calls
+            .partition_point(|&call| call <= all / 2)
             .saturating_sub(1);
-        let trend = |live: &[Blocks]| {
-            let since = |start: usize| Rise {
-                objects: live[last].objects as i64 - live[start].objects as i64,
-                bytes: live[last].bytes as i64 - live[start].bytes as i64,
-            };
-            Trend {
-                overall: since(0),
-                steady: if goes_on(&leaks.growth_calls, live, half) {
-                    since(half)
-                } else {
-                    Rise::default()
-                },
-            }
-        };
-        let trends = leaks
+        let later = (all - counted_calls[half]).max(1);
+        let by_sample = leaks
             .growth
             .iter()
-            .map(|growth| (growth.sample, trend(&growth.live)))
+            .map(|stack| (stack.sample_id(), trend(counted_calls, &stack.live, half)))
             .collect();
         Some(Self {
-            calls,
-            later_calls: (calls - leaks.growth_calls[half]).max(1),
-            trends,
+            calls: Calls { all, later },
+            by_sample,
         })
     }
+}
 
-    pub fn per_call(&self, amount: i64) -> f64 {
-        amount as f64 / self.later_calls as f64
+/// `live` has a count for each of `calls`, and `half` is a position in both.
+fn trend(calls: &[u64], live: &[Blocks], half: usize) -> Trend {
+    let last = live[live.len() - 1];
+    let steady = if goes_on(calls, live, half) {
+        Rise::between(live[half], last)
+    } else {
+        Rise::default()
+    };
+    Trend {
+        overall: Rise::between(live[0], last),
+        steady,
     }
 }
 
@@ -86,23 +116,30 @@ impl Trends {
 fn goes_on(calls: &[u64], live: &[Blocks], half: usize) -> bool {
     let bytes: Vec<_> = live.iter().map(|blocks| blocks.bytes).collect();
     let later = &bytes[half..];
-    if !later.is_sorted() && !later.iter().rev().is_sorted() {
-        // A full cache or garbage goes up and down. It climbs only if it ends above all that it was earlier.
-        return later[later.len() / 2..].iter().min() > bytes[..=half].iter().max();
+    let moves_one_way = later.is_sorted() || later.iter().rev().is_sorted();
+    if moves_one_way {
+        return has_changed_lately(calls, live);
     }
-    // A leak in every tenth call, or a buffer that doubles, also rests between changes.
-    let changes: Vec<_> = (1..calls.len())
+    // A full cache or garbage goes up and down. It climbs only if it ends above all that it was.
+    let lowest_at_end = later[later.len() / 2..].iter().min();
+    let highest_earlier = bytes[..=half].iter().max();
+    lowest_at_end > highest_earlier
+}
+
+/// A leak in every tenth call, or a buffer that doubles, also rests between changes. So a stack has
+/// stopped only once it has rested for more than twice as long as it ever did before.
+fn has_changed_lately(calls: &[u64], live: &[Blocks]) -> bool {
+    let calls_with_change: Vec<_> = (1..calls.len())
         .filter(|&position| live[position] != live[position - 1])
         .map(|position| calls[position])
         .collect();
-    let longest_rest = changes
-        .windows(2)
-        .map(|pair| pair[1] - pair[0])
-        .max()
-        .unwrap_or(0);
-    changes
-        .last()
-        .is_some_and(|latest| calls[calls.len() - 1] - latest <= 2 * longest_rest)
+    let Some(latest_change) = calls_with_change.last() else {
+        return false;
+    };
+    let rests = calls_with_change.windows(2).map(|pair| pair[1] - pair[0]);
+    let longest_rest = rests.max().unwrap_or(0);
+    let present_rest = calls[calls.len() - 1] - latest_change;
+    present_rest <= 2 * longest_rest
 }
 
 #[cfg(test)]

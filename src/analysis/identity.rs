@@ -6,9 +6,15 @@ use regex::Regex;
 
 use crate::symbols::demangle;
 
-/// The numbers that compilers hand out, and what takes their place.
-static NUMBERINGS: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
-    [
+/// The name without hashes, closure numbers and the suffixes of copies.
+pub fn stable_name(name: &str) -> String {
+    without_compiler_numbering(demangle(name).into_owned())
+}
+
+/// Takes out of a readable name the numbers that a compiler hands out afresh in each build.
+fn without_compiler_numbering(mut name: String) -> String {
+    /// Each pattern with what takes its place. They apply in this order.
+    const RULES: [(&str, &str); 9] = [
         // Rust and MoonBit
         (r"\{\{closure\}\}|\{closure[#:]\d+\}", "{closure}"),
         (r"\{([a-z_ ]+)#\d+\}", "{$1}"),
@@ -25,17 +31,13 @@ static NUMBERINGS: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
             r"(?:\.(?:llvm|cold|isra|constprop|part|specialized|\d+))+$| \((?:\.\w+)+\)$",
             "",
         ),
-    ]
-    .map(|(pattern, replacement)| (Regex::new(pattern).expect("a valid pattern"), replacement))
-    .into()
-});
+    ];
+    static PATTERNS: LazyLock<[Regex; RULES.len()]> =
+        LazyLock::new(|| RULES.map(|(pattern, _)| Regex::new(pattern).expect("a valid pattern")));
 
-/// The name without hashes, closure numbers and the suffixes of copies.
-pub fn stable_name(name: &str) -> String {
-    let mut name = demangle(name).into_owned();
-    for (pattern, replacement) in NUMBERINGS.iter() {
+    for (pattern, (_, replacement)) in PATTERNS.iter().zip(RULES) {
         if pattern.is_match(&name) {
-            name = pattern.replace_all(&name, *replacement).into_owned();
+            name = pattern.replace_all(&name, replacement).into_owned();
         }
     }
     name
@@ -43,26 +45,30 @@ pub fn stable_name(name: &str) -> String {
 
 /// The name as line tables give it for an inlined function: `app::Row::parse(int)` gives `parse`.
 pub fn bare_name(name: &str) -> &str {
-    let name = name.split('(').next().unwrap_or(name);
-    let last = name
-        .split("::<")
-        .next()
-        .unwrap_or(name)
-        .rsplit("::")
-        .next()
-        .unwrap_or(name);
-    last.split('<').next().unwrap_or(last)
+    let path = up_to(up_to(name, "("), "::<");
+    let last_part = path.rsplit("::").next().unwrap_or(path);
+    up_to(last_part, "<")
 }
 
-/// How alike two paths are from their ends, or None if they cannot be one file. The checkout's folder
-/// differs between builds, and a build without debug information has no paths at all.
+/// The text before the first `end`, or all of it.
+fn up_to<'a>(text: &'a str, end: &str) -> &'a str {
+    text.split_once(end).map_or(text, |(start, _)| start)
+}
+
+/// How many parts two paths share at their ends. Gives nothing if they cannot be one file.
+///
+/// The checkout's folder differs between builds, and a build without debug information has no paths
+/// at all.
 pub fn path_likeness(first: &str, second: &str) -> Option<usize> {
-    let parts = |path| str::rsplit(path, ['/', '\\']).filter(|part| *part != ".");
-    let shared = parts(first)
-        .zip(parts(second))
+    let shared = parts_from_end(first)
+        .zip(parts_from_end(second))
         .take_while(|(a, b)| a == b)
         .count();
     (shared > 0 || first.is_empty() || second.is_empty()).then_some(shared)
+}
+
+fn parts_from_end(path: &str) -> impl Iterator<Item = &str> {
+    path.rsplit(['/', '\\']).filter(|part| *part != ".")
 }
 
 #[cfg(test)]

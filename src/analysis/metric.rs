@@ -1,4 +1,4 @@
-//! The words that users have for sample types.
+//! The words that users have for sample types. A metric is known by its position in a list of them.
 
 use anyhow::{Result, bail};
 
@@ -6,20 +6,16 @@ use crate::profile::{
     ALLOC_OBJECTS, ALLOC_SPACE, INUSE_SPACE, PEAK_SPACE, SampleType, TEMP_OBJECTS,
 };
 
-const WORDS: [(&str, &str); 5] = [
-    ("bytes", ALLOC_SPACE),
-    ("count", ALLOC_OBJECTS),
-    ("live", INUSE_SPACE),
-    ("peak", PEAK_SPACE),
-    ("temp", TEMP_OBJECTS),
-];
-
-/// The short word for a sample type, or its own name.
+/// The short word for a sample type, or its own name if it has none.
 pub fn word(sample_type: &str) -> &str {
-    WORDS
-        .iter()
-        .find(|entry| entry.1 == sample_type)
-        .map_or(sample_type, |entry| entry.0)
+    match sample_type {
+        ALLOC_SPACE => "bytes",
+        ALLOC_OBJECTS => "count",
+        INUSE_SPACE => "live",
+        PEAK_SPACE => "peak",
+        TEMP_OBJECTS => "temp",
+        other => other,
+    }
 }
 
 /// The position of the sample type that a word or a type's name stands for.
@@ -29,7 +25,13 @@ pub fn position(types: &[SampleType], wanted: &str) -> Option<usize> {
         .position(|each| each.name == wanted || word(&each.name) == wanted)
 }
 
-/// As [`position`], with a message that lists the choices.
+/// The positions of those of `wanted` that exist, in the order of `wanted`.
+pub fn positions(types: &[SampleType], wanted: &[&str]) -> Vec<usize> {
+    let found = wanted.iter().filter_map(|name| position(types, name));
+    found.collect()
+}
+
+/// The position of the metric that the user asked for. The error lists the choices.
 pub fn find(types: &[SampleType], wanted: &str) -> Result<usize> {
     let Some(found) = position(types, wanted) else {
         let choices: Vec<_> = types.iter().map(|each| word(&each.name)).collect();
@@ -41,16 +43,32 @@ pub fn find(types: &[SampleType], wanted: &str) -> Result<usize> {
     Ok(found)
 }
 
-/// The positions of the bytes and the count that belong together with a sample type, if it has both.
-pub fn bytes_and_count(types: &[SampleType], position: usize) -> Option<(usize, usize)> {
+/// The positions of two sample types that describe the same blocks, such as `inuse_space` and
+/// `inuse_objects`.
+#[derive(Clone, Copy)]
+pub struct BytesAndCount {
+    pub bytes: usize,
+    pub count: usize,
+}
+
+/// The pair that the sample type at `position` is one of, if both exist.
+pub fn bytes_and_count(types: &[SampleType], position: usize) -> Option<BytesAndCount> {
     let name = &types[position].name;
     let stem = name
         .strip_suffix("space")
         .or_else(|| name.strip_suffix("objects"))?;
-    let find = |suffix: &str| {
+    let with_suffix = |suffix: &str| {
         types
             .iter()
             .position(|each| each.name.strip_suffix(suffix) == Some(stem))
     };
-    find("space").zip(find("objects"))
+    Some(BytesAndCount {
+        bytes: with_suffix("space")?,
+        count: with_suffix("objects")?,
+    })
+}
+
+/// The mean size of `count` blocks, to the nearest byte.
+pub fn mean_size(bytes: i64, count: i64) -> i64 {
+    (bytes as f64 / count as f64).round() as i64
 }

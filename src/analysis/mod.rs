@@ -1,13 +1,43 @@
 //! Profiles in; answers out, as data.
+//!
+//! Each question that a user can ask has one answer type. Its `new` does all the work, and it
+//! borrows its names from the profile. A command or `top` makes the answer, and hands it to
+//! `render`, which only lays it out.
+//!
+//! | Question | Answer |
+//! | --- | --- |
+//! | Which sites allocate most? | [`summary::Summary`] |
+//! | What does that ranking hide? | [`remarks::Remarks`] |
+//! | Both, with phases, instances and marks | [`overview::Overview`] |
+//! | What changed? | [`diff::Diff`] |
+//! | What is lost, and who holds the rest? | [`leaks::LeakReport`] |
+//! | Is the run within its budget? | [`budget::Verdict`] |
+//! | How does each site grow with the input? | [`scale::Scaling`] |
+//! | Who calls this function, and what does it call? | [`neighbours::Neighbours`] |
+//! | Which stacks are there, for another viewer? | [`stacks::MergedStacks`] |
+//! | What happened when? | [`timeline::Timeline`] |
+//! | All that a reader can explore in a browser | [`interactive::InteractiveReport`] |
+//!
+//! To add a view, add a module here with its answer type. Most start from a `Summary`, or from the
+//! samples of a profile's `Attribution`, which applies the user's filters. Put whatever there is to
+//! tell the user into the answer as a `Diagnostic`. Then go on in `render`.
 
 pub mod budget;
-pub mod call_tree;
 pub mod diff;
-pub mod fit;
+mod fit;
 pub mod growth;
 mod identity;
+pub mod interactive;
 pub mod leaks;
+pub mod measure;
 pub mod metric;
 pub mod neighbours;
+pub mod overview;
+pub mod remarks;
 pub mod scale;
+mod settings;
+pub mod stacks;
 pub mod summary;
+pub mod timeline;
+
+pub use settings::{Grouping, ViewSettings};

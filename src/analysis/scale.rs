@@ -6,94 +6,100 @@ use anyhow::{Result, ensure};
 
 use super::fit::{Fit, SUPERLINEAR};
 use super::metric;
-use super::summary::{Summary, ViewSettings};
+use super::settings::ViewSettings;
+use super::summary::Summary;
+use crate::diagnostic::Diagnostic;
 use crate::profile::attribution::Place;
 use crate::profile::{ALLOC_OBJECTS, ALLOC_SPACE, PEAK_SPACE, Profile, SampleType};
 
-/// A fit to a few sizes is not sharper than this.
-pub const TOLERANCE: f64 = 0.05;
+/// The sample types that are fitted. A profile may lack the last.
+const FITTED_TYPES: [&str; 3] = [ALLOC_SPACE, ALLOC_OBJECTS, PEAK_SPACE];
+// Positions in `FITTED_TYPES`.
+const BYTES: usize = 0;
+const COUNT: usize = 1;
+
+/// Figures are projected to this many times the largest size.
+const PROJECTION_FACTOR: u64 = 10;
+/// An exponent that is fitted to a few sizes is not sharper than this.
+const TOLERANCE: f64 = 0.05;
 /// The size is itself an argument, which the guest copies, and it gets longer.
 const NOISE_BYTES: f64 = 64.0;
 const NOISE_COUNT: f64 = 1.0;
+/// The work of parsing and printing a size varies with its digits, by this much or by a hundredth.
+const NOISE_FUEL: f64 = 1000.0;
 
-#[derive(Clone)]
+/// One figure at every size, and the curve through it.
 pub struct Series {
     /// One for each size.
     pub values: Vec<i64>,
+    /// Absent if the figure rose only once, which any curve fits.
     pub fit: Option<Fit>,
-    /// The figure at ten times the largest size, or as last measured if there is no fit.
+    /// The figure at the projected size, or as last measured if there is no fit.
     pub projected: f64,
+    /// Whether it grows faster than the limit, or than the input if there is no limit.
+    pub is_too_steep: bool,
 }
 
+impl Series {
+    pub fn at_largest_size(&self) -> i64 {
+        self.values[self.values.len() - 1]
+    }
+
+    /// The figure at the projected size, unless there is no curve to go by.
+    pub fn forecast(&self) -> Option<f64> {
+        self.fit.is_some().then_some(self.projected)
+    }
+
+    /// What one element of the largest input costs, without the fixed cost.
+    pub fn per_element(&self, largest_size: u64) -> Option<f64> {
+        let varying = self.at_largest_size() as f64 - self.fit?.fixed;
+        Some(varying.max(0.0) / largest_size as f64)
+    }
+}
+
+/// A site, and how its figures grow.
 pub struct Row<'a> {
     pub site: Place<'a>,
     /// One for each sample type.
     pub series: Vec<Series>,
 }
 
+impl Row<'_> {
+    /// The position of the first sample type that grows too fast.
+    pub fn too_steep_metric(&self) -> Option<usize> {
+        self.series.iter().position(|series| series.is_too_steep)
+    }
+}
+
+/// How a module's figures grow over runs at several sizes.
 pub struct Scaling<'a> {
     /// In rising order.
     pub sizes: &'a [u64],
+    /// The size that the figures are projected to.
+    pub projected_size: u64,
+    /// The limit that the user set.
+    pub max_exponent: Option<f64>,
     pub sample_types: Vec<SampleType>,
+    /// The position of the sample type that the rows are ranked by.
     pub sort: usize,
+    /// One for each sample type.
     pub totals: Vec<Series>,
+    /// The instructions, if every run counted them.
     pub fuel: Option<Series>,
-    /// What costs most at ten times the largest size comes first.
+    /// What costs most at the projected size comes first.
     pub rows: Vec<Row<'a>>,
-    pub doubts: Vec<String>,
-}
-
-impl Series {
-    fn new(sizes: &[u64], values: Vec<i64>, noise: f64, step: f64) -> Self {
-        Self::fitted(
-            sizes,
-            Fit::new(&floats(sizes), &floats(&values), noise, step),
-            values,
-        )
-    }
-
-    fn fitted(sizes: &[u64], fit: Option<Fit>, values: Vec<i64>) -> Self {
-        let projected = fit.map_or(values[values.len() - 1] as f64, |fit| {
-            fit.at(tenfold(sizes) as f64)
-        });
-        Self {
-            values,
-            fit,
-            projected,
-        }
-    }
-
-    fn of_bytes(sizes: &[u64], values: Vec<i64>, counts: &[i64]) -> Self {
-        if let Some(fit) = Fit::of_staircase(&floats(sizes), &floats(&values), &floats(counts)) {
-            return Self::fitted(sizes, Some(fit), values);
-        }
-        let mean = values[0].checked_div(counts[0]).unwrap_or(0);
-        let is_one_size = values
-            .iter()
-            .zip(counts)
-            .all(|(&bytes, &count)| Some(bytes) == mean.checked_mul(count));
-        Self::new(
-            sizes,
-            values,
-            NOISE_BYTES,
-            if is_one_size { mean as f64 } else { 0.0 },
-        )
-    }
-
-    pub fn exceeds(&self, exponent: f64) -> bool {
-        self.fit
-            .is_some_and(|fit| fit.exponent > exponent + TOLERANCE)
-    }
-
-    pub fn is_superlinear(&self) -> bool {
-        self.fit.is_some_and(|fit| fit.exponent > SUPERLINEAR)
-    }
+    pub warnings: Vec<Diagnostic>,
 }
 
 impl<'a> Scaling<'a> {
     /// There is one profile for each size.
-    pub fn new(sizes: &'a [u64], profiles: &'a [Profile], settings: &ViewSettings) -> Result<Self> {
-        let positions: Vec<_> = [ALLOC_SPACE, ALLOC_OBJECTS, PEAK_SPACE]
+    pub fn new(
+        sizes: &'a [u64],
+        profiles: &'a [Profile],
+        settings: &ViewSettings,
+        max_exponent: Option<f64>,
+    ) -> Result<Self> {
+        let positions: Vec<_> = FITTED_TYPES
             .into_iter()
             .filter_map(|name| profiles[0].type_index(name))
             .collect();
@@ -101,106 +107,189 @@ impl<'a> Scaling<'a> {
             .iter()
             .map(|&position| profiles[0].sample_types[position].clone())
             .collect();
-        let sort = settings
-            .sort
-            .as_ref()
-            .map_or(Ok(0), |word| metric::find(&sample_types, word))?;
-        let blank = vec![vec![0; sizes.len()]; positions.len()];
-        let (mut totals, mut sites) = (blank.clone(), BTreeMap::new());
-        for (run, profile) in profiles.iter().enumerate() {
-            for row in Summary::new(profile, settings)?.rows {
-                let site = sites.entry(row.site).or_insert_with(|| blank.clone());
-                for (index, &position) in positions.iter().enumerate() {
-                    site[index][run] += row.values[position];
-                    totals[index][run] += row.values[position];
-                }
-            }
-        }
-
-        ensure!(
-            !sites.is_empty() || !settings.rules.has_filters(),
-            "--focus and --ignore leave no site; correct the pattern"
-        );
-
-        let fit_all = |measured: Vec<Vec<i64>>| {
-            let counts = measured[1].clone();
-            let fit = |(values, each): (Vec<i64>, &SampleType)| match each.unit.as_str() {
-                "bytes" => Series::of_bytes(sizes, values, &counts),
-                _ => Series::new(sizes, values, NOISE_COUNT, 1.0),
-            };
-            measured
-                .into_iter()
-                .zip(&sample_types)
-                .map(fit)
-                .collect::<Vec<_>>()
+        let sort = match &settings.sort {
+            Some(word) => metric::find(&sample_types, word)?,
+            None => BYTES,
         };
-        let mut rows: Vec<_> = sites
-            .into_iter()
-            .map(|(site, measured)| Row {
-                site,
-                series: fit_all(measured),
-            })
-            .collect();
-        let mut totals = fit_all(totals);
-        // One curve through a sum of several falls short of the steepest.
-        for (index, total) in totals.iter_mut().enumerate() {
-            total.projected = rows
-                .iter()
-                .fold(0.0, |sum, row| sum + row.series[index].projected);
+        let measured = Measurements::new(profiles, &positions, settings)?;
+
+        let fitter = Fitter {
+            sizes: sizes.iter().map(|&size| size as f64).collect(),
+            projected_size: sizes[sizes.len() - 1].saturating_mul(PROJECTION_FACTOR),
+            max_exponent,
+        };
+        let mut rows = Vec::new();
+        for (site, figures) in measured.by_site {
+            let series = fitter.fit_all(figures, &sample_types);
+            rows.push(Row { site, series });
         }
-        let fuel: Option<Vec<_>> = profiles
-            .iter()
-            .map(|profile| Some(profile.run.as_ref()?.fuel? as i64))
-            .collect();
-        // The work of parsing and printing a size varies a little with its digits.
-        let fuel = fuel
-            .map(|fuel| (fuel[0] as f64 / 100.0, fuel))
-            .map(|(noise, fuel)| Series::new(sizes, fuel, noise.max(1000.0), 0.0));
-        let mut doubts: Vec<_> = profiles
-            .iter()
-            .filter_map(|profile| profile.run.as_ref())
-            .flat_map(|run| run.doubts.first().cloned())
-            .take(1)
-            .collect();
-        if let Some(row) = rows.iter().find(|row| row.series[0].fit.is_none()) {
-            doubts.push(format!(
-                "{} rose only once, so how it grows was not judged; add larger sizes",
-                row.site.function
-            ));
-        }
-        rows.sort_by(|a, b| {
-            b.series[sort]
-                .projected
-                .total_cmp(&a.series[sort].projected)
-        });
+        let mut totals = fitter.fit_all(measured.totals, &sample_types);
+        project_totals_by_site(&mut totals, &rows);
+        let warnings = warnings(profiles, &rows);
+        let cost = |row: &Row| row.series[sort].projected;
+        rows.sort_by(|a, b| cost(b).total_cmp(&cost(a)));
+
         Ok(Self {
             sizes,
+            projected_size: fitter.projected_size,
+            max_exponent,
             sample_types,
             sort,
             totals,
-            fuel,
+            fuel: fuel_of_each(profiles).map(|fuel| fitter.fit_fuel(fuel)),
             rows,
-            doubts,
+            warnings,
         })
     }
 
-    pub fn tenfold_size(&self) -> u64 {
-        tenfold(self.sizes)
+    pub fn largest_size(&self) -> u64 {
+        self.sizes[self.sizes.len() - 1]
     }
 
-    pub fn exceeds(&self, exponent: f64) -> bool {
-        self.rows
-            .iter()
-            .flat_map(|row| &row.series)
-            .chain(&self.fuel)
-            .any(|series| series.exceeds(exponent))
+    /// The rows that have a figure which grows too fast.
+    pub fn steep_rows(&self) -> impl Iterator<Item = &Row<'a>> {
+        let rows = self.rows.iter();
+        rows.filter(|row| row.too_steep_metric().is_some())
+    }
+
+    /// The instructions, if they grow too fast.
+    pub fn steep_fuel(&self) -> Option<&Series> {
+        self.fuel.as_ref().filter(|fuel| fuel.is_too_steep)
+    }
+
+    /// Whether every site and the instructions keep to the limit. Gives nothing without a limit.
+    pub fn passes(&self) -> Option<bool> {
+        self.max_exponent?;
+        Some(self.steep_rows().next().is_none() && self.steep_fuel().is_none())
     }
 }
 
-fn floats<T: Copy + Into<i128>>(numbers: &[T]) -> Vec<f64> {
-    numbers.iter().map(|&number| number.into() as f64).collect()
+/// By fitted sample type, and then by size.
+type Figures = Vec<Vec<i64>>;
+
+struct Measurements<'a> {
+    by_site: BTreeMap<Place<'a>, Figures>,
+    totals: Figures,
 }
 
-fn tenfold(sizes: &[u64]) -> u64 {
-    sizes[sizes.len() - 1].saturating_mul(10)
+impl<'a> Measurements<'a> {
+    /// `positions` says where each fitted sample type is in the profiles.
+    fn new(profiles: &'a [Profile], positions: &[usize], settings: &ViewSettings) -> Result<Self> {
+        let zeros = vec![vec![0; profiles.len()]; positions.len()];
+        let mut by_site = BTreeMap::new();
+        let mut totals = zeros.clone();
+        for (size, profile) in profiles.iter().enumerate() {
+            for row in Summary::new(profile, settings)?.rows {
+                let figures = by_site.entry(row.site).or_insert_with(|| zeros.clone());
+                for (metric, &position) in positions.iter().enumerate() {
+                    figures[metric][size] += row.values[position];
+                    totals[metric][size] += row.values[position];
+                }
+            }
+        }
+        ensure!(
+            !by_site.is_empty() || !settings.rules.has_filters(),
+            "--focus and --ignore leave no site; correct the pattern"
+        );
+        Ok(Self { by_site, totals })
+    }
+}
+
+fn fuel_of_each(profiles: &[Profile]) -> Option<Vec<i64>> {
+    profiles
+        .iter()
+        .map(|profile| Some(profile.run.as_ref()?.fuel? as i64))
+        .collect()
+}
+
+/// One curve through a sum of several falls short of the steepest, so the sites are added up.
+fn project_totals_by_site(totals: &mut [Series], rows: &[Row]) {
+    for (metric, total) in totals.iter_mut().enumerate() {
+        total.projected = 0.0;
+        for row in rows {
+            total.projected += row.series[metric].projected;
+        }
+    }
+}
+
+/// The runs repeat each other, so one warning of each kind is enough.
+fn warnings(profiles: &[Profile], rows: &[Row]) -> Vec<Diagnostic> {
+    let mut warnings = Vec::new();
+    if let Some(doubt) = profiles.iter().flat_map(Profile::doubts).next() {
+        warnings.push(doubt);
+    }
+    if let Some(row) = rows.iter().find(|row| row.series[BYTES].fit.is_none()) {
+        warnings.push(Diagnostic::GrowthNotJudged {
+            function: row.site.function.to_owned(),
+        });
+    }
+    warnings
+}
+
+/// Makes a [`Series`] of each kind of figure.
+struct Fitter {
+    sizes: Vec<f64>,
+    projected_size: u64,
+    max_exponent: Option<f64>,
+}
+
+impl Fitter {
+    fn fit_all(&self, figures: Figures, types: &[SampleType]) -> Vec<Series> {
+        let counts = figures[COUNT].clone();
+        let typed_figures = figures.into_iter().zip(types);
+        typed_figures
+            .map(|(values, sample_type)| match sample_type.unit.as_str() {
+                "bytes" => self.fit_bytes(values, &counts),
+                _ => self.fit_count(values),
+            })
+            .collect()
+    }
+
+    fn fit_count(&self, counts: Vec<i64>) -> Series {
+        let fit = Fit::new(&self.sizes, &floats(&counts), NOISE_COUNT, 1.0);
+        self.series(counts, fit)
+    }
+
+    fn fit_bytes(&self, bytes: Vec<i64>, counts: &[i64]) -> Series {
+        let values = floats(&bytes);
+        let step = common_block_size(&bytes, counts).unwrap_or(0) as f64;
+        let fit = Fit::of_staircase(&self.sizes, &values, &floats(counts))
+            .or_else(|| Fit::new(&self.sizes, &values, NOISE_BYTES, step));
+        self.series(bytes, fit)
+    }
+
+    fn fit_fuel(&self, fuel: Vec<i64>) -> Series {
+        let noise = (fuel[0] as f64 / 100.0).max(NOISE_FUEL);
+        let fit = Fit::new(&self.sizes, &floats(&fuel), noise, 0.0);
+        self.series(fuel, fit)
+    }
+
+    fn series(&self, values: Vec<i64>, fit: Option<Fit>) -> Series {
+        let projected = match fit {
+            Some(fit) => fit.at(self.projected_size as f64),
+            None => values[values.len() - 1] as f64,
+        };
+        let steepest = match self.max_exponent {
+            Some(limit) => limit + TOLERANCE,
+            None => SUPERLINEAR,
+        };
+        Series {
+            values,
+            fit,
+            projected,
+            is_too_steep: fit.is_some_and(|fit| fit.exponent > steepest),
+        }
+    }
+}
+
+/// The size of a block, if it is the same at every size of the input.
+fn common_block_size(bytes: &[i64], counts: &[i64]) -> Option<i64> {
+    let size = bytes[0].checked_div(counts[0])?;
+    let mut runs = bytes.iter().zip(counts);
+    let is_common = runs.all(|(&bytes, &count)| size.checked_mul(count) == Some(bytes));
+    is_common.then_some(size)
+}
+
+fn floats(numbers: &[i64]) -> Vec<f64> {
+    numbers.iter().map(|&number| number as f64).collect()
 }

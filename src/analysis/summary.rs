@@ -1,55 +1,19 @@
 //! Totals, and the sites ranked by one of them.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 
 use super::metric;
-use crate::profile::attribution::{Attribution, Place, Rules};
-use crate::profile::{
-    ALLOC_OBJECTS, ALLOC_SPACE, INSTANCE_LABEL, Line, MODULE_LABEL, PHASE_LABEL, Profile,
-    TEMP_OBJECTS, add_values,
-};
+use super::settings::{Grouping, ViewSettings};
+use crate::profile::attribution::{Attribution, Charge, Place};
+use crate::profile::{FunctionId, Line, MODULE_LABEL, Profile, StackId, add_values};
 
-/// A site is worth pointing out when it has this many allocations of a kind, and this share of all.
-const NOTABLE_COUNT: i64 = 100;
-const NOTABLE_SHARE: f64 = 0.05;
-const VERY_MANY: i64 = 1000;
-const TINY_BYTES: i64 = 64;
+/// The name of the row for the samples that lack the label which is grouped by.
 const UNLABELLED: &str = "[none]";
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
-pub enum Grouping {
-    #[default]
-    Line,
-    Function,
-    Stack,
-    Phase,
-    Module,
-    Instance,
-}
-
-impl Grouping {
-    /// The label whose values are the rows.
-    pub fn label(self) -> Option<&'static str> {
-        match self {
-            Self::Line | Self::Function | Self::Stack => None,
-            Self::Phase => Some(PHASE_LABEL),
-            Self::Module => Some(MODULE_LABEL),
-            Self::Instance => Some(INSTANCE_LABEL),
-        }
-    }
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct ViewSettings {
-    pub rules: Rules,
-    /// The profile's default type when absent.
-    pub sort: Option<String>,
-    pub by: Grouping,
-}
-
+/// A site, a function, a stack or a label's value, with all that was charged to it.
 pub struct Row<'a> {
     /// When grouped by a label, its value stands in for the function.
     pub site: Place<'a>,
@@ -59,255 +23,222 @@ pub struct Row<'a> {
     pub is_own: bool,
     /// The library function through which most of the row went.
     pub via: Option<&'a str>,
-    /// Innermost first. Only when grouped by stack.
+    /// Innermost first. Empty unless grouped by stack.
     pub callers: Vec<Place<'a>>,
+    /// One for each sample type.
     pub values: Vec<i64>,
 }
 
-/// What a ranking by bytes hides. Each names a row by its position.
-pub enum Insight {
-    ManyTiny {
-        row: usize,
-        count: i64,
-        mean: i64,
-        share: f64,
-    },
-    Temporaries {
-        row: usize,
-        in_row: i64,
-        total: i64,
-        share: f64,
-    },
-}
-
+/// The samples that pass the filters, grouped and ranked.
 pub struct Summary<'a> {
     pub profile: &'a Profile,
+    pub settings: ViewSettings,
+    /// The position of the sample type that the rows are ranked by.
     pub sort: usize,
-    pub by: Grouping,
-    /// Of the samples that pass the filters, as are the rows.
+    /// The sum of the rows.
     pub totals: Vec<i64>,
-    /// Present when there are filters.
+    /// The totals of the whole profile. Present when there are filters.
     pub unfiltered: Option<Vec<i64>>,
     /// How much of the sorted figure fell inside the allocator. Only a CPU profile knows.
     pub in_allocator: Option<i64>,
-    /// Largest first.
+    /// Largest first. A row whose values are all zero is left out.
     pub rows: Vec<Row<'a>>,
-    settings: ViewSettings,
-}
-
-/// The site, the user's frames, and the label that keeps rows apart.
-type Key<'a> = (Option<Line>, Vec<Line>, Option<&'a str>);
-
-#[derive(Default)]
-struct Group {
-    is_own: bool,
-    values: Vec<i64>,
-    by_via: FxHashMap<Option<crate::profile::FunctionId>, i64>,
 }
 
 impl<'a> Summary<'a> {
+    /// Fails only if the profile lacks the metric that the settings rank by.
     pub fn new(profile: &'a Profile, settings: &ViewSettings) -> Result<Self> {
-        let types = &profile.sample_types;
-        let sort = settings
-            .sort
-            .as_ref()
-            .map_or(Ok(profile.default_type), |word| metric::find(types, word))?;
+        let sort = match &settings.sort {
+            Some(word) => metric::find(&profile.sample_types, word)?,
+            None => profile.default_type,
+        };
+        Ok(Self::ranked_by(profile, settings.clone(), sort))
+    }
+
+    /// The summary of a whole profile by line, ranked by its default metric.
+    pub fn with_defaults(profile: &'a Profile) -> Self {
+        Self::ranked_by(profile, ViewSettings::default(), profile.default_type)
+    }
+
+    /// A summary of the same samples under another grouping. It walks the profile again.
+    pub fn regrouped(&self, by: Grouping) -> Self {
+        Self::ranked_by(self.profile, self.settings.grouped_by(by), self.sort)
+    }
+
+    fn ranked_by(profile: &'a Profile, settings: ViewSettings, sort: usize) -> Self {
         let attribution = Attribution::new(profile, &settings.rules);
-        let mut groups: FxHashMap<Key, Group> = FxHashMap::default();
-        let mut totals = vec![0; types.len()];
-        let label = settings.by.label().or(attribution
-            .profile
-            .has_several_modules()
-            .then_some(MODULE_LABEL));
+        let grouper = Grouper::new(&attribution, settings.by);
+        let type_count = profile.sample_types.len();
+        let mut groups = FxHashMap::<GroupKey, Group>::default();
+        let mut totals = vec![0; type_count];
+        let mut in_allocator = 0;
         for (stack, charge, values) in attribution.samples() {
-            let label = label.and_then(|key| profile.label(charge.labels, key));
-            let key = match settings.by {
-                Grouping::Line => (charge.site, Vec::new(), label),
-                Grouping::Function => (
-                    charge.site.map(|site| Line { line: 0, ..site }),
-                    Vec::new(),
-                    label,
-                ),
-                Grouping::Stack => (charge.site, attribution.own_frames(stack), label),
-                Grouping::Phase | Grouping::Module | Grouping::Instance => {
-                    (None, Vec::new(), label)
-                }
-            };
-            let group = groups.entry(key).or_insert_with(|| Group {
-                values: vec![0; types.len()],
-                ..Group::default()
-            });
-            group.is_own |= charge.is_own();
-            add_values(&mut group.values, values);
+            groups
+                .entry(grouper.key(stack, &charge))
+                .or_insert_with(|| Group::new(type_count))
+                .add(&charge, values, sort);
             add_values(&mut totals, values);
-            *group.by_via.entry(charge.via).or_default() += values[sort].abs();
+            if charge.in_allocator {
+                in_allocator += values[sort];
+            }
         }
 
-        let by_label = settings.by.label().is_some();
-        let row = |((site, stack, label), group): (Key<'a>, Group)| Row {
-            site: match by_label {
-                true => Place {
-                    function: label.unwrap_or(UNLABELLED),
-                    ..Place::default()
-                },
-                false => attribution.site_place(site),
-            },
-            module: label.filter(|_| !by_label),
-            is_own: group.is_own && !by_label,
-            via: group
-                .by_via
-                .into_iter()
-                .max_by_key(|&(via, weight)| (weight, Reverse(via)))
-                .and_then(|(via, _)| {
-                    Some(profile.function(via.filter(|_| !by_label)?).name.as_str())
-                }),
-            callers: stack
-                .into_iter()
-                .skip(1)
-                .map(|frame| attribution.site_place(Some(frame)))
-                .collect(),
-            values: group.values,
-        };
         let mut rows: Vec<_> = groups
             .into_iter()
-            .map(row)
-            .filter(|row| row.values.iter().any(|&value| value != 0))
+            .filter(|(_, group)| group.values.iter().any(|&value| value != 0))
+            .map(|(key, group)| grouper.row(key, group))
             .collect();
-        rows.sort_unstable_by(|a, b| {
-            let size = |row: &Row| {
-                (
-                    row.values[sort].abs(),
-                    row.values[profile.default_type].abs(),
-                )
-            };
-            size(b)
-                .cmp(&size(a))
-                .then_with(|| (a.site, &a.callers, a.module).cmp(&(b.site, &b.callers, b.module)))
-        });
-        let unfiltered = settings.rules.has_filters().then(|| profile.totals());
-        let knows_allocator = profile
-            .run
-            .as_ref()
-            .is_some_and(|run| !run.allocator_symbols.is_empty());
-        let in_allocator = knows_allocator.then(|| {
-            attribution
-                .samples()
-                .filter(|sample| sample.1.in_allocator)
-                .map(|sample| sample.2[sort])
-                .sum()
-        });
-        Ok(Self {
+        rows.sort_unstable_by(|a, b| largest_first(a, b, sort, profile.default_type));
+
+        let run = profile.run.as_ref();
+        let knows_allocator = run.is_some_and(|run| !run.allocator_symbols.is_empty());
+        Self {
             profile,
-            in_allocator,
             sort,
-            by: settings.by,
             totals,
-            unfiltered,
+            unfiltered: settings.rules.has_filters().then(|| profile.totals()),
+            in_allocator: knows_allocator.then_some(in_allocator),
             rows,
-            settings: settings.clone(),
-        })
+            settings,
+        }
     }
 
-    /// The same figures by phase and by instance, where there is more than one.
-    pub fn breakdowns(&self) -> Vec<Self> {
-        let is_labelled = |by: &Grouping| {
-            by.label()
-                .is_some_and(|key| !self.profile.label_values(key).is_empty())
-        };
-        let groupings = [Grouping::Instance, Grouping::Phase]
-            .into_iter()
-            .filter(|by| is_labelled(by) && self.by.label().is_none());
-        let summaries = groupings.filter_map(|by| {
-            Self::new(
-                self.profile,
-                &ViewSettings {
-                    by,
-                    ..self.settings.clone()
-                },
-            )
-            .ok()
-        });
-        summaries.filter(|summary| summary.rows.len() > 1).collect()
+    pub fn grouping(&self) -> Grouping {
+        self.settings.by
     }
 
-    /// The number of rows, unless those are the values of a label.
-    pub fn sites(&self) -> usize {
-        let by_line = || {
-            Self::new(
-                self.profile,
-                &ViewSettings {
-                    by: Grouping::Line,
-                    ..self.settings.clone()
-                },
-            )
-            .ok()
-        };
-        self.by
-            .label()
-            .and_then(|_| by_line())
-            .as_ref()
-            .unwrap_or(self)
-            .rows
-            .len()
-    }
-
+    /// The total of the sample type of this name, if the profile has it.
     pub fn total(&self, sample_type: &str) -> Option<i64> {
-        self.profile
-            .type_index(sample_type)
-            .map(|position| self.totals[position])
+        Some(self.totals[self.profile.type_index(sample_type)?])
+    }
+
+    /// How many of the first `top` rows are worth showing, which are those with the sorted figure.
+    pub fn rows_to_show(&self, top: usize) -> usize {
+        let first_rows = self.rows.iter().take(top);
+        first_rows
+            .take_while(|row| row.values[self.sort] != 0)
+            .count()
     }
 
     /// The sum of the rows from `first` on.
     pub fn remainder(&self, first: usize) -> Vec<i64> {
         let mut sum = vec![0; self.totals.len()];
-        self.rows[first..]
-            .iter()
-            .for_each(|row| add_values(&mut sum, &row.values));
-        sum
-    }
-
-    pub fn insights(&self) -> Vec<Insight> {
-        if self.by.label().is_some() {
-            return Vec::new();
+        for row in &self.rows[first..] {
+            add_values(&mut sum, &row.values);
         }
-        let (Some(count), Some(bytes)) = (
-            self.profile.type_index(ALLOC_OBJECTS),
-            self.profile.type_index(ALLOC_SPACE),
-        ) else {
-            return Vec::new();
-        };
-        let share = |part: i64| part as f64 / self.totals[count] as f64;
-        let is_notable = |part: i64| {
-            part >= NOTABLE_COUNT && self.totals[count] > 0 && share(part) >= NOTABLE_SHARE
-        };
-        let rows = || self.rows.iter().map(|row| &row.values).enumerate().rev();
-
-        let tiny = rows()
-            .filter(|(_, values)| {
-                values[count] >= VERY_MANY && values[bytes] / values[count] <= TINY_BYTES
-            })
-            .max_by_key(|(_, values)| values[count])
-            .filter(|(_, values)| is_notable(values[count]))
-            .map(|(row, values)| Insight::ManyTiny {
-                row,
-                count: values[count],
-                mean: mean(values[bytes], values[count]),
-                share: share(values[count]),
-            });
-        let temporaries = self.profile.type_index(TEMP_OBJECTS).and_then(|temp| {
-            let total = Some(self.totals[temp]).filter(|&total| is_notable(total))?;
-            let (row, values) = rows().max_by_key(|(_, values)| values[temp])?;
-            Some(Insight::Temporaries {
-                row,
-                in_row: values[temp],
-                total,
-                share: share(total),
-            })
-        });
-        tiny.into_iter().chain(temporaries).collect()
+        sum
     }
 }
 
-pub fn mean(bytes: i64, count: i64) -> i64 {
-    (bytes as f64 / count as f64).round() as i64
+/// Ties go by a second metric and then by name, so that the order is the same on every run.
+fn largest_first(a: &Row, b: &Row, sort: usize, second_sort: usize) -> Ordering {
+    let size = |row: &Row| (row.values[sort].abs(), row.values[second_sort].abs());
+    size(b)
+        .cmp(&size(a))
+        .then_with(|| (a.site, &a.callers, a.module).cmp(&(b.site, &b.callers, b.module)))
+}
+
+/// What the samples of one row have in common.
+#[derive(PartialEq, Eq, Hash)]
+struct GroupKey<'a> {
+    site: Option<Line>,
+    /// The site and the user's frames outside it. Empty unless grouped by stack.
+    own_frames: Vec<Line>,
+    /// The value of the label that is grouped by, or else the module.
+    label: Option<&'a str>,
+}
+
+/// The sums of one row, while its names are still ids.
+struct Group {
+    is_own: bool,
+    values: Vec<i64>,
+    /// How much of the sorted figure went through each function that the site called.
+    weight_by_via: FxHashMap<Option<FunctionId>, i64>,
+}
+
+impl Group {
+    fn new(type_count: usize) -> Self {
+        Self {
+            is_own: false,
+            values: vec![0; type_count],
+            weight_by_via: FxHashMap::default(),
+        }
+    }
+
+    fn add(&mut self, charge: &Charge, values: &[i64], sort: usize) {
+        self.is_own |= charge.is_own();
+        add_values(&mut self.values, values);
+        *self.weight_by_via.entry(charge.via).or_default() += values[sort].abs();
+    }
+
+    /// Gives nothing if the site itself called the allocator for most of it.
+    fn heaviest_via(&self) -> Option<FunctionId> {
+        let weights = self.weight_by_via.iter();
+        let (via, _) = weights.max_by_key(|&(via, weight)| (weight, Reverse(via)))?;
+        *via
+    }
+}
+
+/// Puts samples into groups, and makes a row of each group.
+struct Grouper<'attribution, 'a> {
+    attribution: &'attribution Attribution<'a>,
+    by: Grouping,
+    /// The key of the label that keeps rows apart.
+    label_key: Option<&'static str>,
+}
+
+impl<'attribution, 'a> Grouper<'attribution, 'a> {
+    fn new(attribution: &'attribution Attribution<'a>, by: Grouping) -> Self {
+        let has_several_modules = attribution.profile.has_several_modules();
+        Self {
+            attribution,
+            by,
+            label_key: by.label().or(has_several_modules.then_some(MODULE_LABEL)),
+        }
+    }
+
+    fn key(&self, stack: StackId, charge: &Charge) -> GroupKey<'a> {
+        let site = match self.by {
+            Grouping::Line | Grouping::Stack => charge.site,
+            Grouping::Function => charge.site.map(|site| Line::anywhere_in(site.function)),
+            Grouping::Phase | Grouping::Module | Grouping::Instance => None,
+        };
+        let own_frames = match self.by {
+            Grouping::Stack => self.attribution.own_frames(stack),
+            _ => Vec::new(),
+        };
+        let profile = self.attribution.profile;
+        let label = self
+            .label_key
+            .and_then(|key| profile.label(charge.labels, key));
+        GroupKey {
+            site,
+            own_frames,
+            label,
+        }
+    }
+
+    fn row(&self, key: GroupKey<'a>, group: Group) -> Row<'a> {
+        if self.by.is_by_label() {
+            return Row {
+                site: Place::named(key.label.unwrap_or(UNLABELLED)),
+                module: None,
+                is_own: false,
+                via: None,
+                callers: Vec::new(),
+                values: group.values,
+            };
+        }
+        let attribution = self.attribution;
+        let via = group.heaviest_via();
+        let callers = key.own_frames.into_iter().skip(1);
+        Row {
+            site: attribution.site_place(key.site),
+            module: key.label,
+            is_own: group.is_own,
+            via: via.map(|via| attribution.profile.function(via).name.as_str()),
+            callers: callers.map(|frame| attribution.place(frame)).collect(),
+            values: group.values,
+        }
+    }
 }

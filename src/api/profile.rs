@@ -4,19 +4,21 @@ use std::fmt;
 use std::path::Path;
 
 use super::Error;
-use crate::analysis::summary::{Summary, ViewSettings};
+use crate::analysis::overview::Overview;
+use crate::analysis::summary::{Row, Summary};
 use crate::files::Destination;
 use crate::profile::{self, ALLOC_OBJECTS, ALLOC_SPACE, INUSE_SPACE, PEAK_SPACE, TEMP_OBJECTS};
-use crate::render::{summary, terminal};
+use crate::render::{self, terminal};
 
+/// How many sites a profile shows when it is displayed.
 const ROWS: usize = 20;
 
 /// What an instance allocated, by call stack. Displaying it gives the text of `memprofile summary`.
 #[derive(Clone)]
 pub struct Profile(pub(super) profile::Profile);
 
-/// The figures of a whole profile, or of one site. Those that need frees are `None` where frees cannot be seen,
-/// as with Go and wasm-gc.
+/// The figures of a whole profile, or of one site. Those that need frees are `None` where frees
+/// cannot be seen, as with Go and wasm-gc.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Figures {
@@ -54,24 +56,18 @@ impl Profile {
 
     /// The sites, with the one that allocated most bytes first.
     pub fn sites(&self) -> Vec<Site> {
-        let rows = Summary::new(&self.0, &ViewSettings::default())
-            .map(|summary| summary.rows)
-            .unwrap_or_default();
-        let sites = rows.iter().map(|row| Site {
-            function: row.site.function.to_owned(),
-            file: Some(row.site.file.to_owned()).filter(|file| !file.is_empty()),
-            line: Some(row.site.line).filter(|&line| line > 0),
-            figures: self.figures(&row.values),
-        });
-        sites.collect()
+        let summary = Summary::with_defaults(&self.0);
+        summary.rows.iter().map(|row| self.site(row)).collect()
     }
 
-    /// Reasons to think that the figures are incomplete. A test of a budget should require that there are none.
+    /// Reasons to think that the figures are incomplete. A test of a budget should require that
+    /// there are none.
     pub fn warnings(&self) -> &[String] {
         self.0.run.as_ref().map_or(&[], |run| &run.doubts)
     }
 
-    /// Writes gzipped pprof, which the `memprofile` command reads. An existing file is replaced atomically.
+    /// Writes gzipped pprof, which the `memprofile` command reads. An existing file is replaced
+    /// atomically.
     ///
     /// # Errors
     ///
@@ -81,12 +77,18 @@ impl Profile {
         self.0.save(&destination).map_err(Error)
     }
 
+    fn site(&self, row: &Row) -> Site {
+        let place = row.site;
+        Site {
+            function: place.function.to_owned(),
+            file: (!place.file.is_empty()).then(|| place.file.to_owned()),
+            line: (place.line > 0).then_some(place.line),
+            figures: self.figures(&row.values),
+        }
+    }
+
     fn figures(&self, values: &[i64]) -> Figures {
-        let value = |name| {
-            self.0
-                .type_index(name)
-                .map(|position| values[position] as u64)
-        };
+        let value = |sample_type| Some(values[self.0.type_index(sample_type)?] as u64);
         Figures {
             bytes: value(ALLOC_SPACE).unwrap_or(0),
             count: value(ALLOC_OBJECTS).unwrap_or(0),
@@ -99,14 +101,13 @@ impl Profile {
 
 impl fmt::Display for Profile {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let summary = Summary::new(&self.0, &ViewSettings::default()).map_err(|_| fmt::Error)?;
-        let text = terminal::write(
-            &summary::document(&summary, ROWS),
-            terminal::Page {
-                width: None,
-                shows_warnings: true,
-            },
-        );
+        let summary = Summary::with_defaults(&self.0);
+        let document = render::summary::document(&Overview::new(&summary, ROWS));
+        let options = terminal::Options {
+            width: None,
+            shows_warnings: true,
+        };
+        let text = terminal::write(&document, options);
         write!(f, "{}", anstream::adapter::strip_str(&text))
     }
 }

@@ -2,63 +2,53 @@
 
 use std::path::Path;
 
-use anyhow::Result;
-
-use super::output;
-use crate::analysis::leaks::Report;
-use crate::analysis::summary::{Summary, ViewSettings};
+use super::{output, paths};
+use crate::analysis::leaks::LeakReport;
+use crate::analysis::overview::Overview;
+use crate::analysis::summary::Summary;
 use crate::files::Destination;
 use crate::profile::attribution::Rules;
 use crate::profile::{INUSE_OBJECTS, INUSE_SPACE, Profile, Run};
 use crate::render::{self, Document};
 
+/// How many sites the summary after a run shows.
 pub const SUMMARY_ROWS: usize = 8;
 /// More than a runtime keeps for itself.
 const MANY_BLOCKS: i64 = 100;
 
 /// Says what a run gave and what to type next, and returns the guest's status.
-pub fn conclude(
-    profile: &Profile,
-    destination: &Destination,
-    returned: &[String],
-    quiet: bool,
-) -> Result<u8> {
-    let run = profile.run.clone().unwrap_or_default();
+pub fn conclude(profile: &Profile, saved_to: &Destination, returned: &[String], quiet: bool) -> u8 {
+    let no_run = Run::default();
+    let run = profile.run.as_ref().unwrap_or(&no_run);
     if quiet {
-        return Ok(report_ending(&profile.program.name, &run, &[]));
+        return report_ending(&profile.program.name, run, &[]);
     }
-    let mut document = render::summary::document(
-        &Summary::new(profile, &ViewSettings::default())?,
-        SUMMARY_ROWS,
-    );
-    if let Ok(leaks) = Report::new(profile, &Rules::default()) {
-        render::leaks::classes(&mut document, &leaks);
+    let summary = Summary::with_defaults(profile);
+    let mut document = render::summary::document(&Overview::new(&summary, SUMMARY_ROWS));
+    if let Ok(leaks) = LeakReport::new(profile, &Rules::default()) {
+        document.append(render::leaks::classes(&leaks));
     }
-    render::run::returned(&mut document, returned);
-    if !destination.is_stream() {
-        let path = destination.path();
-        render::run::next_step(
-            &mut document,
-            &path.to_string_lossy(),
-            &next_command(profile, path),
-        );
+    document.append(render::run::returned(returned));
+    if !saved_to.is_stream() {
+        let path = saved_to.path();
+        let command = next_command(&summary, path);
+        document.append(render::run::next_step(&path.to_string_lossy(), &command));
     }
     output::aside(&document);
-    Ok(exit_status(&run))
+    exit_status(run)
 }
 
-/// Says only what must be said with no summary.
-pub fn report_ending(name: &str, run: &Run, returned: &[String]) -> u8 {
-    let mut document = if run.is_cut_short() {
-        render::run::ending(name, run)
-    } else {
-        Document::default()
-    };
-    render::run::returned(&mut document, returned);
+/// Says only what must be said where there is no summary, and returns the guest's status.
+pub fn report_ending(program: &str, run: &Run, returned: &[String]) -> u8 {
+    let mut document = Document::default();
+    if run.is_cut_short() {
+        document.append(render::run::ending(program, run));
+    }
+    document.append(render::run::returned(returned));
     if !document.blocks.is_empty() {
         output::aside(&document);
     }
-    run.doubts.iter().for_each(|doubt| output::warning(doubt));
+    output::warnings(run.stored_doubts());
     exit_status(run)
 }
 
@@ -67,24 +57,22 @@ fn exit_status(run: &Run) -> u8 {
     run.ending().exit_status() as u8
 }
 
-fn next_command(profile: &Profile, path: &Path) -> String {
-    if profile.leaks().is_some() {
-        return format!("memprofile leaks {}", output::quoted(path));
+/// The command that is likely to tell most about the profile that was saved at `path`.
+fn next_command(summary: &Summary, path: &Path) -> String {
+    let file = paths::quoted(path);
+    if summary.profile.leaks().is_some() {
+        format!("memprofile leaks {file}")
+    } else if is_much_left(summary) {
+        format!("memprofile summary {file} --sort live")
+    } else {
+        format!("memprofile summary {file} --by stack")
     }
-    let totals = profile.totals();
-    let much_is_live = profile
-        .type_index(INUSE_SPACE)
-        .is_some_and(|live| totals[live] > totals[profile.default_type] / 10);
-    let many_are_live = profile
-        .type_index(INUSE_OBJECTS)
-        .is_some_and(|live| totals[live] >= MANY_BLOCKS);
-    format!(
-        "memprofile summary {} {}",
-        output::quoted(path),
-        if much_is_live || many_are_live {
-            "--sort live"
-        } else {
-            "--by stack"
-        }
-    )
+}
+
+fn is_much_left(summary: &Summary) -> bool {
+    let tenth_of_all = summary.totals[summary.sort] / 10;
+    let live_bytes = summary.total(INUSE_SPACE);
+    let live_blocks = summary.total(INUSE_OBJECTS);
+    live_bytes.is_some_and(|bytes| bytes > tenth_of_all)
+        || live_blocks.is_some_and(|blocks| blocks >= MANY_BLOCKS)
 }

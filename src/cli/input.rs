@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::output;
+use super::paths;
 use crate::files;
 use crate::module::{MAX_MODULE_BYTES, Original, Wasm};
 use crate::profile::{self, Profile};
@@ -15,6 +15,7 @@ use crate::wire::recording;
 /// Enough to get past the blank lines at the top of a text module.
 const HEAD_BYTES: u64 = 4096;
 
+/// A file that a view can be of.
 pub enum Input {
     Module(Arc<Original>),
     Profile(Box<Profile>),
@@ -23,28 +24,32 @@ pub enum Input {
 impl Input {
     /// `debug_files` are tried for a module's names and lines.
     pub fn read(path: &Path, debug_files: &[PathBuf]) -> Result<Self> {
-        naming(path, || {
-            let file = files::open(path)?;
-            let mut head = Vec::new();
-            (&file)
-                .take(HEAD_BYTES)
-                .read_to_end(&mut head)
-                .context("cannot be read")?;
-            ensure!(
-                !head.is_empty(),
-                "the file is empty; write or download it again"
-            );
-            refuse_recording(path, &head)?;
-            if Wasm::is_start_of_module(&head) {
-                let wasm = Wasm::new(path, files::read_rest(head, file, MAX_MODULE_BYTES)?)?;
-                Ok(Self::Module(Arc::new(Original::new(wasm, debug_files)?)))
-            } else {
-                let profile = profile::decode(BufReader::new(head.chain(file)))?;
-                Ok(Self::Profile(Box::new(profile)))
-            }
-        })
+        naming(path, || Self::read_by_content(path, debug_files))
     }
 
+    /// The file is opened once, since it may be a pipe.
+    fn read_by_content(path: &Path, debug_files: &[PathBuf]) -> Result<Self> {
+        let file = files::open(path)?;
+        let mut head = Vec::new();
+        (&file)
+            .take(HEAD_BYTES)
+            .read_to_end(&mut head)
+            .context("cannot be read")?;
+        ensure!(
+            !head.is_empty(),
+            "the file is empty; write or download it again"
+        );
+        refuse_recording(path, &head)?;
+        if Wasm::is_start_of_module(&head) {
+            let wasm = Wasm::new(path, files::read_rest(head, file, MAX_MODULE_BYTES)?)?;
+            Ok(Self::Module(Arc::new(Original::new(wasm, debug_files)?)))
+        } else {
+            let profile = profile::decode(BufReader::new(head.chain(file)))?;
+            Ok(Self::Profile(Box::new(profile)))
+        }
+    }
+
+    /// Gives nothing for a profile.
     pub fn module(&self) -> Option<Arc<Original>> {
         match self {
             Self::Module(module) => Some(Arc::clone(module)),
@@ -58,14 +63,14 @@ pub fn naming<T>(path: &Path, work: impl FnOnce() -> Result<T>) -> Result<T> {
     work().with_context(|| path.display().to_string())
 }
 
-/// For a command that takes only a module.
+/// Reads the input of a command that takes only a module.
 pub fn read_wasm(path: &Path) -> Result<Wasm> {
     naming(path, || {
         let content = files::read(path, MAX_MODULE_BYTES)?;
         if profile::decode(&content[..]).is_ok() {
             bail!(
                 "this is a profile, not a module; read it with: memprofile summary {}",
-                output::quoted(path)
+                paths::quoted(path)
             );
         }
         refuse_recording(path, &content)?;
@@ -73,7 +78,7 @@ pub fn read_wasm(path: &Path) -> Result<Wasm> {
     })
 }
 
-/// As [`read_wasm`], and indexes the module.
+/// Reads and indexes the input of a command that takes only a module.
 pub fn read_module(path: &Path, debug_files: &[PathBuf]) -> Result<Arc<Original>> {
     let wasm = read_wasm(path)?;
     naming(path, || Original::new(wasm, debug_files)).map(Arc::new)
@@ -83,7 +88,7 @@ fn refuse_recording(path: &Path, head: &[u8]) -> Result<()> {
     ensure!(
         !head.starts_with(recording::START),
         "this is a page's recording; make a profile of it with: memprofile import {}",
-        output::quoted(path)
+        paths::quoted(path)
     );
     Ok(())
 }

@@ -16,6 +16,7 @@ use crate::monitor::Monitor;
 use crate::profile::{EndingKind, Names, Profile};
 use crate::session::wasmtime::{Session, Settings};
 
+/// What the flags say about running the inputs of one command.
 pub struct Loader {
     pub settings: Settings,
     /// Watches the run of the subject, and not that of a baseline.
@@ -27,6 +28,7 @@ pub struct Loader {
 }
 
 impl Loader {
+    /// Reads an input, and runs nothing yet.
     pub fn read(&self, path: &Path) -> Result<Input> {
         Input::read(path, &self.settings.preparation.debug_files)
     }
@@ -42,7 +44,7 @@ impl Loader {
                     "--save needs a module to run, and the input is a profile; copy the file"
                 );
                 if !self.has_run && self.has_options_for_guest() {
-                    output::warning(&Diagnostic::RunOptionsUnused.to_string());
+                    output::warning(Diagnostic::RunOptionsUnused);
                 }
                 self.with_chosen_names(*profile)
             }

@@ -5,12 +5,16 @@
 //! printing, and the process's terminal and signals.
 
 mod commands;
+mod comparison;
 mod conclusion;
 mod hints;
 mod input;
 mod loader;
 mod options;
 mod output;
+mod paths;
+mod profiling;
+mod report_writer;
 mod run_files;
 mod signals;
 mod terminal;
@@ -19,9 +23,10 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-use commands::{Command, run};
+use commands::Command;
+use options::profiling::ProfilingOptions;
 
-/// memprofile could not do its job.
+/// The exit status for when memprofile could not do its job.
 const FAILED: u8 = 2;
 
 const EXAMPLES: &str = "\
@@ -44,10 +49,12 @@ Examples:
 struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
+    // Without a command, the arguments are those of `run`.
     #[command(flatten)]
-    run: run::Arguments,
+    run: ProfilingOptions,
 }
 
+/// Does what the process's arguments ask.
 pub fn main() -> ExitCode {
     let arguments = match Arguments::try_parse() {
         Ok(arguments) => arguments,

@@ -1,143 +1,122 @@
 //! Printing. A closed pipe is no error, and colour follows the stream and `NO_COLOR`.
 
+use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
-use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
 use anstyle::AnsiColor;
-use anyhow::{Context, Result, ensure};
-use terminal_size::terminal_size_of;
+use anyhow::{Context, Result};
+use terminal_size::{Height, Width, terminal_size_of};
 
+use crate::diagnostic::Diagnostic;
 use crate::files::Destination;
 use crate::profile::Profile;
-use crate::render::terminal::{self, Page};
-use crate::render::{Document, printable};
+use crate::render::{Document, printable, terminal};
 
-static DESTINATIONS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
-
+/// Text is never fitted to fewer columns than this.
 const NARROWEST: usize = 20;
-
-fn labelled(label: &str, colour: AnsiColor, message: &str) {
-    let look = colour.on_default().bold();
-    _ = writeln!(
-        anstream::stderr(),
-        "{look}{label}:{look:#} {}",
-        printable(message)
-    );
-}
 
 pub fn error(error: &anyhow::Error) {
     labelled("error", AnsiColor::Red, &format!("{error:#}"));
 }
 
-pub fn warning(message: &str) {
-    labelled("warning", AnsiColor::Yellow, message);
+pub fn warning(message: impl Display) {
+    labelled("warning", AnsiColor::Yellow, &message.to_string());
 }
 
-pub fn note(message: &str) {
-    labelled("note", AnsiColor::Cyan, message);
+pub fn warnings(messages: impl IntoIterator<Item: Display>) {
+    for message in messages {
+        warning(message);
+    }
 }
 
-fn width(terminal: Option<(terminal_size::Width, terminal_size::Height)>) -> Option<usize> {
-    let chosen = std::env::var("COLUMNS")
-        .ok()
-        .and_then(|columns| columns.parse().ok());
-    chosen
-        .or(terminal.map(|(width, _)| width.0.into()))
-        .map(|width: usize| width.max(NARROWEST))
+pub fn note(message: impl Display) {
+    labelled("note", AnsiColor::Cyan, &message.to_string());
 }
 
-/// Speaks on standard error, beside a guest that owns standard output.
+/// Prints a line such as "error: ..." on standard error.
+fn labelled(label: &str, colour: AnsiColor, message: &str) {
+    let look = colour.on_default().bold();
+    let message = printable(message);
+    _ = writeln!(anstream::stderr(), "{look}{label}:{look:#} {message}");
+}
+
+/// Says why a profile's figures may be less than the whole, beside output with no place for that.
+pub fn warn_about_run(profile: &Profile) {
+    let Some(run) = &profile.run else {
+        return;
+    };
+    if !run.went_well() {
+        let outcome = run.outcome();
+        warning(Diagnostic::GuestEndedBadly { outcome });
+    }
+    warnings(run.stored_doubts());
+}
+
+/// Prints a document on standard error, beside a guest that owns standard output.
 pub fn aside(document: &Document) {
-    let page = Page {
+    let options = terminal::Options {
         width: width(terminal_size_of(io::stderr())),
         shows_warnings: false,
     };
-    _ = write!(anstream::stderr(), "\n{}", terminal::write(document, page));
-    document.warning_texts().for_each(|text| warning(text));
+    let text = terminal::write(document, options);
+    _ = write!(anstream::stderr(), "\n{text}");
+    warnings(document.warnings());
 }
 
-/// Says why a profile's figures may be less than the whole, beside output that has no place for it.
-pub fn reservations(profile: &Profile) {
-    let Some(run) = &profile.run else { return };
-    if run.is_cut_short() || run.ending().exit_status() != 0 {
-        warning(&format!("the guest {}", run.outcome()));
-    }
-    run.doubts.iter().for_each(|doubt| warning(doubt));
-}
-
+/// Prints text on standard error as it is.
 pub fn plain_aside(text: &str) {
     _ = io::stderr().write_all(text.as_bytes());
 }
 
-/// A report that is kept carries its warnings. On a terminal, standard error has just shown them.
-pub fn report_as_text(document: &Document, to_stdout: bool) -> String {
-    let width = width(terminal_size_of(io::stdout())).filter(|_| to_stdout);
-    terminal::write(
-        document,
-        Page {
-            width,
-            shows_warnings: !(to_stdout && io::stdout().is_terminal()),
-        },
-    )
-}
-
-pub fn report(text: &str, destination: Option<&Destination>) -> Result<()> {
-    if let Some(destination) = destination {
-        return destination.write(|file| {
-            anstream::adapter::strip_str(text).try_for_each(|part| file.write_all(part.as_bytes()))
-        });
-    }
-    let mut stdout = anstream::stdout().lock();
-    match stdout
-        .write_all(text.as_bytes())
-        .and_then(|()| stdout.flush())
-    {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        written => written.context("standard output cannot be written"),
-    }
-}
-
-/// Checks that `path` can be written, and that doing so would not destroy an input or another output.
-pub fn destination(path: &Path, inputs: &[&PathBuf]) -> Result<Destination> {
-    let destination = Destination::new(path)?;
-    let is_input = inputs.iter().any(|input| destination.is_same_file(input));
-    ensure!(
-        !is_input,
-        "{}: writing here would replace the input; choose another name",
-        path.display()
-    );
-    let (mut taken, place) = (
-        DESTINATIONS.lock().unwrap_or_else(PoisonError::into_inner),
-        std::path::absolute(path)?,
-    );
-    ensure!(
-        destination.is_stream() || !taken.contains(&place),
-        "{}: two outputs would be written here; give each its own name",
-        path.display()
-    );
-    taken.push(place);
-    Ok(destination)
-}
-
-/// `chosen`, or a file in the current folder that is named after the input.
-pub fn chosen_or_named_after(chosen: Option<&PathBuf>, input: &Path, extension: &str) -> PathBuf {
-    let name = input.file_name().unwrap_or_default().to_string_lossy();
-    let stem = name
-        .strip_suffix(".pb.gz")
-        .map_or(Path::new(input.file_stem().unwrap_or_default()), Path::new);
-    chosen
-        .cloned()
-        .unwrap_or_else(|| stem.with_added_extension(extension))
-}
-
-/// A path as it is typed in a shell.
-pub fn quoted(path: &Path) -> String {
-    let text = path.to_string_lossy();
-    let text = if text.starts_with('-') {
-        format!("./{text}")
-    } else {
-        text.into_owned()
+/// A document as text for standard output. In a pipe it carries its warnings. A terminal has just
+/// shown them on standard error.
+pub fn text_for_stdout(document: &Document) -> String {
+    let options = terminal::Options {
+        width: width(terminal_size_of(io::stdout())),
+        shows_warnings: !io::stdout().is_terminal(),
     };
-    shlex::try_quote(&text).map_or_else(|_| text.clone(), Into::into)
+    terminal::write(document, options)
+}
+
+/// A document as text for a file, which carries its warnings.
+pub fn text_for_file(document: &Document) -> String {
+    let options = terminal::Options {
+        width: None,
+        shows_warnings: true,
+    };
+    terminal::write(document, options)
+}
+
+/// `COLUMNS`, or else the width of the terminal if there is one.
+fn width(terminal_size: Option<(Width, Height)>) -> Option<usize> {
+    let variable = std::env::var("COLUMNS").unwrap_or_default();
+    let columns = match (variable.parse::<usize>(), terminal_size) {
+        (Ok(chosen), _) => chosen,
+        (Err(_), Some((Width(columns), _))) => columns.into(),
+        (Err(_), None) => return None,
+    };
+    Some(columns.max(NARROWEST))
+}
+
+/// Prints text on standard output.
+pub fn print(text: &str) -> Result<()> {
+    let mut stdout = anstream::stdout().lock();
+    let written = stdout.write_all(text.as_bytes());
+    match written.and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("standard output cannot be written"),
+    }
+}
+
+/// Writes text to a file without its colours, or prints it if there is no file.
+pub fn save_or_print(text: &str, destination: Option<&Destination>) -> Result<()> {
+    let Some(destination) = destination else {
+        return print(text);
+    };
+    destination.write(|file| {
+        for part in anstream::adapter::strip_str(text) {
+            file.write_all(part.as_bytes())?;
+        }
+        Ok(())
+    })
 }

@@ -2,10 +2,12 @@
 
 use anyhow::Result;
 
+use crate::analysis::timeline::Timeline;
 use crate::files::Destination;
 use crate::profile::Profile;
 use crate::render::{json, trace};
 
+/// Each is present if the user asked for it.
 pub struct RunFiles {
     pub profile: Option<Destination>,
     pub trace: Option<Destination>,
@@ -17,7 +19,7 @@ impl RunFiles {
             profile.save(destination)?;
         }
         if let Some(destination) = &self.trace {
-            let text = json::write_compact(&trace::chrome(profile));
+            let text = json::write_compact(&trace::chrome(&Timeline::new(profile)));
             destination.write(|file| file.write_all(text.as_bytes()))?;
         }
         Ok(())

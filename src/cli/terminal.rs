@@ -18,7 +18,8 @@ const SILENCE: Duration = Duration::from_secs(1);
 const STEP_TEMPLATE: &str = "{spinner} {elapsed} {wide_msg}";
 const PROGRESS_TEMPLATE: &str = "{spinner} {msg} ";
 
-/// Dropping it clears the progress line, and lets signals end the process again.
+/// The terminal for the time of one run. Dropping it clears the progress line, and lets signals end
+/// the process again.
 pub struct RunTerminal(Arc<TerminalConsole>);
 
 impl RunTerminal {
@@ -38,6 +39,7 @@ impl RunTerminal {
         }))
     }
 
+    /// What the host reports to, and the guest prints to.
     pub fn console(&self) -> Arc<dyn Console> {
         self.0.clone()
     }
@@ -136,7 +138,7 @@ impl Console for TerminalConsole {
 
     fn warn(&self, diagnostic: &Diagnostic) {
         lock(&self.line).clear();
-        output::warning(&diagnostic.to_string());
+        output::warning(diagnostic);
     }
 
     fn guest_starts(&self) {

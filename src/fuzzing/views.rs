@@ -1,103 +1,108 @@
 //! Targets that end in a view: a function's name, and a whole profile.
 
 use crate::analysis::diff::Diff;
-use crate::analysis::leaks::Report;
-use crate::analysis::summary::{Grouping, Summary, ViewSettings};
-use crate::profile::attribution::{Attribution, Rules};
-use crate::profile::{self, Function as Named, Profile};
-use crate::render::page::{self, Page};
-use crate::render::{self, markdown, terminal};
+use crate::analysis::interactive::InteractiveReport;
+use crate::analysis::leaks::LeakReport;
+use crate::analysis::overview::Overview;
+use crate::analysis::stacks::{FrameDetail, MergedStacks};
+use crate::analysis::summary::Summary;
+use crate::analysis::timeline::Timeline;
+use crate::analysis::{Grouping, ViewSettings};
+use crate::profile::attribution::Rules;
+use crate::profile::{
+    ALLOC_SPACE, EMPTY_STACK, Function, Line, Location, NO_LABELS, Profile, Sample, SampleType,
+    decode,
+};
+use crate::render::{self, Document, export, markdown, terminal};
 use crate::symbols::{Sources, demangle};
 
+/// Few enough that tables have a remainder.
+const ROWS: usize = 5;
+const ALL_ROWS: usize = usize::MAX;
+
+/// Takes the bytes for a function's symbol, which is demangled, shortened and compared.
 pub fn names(bytes: &[u8]) {
-    let symbol = String::from_utf8_lossy(bytes).into_owned();
-    let mut profile = Profile::new(vec![profile::SampleType::new("alloc_space", "bytes")], 0);
-    profile.functions.push(Named {
+    let profile = profile_of_one_function(String::from_utf8_lossy(bytes).into_owned());
+    let summary = Summary::with_defaults(&profile);
+    let document = render::summary::document(&Overview::new(&summary, 1));
+    write_for_terminal(&document, 30);
+    Diff::new(&profile, &profile, &ViewSettings::default()).unwrap();
+}
+
+fn profile_of_one_function(symbol: String) -> Profile {
+    let mut profile = Profile::new(vec![SampleType::new(ALLOC_SPACE, "bytes")], 0);
+    let function = profile.push_function(Function {
         name: demangle(&symbol).into_owned(),
         symbol,
         file: String::new(),
     });
-    profile.locations.push(profile::Location {
+    let location = profile.push_location(Location {
         address: 0,
-        lines: vec![profile::Line {
-            function: profile::FunctionId(0),
-            line: 0,
-        }],
+        lines: vec![Line::anywhere_in(function)],
     });
-    let stack = profile.push_stack(profile::EMPTY_STACK, profile::LocationId(0));
-    (profile.samples, profile.values) = (
-        vec![profile::Sample {
-            stack,
-            labels: profile::NO_LABELS,
-        }],
-        vec![1],
-    );
-    let summary = Summary::new(&profile, &ViewSettings::default()).unwrap();
-    terminal::write(
-        &render::summary::document(&summary, 1),
-        terminal::Page {
-            width: Some(30),
-            shows_warnings: true,
-        },
-    );
-    Diff::new(&profile, &profile, &ViewSettings::default()).unwrap();
+    let sample = Sample {
+        stack: profile.push_stack(EMPTY_STACK, location),
+        labels: NO_LABELS,
+    };
+    profile.push_sample(sample, &[1]);
+    profile
 }
 
+/// Takes the bytes for a pprof file.
 pub fn profile(bytes: &[u8]) {
-    if let Ok(profile) = profile::decode(bytes) {
-        show(&profile);
-        profile
-            .marks()
-            .first()
-            .and_then(|first| profile.at_mark(&first.title).ok())
-            .inspect(show);
+    let Ok(profile) = decode(bytes) else {
+        return;
+    };
+    show(&profile);
+    if let Some(first) = profile.marks().first()
+        && let Ok(at_mark) = profile.at_mark(&first.title)
+    {
+        show(&at_mark);
     }
 }
 
 /// Puts a profile through every view.
 pub fn show(profile: &Profile) {
-    let mut documents = Vec::new();
     for by in [Grouping::Line, Grouping::Stack, Grouping::Phase] {
-        let settings = ViewSettings {
-            by,
-            ..ViewSettings::default()
-        };
-        let (summary, diff) = (
-            Summary::new(profile, &settings).unwrap(),
-            Diff::new(profile, profile, &settings).unwrap(),
-        );
-        documents.extend([
-            render::summary::document(&summary, 5),
-            render::diff::document(&diff, 5, true),
-        ]);
-        render::summary::json(&summary, None);
+        show_rankings(profile, &ViewSettings::default().grouped_by(by));
     }
-    if let Ok(report) = Report::new(profile, &Rules::default()) {
-        documents.push(render::leaks::document(&report, 5));
-        render::leaks::json(&report, None);
+    if let Ok(report) = LeakReport::new(profile, &Rules::default()) {
+        write(&render::leaks::document(&report, ROWS));
+        render::leaks::json(&report, ALL_ROWS);
     }
-    for document in &documents {
-        terminal::write(
-            document,
-            terminal::Page {
-                width: Some(40),
-                shows_warnings: true,
-            },
-        );
-        markdown::write(document);
-    }
-    page::write(&Page {
-        profile,
-        before: Some(profile),
-        settings: &ViewSettings::default(),
-        sources: &Sources::default(),
-    })
-    .unwrap();
-    let attribution = Attribution::new(profile, &Rules::default());
-    render::export::folded(&attribution, 0);
-    _ = (
-        render::export::speedscope(&attribution, &[0]),
-        render::export::dhat(&attribution),
-        render::trace::chrome(profile),
-    );
+    let settings = ViewSettings::default();
+    let report = InteractiveReport::new(profile, Some(profile), &settings, &Sources::default());
+    render::page::write(&report.unwrap());
+    export_all(profile);
+}
+
+fn show_rankings(profile: &Profile, settings: &ViewSettings) {
+    let summary = Summary::new(profile, settings).unwrap();
+    write(&render::summary::document(&Overview::new(&summary, ROWS)));
+    render::summary::json(&summary, ALL_ROWS);
+    let diff = Diff::new(profile, profile, settings).unwrap();
+    write(&render::diff::folded_document(&diff, ROWS));
+}
+
+fn export_all(profile: &Profile) {
+    let by_function = MergedStacks::new(profile, &Rules::default(), FrameDetail::Function);
+    export::folded(&by_function, 0);
+    let by_line = MergedStacks::new(profile, &Rules::default(), FrameDetail::Line);
+    // These two may refuse a profile.
+    _ = export::speedscope(&by_line, &[0]);
+    _ = export::dhat(&by_line);
+    render::trace::chrome(&Timeline::new(profile));
+}
+
+fn write(document: &Document) {
+    write_for_terminal(document, 40);
+    markdown::write(document);
+}
+
+fn write_for_terminal(document: &Document, width: usize) {
+    let options = terminal::Options {
+        width: Some(width),
+        shows_warnings: true,
+    };
+    terminal::write(document, options);
 }

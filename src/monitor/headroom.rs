@@ -1,10 +1,11 @@
 //! Says which line is taking a guest to its memory limit.
 
-use crate::analysis::summary::{Summary, ViewSettings};
+use crate::analysis::summary::Summary;
 use crate::collect::MemoryAlarm;
 use crate::diagnostic::{Diagnostic, GrowingSite, LowMemory};
 use crate::profile::Profile;
 
+/// The warning for an alarm, with the site that has grown most.
 pub fn explain(alarm: MemoryAlarm) -> Diagnostic {
     let facts = LowMemory {
         culprit: fastest_growing_site(&alarm.growth),
@@ -13,8 +14,9 @@ pub fn explain(alarm: MemoryAlarm) -> Diagnostic {
     Diagnostic::LowMemory(Box::new(facts))
 }
 
+/// `growth` is a profile of what each stack has gained of late.
 fn fastest_growing_site(growth: &Profile) -> Option<GrowingSite> {
-    let summary = Summary::new(growth, &ViewSettings::default()).ok()?;
+    let summary = Summary::with_defaults(growth);
     let row = summary.rows.first()?;
     Some(GrowingSite {
         function: row.site.function.to_owned(),

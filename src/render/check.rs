@@ -1,17 +1,116 @@
-//! A budget's verdict, for people and as GitHub Actions annotations.
+//! A budget's verdict, for people, for programs and as GitHub Actions annotations.
 
 use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::document::{Column, Document, Span, Style, Table, printable, source};
-use super::{json, units};
-use crate::analysis::budget::{Allowance, Culprit, Finding, Measure, Scope, Verdict};
+use super::{Column, Document, Span, Style, Table, json, printable, source, units};
+use crate::analysis::budget::{Allowance, Culprit, Finding, Scope, Verdict};
+use crate::analysis::measure::Measure;
+use crate::diagnostic::Diagnostic;
 
-const CULPRITS: usize = 5;
-const ANNOTATED: usize = 3;
+/// How many lines are listed for a limit that was passed.
+const LISTED_CULPRITS: usize = 5;
+/// How many of those get an annotation.
+const ANNOTATED_CULPRITS: usize = 3;
 
-fn section(scope: &Scope) -> &'static str {
+/// Shows at most `top` limits, the exceeded ones first.
+pub fn document(verdict: &Verdict, warnings: &[Diagnostic], top: usize) -> Document {
+    let mut document = Document::default();
+    document.add_line(headline(verdict));
+    document.add_warnings(warnings);
+    document.add_table(limits_table(verdict, top));
+    for finding in verdict.failures().take(top) {
+        let explanation = format!("{}{}", complaint(finding), lead_to_culprits(finding));
+        document.add_line([Style::Code.of(limit_name(finding)), explanation.into()]);
+        document.add_table(culprits_table(finding));
+    }
+    document
+}
+
+fn headline(verdict: &Verdict) -> [Span; 2] {
+    let limits = units::counted(verdict.findings.len() as i64, "limit");
+    match verdict.failures().count() {
+        0 => [
+            Style::Good.of("Within budget:"),
+            format!(" {limits} held").into(),
+        ],
+        failures => [
+            Style::Bad.of("Over budget:"),
+            format!(" {failures} of {limits} exceeded").into(),
+        ],
+    }
+}
+
+fn limits_table(verdict: &Verdict, top: usize) -> Table {
+    let mut table = Table::new([
+        Column::text(""),
+        Column::text("limit"),
+        Column::number("actual"),
+        Column::number("allowed"),
+        Column::number("over by"),
+    ]);
+    for finding in verdict.failures().chain(verdict.successes()).take(top) {
+        let mut cells = vec![
+            state(finding),
+            Style::Code.of(limit_name(finding)),
+            actual(finding).into(),
+            allowed(finding).into(),
+        ];
+        if finding.fails() {
+            cells.push(excess(finding).into());
+        }
+        table.add_row(cells);
+    }
+    table
+}
+
+fn state(finding: &Finding) -> Span {
+    if finding.fails() {
+        Style::Bad.of("over")
+    } else {
+        "ok".into()
+    }
+}
+
+/// Ends the complaint, and says what the table below it shows.
+fn lead_to_culprits(finding: &Finding) -> &'static str {
+    let measure = finding.limit.measure;
+    if measure == Measure::Fuel {
+        ". To see where the time goes, run: memprofile cpu"
+    } else if finding.culprits.is_empty() {
+        "."
+    } else if measure == Measure::Memory {
+        ". At the peak, these lines held most:"
+    } else if finding.baseline.is_some() && !measure.needs_scan() {
+        ". These functions grew most:"
+    } else {
+        ". Most of it comes from:"
+    }
+}
+
+fn culprits_table(finding: &Finding) -> Table {
+    let shown_measure = match finding.limit.measure {
+        Measure::Memory => Measure::Peak,
+        other => other,
+    };
+    let mut table = Table::new([
+        Column::number(shown_measure.word()),
+        Column::text("function"),
+        Column::text("source"),
+    ]);
+    for culprit in finding.culprits.iter().take(LISTED_CULPRITS) {
+        table.add_row([
+            amount(finding, culprit.amount).into(),
+            Style::Name.of(culprit.site.function),
+            source(culprit.site),
+        ]);
+    }
+    table
+}
+
+/// The scope's heading in a budget file.
+fn scope_name(scope: &Scope) -> &'static str {
     match scope {
         Scope::Total => "total",
         Scope::Site(_) => "site",
@@ -19,20 +118,17 @@ fn section(scope: &Scope) -> &'static str {
     }
 }
 
-fn name(finding: &Finding) -> String {
-    let pattern = finding
-        .limit
-        .scope
-        .pattern()
-        .map(|pattern| format!(" \"{pattern}\""))
-        .unwrap_or_default();
-    format!(
-        "{}{pattern} {}",
-        section(&finding.limit.scope),
-        finding.limit.measure.word()
-    )
+/// Such as `total bytes` or `site "parse" count`.
+fn limit_name(finding: &Finding) -> String {
+    let scope = scope_name(&finding.limit.scope);
+    let measure = finding.limit.measure.word();
+    match finding.limit.scope.pattern() {
+        Some(pattern) => format!("{scope} \"{pattern}\" {measure}"),
+        None => format!("{scope} {measure}"),
+    }
 }
 
+/// A value in the limit's unit. A rise over a baseline has its sign.
 fn amount(finding: &Finding, value: i64) -> String {
     let unit = finding.limit.measure.unit();
     if finding.baseline.is_some() {
@@ -43,29 +139,28 @@ fn amount(finding: &Finding, value: i64) -> String {
 }
 
 fn actual(finding: &Finding) -> String {
-    let relative = finding
-        .baseline
-        .filter(|_| finding.actual != 0)
-        .map(|before| format!(" ({})", units::relative(finding.actual, before)));
-    amount(finding, finding.actual) + &relative.unwrap_or_default()
+    let actual = amount(finding, finding.actual);
+    match finding.baseline {
+        Some(before) if finding.actual != 0 => {
+            format!("{actual} ({})", units::relative(finding.actual, before))
+        }
+        _ => actual,
+    }
 }
 
 fn allowed(finding: &Finding) -> String {
+    let allowed = amount(finding, finding.allowed);
     match finding.limit.allowance {
-        Allowance::Percent(percent) => {
-            format!("{} (+{percent}%)", amount(finding, finding.allowed))
-        }
-        Allowance::Amount(_) => amount(finding, finding.allowed),
+        Allowance::Percent(percent) => format!("{allowed} (+{percent}%)"),
+        Allowance::Amount(_) => allowed,
     }
 }
 
 fn excess(finding: &Finding) -> String {
-    units::amount(
-        finding.actual - finding.allowed,
-        finding.limit.measure.unit(),
-    )
+    units::amount(finding.excess(), finding.limit.measure.unit())
 }
 
+/// Follows the limit's name in a sentence.
 fn complaint(finding: &Finding) -> String {
     format!(
         " is {}, which is {} over the limit of {}",
@@ -75,155 +170,79 @@ fn complaint(finding: &Finding) -> String {
     )
 }
 
-pub fn json(verdict: &Verdict, warnings: &[String], top: Option<usize>) -> Value {
-    let culprit = |culprit: &Culprit| {
-        json::joined(json::place(culprit.site), json!({"amount": culprit.amount}))
-    };
-    let limit = |finding: &Finding| {
-        let culprits = finding
-            .culprits
-            .iter()
-            .take(top.unwrap_or(usize::MAX))
-            .filter(|_| finding.fails());
-        json!({
-            "scope": section(&finding.limit.scope),
-            "match": finding.limit.scope.pattern().map(|pattern| pattern.as_str()),
-            "metric": finding.limit.measure.word(),
-            "actual": finding.actual,
-            "allowed": finding.allowed,
-            "baseline": finding.baseline,
-            "passed": !finding.fails(),
-            "sites": culprits.map(culprit).collect::<Value>(),
-        })
-    };
-    json!({"passed": verdict.failures().count() == 0, "limits": verdict.findings.iter().map(limit).collect::<Value>(), "warnings": warnings})
+/// Lists at most `top` sites for each limit that was passed.
+pub fn json(verdict: &Verdict, warnings: &[Diagnostic], top: usize) -> Value {
+    let findings = verdict.findings.iter();
+    let limits: Value = findings.map(|finding| finding_json(finding, top)).collect();
+    json!({
+        "passed": verdict.passes(),
+        "limits": limits,
+        "warnings": json::sentences(warnings),
+    })
 }
 
-/// Shows at most `top` limits, the exceeded ones first.
-pub fn document(verdict: &Verdict, warnings: &[String], top: usize) -> Document {
-    let mut document = Document::default();
-    let (limits, failures) = (
-        units::counted(verdict.findings.len() as i64, "limit"),
-        verdict.failures().count(),
-    );
-    document.line(match failures {
-        0 => [
-            Style::Good.of("Within budget:"),
-            format!(" {limits} held").into(),
-        ],
-        _ => [
-            Style::Bad.of("Over budget:"),
-            format!(" {failures} of {limits} exceeded").into(),
-        ],
-    });
-    document.warnings(warnings);
-    let row = |finding: &Finding| {
-        let (state, over) = if finding.fails() {
-            (Style::Bad.of("over"), excess(finding))
-        } else {
-            ("ok".into(), String::new())
-        };
-        vec![
-            state,
-            Style::Code.of(name(finding)),
-            actual(finding).into(),
-            allowed(finding).into(),
-            over.into(),
-        ]
-    };
-    let findings = verdict
-        .failures()
-        .chain(verdict.findings.iter().filter(|finding| !finding.fails()))
-        .take(top);
-    let columns = [Column::text(""), Column::text("limit")]
-        .into_iter()
-        .chain(["actual", "allowed", "over by"].map(Column::number));
-    document.table(Table {
-        columns: columns.collect(),
-        rows: findings.map(row).collect(),
-    });
-    verdict
-        .failures()
-        .take(top)
-        .for_each(|finding| explain(&mut document, finding));
-    document
+fn finding_json(finding: &Finding, top: usize) -> Value {
+    let shown = if finding.fails() { top } else { 0 };
+    let culprits = finding.culprits.iter().take(shown);
+    json!({
+        "scope": scope_name(&finding.limit.scope),
+        "match": finding.limit.scope.pattern().map(|pattern| pattern.as_str()),
+        "metric": finding.limit.measure.word(),
+        "actual": finding.actual,
+        "allowed": finding.allowed,
+        "baseline": finding.baseline,
+        "passed": !finding.fails(),
+        "sites": culprits.map(culprit_json).collect::<Value>(),
+    })
 }
 
-fn explain(document: &mut Document, finding: &Finding) {
-    let lead = match finding.limit.measure {
-        Measure::Fuel => ". To see where the time goes, run: memprofile cpu",
-        _ if finding.culprits.is_empty() => ".",
-        Measure::Memory => ". At the peak, these lines held most:",
-        measure if finding.baseline.is_some() && !measure.needs_scan() => {
-            ". These functions grew most:"
-        }
-        _ => ". Most of it comes from:",
-    };
-    document.line([
-        Style::Code.of(name(finding)),
-        format!("{}{lead}", complaint(finding)).into(),
-    ]);
-    let title = if finding.limit.measure == Measure::Memory {
-        "peak"
-    } else {
-        finding.limit.measure.word()
-    };
-    let row = |culprit: &Culprit| {
-        vec![
-            Span::from(amount(finding, culprit.amount)),
-            Style::Name.of(culprit.site.function),
-            source(culprit.site),
-        ]
-    };
-    let columns = vec![
-        Column::number(title),
-        Column::text("function"),
-        Column::text("source"),
-    ];
-    document.table(Table {
-        columns,
-        rows: finding.culprits.iter().take(CULPRITS).map(row).collect(),
-    });
+fn culprit_json(culprit: &Culprit) -> Value {
+    let mut site = json::place(culprit.site);
+    site["amount"] = culprit.amount.into();
+    site
 }
 
 /// Workflow commands that mark the responsible lines. Paths count from `workspace`.
 pub fn annotations(verdict: &Verdict, workspace: &Path) -> String {
-    let data = |text: &str| printable(text).replace('%', "%25");
-    let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
     let mut commands = String::new();
     for finding in verdict.failures() {
-        let message = name(finding) + &complaint(finding);
-        let placed: Vec<_> = finding
+        let sentence = limit_name(finding) + &complaint(finding);
+        let with_lines: Vec<_> = finding
             .culprits
             .iter()
             .filter(|culprit| culprit.site.line > 0)
-            .take(ANNOTATED)
+            .take(ANNOTATED_CULPRITS)
             .collect();
-        if placed.is_empty() {
-            commands += &format!("::error title=Over budget::{}\n", data(&message));
+        if with_lines.is_empty() {
+            let message = escape_message(&sentence);
+            commands += &format!("::error title=Over budget::{message}\n");
         }
-        for Culprit {
-            site,
-            amount: share,
-        } in placed
-        {
-            let file = std::path::absolute(site.file).unwrap_or_default();
-            let file = file
-                .strip_prefix(workspace)
-                .unwrap_or(Path::new(site.file))
-                .to_string_lossy();
-            let message = format!(
-                "{message}. {} accounts for {}.",
+        for culprit in with_lines {
+            let site = culprit.site;
+            let file = escape_property(&path_in_workspace(site.file, workspace));
+            let line = site.line;
+            let message = escape_message(&format!(
+                "{sentence}. {} accounts for {}.",
                 site.function,
-                amount(finding, *share)
-            );
-            commands += &format!(
-                "::error file={},line={},title=Over budget::{}\n",
-                property(&file),
-                site.line,
-                data(&message)
-            );
+                amount(finding, culprit.amount)
+            ));
+            commands += &format!("::error file={file},line={line},title=Over budget::{message}\n");
         }
     }
     commands
+}
+
+/// A file outside the workspace keeps the path that it has.
+fn path_in_workspace(file: &str, workspace: &Path) -> String {
+    let absolute = std::path::absolute(file).unwrap_or_default();
+    let path = absolute.strip_prefix(workspace).unwrap_or(Path::new(file));
+    path.to_string_lossy().into_owned()
+}
+
+fn escape_message(text: &str) -> String {
+    printable(text).replace('%', "%25")
+}
+
+fn escape_property(text: &str) -> String {
+    escape_message(text).replace(':', "%3A").replace(',', "%2C")
 }

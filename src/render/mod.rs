@@ -1,23 +1,43 @@
-//! Answers in; text, Markdown or JSON out.
+//! Answers in; text, Markdown, JSON or a file for another viewer out.
 //!
-//! A view builds one [`Document`], which is then written for a terminal or as Markdown. Those two writers
-//! do all the escaping, so a view cannot let a module's text become a command or markup.
+//! Nothing here walks a profile's samples or judges a figure. Each view is handed an answer from
+//! `analysis`, and only chooses its words and its layout.
+//!
+//! To add a view, give its answer a module here with two functions. `document` builds a
+//! [`Document`] out of lines and [`Table`]s, and `json` builds a JSON value. A command passes both
+//! to its report writer, which takes the one that `--format` asks for. `check.rs` is a short model.
+//!
+//! A document is then written by `terminal` or `markdown`, or put into the page. Those writers do
+//! all the escaping, so a view cannot let a module's text become a command or markup.
 
+// The views.
 pub mod check;
 pub mod diff;
-pub mod document;
 pub mod export;
 pub mod inspect;
-pub mod json;
 pub mod leaks;
-pub mod markdown;
-mod names;
 pub mod page;
 pub mod run;
 pub mod scale;
 pub mod summary;
-pub mod terminal;
 pub mod trace;
+
+// What views are made of.
+mod document;
+mod names;
+mod places;
+mod span;
+mod table;
 pub mod units;
 
-pub use document::{Document, printable};
+// The writers.
+mod escape;
+pub mod json;
+pub mod markdown;
+pub mod terminal;
+
+pub use document::{Block, Document};
+pub use escape::printable;
+pub use places::source;
+pub use span::{Span, Style};
+pub use table::{Column, Table};

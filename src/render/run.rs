@@ -1,13 +1,14 @@
-//! How a run ended, and what there is to remark on it.
+//! How a run ended, and what to do next.
 
-use super::document::{Column, Document, Span, Style, Table, source};
-use super::units;
+use super::places::function_and_source;
+use super::{Column, Document, Span, Style, Table, units};
 use crate::profile::attribution::Place;
 use crate::profile::{Profile, Run, TrapFrame};
 
+/// The most rows that a trap's stack takes.
 const TRAP_ROWS: usize = 40;
 
-pub fn trap_place(frame: &TrapFrame) -> Place<'_> {
+pub(super) fn trap_place(frame: &TrapFrame) -> Place<'_> {
     Place {
         function: &frame.function,
         file: &frame.file,
@@ -15,74 +16,73 @@ pub fn trap_place(frame: &TrapFrame) -> Place<'_> {
     }
 }
 
-pub fn outcome(name: &str, run: &Run) -> Vec<Span> {
-    let went_well = !run.is_cut_short() && run.ending().exit_status() == 0;
-    let style = if went_well { Style::Plain } else { Style::Bad };
+/// A line such as "app.wasm exited with status 3".
+pub fn outcome(program: &str, run: &Run) -> Vec<Span> {
+    let style = if run.went_well() {
+        Style::Plain
+    } else {
+        Style::Bad
+    };
     vec![
-        Style::Strong.of(name),
+        Style::Strong.of(program),
         style.of(format!(" {}", run.outcome())),
     ]
 }
 
 /// The outcome, and the stack if that was a trap.
-pub fn ending(name: &str, run: &Run) -> Document {
+pub fn ending(program: &str, run: &Run) -> Document {
     let mut document = Document::default();
-    document.line(outcome(name, run));
-    let stack = run.ending().stack;
-    let mut repeats = stack.chunk_by(PartialEq::eq);
-    let row = |frames: &[TrapFrame]| {
-        let times = if frames.len() > 1 {
-            format!("{} times", frames.len())
-        } else {
-            String::new()
-        };
-        vec![
-            Style::Name.of(&frames[0].function),
-            source(trap_place(&frames[0])),
-            Style::Faint.of(times),
-        ]
-    };
-    let mut rows: Vec<_> = repeats.by_ref().take(TRAP_ROWS).map(row).collect();
-    let left: usize = repeats.map(<[_]>::len).sum();
-    if left > 0 {
-        rows.push(vec![
-            Style::Faint.of(units::counted(left as i64, "more frame")),
-            Span::default(),
-            Span::default(),
-        ]);
-    }
-    let columns = vec![
-        Column::text("stack, innermost first"),
-        Column::text("source"),
-        Column::text(""),
-    ];
-    document.table(Table { columns, rows });
+    document.add_line(outcome(program, run));
+    document.add_table(trap_stack(run));
     document
 }
 
-/// Empty for another producer's profile.
+/// How a profile's run ended. Empty for another producer's profile.
 pub fn ending_of(profile: &Profile) -> Document {
-    profile
-        .run
-        .as_ref()
-        .map(|run| ending(&profile.program.name, run))
-        .unwrap_or_default()
+    match &profile.run {
+        Some(run) => ending(&profile.program.name, run),
+        None => Document::default(),
+    }
 }
 
-pub fn notes<'a>(document: &mut Document, notes: impl Iterator<Item = &'a str>) {
-    document.lines(notes.map(|note| vec![Style::Faint.of("Note: "), note.into()]));
+/// Where the guest trapped, with one row for a frame that recursion repeats. Empty without a trap.
+pub fn trap_stack(run: &Run) -> Table {
+    let mut table = Table::new([
+        Column::text("stack, innermost first"),
+        Column::text("source"),
+        Column::text(""),
+    ]);
+    let stack = run.ending().stack;
+    let mut hidden_frames = stack.len();
+    for repeats in stack.chunk_by(PartialEq::eq).take(TRAP_ROWS) {
+        let mut cells = Vec::from(function_and_source(trap_place(&repeats[0])));
+        if repeats.len() > 1 {
+            cells.push(Style::Faint.of(format!("{} times", repeats.len())));
+        }
+        table.add_row(cells);
+        hidden_frames -= repeats.len();
+    }
+    if hidden_frames > 0 {
+        table.add_row([Style::Faint.of(units::counted(hidden_frames as i64, "more frame"))]);
+    }
+    table
+}
+
+/// What the guest's entry point returned. Empty if that was nothing.
+pub fn returned(values: &[String]) -> Document {
+    let mut document = Document::default();
+    if !values.is_empty() {
+        document.add_line([format!("Returned: {}", values.join(", ")).into()]);
+    }
+    document
 }
 
 /// Closes the summary that follows a run.
-pub fn next_step(document: &mut Document, saved_as: &str, command: &str) {
-    document.lines([
+pub fn next_step(saved_as: &str, command: &str) -> Document {
+    let mut document = Document::default();
+    document.add_lines([
         vec!["Wrote ".into(), Style::Code.of(saved_as)],
         vec!["Next: ".into(), Style::Code.of(command)],
     ]);
-}
-
-pub fn returned(document: &mut Document, values: &[String]) {
-    if !values.is_empty() {
-        document.line([format!("Returned: {}", values.join(", ")).into()]);
-    }
+    document
 }

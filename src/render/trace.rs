@@ -2,72 +2,54 @@
 
 use serde_json::{Value, json};
 
-use crate::profile::{INUSE_SPACE, Profile};
+use crate::analysis::timeline::Timeline;
+use crate::profile::Run;
 
-pub fn chrome(profile: &Profile) -> Value {
-    let (timeline, marks) = profile
-        .run
-        .as_ref()
-        .map(|run| (&run.timeline[..], &run.marks[..]))
-        .unwrap_or_default();
-    let event = |phase: &str, name: &str, micros: u64, arguments: Value| json!({"ph": phase, "name": name, "ts": micros, "pid": 1, "tid": 1, "args": arguments});
-    let span = |name: &str, start: u64, end: u64| {
-        super::json::joined(
-            event("X", name, start, json!({})),
-            json!({"dur": end.saturating_sub(start)}),
-        )
-    };
-    let end = timeline.last().map_or(0, |moment| moment.micros);
-    let outcome = profile
-        .run
-        .as_ref()
-        .map(|run| run.outcome())
-        .unwrap_or_default();
+// The format's letters for the kinds of event.
+const METADATA: &str = "M";
+const COMPLETE: &str = "X";
+const COUNTER: &str = "C";
+const INSTANT: &str = "i";
+
+pub fn chrome(timeline: &Timeline) -> Value {
+    let profile = timeline.profile;
+    let program = &profile.program.name;
+    let outcome = profile.run.as_ref().map(Run::outcome).unwrap_or_default();
     let mut events = vec![
-        event(
-            "M",
-            "process_name",
-            0,
-            json!({"name": profile.program.name}),
-        ),
-        event("M", "thread_name", 0, json!({"name": "phases"})),
-        span(&format!("{} {outcome}", profile.program.name), 0, end),
+        event(METADATA, "process_name", 0, json!({"name": program})),
+        event(METADATA, "thread_name", 0, json!({"name": "phases"})),
+        span(&format!("{program} {outcome}"), 0, timeline.end_micros),
     ];
-    let ends = marks.iter().skip(1).map(|mark| mark.micros).chain([end]);
-    let phases = marks
-        .iter()
-        .zip(ends)
-        .filter(|(mark, _)| !mark.name.is_empty());
-    events.extend(phases.map(|(mark, end)| span(&mark.name, mark.micros, end)));
+    for phase in &timeline.phases {
+        events.push(span(phase.name, phase.start_micros, phase.end_micros));
+    }
 
-    let has_live = profile.type_index(INUSE_SPACE).is_some();
-    for moment in timeline {
-        events.push(event(
-            "C",
-            "linear memory",
-            moment.micros,
-            json!({"bytes": moment.linear_memory}),
-        ));
-        if has_live {
-            events.push(event(
-                "C",
-                "live",
-                moment.micros,
-                json!({"bytes": moment.live}),
-            ));
-            events.push(event(
-                "C",
-                "highest live",
-                moment.micros,
-                json!({"bytes": moment.highest}),
-            ));
+    let has_live_figures = profile.has_live_figures();
+    for moment in timeline.moments {
+        let micros = moment.micros;
+        events.push(counter("linear memory", micros, moment.linear_memory));
+        if has_live_figures {
+            events.push(counter("live", micros, moment.live));
+            events.push(counter("highest live", micros, moment.highest));
         }
     }
-    let peak = timeline
-        .iter()
-        .rev()
-        .max_by_key(|moment| moment.highest)
-        .filter(|moment| moment.highest > 0);
-    events.extend(peak.map(|peak| event("i", "peak", peak.micros, json!({"bytes": peak.highest}))));
+    if let Some(peak) = timeline.peak {
+        let arguments = json!({"bytes": peak.highest});
+        events.push(event(INSTANT, "peak", peak.micros, arguments));
+    }
     json!({"traceEvents": events, "displayTimeUnit": "ms"})
+}
+
+fn event(kind: &str, name: &str, micros: u64, arguments: Value) -> Value {
+    json!({"ph": kind, "name": name, "ts": micros, "pid": 1, "tid": 1, "args": arguments})
+}
+
+fn span(name: &str, start_micros: u64, end_micros: u64) -> Value {
+    let mut span = event(COMPLETE, name, start_micros, json!({}));
+    span["dur"] = end_micros.saturating_sub(start_micros).into();
+    span
+}
+
+fn counter(name: &str, micros: u64, bytes: u64) -> Value {
+    event(COUNTER, name, micros, json!({"bytes": bytes}))
 }

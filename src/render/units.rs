@@ -1,96 +1,103 @@
 //! Figures as people read them.
 
+use std::time::Duration;
+
 use bytesize::ByteSize;
 
-pub fn bytes(value: i64) -> String {
-    format!(
-        "{}{}",
-        if value < 0 { "-" } else { "" },
-        ByteSize(value.unsigned_abs())
-    )
+/// A smaller share would be rounded to 0.0%.
+const LEAST_SHARE: f64 = 0.0005;
+/// A share from here on would be rounded to 100.0%.
+const NEARLY_ALL: f64 = 0.9995;
+
+fn minus_sign(value: i64) -> &'static str {
+    if value < 0 { "-" } else { "" }
 }
 
+/// Such as `1.5 MiB`.
+pub fn bytes(value: i64) -> String {
+    format!("{}{}", minus_sign(value), ByteSize(value.unsigned_abs()))
+}
+
+/// Such as `12,345`.
 pub fn count(value: i64) -> String {
     let digits = value.unsigned_abs().to_string();
-    let groups: Vec<_> = digits
-        .as_bytes()
-        .rchunks(3)
-        .rev()
-        .map(String::from_utf8_lossy)
-        .collect();
-    format!("{}{}", if value < 0 { "-" } else { "" }, groups.join(","))
-}
-
-pub fn counted(number: i64, noun: &str) -> String {
-    format!(
-        "{} {noun}{}",
-        count(number),
-        if number == 1 { "" } else { "s" }
-    )
-}
-
-/// A value in one of pprof's units.
-pub fn amount(value: i64, unit: &str) -> String {
-    let nanoseconds_each = match unit {
-        "bytes" => return bytes(value),
-        "nanoseconds" => 1.0,
-        "microseconds" => 1e3,
-        "milliseconds" => 1e6,
-        "seconds" => 1e9,
-        _ => return count(value),
-    };
-    let time = std::time::Duration::try_from_secs_f64(
-        value.unsigned_abs() as f64 * nanoseconds_each / 1e9,
-    );
-    time.map_or_else(
-        |_| count(value),
-        |time| format!("{}{time:.2?}", if value < 0 { "-" } else { "" }),
-    )
-}
-
-/// A share that is neither nothing nor all is never rounded to look so.
-pub fn percent(share: f64) -> String {
-    match share {
-        _ if !share.is_finite() => String::new(),
-        _ if share > 0.0 && share < 0.0005 => "<0.1%".to_owned(),
-        _ if (0.9995..1.0).contains(&share) => ">99.9%".to_owned(),
-        _ => format!("{:.1}%", share * 100.0),
-    }
-}
-
-/// A change, with its sign.
-pub fn signed(change: i64, unit: &str) -> String {
-    format!(
-        "{}{}",
-        if change > 0 { "+" } else { "" },
-        amount(change, unit)
-    )
-}
-
-/// A change as a percentage of what was there before.
-pub fn relative(change: i64, before: i64) -> String {
-    match (change as f64 / before as f64).abs() {
-        share if !share.is_finite() => "new".to_owned(),
-        // One significant digit shows that a tiny change is not zero.
-        share if share < 0.0005 => {
-            format!(
-                "{:+.*}%",
-                (-share.log10()).ceil() as usize - 2,
-                share.copysign(change as f64) * 100.0
-            )
+    let mut text = minus_sign(value).to_owned();
+    for (position, digit) in digits.char_indices() {
+        let digits_left = digits.len() - position;
+        if position > 0 && digits_left.is_multiple_of(3) {
+            text.push(',');
         }
-        share => format!(
-            "{}{}",
-            if change > 0 { "+" } else { "-" },
-            percent(share).trim_start_matches('>')
-        ),
+        text.push(digit);
+    }
+    text
+}
+
+/// Such as `1 block` or `2 blocks`.
+pub fn counted(number: i64, noun: &str) -> String {
+    let plural = if number == 1 { "" } else { "s" };
+    format!("{} {noun}{plural}", count(number))
+}
+
+/// A value in one of pprof's units. A unit that is not known is taken for a count.
+pub fn amount(value: i64, unit: &str) -> String {
+    match unit {
+        "bytes" => bytes(value),
+        "nanoseconds" => time(value, 1.0),
+        "microseconds" => time(value, 1e3),
+        "milliseconds" => time(value, 1e6),
+        "seconds" => time(value, 1e9),
+        _ => count(value),
     }
 }
 
-/// The first names, and how many more there are.
-pub fn listed(names: &[&str], most: usize) -> String {
-    match names.split_at(names.len().min(most)) {
-        (shown, []) => shown.join(", "),
-        (shown, rest) => format!("{} and {} more", shown.join(", "), rest.len()),
+fn time(value: i64, nanoseconds_each: f64) -> String {
+    let seconds = value.unsigned_abs() as f64 * nanoseconds_each / 1e9;
+    match Duration::try_from_secs_f64(seconds) {
+        Ok(duration) => format!("{}{duration:.2?}", minus_sign(value)),
+        Err(_) => count(value),
     }
+}
+
+/// A change in one of pprof's units, with its sign.
+pub fn signed(change: i64, unit: &str) -> String {
+    let plus_sign = if change > 0 { "+" } else { "" };
+    format!("{plus_sign}{}", amount(change, unit))
+}
+
+/// A share that is neither nothing nor all is never rounded to look so. Empty for a share of zero
+/// things.
+pub fn percent(share: f64) -> String {
+    if !share.is_finite() {
+        String::new()
+    } else if share > 0.0 && share < LEAST_SHARE {
+        "<0.1%".to_owned()
+    } else if (NEARLY_ALL..1.0).contains(&share) {
+        ">99.9%".to_owned()
+    } else {
+        format!("{:.1}%", share * 100.0)
+    }
+}
+
+/// A change as a percentage of what was there before. The change must not be zero.
+pub fn relative(change: i64, before: i64) -> String {
+    let share = (change as f64 / before as f64).abs();
+    if !share.is_finite() {
+        return "new".to_owned();
+    }
+    let sign = if change > 0 { "+" } else { "-" };
+    if share < LEAST_SHARE {
+        // One significant digit shows that a tiny change is not zero.
+        let decimals = (-share.log10()).ceil() as usize - 2;
+        return format!("{sign}{:.decimals$}%", share * 100.0);
+    }
+    format!("{sign}{}", percent(share).trim_start_matches('>'))
+}
+
+/// The first `most` names, and how many more there are.
+pub fn listed(names: &[&str], most: usize) -> String {
+    if names.len() <= most {
+        return names.join(", ");
+    }
+    let shown = names[..most].join(", ");
+    format!("{shown} and {} more", names.len() - most)
 }

@@ -4,143 +4,181 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use regex::Regex;
 use toml::{Table, Value};
 
-use super::{Allowance, Budget, Limit, Measure, Scope};
+use super::Budget;
+use super::limit::{Allowance, Limit, Scope};
+use crate::analysis::measure::Measure;
 use crate::quantity::{parse_count, parse_size};
 
+/// The largest budget file that is read.
 pub const MAX_BUDGET_BYTES: u64 = 1 << 20;
+/// How much of a faulty line an error repeats, in characters.
+const LONGEST_QUOTE: usize = 80;
 
 impl Budget {
+    /// Reads TOML. A byte order mark may name another encoding than UTF-8.
     pub fn parse(content: &[u8]) -> Result<Self> {
         let (text, _, _) = encoding_rs::UTF_8.decode(content);
         let file: Table = text.parse().map_err(|error| syntax_error(&text, &error))?;
-        let (mut limits, mut suppressed) = (Vec::new(), Vec::new());
-        for (key, value) in &file {
-            match (key.as_str(), value) {
-                ("total", Value::Table(table)) => {
-                    limits.extend(read_limits(table, &Scope::Total).context("[total]")?)
-                }
-                ("increase", Value::Table(table)) => {
-                    limits.extend(read_limits(table, &Scope::Increase).context("[increase]")?)
-                }
-                ("site", Value::Array(sites)) => {
-                    for (number, site) in (1..).zip(sites) {
-                        limits.extend(
-                            read_site(site).with_context(|| format!("[[site]] number {number}"))?,
-                        );
-                    }
-                }
-                ("suppress", Value::Array(sites)) => {
-                    for (number, site) in (1..).zip(sites) {
-                        suppressed.push(
-                            read_suppression(site)
-                                .with_context(|| format!("[[suppress]] number {number}"))?,
-                        );
-                    }
-                }
-                ("site" | "suppress", _) => {
-                    bail!("that heading takes double brackets; write [[{key}]]")
-                }
-                ("total" | "increase", _) => {
-                    bail!("{key} is a heading with single brackets; write [{key}]")
-                }
-                _ => {
-                    bail!("unknown key \"{key}\"; limits go under [total], [[site]] or [increase]")
-                }
-            }
+        let mut budget = Self {
+            limits: Vec::new(),
+            suppressed: Vec::new(),
+        };
+        for (heading, content) in &file {
+            budget.add_section(heading, content)?;
         }
         ensure!(
-            !limits.is_empty(),
+            !budget.limits.is_empty(),
             "the budget sets no limit; write one with: memprofile check --init"
         );
-        Ok(Self { limits, suppressed })
+        Ok(budget)
+    }
+
+    fn add_section(&mut self, heading: &str, content: &Value) -> Result<()> {
+        match (heading, content) {
+            ("total", Value::Table(table)) => {
+                let limits = read_limits(table, &Scope::Total).context("[total]")?;
+                self.limits.extend(limits);
+            }
+            ("increase", Value::Table(table)) => {
+                let limits = read_limits(table, &Scope::Increase).context("[increase]")?;
+                self.limits.extend(limits);
+            }
+            ("site", Value::Array(entries)) => {
+                for (number, entry) in (1..).zip(entries) {
+                    let limits =
+                        read_site(entry).with_context(|| format!("[[site]] number {number}"))?;
+                    self.limits.extend(limits);
+                }
+            }
+            ("suppress", Value::Array(entries)) => {
+                for (number, entry) in (1..).zip(entries) {
+                    let pattern = read_suppression(entry)
+                        .with_context(|| format!("[[suppress]] number {number}"))?;
+                    self.suppressed.push(pattern);
+                }
+            }
+            ("site" | "suppress", _) => {
+                bail!("that heading takes double brackets; write [[{heading}]]")
+            }
+            ("total" | "increase", _) => {
+                bail!("{heading} is a heading with single brackets; write [{heading}]")
+            }
+            _ => {
+                bail!("unknown key \"{heading}\"; limits go under [total], [[site]] or [increase]")
+            }
+        }
+        Ok(())
     }
 }
 
 fn syntax_error(text: &str, error: &toml::de::Error) -> anyhow::Error {
-    let before = error
-        .span()
-        .and_then(|span| text.get(..span.start))
-        .unwrap_or_default();
-    let number = before.matches('\n').count();
-    let line = text.lines().nth(number).unwrap_or_default().trim();
-    let advice = match line.split_once('=') {
-        _ if error.message().contains("duplicate") => "keep one of them",
-        _ if line.contains(['\u{a0}', '\r']) => {
-            "retype the line, which has a no-break space or a stray carriage return"
-        }
+    let text_before = error.span().and_then(|span| text.get(..span.start));
+    let lines_before = text_before.unwrap_or_default().matches('\n').count();
+    let line = text.lines().nth(lines_before).unwrap_or_default().trim();
+    let quote: String = line.chars().take(LONGEST_QUOTE).collect();
+    anyhow!(
+        "line {} ({quote}) is not valid TOML: {}; {}",
+        lines_before + 1,
+        error.message().trim(),
+        syntax_advice(line, error)
+    )
+}
+
+fn syntax_advice(line: &str, error: &toml::de::Error) -> &'static str {
+    // The parser tells the kind of an error only in words.
+    if error.message().contains("duplicate") {
+        return "keep one of them";
+    }
+    if line.contains(['\u{a0}', '\r']) {
+        return "retype the line, which has a no-break space or a stray carriage return";
+    }
+    match line.split_once('=') {
         Some((_, value)) if value.contains('\\') => {
             "put a pattern that has backslashes in 'single quotes'"
         }
         Some(_) => "write a value as 1000, or in straight quotes as \"24 MiB\" or \"5%\"",
         None => "write a heading such as [total], or key = value",
-    };
-    let shown: String = line.chars().take(80).collect();
-    anyhow!(
-        "line {} ({shown}) is not valid TOML: {}; {advice}",
-        number + 1,
-        error.message().trim()
-    )
+    }
 }
 
-/// Returns the pattern and the other keys.
-fn read_match(site: &Value) -> Result<(Regex, Table)> {
-    let mut table = site
-        .as_table()
-        .context("it is not a table of keys")?
-        .clone();
-    let pattern = table.remove("match");
-    let pattern = pattern
-        .as_ref()
-        .and_then(Value::as_str)
-        .filter(|pattern| !pattern.is_empty());
-    let pattern = pattern.context("it names no function; add match = \"NAME\"")?;
-    let pattern = Regex::new(pattern).map_err(|error| {
-        let cause = error.to_string().lines().last().unwrap_or_default().trim_start_matches("error: ").to_owned();
-        anyhow!("match = \"{pattern}\" is not a regular expression: {cause}; put \\ before a literal bracket")
-    })?;
-    Ok((pattern, table))
+/// An entry of `[[site]]` or `[[suppress]]`.
+struct MatchEntry {
+    pattern: Regex,
+    other_keys: Table,
 }
 
-fn read_suppression(site: &Value) -> Result<Regex> {
-    let (pattern, rest) = read_match(site)?;
-    rest.keys().next().map_or(Ok(pattern), |key| {
-        Err(anyhow!("unknown key \"{key}\"; it takes only match"))
+impl MatchEntry {
+    fn read(entry: &Value) -> Result<Self> {
+        let table = entry.as_table().context("it is not a table of keys")?;
+        let mut other_keys = table.clone();
+        let pattern = match other_keys.remove("match") {
+            Some(Value::String(text)) if !text.is_empty() => compile_pattern(&text)?,
+            _ => bail!("it names no function; add match = \"NAME\""),
+        };
+        Ok(Self {
+            pattern,
+            other_keys,
+        })
+    }
+}
+
+fn compile_pattern(text: &str) -> Result<Regex> {
+    Regex::new(text).map_err(|error| {
+        // The lines before the last only draw the pattern.
+        let message = error.to_string();
+        let last_line = message.lines().last().unwrap_or_default();
+        let cause = last_line.trim_start_matches("error: ");
+        anyhow!(
+            "match = \"{text}\" is not a regular expression: {cause}; put \\ before a literal \
+             bracket"
+        )
     })
 }
 
-fn read_site(site: &Value) -> Result<Vec<Limit>> {
-    let (pattern, table) = read_match(site)?;
-    ensure!(
-        !table.is_empty(),
-        "it sets no limit; add one, such as count = 0"
-    );
-    read_limits(&table, &Scope::Site(pattern))
+fn read_suppression(entry: &Value) -> Result<Regex> {
+    let entry = MatchEntry::read(entry)?;
+    if let Some(key) = entry.other_keys.keys().next() {
+        bail!("unknown key \"{key}\"; it takes only match");
+    }
+    Ok(entry.pattern)
 }
 
+fn read_site(entry: &Value) -> Result<Vec<Limit>> {
+    let entry = MatchEntry::read(entry)?;
+    ensure!(
+        !entry.other_keys.is_empty(),
+        "it sets no limit; add one, such as count = 0"
+    );
+    read_limits(&entry.other_keys, &Scope::Site(entry.pattern))
+}
+
+/// The limits come in the order of [`Measure::ALL`].
 fn read_limits(table: &Table, scope: &Scope) -> Result<Vec<Limit>> {
-    let measures = || {
-        Measure::ALL
-            .into_iter()
-            .filter(|measure| scope.pattern().is_none() || measure.has_sites())
-    };
-    let limit = |(key, value): (&String, &Value)| {
-        let Some(measure) = measures().find(|measure| measure.word() == key) else {
-            bail!(
-                "unknown key \"{key}\"; use {}",
-                measures().map(Measure::word).collect::<Vec<_>>().join(", ")
-            );
-        };
+    let mut limits = Vec::new();
+    for (key, value) in table {
+        let measure = find_measure(key, scope)?;
         let allowance =
             read_allowance(value, measure, scope).with_context(|| format!("{key} = {value}"))?;
-        Ok(Limit {
+        limits.push(Limit {
             scope: scope.clone(),
             measure,
             allowance,
-        })
-    };
-    let mut limits = table.iter().map(limit).collect::<Result<Vec<_>>>()?;
-    limits.sort_by_key(|limit| limit.measure as usize);
+        });
+    }
+    limits.sort_by_key(|limit| limit.measure);
     Ok(limits)
+}
+
+fn find_measure(key: &str, scope: &Scope) -> Result<Measure> {
+    let mut choices = Measure::ALL.to_vec();
+    if matches!(scope, Scope::Site(_)) {
+        choices.retain(|measure| measure.has_sites());
+    }
+    if let Some(&found) = choices.iter().find(|measure| measure.word() == key) {
+        return Ok(found);
+    }
+    let words: Vec<_> = choices.into_iter().map(Measure::word).collect();
+    bail!("unknown key \"{key}\"; use {}", words.join(", "))
 }
 
 fn read_allowance(value: &Value, measure: Measure, scope: &Scope) -> Result<Allowance> {
@@ -151,21 +189,17 @@ fn read_allowance(value: &Value, measure: Measure, scope: &Scope) -> Result<Allo
         _ => bail!("expected a number, or a size in quotes"),
     };
     ensure!(!text.starts_with('-'), "a limit cannot be below zero");
-    if let Some(percent) = text.strip_suffix('%') {
+    if let Some(number) = text.strip_suffix('%') {
         ensure!(
             matches!(scope, Scope::Increase),
             "a percentage needs a baseline; move it under [increase]"
         );
-        let percent = percent
-            .trim()
-            .parse()
-            .ok()
-            .filter(|percent: &f64| percent.is_finite());
-        return Ok(Allowance::Percent(
-            percent.context("expected a percentage such as \"5%\" or \"0.5%\"")?,
-        ));
+        return match number.trim().parse::<f64>() {
+            Ok(percent) if percent.is_finite() => Ok(Allowance::Percent(percent)),
+            _ => bail!("expected a percentage such as \"5%\" or \"0.5%\""),
+        };
     }
-    let amount = if measure.unit() == "bytes" {
+    let amount = if measure.is_size() {
         parse_size(&text)?
     } else {
         parse_count(&text)?

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::Measure;
+use crate::analysis::measure::Measure;
 use crate::profile::Profile;
 
 const EXAMPLES: &str = r#"
@@ -18,22 +18,16 @@ const EXAMPLES: &str = r#"
 # bytes = "5%"
 "#;
 
+/// The name and the size of each unit, largest first.
+const UNITS: [(&str, u128); 3] = [("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)];
+
 /// The text of a budget that leaves `headroom` percent above each total.
 pub fn initial_budget(profile: &Profile, headroom: u32) -> Result<String> {
-    let line = |measure: Measure| {
-        let today = measure
-            .total(profile)
-            .filter(|_| measure != Measure::Temp)?
-            .max(0) as u128;
-        let limit = (today * (100 + u128::from(headroom))).div_ceil(100);
-        let value = if measure.unit() == "bytes" {
-            rounded_size(limit)
-        } else {
-            grouped(limit)
-        };
-        Some(format!("{} = {value}\n", measure.word()))
-    };
-    let lines: String = Measure::ALL.into_iter().filter_map(line).collect();
+    let lines: String = Measure::ALL
+        .into_iter()
+        .filter(|&measure| measure != Measure::Temp)
+        .filter_map(|measure| limit_line(measure, profile, headroom))
+        .collect();
     ensure!(
         !lines.is_empty(),
         "the profile has no figure that a budget can limit; pass a heap profile"
@@ -43,21 +37,32 @@ pub fn initial_budget(profile: &Profile, headroom: u32) -> Result<String> {
     ))
 }
 
-/// Rounds up, in the largest unit that leaves three digits.
-fn rounded_size(bytes: u128) -> String {
-    let unit = [("GiB", 30), ("MiB", 20), ("KiB", 10)]
-        .into_iter()
-        .find(|(_, bits)| bytes >> bits >= 100);
-    unit.map_or_else(
-        || grouped(bytes),
-        |(name, bits)| format!("\"{} {name}\"", bytes.div_ceil(1 << bits)),
-    )
+/// Gives nothing if the profile lacks the figure.
+fn limit_line(measure: Measure, profile: &Profile, headroom: u32) -> Option<String> {
+    let today = measure.total(profile)?.max(0) as u128;
+    let limit = (today * (100 + u128::from(headroom))).div_ceil(100);
+    let value = if measure.is_size() {
+        rounded_size(limit)
+    } else {
+        with_underscores(limit)
+    };
+    Some(format!("{} = {value}\n", measure.word()))
 }
 
-fn grouped(number: u128) -> String {
+/// Rounds up, in the largest unit that leaves three digits.
+fn rounded_size(bytes: u128) -> String {
+    for (name, size) in UNITS {
+        if bytes / size >= 100 {
+            return format!("\"{} {name}\"", bytes.div_ceil(size));
+        }
+    }
+    with_underscores(bytes)
+}
+
+fn with_underscores(number: u128) -> String {
     if number < 1000 {
         number.to_string()
     } else {
-        format!("{}_{:03}", grouped(number / 1000), number % 1000)
+        format!("{}_{:03}", with_underscores(number / 1000), number % 1000)
     }
 }

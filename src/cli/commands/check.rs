@@ -1,24 +1,29 @@
 //! `memprofile check`
 
-use std::path::{Path, PathBuf};
+use std::num::ParseIntError;
+use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
+use regex::Regex;
 
-use crate::analysis::budget::{
-    Budget, MAX_BUDGET_BYTES, Measure, Verdict, ensure_run_counts, initial_budget,
-};
-use crate::analysis::diff::{mismatch, other_call};
+use crate::analysis::budget::{Budget, MAX_BUDGET_BYTES, Verdict, initial_budget};
+use crate::analysis::diff::mismatch;
+use crate::analysis::measure::Measure;
 use crate::cli::input::naming;
+use crate::cli::loader::Loader;
+use crate::cli::options::gate::{EXCEEDED, GateOptions};
 use crate::cli::options::input::InputOptions;
-use crate::cli::options::view::{OwnOptions, ReportOptions};
-use crate::cli::output;
+use crate::cli::options::report::ReportOptions;
+use crate::cli::options::sites::OwnOptions;
+use crate::cli::report_writer::ReportWriter;
+use crate::cli::{output, paths};
+use crate::diagnostic::Diagnostic;
+use crate::files;
 use crate::inspect::{Visibility, visibility};
 use crate::module::Original;
 use crate::profile::Profile;
-use crate::{files, render};
-
-pub const EXCEEDED: u8 = 1;
+use crate::render::{self, printable};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -34,7 +39,8 @@ pub struct Arguments {
     #[arg(long)]
     init: bool,
     /// How far above today's figures --init sets the limits
-    #[arg(long, value_name = "PERCENT", default_value = "10%", requires = "init", value_parser = parse_percent)]
+    #[arg(long, value_name = "PERCENT", default_value = "10%")]
+    #[arg(requires = "init", value_parser = parse_percent)]
     headroom: u32,
     #[command(flatten)]
     gate: GateOptions,
@@ -46,102 +52,47 @@ pub struct Arguments {
     inputs: InputOptions,
 }
 
-/// Which runs a gate goes by.
-#[derive(Args)]
-pub struct GateOptions {
-    /// The status that the guest must end with
-    #[arg(
-        long,
-        value_name = "N",
-        default_value_t = 0,
-        allow_negative_numbers = true
-    )]
-    expect_status: i32,
-    /// Go by figures that are known to be incomplete
-    #[arg(long)]
-    accept_incomplete: bool,
-}
-
-impl GateOptions {
-    pub fn admit(&self, profile: Profile, path: &Path) -> Result<Profile> {
-        naming(path, || {
-            ensure_run_counts(&profile, self.expect_status, self.accept_incomplete)
-        })?;
-        Ok(profile)
-    }
-}
-
-fn parse_percent(text: &str) -> Result<u32, std::num::ParseIntError> {
+fn parse_percent(text: &str) -> Result<u32, ParseIntError> {
     text.trim_end_matches('%').parse()
 }
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
     if arguments.init {
-        return initialise(arguments);
+        write_initial_budget(arguments)
+    } else {
+        check(arguments)
     }
-    let Arguments {
-        input: path,
-        budget: budget_path,
-        gate,
-        ..
-    } = arguments;
-    let budget = naming(budget_path, || read_budget(arguments))?;
-    let paths: Vec<_> = [path, budget_path]
-        .into_iter()
-        .chain(&arguments.baseline)
-        .collect();
-    let (report, mut loader) = (
-        arguments.report.prepare(&paths)?,
-        arguments.inputs.loader(&paths)?,
-    );
-    if budget.needs(Measure::needs_scan) {
+}
+
+fn check(arguments: &Arguments) -> Result<u8> {
+    let path = arguments.input.as_path();
+    let budget = naming(&arguments.budget, || read_budget(arguments))?;
+    let mut inputs = vec![path, &arguments.budget];
+    if let Some(baseline) = &arguments.baseline {
+        inputs.push(baseline);
+    }
+    let writer = arguments.report.writer(&inputs)?.for_comment();
+    let mut loader = arguments.inputs.loader(&inputs)?;
+    if budget.needs_leak_scan() {
         loader.settings.scan_for_leaks();
     }
-    if budget.needs(|measure| measure == Measure::Fuel) {
+    if budget.has_limit_on(Measure::Fuel) {
         loader.settings.count_fuel();
     }
 
-    let (input, baseline) = (
-        loader.read(path)?,
-        arguments
-            .baseline
-            .as_deref()
-            .map(|path| loader.read(path))
-            .transpose()?,
-    );
+    // The subject is read first, so that no baseline is run in vain.
+    let input = loader.read(path)?;
     let module = input.module();
-    let baseline = baseline
-        .zip(arguments.baseline.as_ref())
-        .map(|(input, path)| gate.admit(loader.baseline(input)?, path))
-        .transpose()?;
-    let profile = gate.admit(loader.subject(input)?, path)?;
+    let baseline = load_baseline(arguments, &mut loader)?;
+    let profile = loader.subject(input)?;
+    arguments.gate.admit(&profile, path)?;
 
-    let mut warnings = naming(budget_path, || {
+    let mut warnings = naming(&arguments.budget, || {
         check_patterns(&budget, &profile, module.as_deref())
     })?;
-    warnings.extend(profile.run.iter().flat_map(|run| run.doubts.clone()));
-    warnings.extend(
-        profile
-            .leaks()
-            .filter(|_| budget.needs(|measure| measure == Measure::Lost))
-            .into_iter()
-            .flat_map(|leaks| leaks.caveats.clone()),
-    );
-    warnings.extend(
-        profile
-            .run
-            .as_ref()
-            .filter(|run| run.hit_memory_limit)
-            .map(|_| crate::diagnostic::Diagnostic::MemoryLimitHit.to_string()),
-    );
-    warnings.extend(
-        baseline
-            .as_ref()
-            .and_then(|baseline| other_call(baseline, &profile)),
-    );
-    if let Some(mismatch) = baseline
-        .as_ref()
-        .and_then(|baseline| mismatch(baseline, &profile))
+    warnings.extend(budget.caveats(&profile, baseline.as_ref()));
+    if let Some(baseline) = &baseline
+        && let Some(mismatch) = mismatch(baseline, &profile)
     {
         bail!(
             "{}: it cannot be held against the baseline: {mismatch}",
@@ -151,28 +102,19 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     let verdict = naming(path, || {
         Verdict::new(&budget, &profile, baseline.as_ref(), &arguments.own.rules())
     })?;
-    let report = report.into_comment();
-    report.show(
+    writer.write(
         |top| render::check::document(&verdict, &warnings, top),
         |top| render::check::json(&verdict, &warnings, top),
     )?;
-    if std::env::var("GITHUB_ACTIONS").is_ok_and(|value| value == "true") {
-        let workspace = std::env::var_os("GITHUB_WORKSPACE")
-            .map_or_else(std::env::current_dir, |folder| Ok(folder.into()))?;
-        report.beside(&render::check::annotations(&verdict, &workspace))?;
-    }
-    Ok(if verdict.failures().count() == 0 {
-        0
-    } else {
-        EXCEEDED
-    })
+    annotate_in_github_actions(&verdict, &writer)?;
+    Ok(if verdict.passes() { 0 } else { EXCEEDED })
 }
 
 fn read_budget(arguments: &Arguments) -> Result<Budget> {
-    let input = output::quoted(&arguments.input);
     ensure!(
         arguments.budget.exists(),
-        "there is no such budget; write one with: memprofile check {input} --init"
+        "there is no such budget; write one with: memprofile check {} --init",
+        paths::quoted(&arguments.input)
     );
     let budget = Budget::parse(&files::read(&arguments.budget, MAX_BUDGET_BYTES)?)?;
     ensure!(
@@ -182,65 +124,92 @@ fn read_budget(arguments: &Arguments) -> Result<Budget> {
     Ok(budget)
 }
 
-/// A pattern that finds no function would hold nothing to its limit.
+fn load_baseline(arguments: &Arguments, loader: &mut Loader) -> Result<Option<Profile>> {
+    let Some(path) = &arguments.baseline else {
+        return Ok(None);
+    };
+    let baseline = loader.baseline(loader.read(path)?)?;
+    arguments.gate.admit(&baseline, path)?;
+    Ok(Some(baseline))
+}
+
+/// A pattern that finds no function would hold nothing to its limit. That is an error where the
+/// module shows the pattern to be wrong, and a warning where it cannot be told.
 fn check_patterns(
     budget: &Budget,
     profile: &Profile,
     module: Option<&Original>,
-) -> Result<Vec<String>> {
+) -> Result<Vec<Diagnostic>> {
     let mut warnings = Vec::new();
     for pattern in budget.unmatched_patterns(profile) {
-        match module.map(|module| visibility(module, &|name| pattern.is_match(name))) {
-            Some(Visibility::Visible) => {}
-            Some(Visibility::MayBeHidden(reason)) => warnings.push(format!("match = \"{pattern}\" is on no stack, but {reason}")),
-            Some(Visibility::OnlyTheAllocator) => bail!("match = \"{pattern}\" fits only the allocator, which is on no stack; use [total]"),
-            Some(Visibility::Absent) => bail!(
-                "match = \"{pattern}\" fits no function of the module; correct it, or build with debug information if the function is inlined"
-            ),
-            None => warnings.push(format!(
-                "match = \"{pattern}\" fits no function that allocated; check the module itself to be sure that it has one"
-            )),
-        }
+        let warning = match module {
+            Some(module) => look_for_pattern(pattern, module)?,
+            None => Some(Diagnostic::PatternMatchesNoStack {
+                pattern: pattern.to_string(),
+            }),
+        };
+        warnings.extend(warning);
     }
     Ok(warnings)
 }
 
-fn initialise(arguments: &Arguments) -> Result<u8> {
-    let Arguments {
-        input: path,
-        budget,
-        ..
-    } = arguments;
-    ensure!(
-        !budget.exists(),
-        "{}: it already exists; remove it, or name another file with --budget",
-        budget.display()
-    );
-    let (destination, mut loader) = (
-        output::destination(budget, &[path])?,
-        arguments.inputs.loader(&[path])?,
-    );
-    let profile = arguments
-        .gate
-        .admit(loader.subject(loader.read(path)?)?, path)?;
-    // The limits hold only for the same arguments, so the file says what those were.
-    let words = std::env::args_os()
-        .skip(1)
-        .map(|word| word.to_string_lossy().into_owned())
-        .filter(|word| word != "--init");
-    let command = shlex::try_join(words.collect::<Vec<_>>().iter().map(String::as_str))?;
-    let budget_text = naming(path, || initial_budget(&profile, arguments.headroom))?;
-    let text = format!(
-        "# Made for: memprofile {}\n{budget_text}",
-        render::printable(&command)
-    );
-    destination.write(|file| file.write_all(text.as_bytes()))?;
-    output::report(
-        &format!(
-            "Wrote {}:\n\n{text}",
-            render::printable(&budget.to_string_lossy())
+/// Gives nothing if the module has such a function, and a stack would have shown it.
+fn look_for_pattern(pattern: &Regex, module: &Original) -> Result<Option<Diagnostic>> {
+    match visibility(module, &|name| pattern.is_match(name)) {
+        Visibility::Visible => Ok(None),
+        Visibility::MayBeHidden(by) => Ok(Some(Diagnostic::PatternMayBeHidden {
+            pattern: pattern.to_string(),
+            by,
+        })),
+        Visibility::OnlyTheAllocator => bail!(
+            "match = \"{pattern}\" fits only the allocator, which is on no stack; use [total]"
         ),
-        None,
-    )?;
+        Visibility::Absent => bail!(
+            "match = \"{pattern}\" fits no function of the module; correct it, or build with \
+             debug information if the function is inlined"
+        ),
+    }
+}
+
+fn annotate_in_github_actions(verdict: &Verdict, writer: &ReportWriter) -> Result<()> {
+    if !std::env::var("GITHUB_ACTIONS").is_ok_and(|value| value == "true") {
+        return Ok(());
+    }
+    let workspace = match std::env::var_os("GITHUB_WORKSPACE") {
+        Some(folder) => PathBuf::from(folder),
+        None => std::env::current_dir()?,
+    };
+    writer.print_beside(&render::check::annotations(verdict, &workspace))
+}
+
+fn write_initial_budget(arguments: &Arguments) -> Result<u8> {
+    let path = &arguments.input;
+    ensure!(
+        !arguments.budget.exists(),
+        "{}: it already exists; remove it, or name another file with --budget",
+        arguments.budget.display()
+    );
+    let destination = paths::destination(&arguments.budget, &[path])?;
+    let mut loader = arguments.inputs.loader(&[path])?;
+    let profile = loader.subject(loader.read(path)?)?;
+    arguments.gate.admit(&profile, path)?;
+
+    // The limits hold only for the same arguments, so the file says what those were.
+    let command = arguments_without_init()?;
+    let limits = naming(path, || initial_budget(&profile, arguments.headroom))?;
+    let text = format!("# Made for: memprofile {}\n{limits}", printable(&command));
+    destination.write(|file| file.write_all(text.as_bytes()))?;
+    let name = arguments.budget.to_string_lossy();
+    output::print(&format!("Wrote {}:\n\n{text}", printable(&name)))?;
     Ok(0)
+}
+
+/// The command line that checks the new budget, as it is typed after the program's name.
+fn arguments_without_init() -> Result<String> {
+    let words: Vec<_> = std::env::args_os()
+        .skip(1)
+        .filter(|word| word != "--init")
+        .map(|word| word.to_string_lossy().into_owned())
+        .collect();
+    Ok(shlex::try_join(words.iter().map(String::as_str))?)
 }

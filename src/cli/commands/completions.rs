@@ -19,6 +19,6 @@ pub fn execute(arguments: &Arguments, mut command: Command) -> Result<u8> {
         env!("CARGO_PKG_NAME"),
         &mut script,
     );
-    output::report(&String::from_utf8_lossy(&script), None)?;
+    output::print(&String::from_utf8_lossy(&script))?;
     Ok(0)
 }

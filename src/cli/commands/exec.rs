@@ -11,7 +11,7 @@ use crate::cli::conclusion::conclude;
 use crate::cli::options::cache;
 use crate::cli::options::module::{ModuleOptions, names};
 use crate::cli::options::monitor::MonitorOptions;
-use crate::cli::{output, signals};
+use crate::cli::{output, paths, signals};
 use crate::diagnostic::Diagnostic;
 use crate::hosts::node::NodeSettings;
 use crate::session::node::NodeSession;
@@ -45,9 +45,10 @@ pub struct Arguments {
 pub fn execute(arguments: &Arguments) -> Result<u8> {
     let words: Vec<_> = arguments.command.iter().map(PathBuf::from).collect();
     let (program, rest) = words.split_first().context("name a command to run")?;
+    // The profile is named after the first argument that is a file.
     let script = rest.iter().find(|word| word.is_file()).unwrap_or(program);
-    let out = output::chosen_or_named_after(arguments.out.as_ref(), script, "pb.gz");
-    let destination = output::destination(&out, &[script])?;
+    let out = paths::chosen_or_named_after(arguments.out.as_deref(), script, "pb.gz");
+    let destination = paths::destination(&out, &[script])?;
     let (mut monitor, files) = arguments
         .monitor
         .prepare(Some(destination.clone()), &[script])?;
@@ -60,13 +61,13 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
 
     signals::hold();
     let exit = session.run(program, rest, signals::take, &mut |live| {
-        monitor.tick(live, &|warning| output::warning(&warning.to_string()));
+        monitor.tick(live, &|warning| output::warning(warning));
     })?;
     signals::release();
 
     let profile = session.finish(&exit)?;
     files.write(&profile)?;
-    conclude(&profile, &destination, &[], arguments.quiet)
+    Ok(conclude(&profile, &destination, &[], arguments.quiet))
 }
 
 impl Arguments {
@@ -82,5 +83,5 @@ impl Arguments {
 }
 
 fn print_note(diagnostic: &Diagnostic) {
-    output::note(&diagnostic.to_string());
+    output::note(diagnostic);
 }

@@ -6,11 +6,13 @@ use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 
 use crate::analysis::metric;
+use crate::analysis::stacks::{FrameDetail, MergedStacks};
 use crate::cli::input::naming;
 use crate::cli::options::input::InputOptions;
-use crate::cli::options::view::{FilterOptions, MarkOptions};
-use crate::cli::output;
-use crate::profile::attribution::Attribution;
+use crate::cli::options::mark::MarkOptions;
+use crate::cli::options::sites::FilterOptions;
+use crate::cli::{output, paths};
+use crate::profile::Profile;
 use crate::render::{export, json};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -43,46 +45,44 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
-    let Arguments {
-        input: path,
-        format,
-        metric,
-        ..
-    } = arguments;
+    let path = &arguments.input;
     ensure!(
-        *format != Format::Dhat || metric.is_none(),
+        arguments.format != Format::Dhat || arguments.metric.is_none(),
         "DHAT holds all its figures at once; leave out --metric"
     );
-    let destination = arguments
-        .out
-        .as_deref()
-        .map(|out| output::destination(out, &[path]))
-        .transpose()?;
+    let destination = paths::optional_destination(arguments.out.as_deref(), &[path])?;
     let mut loader = arguments.inputs.loader(&[path])?;
     let profile = loader.subject(loader.read(path)?)?;
-    output::reservations(&profile);
-    let text = naming(path, || {
-        let (profile, rules) = (arguments.mark.apply(profile)?, arguments.filters.rules());
-        rules.check_labels(&[&profile])?;
-        let chosen = metric
-            .as_ref()
-            .map(|word| metric::find(&profile.sample_types, word))
-            .transpose()?;
-        let (attribution, first) = (
-            Attribution::new(&profile, &rules),
-            chosen.unwrap_or(profile.default_type),
-        );
-        let others =
-            (0..profile.sample_types.len()).filter(|&other| chosen.is_none() && other != first);
-        Ok(match format {
-            Format::Folded => export::folded(&attribution, first),
-            Format::Dhat => json::write_compact(&export::dhat(&attribution)?),
-            Format::Speedscope => json::write_compact(&export::speedscope(
-                &attribution,
-                &[first].into_iter().chain(others).collect::<Vec<_>>(),
-            )?),
-        })
-    })?;
-    output::report(&text, destination.as_ref())?;
+    output::warn_about_run(&profile);
+    let profile = naming(path, || arguments.mark.apply(profile))?;
+    let text = naming(path, || convert(&profile, arguments))?;
+    output::save_or_print(&text, destination.as_ref())?;
     Ok(0)
+}
+
+fn convert(profile: &Profile, arguments: &Arguments) -> Result<String> {
+    let rules = arguments.filters.rules();
+    rules.check_labels(&[profile])?;
+    let metrics = chosen_metrics(profile, arguments.metric.as_deref())?;
+    let detail = match arguments.format {
+        Format::Folded => FrameDetail::Function,
+        Format::Speedscope | Format::Dhat => FrameDetail::Line,
+    };
+    let stacks = MergedStacks::new(profile, &rules, detail);
+    Ok(match arguments.format {
+        Format::Folded => export::folded(&stacks, metrics[0]),
+        Format::Speedscope => json::write_compact(&export::speedscope(&stacks, &metrics)?),
+        Format::Dhat => json::write_compact(&export::dhat(&stacks)?),
+    })
+}
+
+/// The position of the sample type that was asked for, or else of all with the default one first.
+fn chosen_metrics(profile: &Profile, word: Option<&str>) -> Result<Vec<usize>> {
+    if let Some(word) = word {
+        return Ok(vec![metric::find(&profile.sample_types, word)?]);
+    }
+    let mut metrics = vec![profile.default_type];
+    let all = 0..profile.sample_types.len();
+    metrics.extend(all.filter(|&other| other != profile.default_type));
+    Ok(metrics)
 }

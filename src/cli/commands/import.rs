@@ -8,7 +8,7 @@ use clap::Args;
 use crate::cli::conclusion::conclude;
 use crate::cli::input::naming;
 use crate::cli::options::module::names;
-use crate::cli::output;
+use crate::cli::paths;
 use crate::hosts::page::Originals;
 use crate::session;
 
@@ -35,9 +35,10 @@ pub struct Arguments {
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
     let path = &arguments.recording;
-    let out = output::chosen_or_named_after(arguments.out.as_ref(), path, "pb.gz");
-    let inputs: Vec<_> = arguments.modules.iter().chain([path]).collect();
-    let destination = output::destination(&out, &inputs)?;
+    let out = paths::chosen_or_named_after(arguments.out.as_deref(), path, "pb.gz");
+    let mut inputs = vec![path.as_path()];
+    inputs.extend(arguments.modules.iter().map(PathBuf::as_path));
+    let destination = paths::destination(&out, &inputs)?;
     let originals = Originals {
         modules: arguments.modules.clone(),
         debug_files: arguments.debug_files.clone(),
@@ -46,5 +47,5 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
         session::page::import(path, originals, names(arguments.no_demangle))
     })?;
     profile.save(&destination)?;
-    conclude(&profile, &destination, &[], arguments.quiet)
+    Ok(conclude(&profile, &destination, &[], arguments.quiet))
 }

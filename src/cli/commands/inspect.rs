@@ -7,7 +7,7 @@ use clap::Args;
 
 use crate::cli::input::{naming, read_module};
 use crate::cli::options::module::ModuleOptions;
-use crate::cli::options::view::ReportOptions;
+use crate::cli::options::report::ReportOptions;
 use crate::inspect::inspect;
 use crate::render;
 
@@ -23,12 +23,12 @@ pub struct Arguments {
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
     let path = &arguments.module;
-    let report = arguments.report.prepare(&[path])?;
+    let writer = arguments.report.writer(&[path])?;
     let preparation = arguments.options.preparation(None);
     let module = read_module(path, &preparation.debug_files)?;
     let inspection = naming(path, || inspect(&module, &preparation.options))?;
     let as_json = serde_json::to_value(&inspection)?;
-    report.show(
+    writer.write(
         |top| render::inspect::document(&inspection, top),
         |_| as_json,
     )?;

@@ -8,7 +8,7 @@ use clap::Args;
 use crate::cli::input::{naming, read_wasm};
 use crate::cli::options::cache;
 use crate::cli::options::module::ModuleOptions;
-use crate::cli::output;
+use crate::cli::{output, paths};
 use crate::diagnostic::Severity;
 use crate::hosts::page;
 use crate::instrument::{Host, prepare_for_host};
@@ -30,8 +30,8 @@ pub struct Arguments {
 pub fn execute(arguments: &Arguments) -> Result<u8> {
     let path = &arguments.module;
     let script_path = arguments.out.with_extension("memprofile.js");
-    let module_out = output::destination(&arguments.out, &[path])?;
-    let script_out = output::destination(&script_path, &[path])?;
+    let module_out = paths::destination(&arguments.out, &[path])?;
+    let script_out = paths::destination(&script_path, &[path])?;
     let preparation = arguments
         .options
         .preparation(cache::unless(arguments.no_cache)?);
@@ -42,10 +42,10 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
 
     for diagnostic in &module.prepared.manifest.diagnostics {
         if diagnostic.severity() == Severity::Incomplete {
-            output::warning(&diagnostic.to_string());
+            output::warning(diagnostic);
         }
     }
-    output::note(&format!(
+    output::note(format!(
         "wrote {} and {}. Import the script before the module is instantiated, call its \
          download(), and pass that file to memprofile import. Keep {}, which that needs",
         arguments.out.display(),

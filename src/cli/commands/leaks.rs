@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 
-use crate::analysis::leaks::Report;
+use crate::analysis::leaks::LeakReport;
 use crate::cli::input::naming;
 use crate::cli::options::input::InputOptions;
-use crate::cli::options::view::{ReportOptions, RuleOptions};
+use crate::cli::options::report::ReportOptions;
+use crate::cli::options::sites::SiteOptions;
 use crate::render;
 
 #[derive(Args)]
@@ -16,27 +17,24 @@ pub struct Arguments {
     /// A module to run, or a profile that was recorded with --leaks
     input: PathBuf,
     #[command(flatten)]
-    rules: RuleOptions,
+    sites: SiteOptions,
     #[command(flatten)]
     report: ReportOptions,
     #[command(flatten)]
     inputs: InputOptions,
 }
 
-pub fn execute(
-    Arguments {
-        input: path,
-        rules,
-        report,
-        inputs,
-    }: &Arguments,
-) -> Result<u8> {
-    let (report, mut loader) = (report.prepare(&[path])?, inputs.loader(&[path])?);
+pub fn execute(arguments: &Arguments) -> Result<u8> {
+    let path = &arguments.input;
+    let writer = arguments.report.writer(&[path])?;
+    let mut loader = arguments.inputs.loader(&[path])?;
     loader.settings.scan_for_leaks();
     let profile = loader.subject(loader.read(path)?)?;
-    naming(path, || rules.rules().check_labels(&[&profile]))?;
-    let leaks = naming(path, || Report::new(&profile, &rules.rules()))?;
-    report.show(
+
+    let rules = arguments.sites.rules();
+    naming(path, || rules.check_labels(&[&profile]))?;
+    let leaks = naming(path, || LeakReport::new(&profile, &rules))?;
+    writer.write(
         |top| render::leaks::document(&leaks, top),
         |top| render::leaks::json(&leaks, top),
     )?;

@@ -11,7 +11,7 @@ mod inspect;
 mod instrument;
 mod leaks;
 mod report;
-pub mod run;
+mod run;
 mod scale;
 mod summary;
 mod top;
@@ -19,7 +19,9 @@ mod top;
 use anyhow::Result;
 use clap::Subcommand;
 
-/// Each line is what follows the program's name.
+use super::options::profiling::ProfilingOptions;
+
+/// The end of a command's help. Each line is what follows the program's name.
 fn examples(lines: &[&str]) -> String {
     let mut text = "Examples:".to_owned();
     for line in lines {
@@ -36,7 +38,7 @@ pub enum Command {
         "app.wasm --dir data -- data/input.json",
         "lib.wasm --invoke 'step(100)' --warmup 3 --iterations 10",
     ]))]
-    Run(run::Arguments),
+    Run(ProfilingOptions),
     /// Show the totals and the top sites of a profile or a module
     #[command(after_help = examples(&[
         "summary app.pb.gz --sort live",
@@ -113,7 +115,7 @@ pub enum Command {
 }
 
 impl Command {
-    /// `interface` describes the whole command line.
+    /// Returns the exit status. `interface` describes the whole command line.
     pub fn execute(&self, interface: fn() -> clap::Command) -> Result<u8> {
         match self {
             Self::Run(arguments) => run::execute(arguments),

@@ -1,16 +1,20 @@
 //! `memprofile report`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
 
-use crate::analysis::summary::ViewSettings;
+use crate::analysis::ViewSettings;
+use crate::analysis::interactive::InteractiveReport;
 use crate::cli::input::naming;
 use crate::cli::options::input::InputOptions;
-use crate::cli::options::view::{RuleOptions, SourceOptions};
-use crate::cli::output;
-use crate::render::page::{self, Page};
+use crate::cli::options::sites::SiteOptions;
+use crate::cli::options::source::SourceOptions;
+use crate::cli::{output, paths};
+use crate::profile::Profile;
+use crate::render::page;
+use crate::symbols::Sources;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -31,57 +35,71 @@ pub struct Arguments {
     #[command(flatten)]
     sources: SourceOptions,
     #[command(flatten)]
-    rules: RuleOptions,
+    sites: SiteOptions,
     #[command(flatten)]
     inputs: InputOptions,
 }
 
-pub fn execute(arguments: &Arguments) -> Result<u8> {
-    let paths: Vec<_> = [&arguments.input]
-        .into_iter()
-        .chain(&arguments.after)
-        .collect();
-    let path = paths[paths.len() - 1];
-    let out = output::chosen_or_named_after(arguments.out.as_ref(), path, "html");
-    let destination = output::destination(&out, &paths)?;
-    let (sources, mut loader) = (
-        arguments.sources.sources(path)?,
-        arguments.inputs.loader(&paths)?,
-    );
+impl Arguments {
+    /// The input that the page is about. Of two, that is the later one.
+    fn subject(&self) -> &Path {
+        self.after.as_ref().unwrap_or(&self.input)
+    }
 
-    let earlier = arguments
-        .after
-        .as_ref()
-        .map(|_| loader.read(&arguments.input))
-        .transpose()?;
-    let later = loader.read(path)?;
-    let (before, profile) = (
-        earlier.map(|input| loader.baseline(input)).transpose()?,
-        loader.subject(later)?,
-    );
-    output::reservations(&profile);
+    fn all_inputs(&self) -> Vec<&Path> {
+        match &self.after {
+            Some(after) => vec![&self.input, after],
+            None => vec![&self.input],
+        }
+    }
+}
+
+pub fn execute(arguments: &Arguments) -> Result<u8> {
+    let path = arguments.subject();
+    let inputs = arguments.all_inputs();
+    let out = paths::chosen_or_named_after(arguments.out.as_deref(), path, "html");
+    let destination = paths::destination(&out, &inputs)?;
+    let sources = arguments.sources.sources(path)?;
+    let mut loader = arguments.inputs.loader(&inputs)?;
+
+    // Both must be readable before either is run.
+    let earlier_input = match arguments.after {
+        Some(_) => Some(loader.read(&arguments.input)?),
+        None => None,
+    };
+    let later_input = loader.read(path)?;
+    let before = match earlier_input {
+        Some(input) => Some(loader.baseline(input)?),
+        None => None,
+    };
+    let profile = loader.subject(later_input)?;
+    output::warn_about_run(&profile);
+
+    let html = naming(path, || {
+        make_page(&profile, before.as_ref(), &sources, arguments)
+    })?;
+    destination.write(|file| file.write_all(html.as_bytes()))?;
+    if !destination.is_stream() && !loader.quiet {
+        output::note(format!("wrote {}; open it in a browser", out.display()));
+    }
+    Ok(0)
+}
+
+fn make_page(
+    profile: &Profile,
+    before: Option<&Profile>,
+    sources: &Sources,
+    arguments: &Arguments,
+) -> Result<String> {
     let settings = ViewSettings {
-        rules: arguments.rules.rules(),
+        rules: arguments.sites.rules(),
         sort: arguments.sort.clone(),
         ..ViewSettings::default()
     };
-    let text = naming(path, || {
-        settings
-            .rules
-            .check_labels(&before.iter().chain([&profile]).collect::<Vec<_>>())?;
-        page::write(&Page {
-            profile: &profile,
-            before: before.as_ref(),
-            settings: &settings,
-            sources: &sources,
-        })
-    })?;
-    destination.write(|file| file.write_all(text.as_bytes()))?;
-    if !destination.is_stream() && !loader.quiet {
-        output::note(&format!(
-            "wrote {}; open it in a browser",
-            destination.path().display()
-        ));
+    match before {
+        Some(before) => settings.rules.check_labels(&[before, profile])?,
+        None => settings.rules.check_labels(&[profile])?,
     }
-    Ok(0)
+    let report = InteractiveReport::new(profile, before, &settings, sources)?;
+    Ok(page::write(&report))
 }

@@ -5,9 +5,14 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 
-use super::diff;
-use crate::analysis::summary::{Grouping, Summary};
+use crate::analysis::Grouping;
+use crate::analysis::overview::Overview;
+use crate::analysis::summary::Summary;
+use crate::cli::comparison::compare;
 use crate::cli::input::naming;
+use crate::cli::options::summary::SummaryOptions;
+use crate::cli::output;
+use crate::cli::report_writer::Format;
 use crate::render;
 
 #[derive(Args)]
@@ -21,34 +26,29 @@ pub struct Arguments {
     #[arg(short, long, requires = "after")]
     diff: bool,
     #[command(flatten)]
-    options: diff::Options,
+    options: SummaryOptions,
 }
 
-pub fn execute(
-    Arguments {
-        input: path,
-        after,
-        options,
-        ..
-    }: &Arguments,
-) -> Result<u8> {
-    if let Some(after) = after {
-        return diff::compare(path, after, options);
+pub fn execute(arguments: &Arguments) -> Result<u8> {
+    let path = &arguments.input;
+    let options = &arguments.options;
+    if let Some(after) = &arguments.after {
+        return compare(path, after, options);
     }
-    let (report, mut loader) = (
-        options.report.prepare(&[path])?,
-        options.inputs.loader(&[path])?,
-    );
+    let writer = options.report.writer(&[path])?;
+    let mut loader = options.inputs.loader(&[path])?;
     let profile = loader.subject(loader.read(path)?)?;
-    let (profile, settings) = (
-        naming(path, || options.mark.apply(profile))?,
-        options.view.settings(Grouping::Line),
-    );
+    let profile = naming(path, || options.mark.apply(profile))?;
+    let settings = options.ranking.settings(Grouping::Line);
     naming(path, || settings.rules.check_labels(&[&profile]))?;
     let summary = naming(path, || Summary::new(&profile, &settings))?;
-    report.show(
-        |top| render::summary::document(&summary, top),
-        |top| render::summary::json(&summary, top),
-    )?;
+
+    // JSON has no use for the overview, which can take further walks over the profile.
+    if writer.format == Format::Json {
+        output::warnings(profile.doubts());
+        writer.write_json(|top| render::summary::json(&summary, top))?;
+    } else {
+        writer.write_document(|top| render::summary::document(&Overview::new(&summary, top)))?;
+    }
     Ok(0)
 }

@@ -7,13 +7,17 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use clap::Args;
 
-use crate::analysis::summary::{Grouping, Summary, ViewSettings};
+use crate::analysis::overview::Overview;
+use crate::analysis::summary::Summary;
+use crate::analysis::{Grouping, ViewSettings};
 use crate::cli::conclusion::SUMMARY_ROWS;
 use crate::cli::input::{Input, naming};
 use crate::cli::loader::Loader;
 use crate::cli::options::input::InputOptions;
-use crate::cli::options::view::{MarkOptions, SourceOptions, ViewOptions};
-use crate::cli::{output, signals};
+use crate::cli::options::mark::MarkOptions;
+use crate::cli::options::ranking::RankingOptions;
+use crate::cli::options::source::SourceOptions;
+use crate::cli::{output, paths, signals};
 use crate::module::Original;
 use crate::render::{self, printable};
 use crate::session::wasmtime::Session;
@@ -26,7 +30,7 @@ pub struct Arguments {
     #[command(flatten)]
     sources: SourceOptions,
     #[command(flatten)]
-    view: ViewOptions,
+    ranking: RankingOptions,
     #[command(flatten)]
     mark: MarkOptions,
     #[command(flatten)]
@@ -38,7 +42,7 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
         io::stdout().is_terminal(),
         "top needs a terminal; for a file or a pipe, use memprofile summary"
     );
-    let settings = arguments.view.settings(Grouping::Line);
+    let settings = arguments.ranking.settings(Grouping::Line);
     let mut viewer = open(arguments, &settings)?;
 
     signals::hold_hangup_too();
@@ -61,13 +65,10 @@ fn open(arguments: &Arguments, settings: &ViewSettings) -> Result<Viewer> {
         Input::Module(module) if arguments.mark.at.is_none() => {
             let file = match &loader.files.profile {
                 Some(saved) => saved.path().to_owned(),
-                None => output::chosen_or_named_after(None, path, "pb.gz"),
+                None => paths::named_after(path, "pb.gz"),
             };
-            Ok(Viewer::of_run(
-                top,
-                run_in_background(module, loader)?,
-                file,
-            ))
+            let run = run_in_background(module, loader)?;
+            Ok(Viewer::of_run(top, run, file))
         }
         input => {
             let profile = loader.subject(input)?;
@@ -112,17 +113,17 @@ fn leave_in_scrollback(viewer: &mut Viewer, settings: &ViewSettings) -> Result<(
     if io::stderr().is_terminal() {
         print_guest_output(viewer.top.output());
     }
-    for warning in &viewer.warnings {
-        output::warning(&warning.to_string());
+    output::warnings(&viewer.warnings);
+    if !viewer.is_of_run() {
+        return Ok(());
     }
-    let Some(profile) = viewer.top.profile().filter(|_| viewer.is_of_run()) else {
+    let Some(profile) = viewer.top.profile() else {
         return Ok(());
     };
-    let document = render::summary::document(&Summary::new(profile, settings)?, SUMMARY_ROWS);
-    for warning in document.warning_texts() {
-        output::warning(warning);
-    }
-    output::report(&output::report_as_text(&document, true), None)
+    let summary = Summary::new(profile, settings)?;
+    let document = render::summary::document(&Overview::new(&summary, SUMMARY_ROWS));
+    output::warnings(document.warnings());
+    output::print(&output::text_for_stdout(&document))
 }
 
 fn print_guest_output(bytes: &[u8]) {

@@ -22,6 +22,7 @@ pub fn unless(no_cache: bool) -> Result<Option<Cache>> {
     Ok(folder().map(|folder| Cache { folder, max_bytes }))
 }
 
+/// The folder that the environment names, or else the user's usual one for caches.
 pub fn folder() -> Option<PathBuf> {
     match std::env::var_os(FOLDER_VARIABLE) {
         Some(chosen) if !chosen.is_empty() => Some(chosen.into()),

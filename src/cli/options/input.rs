@@ -1,13 +1,13 @@
 //! The flags of a command whose input is a profile, or a module to run first.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
 
 use super::run::RunOptions;
 use crate::cli::loader::Loader;
-use crate::cli::output;
+use crate::cli::paths;
 
 /// The flags of a command that takes profiles or modules.
 #[derive(Args)]
@@ -21,11 +21,8 @@ pub struct InputOptions {
 
 impl InputOptions {
     /// `inputs` are all the files that the command reads.
-    pub fn loader(&self, inputs: &[&PathBuf]) -> Result<Loader> {
-        let save = match &self.save {
-            Some(path) => Some(output::destination(path, inputs)?),
-            None => None,
-        };
+    pub fn loader(&self, inputs: &[&Path]) -> Result<Loader> {
+        let save = paths::optional_destination(self.save.as_deref(), inputs)?;
         let mut settings = self.run.settings()?;
         if inputs.len() > 1 {
             // Two modules that are compared must read the same standard input.

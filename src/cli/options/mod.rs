@@ -1,8 +1,17 @@
 //! Groups of flags that several commands share, each with the settings that it turns into.
+//!
+//! The doc comment of a flag is its text in `--help`.
 
 pub mod cache;
+pub mod gate;
 pub mod input;
+pub mod mark;
 pub mod module;
 pub mod monitor;
+pub mod profiling;
+pub mod ranking;
+pub mod report;
 pub mod run;
-pub mod view;
+pub mod sites;
+pub mod source;
+pub mod summary;

@@ -11,7 +11,8 @@ use crate::profile::Names;
 /// What memprofile is told about the module itself.
 #[derive(Args)]
 pub struct ModuleOptions {
-    /// Name an allocator function, as in malloc=take or 'free=give(_, ptr)'. ROLE is malloc, calloc, realloc or free
+    /// Name an allocator function, as in malloc=take or 'free=give(_, ptr)'. ROLE is malloc,
+    /// calloc, realloc or free
     #[arg(long = "allocator", value_name = "ROLE=FUNCTION")]
     allocators: Vec<NamedAllocator>,
     /// Count memory.grow by call stack in place of allocations, which works on any module
@@ -23,6 +24,7 @@ pub struct ModuleOptions {
 }
 
 impl ModuleOptions {
+    /// How the module is to be rewritten.
     pub fn preparation(&self, cache: Option<Cache>) -> Preparation {
         let options = instrument::Options {
             allocators: self.allocators.clone(),

@@ -1,14 +1,14 @@
 //! The flags for what is written and served while a guest runs.
 
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 
-use crate::cli::output;
 use crate::cli::run_files::RunFiles;
+use crate::cli::{output, paths};
 use crate::files::Destination;
 use crate::monitor::{Checkpoints, Monitor, Server};
 use crate::quantity::parse_duration;
@@ -23,7 +23,8 @@ pub struct MonitorOptions {
     #[arg(long, value_name = "TIME|off", value_parser = parse_interval)]
     checkpoint: Option<Duration>,
     /// Serve /debug/pprof/heap and /debug/pprof/allocs. A port alone is on loopback
-    #[arg(long, value_name = "[HOST:]PORT", num_args = 0..=1, default_missing_value = "6060", value_parser = parse_address)]
+    #[arg(long, value_name = "[HOST:]PORT", num_args = 0..=1)]
+    #[arg(default_missing_value = "6060", value_parser = parse_address)]
     serve: Option<SocketAddr>,
     /// Also write memory over time as a Chrome trace, for Perfetto
     #[arg(long, value_name = "FILE")]
@@ -42,15 +43,14 @@ fn parse_address(text: &str) -> Result<SocketAddr> {
     if let Ok(port) = text.trim_start_matches(':').parse() {
         return Ok((Ipv4Addr::LOCALHOST, port).into());
     }
-    let address = text
-        .to_socket_addrs()
-        .ok()
-        .and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
-    address.context("expected a port, or an address such as 127.0.0.1:6060")
+    let addresses = text.to_socket_addrs().unwrap_or_default();
+    let ipv4_if_any = addresses.min_by_key(SocketAddr::is_ipv6);
+    ipv4_if_any.context("expected a port, or an address such as 127.0.0.1:6060")
 }
 
 impl MonitorOptions {
-    /// For a command that records no allocations, or those of several runs.
+    /// Fails if any of the flags was given, for a command that does not record the allocations of
+    /// one run.
     pub fn refuse(&self, command: &str) -> Result<()> {
         let is_used = self.checkpoint.is_some() || self.serve.is_some() || self.trace_out.is_some();
         ensure!(
@@ -64,24 +64,19 @@ impl MonitorOptions {
     pub fn prepare(
         &self,
         profile: Option<Destination>,
-        inputs: &[&PathBuf],
+        inputs: &[&Path],
     ) -> Result<(Monitor, RunFiles)> {
         let checkpoints = self.checkpoints(profile.as_ref())?;
-        let trace = match &self.trace_out {
-            Some(path) => Some(output::destination(path, inputs)?),
-            None => None,
-        };
+        let trace = paths::optional_destination(self.trace_out.as_deref(), inputs)?;
         let server = self.serve.map(Server::start).transpose()?;
         if let Some(server) = &server {
-            output::note(&format!("serving {}", server.heap_url()));
+            output::note(format!("serving {}", server.heap_url()));
         }
-        Ok((
-            Monitor {
-                checkpoints,
-                server,
-            },
-            RunFiles { profile, trace },
-        ))
+        let monitor = Monitor {
+            checkpoints,
+            server,
+        };
+        Ok((monitor, RunFiles { profile, trace }))
     }
 
     fn checkpoints(&self, profile: Option<&Destination>) -> Result<Option<Checkpoints>> {

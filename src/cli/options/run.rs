@@ -33,7 +33,8 @@ pub struct RunOptions {
     #[arg(long, value_name = "NAME[(ARGS)]")]
     invoke: Option<Invocation>,
     /// Call the entry point N times in one instance
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..))]
     iterations: u64,
     /// Call it N times first, and start the figures after that
     #[arg(long, value_name = "N", default_value_t = 0)]
@@ -61,6 +62,7 @@ pub struct RunOptions {
     /// Print no summary after a run, and no progress
     #[arg(short, long)]
     pub quiet: bool,
+    // Accepted, and ignored with a note.
     #[arg(long, hide = true, value_name = "N")]
     sample_rate: Option<u64>,
     /// Arguments for the guest
@@ -71,6 +73,7 @@ pub struct RunOptions {
 }
 
 impl RunOptions {
+    /// Fails for a folder that does not exist, or a cache size that cannot be read.
     pub fn settings(&self) -> Result<Settings> {
         if self.sample_rate.is_some() {
             output::note("--sample-rate has no effect: every allocation is recorded");

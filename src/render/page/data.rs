@@ -1,277 +1,154 @@
 //! What the page is given. `types.d.ts` describes it for the scripts.
 
-use std::collections::BTreeMap;
-
-use anyhow::Result;
-use rustc_hash::FxHashMap;
 use serde_json::{Map, Value, json};
 
-use crate::analysis::call_tree::CallTree;
-use crate::analysis::diff::Diff;
-use crate::analysis::leaks::Report;
+use super::documents;
+use crate::analysis::interactive::{
+    CallTree, Comparison, Excerpt, InteractiveReport, MarkedSamples, SampleColumns, Site,
+};
 use crate::analysis::metric;
-use crate::analysis::summary::{Grouping, Summary, ViewSettings};
-use crate::profile::attribution::{Attribution, Place};
-use crate::profile::{INUSE_SPACE, Profile, SampleType};
-use crate::render::document::{Block, Document, Span, printable, source};
-use crate::render::{diff, leaks, names, run, summary};
-use crate::symbols::Sources;
+use crate::profile::{Labels, Profile, SampleType};
+use crate::render::{diff, leaks, names, printable, run, source, summary};
 
-/// What was live at later marks is left to `summary --at`.
-const MARKS_WITH_STACKS: usize = 50;
+/// The most entries that a table of the leak report has.
 const LEAK_ROWS: usize = 50;
-const LINES_AROUND: usize = 5;
-const LONGEST_LINE: usize = 200;
+/// Stands for a sample that has no library function to keep.
+const NO_LEAF: i64 = -1;
 
-pub struct Page<'a> {
-    pub profile: &'a Profile,
-    /// What to compare it with.
-    pub before: Option<&'a Profile>,
-    pub settings: &'a ViewSettings,
-    pub sources: &'a Sources,
+pub fn data(report: &InteractiveReport) -> Value {
+    let profile = report.summary.profile;
+    let comparison = report.comparison.as_ref();
+    let mut heading = run::ending_of(profile);
+    if let Some(comparison) = comparison {
+        heading.append(diff::heading(&comparison.diff));
+    }
+    let totals = summary::totals(&report.summary, report.summary.rows.len());
+    let findings = report
+        .leaks
+        .as_ref()
+        .map(|leaks| leaks::findings(leaks, LEAK_ROWS));
+    let nodes = &report.tree.nodes;
+    json!({
+        "title": printable(&profile.program.name),
+        "heading": documents::blocks(&heading),
+        "totals": documents::lines(&totals),
+        "remarks": documents::blocks(&summary::remarks(&report.remarks)),
+        "leaks": findings.as_ref().map(documents::blocks),
+        "metrics": list(&report.sample_types, metric),
+        "firstMetric": report.first_metric,
+        "functions": functions(&report.tree),
+        "parents": list(nodes, |node| json!(node.parent)),
+        "nodeFunctions": list(nodes, |node| json!(node.function.0)),
+        "labelSets": list(&profile.label_sets, label_set),
+        "samples": samples(&report.samples),
+        "before": comparison.map(|comparison| samples(&comparison.earlier_samples)),
+        "changes": comparison.map(changes),
+        "marks": list(&report.marks, mark),
+        "timeline": timeline(profile),
+        "sizes": size_classes(profile),
+        "sources": sources(&report.excerpts),
+        "sites": list(&report.sites, site),
+    })
 }
 
-impl Page<'_> {
-    pub fn data(&self) -> Result<Value> {
-        let Self {
-            profile, settings, ..
-        } = *self;
-        let summary = Summary::new(
-            profile,
-            &ViewSettings {
-                by: Grouping::Line,
-                ..settings.clone()
-            },
-        )?;
-        let by_function = ViewSettings {
-            by: Grouping::Function,
-            ..settings.clone()
-        };
-        let diff = self
-            .before
-            .map(|before| Diff::new(before, profile, &by_function))
-            .transpose()?;
-        let types = diff
-            .as_ref()
-            .map_or(&profile.sample_types, |diff| &diff.sample_types);
-
-        let (mut heading, mut remarks) = (run::ending_of(profile), Document::default());
-        heading
-            .blocks
-            .extend(diff.iter().flat_map(|diff| diff::heading(diff).blocks));
-        summary::add_remarks(&mut remarks, &summary, summary.rows.len());
-        let leaks = Report::new(profile, &settings.rules)
-            .ok()
-            .map(|report| leaks::findings(&report, LEAK_ROWS));
-
-        let (mut tree, attribution) = (
-            CallTree::new(diff.is_some()),
-            Attribution::new(profile, &settings.rules),
-        );
-        let mut sites = Sites::default();
-        let samples = samples(&attribution, types, &mut tree, &mut sites);
-        let before = self
-            .before
-            .map(|before| Attribution::new(before, &settings.rules));
-        let before =
-            before.map(|before| self::samples(&before, types, &mut tree, &mut Sites::default()));
-        let changes = diff.as_ref().map(|diff| {
-            let rows = diff.rows.iter().map(|row| {
-                json!({"site": sites.number(row.site, None), "before": row.change.before, "after": row.change.after})
-            });
-            rows.collect::<Value>()
-        });
-
-        let metric = |each: &SampleType| json!({"name": each.name, "word": metric::word(&each.name), "unit": each.unit});
-        let functions = tree.functions.iter().map(|function| {
-            let name = printable(function.place.function);
-            json!([name, names::short(&name), function.is_own])
-        });
-        let labels = profile.label_sets.iter().map(|set| {
-            set.iter()
-                .map(|(key, value)| (key.clone(), printable(value).into()))
-                .collect::<Map<_, _>>()
-        });
-        let facts = profile.run.clone().unwrap_or_default();
-        let timeline = facts
-            .timeline
-            .iter()
-            .map(|at| json!([at.micros, at.live, at.highest, at.linear_memory]));
-        Ok(json!({
-            "title": printable(&profile.program.name),
-            "heading": document(&heading),
-            "totals": summary::totals(&summary).iter().map(|line| spans(line)).collect::<Value>(),
-            "remarks": document(&remarks),
-            "leaks": leaks.as_ref().map(document),
-            "metrics": types.iter().map(metric).collect::<Value>(),
-            "firstMetric": diff.as_ref().map_or(summary.sort, |diff| diff.sort),
-            "functions": functions.collect::<Value>(),
-            "parents": tree.nodes.iter().map(|node| node.0).collect::<Value>(),
-            "nodeFunctions": tree.nodes.iter().map(|node| node.1).collect::<Value>(),
-            "labelSets": labels.collect::<Value>(),
-            "samples": samples,
-            "before": before,
-            "changes": changes,
-            "marks": marks(&attribution),
-            "timeline": timeline.collect::<Value>(),
-            "sizes": facts.sizes.iter().map(|class| json!([class.objects, class.bytes])).collect::<Value>(),
-            "sources": sites.excerpts(self.sources),
-            "sites": sites.into_json(),
-        }))
-    }
+fn list<T>(items: &[T], to_json: impl Fn(&T) -> Value) -> Value {
+    items.iter().map(to_json).collect()
 }
 
-#[derive(Default)]
-struct Sites<'a> {
-    /// Each with its module, where there are several.
-    list: Vec<(Place<'a>, Option<&'a str>)>,
-    numbers: FxHashMap<(Place<'a>, Option<&'a str>), usize>,
+fn metric(sample_type: &SampleType) -> Value {
+    json!({
+        "name": sample_type.name,
+        "word": metric::word(&sample_type.name),
+        "unit": sample_type.unit,
+    })
 }
 
-impl<'a> Sites<'a> {
-    fn number(&mut self, place: Place<'a>, module: Option<&'a str>) -> usize {
-        *self.numbers.entry((place, module)).or_insert_with(|| {
-            self.list.push((place, module));
-            self.list.len() - 1
-        })
-    }
-
-    /// By file and line number, the lines around each site.
-    fn excerpts(&self, sources: &Sources) -> Value {
-        let mut wanted = BTreeMap::<_, Vec<_>>::new();
-        for (place, _) in self.list.iter().filter(|(place, _)| place.line > 0) {
-            wanted
-                .entry(place.file)
-                .or_default()
-                .push(place.line as usize);
-        }
-        let excerpt = |(file, sites): (&str, Vec<usize>)| {
-            let text = sources.lines(file)?;
-            let numbers = sites
-                .into_iter()
-                .flat_map(|line| line.saturating_sub(LINES_AROUND)..=line + LINES_AROUND);
-            let lines = numbers.filter_map(|number| {
-                let line: String = text
-                    .get(number.checked_sub(1)?)?
-                    .chars()
-                    .take(LONGEST_LINE)
-                    .collect();
-                Some((number.to_string(), printable(&line).into()))
-            });
-            Some((file.to_owned(), Value::Object(lines.collect())))
-        };
-        Value::Object(wanted.into_iter().filter_map(excerpt).collect())
-    }
-
-    fn into_json(self) -> Value {
-        let site = |(place, module): (Place, Option<&str>)| {
-            let (name, source) = (printable(place.function), source(place).text);
-            let (short, source) = (names::without_arguments(&name), printable(&source));
-            json!({"name": name, "short": short, "file": place.file, "line": place.line, "source": source, "module": module.map(printable)})
-        };
-        self.list.into_iter().map(site).collect()
-    }
+fn functions(tree: &CallTree) -> Value {
+    list(&tree.functions, |function| {
+        let name = printable(function.name);
+        json!([name, names::short(&name), function.is_own])
+    })
 }
 
-/// In columns, which is several times smaller than in rows.
-fn samples<'a>(
-    attribution: &Attribution<'a>,
-    types: &[SampleType],
-    tree: &mut CallTree<'a>,
-    sites: &mut Sites<'a>,
-) -> Value {
-    let (profile, graft) = (attribution.profile, &mut CallTree::graft(attribution));
-    let positions: Vec<_> = types
-        .iter()
-        .filter_map(|each| profile.type_index(&each.name))
-        .collect();
-    let [mut nodes, mut site_numbers, mut leaves, mut labels] = <[Vec<Value>; 4]>::default();
-    let (mut columns, module_key) = (
-        vec![Vec::new(); positions.len()],
-        attribution
-            .profile
-            .has_several_modules()
-            .then_some(crate::profile::MODULE_LABEL),
-    );
-    for (stack, charge, values) in attribution.samples() {
-        nodes.push(tree.node(attribution, graft, stack).into());
-        let module = module_key.and_then(|key| profile.label(charge.labels, key));
-        site_numbers.push(
-            sites
-                .number(attribution.site_place(charge.site), module)
-                .into(),
-        );
-        // The one library frame that stays when the others are hidden.
-        let leaf = if charge.is_own() {
-            charge.via.map(Some)
-        } else {
-            Some(charge.site.map(|site| site.function))
-        };
-        leaves.push(
-            leaf.map_or(-1, |function| {
-                i64::from(tree.function(attribution, graft, function))
-            })
-            .into(),
-        );
-        labels.push(charge.labels.0.into());
-        columns
-            .iter_mut()
-            .zip(&positions)
-            .for_each(|(column, &position)| column.push(values[position]));
+fn label_set(labels: &Labels) -> Value {
+    let mut object = Map::new();
+    for (key, value) in labels {
+        object.insert(key.clone(), printable(value).into());
     }
-    json!({"nodes": nodes, "sites": site_numbers, "leaves": leaves, "labels": labels, "values": columns})
+    Value::Object(object)
 }
 
-fn marks(attribution: &Attribution) -> Value {
-    let profile = attribution.profile;
-    // The page has only the samples that pass the filters.
-    let mut shown = 0..;
-    let passes = |sample| attribution.passes_filters(crate::profile::SampleId(sample));
-    let positions: Vec<Option<u32>> = (0..profile.samples.len() as u32)
-        .map(|sample| passes(sample).then(|| shown.next()).flatten())
-        .collect();
-    let has_live = profile.type_index(INUSE_SPACE).is_some();
-    let marks = profile.marks().into_iter().enumerate().map(|(number, crate::profile::TitledMark { title, mark })| {
-        let entries = mark.samples.iter().zip(&mark.bytes);
-        let live = entries.filter_map(|(&sample, bytes)| Some(json!([positions[sample as usize]?, bytes])));
-        let live = (has_live && number < MARKS_WITH_STACKS && !mark.name.is_empty()).then(|| live.collect::<Value>());
-        json!({"name": printable(&mark.name), "title": printable(&title), "micros": mark.micros, "live": live})
+fn samples(columns: &SampleColumns) -> Value {
+    let leaves = list(&columns.leaves, |leaf| match leaf {
+        Some(function) => function.0.into(),
+        None => NO_LEAF.into(),
     });
-    marks.collect()
+    json!({
+        "nodes": columns.nodes,
+        "sites": columns.sites,
+        "leaves": leaves,
+        "labels": list(&columns.labels, |set| set.index().into()),
+        "values": columns.values,
+    })
 }
 
-fn spans(spans: &[Span]) -> Value {
-    spans
-        .iter()
-        .map(|span| {
-            json!([
-                format!("{:?}", span.style).to_lowercase(),
-                printable(&span.text)
-            ])
-        })
+fn changes(comparison: &Comparison) -> Value {
+    let rows = comparison.diff.rows.iter().zip(&comparison.row_sites);
+    rows.map(|(row, site)| {
+        let change = &row.change;
+        json!({"site": site, "before": change.before, "after": change.after})
+    })
+    .collect()
+}
+
+fn mark(marked: &MarkedSamples) -> Value {
+    let live = marked
+        .live
+        .as_ref()
+        .map(|samples| list(samples, |sample| json!([sample.position, sample.bytes])));
+    json!({
+        "name": printable(&marked.mark.name),
+        "title": printable(&marked.title),
+        "micros": marked.mark.micros,
+        "live": live,
+    })
+}
+
+fn timeline(profile: &Profile) -> Value {
+    let moments = profile.run.iter().flat_map(|run| &run.timeline);
+    moments
+        .map(|at| json!([at.micros, at.live, at.highest, at.linear_memory]))
         .collect()
 }
 
-fn document(document: &Document) -> Value {
-    let block = |block: &Block| match block {
-        Block::Lines(lines) => {
-            json!({"lines": lines.iter().map(|line| spans(line)).collect::<Value>()})
+fn size_classes(profile: &Profile) -> Value {
+    let classes = profile.run.iter().flat_map(|run| &run.sizes);
+    classes
+        .map(|class| json!([class.objects, class.bytes]))
+        .collect()
+}
+
+/// By file and then by line number.
+fn sources(excerpts: &[Excerpt]) -> Value {
+    let mut files = Map::new();
+    for excerpt in excerpts {
+        let mut lines = Map::new();
+        for line in &excerpt.lines {
+            lines.insert(line.number.to_string(), printable(&line.text).into());
         }
-        Block::Warnings(warnings) => {
-            json!({"warnings": warnings.iter().map(|text| printable(text)).collect::<Value>()})
-        }
-        Block::Folded(_, inner) => json!({"blocks": self::document(inner)}),
-        Block::Table(table) => {
-            let used = table.used_columns();
-            let columns = used
-                .iter()
-                .map(|&at| json!([table.columns[at].title, table.columns[at].is_number]));
-            let rows = table
-                .rows
-                .iter()
-                .map(|row| spans(&used.iter().map(|&at| row[at].clone()).collect::<Vec<_>>()));
-            json!({"columns": columns.collect::<Value>(), "rows": rows.collect::<Value>()})
-        }
-    };
-    document.blocks.iter().map(block).collect()
+        files.insert(excerpt.file.to_owned(), Value::Object(lines));
+    }
+    Value::Object(files)
+}
+
+fn site(&Site { place, module }: &Site) -> Value {
+    let name = printable(place.function);
+    json!({
+        "name": name,
+        "short": names::without_arguments(&name),
+        "file": place.file,
+        "line": place.line,
+        "source": printable(&source(place).text),
+        "module": module.map(printable),
+    })
 }

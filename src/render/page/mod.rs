@@ -1,8 +1,12 @@
-//! One HTML file that works offline. The data goes in as JSON, and the scripts put it into the page as text only.
+//! One HTML file that works offline. The data goes in as JSON, and the scripts put it into the page
+//! as text only.
 
 mod data;
+mod documents;
 
-pub use data::Page;
+use super::json;
+use crate::analysis::interactive::InteractiveReport;
+use crate::bundle::bundle;
 
 const SCRIPT_TAG: &str = r#"<script type="module">"#;
 const DATA_TAG: &str = r#"<script id="data" type="application/json">"#;
@@ -24,16 +28,15 @@ const SCRIPTS: [&str; 14] = [
     include_str!("main.js"),
 ];
 
-pub fn write(page: &Page) -> anyhow::Result<String> {
+/// The whole page, with its styles, its scripts and its data.
+pub fn write(report: &InteractiveReport) -> String {
+    let styles = concat!("<style>\n", include_str!("page.css"));
+    let scripts = format!("{SCRIPT_TAG}\n{}", bundle(&SCRIPTS));
     // In a script element, only a `<` can start anything but text.
-    let data = super::json::write_compact(&page.data()?).replace('<', "\\u003c");
+    let data = json::write_compact(&data::data(report)).replace('<', "\\u003c");
     // The data goes in last, so that nothing in it is taken for a place to fill.
-    Ok(include_str!("page.html")
-        .replacen("<style>", concat!("<style>\n", include_str!("page.css")), 1)
-        .replacen(
-            SCRIPT_TAG,
-            &format!("{SCRIPT_TAG}\n{}", crate::bundle::bundle(&SCRIPTS)),
-            1,
-        )
-        .replacen(&format!("{DATA_TAG}{{}}"), &format!("{DATA_TAG}{data}"), 1))
+    include_str!("page.html")
+        .replacen("<style>", styles, 1)
+        .replacen(SCRIPT_TAG, &scripts, 1)
+        .replacen(&format!("{DATA_TAG}{{}}"), &format!("{DATA_TAG}{data}"), 1)
 }

@@ -2,29 +2,12 @@
 
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::{Activity, Screen, Top, Visit};
-use crate::analysis::metric;
-use crate::analysis::summary::Grouping;
-use crate::profile::PHASE_LABEL;
+use super::history::Screen;
+use super::{Activity, Top};
+use crate::analysis::{Grouping, metric};
+use crate::profile::{PHASE_LABEL, SampleType};
 
-pub const KEYS: [(&str, &str); 13] = [
-    ("↑ ↓ PgUp PgDn", "Move; so do k, j, Home and End"),
-    (
-        "Enter",
-        "Open a function's callers, callees and source, or a root's paths",
-    ),
-    ("← →", "Go back and forward through the screens visited"),
-    ("s S", "Sort by the next or the previous metric"),
-    ("b", "One row for each line, or for each function"),
-    ("/", "Search; Esc clears it"),
-    ("f", "Show only the next phase"),
-    ("p", "Pause the guest, or resume it"),
-    ("h", "Who holds what is live; this pauses the guest"),
-    ("o", "The guest's output"),
-    ("x", "Stop the guest and keep the results"),
-    ("w", "Write the profile"),
-    ("q", "Quit"),
-];
+const NO_PHASES: &str = "There are no phases. A guest names them by calling memprofile.mark";
 
 /// What only the caller can do.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,178 +20,189 @@ pub enum Command {
 }
 
 impl Top {
+    /// Does what a key asks of the view, and returns what it asks of the caller.
     pub fn press(&mut self, key: KeyEvent) -> Option<Command> {
         self.message = None;
         if key.modifiers.contains(KeyModifiers::CONTROL) {
             return (key.code == KeyCode::Char('c')).then_some(Command::Quit);
         }
-        if self.is_typing && self.type_search(key.code) {
+        if self.is_typing {
+            self.type_in_search(key.code);
             return None;
         }
-        let page = self.page_height as isize;
         match key.code {
-            KeyCode::Up | KeyCode::Char('k') => self.step(-1),
-            KeyCode::Down | KeyCode::Char('j') => self.step(1),
-            KeyCode::PageUp => self.step(-page),
-            KeyCode::PageDown => self.step(page),
-            KeyCode::Home => self.step(isize::MIN),
-            KeyCode::End => self.step(isize::MAX),
-            KeyCode::Enter => self
-                .rows
-                .0
-                .get(self.cursor())?
-                .link
-                .clone()
-                .into_iter()
-                .for_each(|to| self.visit(to)),
-            KeyCode::Esc if !self.visits[self.at].search.is_empty() => {
-                _ = self.type_search(KeyCode::Esc)
+            KeyCode::Char('q') => Some(Command::Quit),
+            KeyCode::Char('w') => Some(Command::Write),
+            KeyCode::Char('x') => Some(Command::Stop),
+            KeyCode::Char('p' | ' ') => self.pause_or_resume(),
+            KeyCode::Char('h') => {
+                self.visit(Screen::Holders);
+                self.pause()
             }
+            other => {
+                self.change_view(other);
+                None
+            }
+        }
+    }
+
+    fn change_view(&mut self, key: KeyCode) {
+        let page = self.page_height as isize;
+        let has_search = !self.history.current().search.is_empty();
+        match key {
+            KeyCode::Up | KeyCode::Char('k') => self.move_cursor(-1),
+            KeyCode::Down | KeyCode::Char('j') => self.move_cursor(1),
+            KeyCode::PageUp => self.move_cursor(-page),
+            KeyCode::PageDown => self.move_cursor(page),
+            KeyCode::Home => self.move_cursor(isize::MIN),
+            KeyCode::End => self.move_cursor(isize::MAX),
+            KeyCode::Enter => self.open_selected_row(),
+            KeyCode::Esc if has_search => self.clear_search(),
             KeyCode::Left | KeyCode::Backspace | KeyCode::Esc => {
-                self.go_to(self.at.saturating_sub(1))
+                self.history.go_back();
+                self.discard_rows();
             }
-            KeyCode::Right => self.go_to((self.at + 1).min(self.visits.len() - 1)),
-            KeyCode::Char('s') | KeyCode::Tab => self.sort_by_next(1),
-            KeyCode::Char('S') | KeyCode::BackTab => self.sort_by_next(-1),
-            KeyCode::Char('b') => {
-                self.settings.by = if self.settings.by == Grouping::Line {
-                    Grouping::Function
-                } else {
-                    Grouping::Line
-                };
-                self.start_over();
+            KeyCode::Right => {
+                self.history.go_forward();
+                self.discard_rows();
             }
+            KeyCode::Char('s') | KeyCode::Tab => self.move_sort(1),
+            KeyCode::Char('S') | KeyCode::BackTab => self.move_sort(-1),
+            KeyCode::Char('b') => self.switch_grouping(),
+            KeyCode::Char('f') => self.show_next_phase(),
             KeyCode::Char('/') => {
                 self.visit(Screen::Sites);
                 self.is_typing = true;
             }
-            KeyCode::Char('f') => self.show_next_phase(),
             KeyCode::Char('o') => self.visit(Screen::Output),
             KeyCode::Char('?') => self.visit(Screen::Help),
-            KeyCode::Char('h') => {
-                self.visit(Screen::Holders);
-                return self.pause();
-            }
-            KeyCode::Char('p' | ' ')
-                if matches!(self.activity, Activity::Paused | Activity::Pausing) =>
-            {
-                self.activity = Activity::Running;
-                return Some(Command::Resume);
-            }
-            KeyCode::Char('p' | ' ') => return self.pause(),
-            KeyCode::Char('x') => return Some(Command::Stop),
-            KeyCode::Char('w') => return Some(Command::Write),
-            KeyCode::Char('q') => return Some(Command::Quit),
             _ => {}
         }
-        None
+    }
+
+    /// Any key that is no text ends the typing.
+    fn type_in_search(&mut self, key: KeyCode) {
+        self.start_over();
+        let search = &mut self.history.current_mut().search;
+        match key {
+            KeyCode::Char(character) => search.push(character),
+            KeyCode::Backspace => {
+                search.pop();
+            }
+            KeyCode::Enter => self.is_typing = false,
+            KeyCode::Esc => self.clear_search(),
+            other => {
+                self.is_typing = false;
+                self.change_view(other);
+            }
+        }
+    }
+
+    fn clear_search(&mut self) {
+        self.history.current_mut().search.clear();
+        self.is_typing = false;
+        self.start_over();
+    }
+
+    fn pause_or_resume(&mut self) -> Option<Command> {
+        if !matches!(self.activity, Activity::Paused | Activity::Pausing) {
+            return self.pause();
+        }
+        self.activity = Activity::Running;
+        Some(Command::Resume)
     }
 
     fn pause(&mut self) -> Option<Command> {
-        (self.activity == Activity::Running).then(|| {
-            self.activity = Activity::Pausing;
-            Command::Pause
-        })
-    }
-
-    /// Says whether the key was meant for the search.
-    fn type_search(&mut self, key: KeyCode) -> bool {
-        let search = &mut self.visits[self.at].search;
-        match key {
-            KeyCode::Char(character) => search.push(character),
-            KeyCode::Backspace => _ = search.pop(),
-            KeyCode::Esc => search.clear(),
-            _ => {}
+        if self.activity != Activity::Running {
+            return None;
         }
-        self.is_typing = matches!(key, KeyCode::Char(_) | KeyCode::Backspace);
-        self.start_over();
-        self.is_typing || matches!(key, KeyCode::Enter | KeyCode::Esc)
+        self.activity = Activity::Pausing;
+        Some(Command::Pause)
     }
 
-    fn step(&mut self, rows: isize) {
-        self.visits[self.at].cursor = Some(
-            self.cursor()
-                .saturating_add_signed(rows)
-                .min(self.rows.0.len().saturating_sub(1)),
-        );
+    fn move_cursor(&mut self, rows: isize) {
+        let target = self.cursor().saturating_add_signed(rows);
+        self.history.current_mut().cursor = Some(target.min(self.last_row()));
+    }
+
+    fn open_selected_row(&mut self) {
+        let selected = self.rows.get(self.cursor());
+        if let Some(screen) = selected.and_then(|row| row.link.clone()) {
+            self.visit(screen);
+        }
     }
 
     fn visit(&mut self, screen: Screen) {
-        if self.visits[self.at].screen != screen {
-            self.visits.truncate(self.at + 1);
-            self.visits.push(Visit {
-                screen,
-                ..Visit::default()
-            });
-            self.go_to(self.at + 1);
+        if self.history.current().screen != screen {
+            self.history.push(screen);
+            self.discard_rows();
         }
     }
 
-    fn go_to(&mut self, visit: usize) {
-        (self.at, self.rows) = (visit, Default::default());
+    /// For another screen, whose cursor must not follow a row of this one.
+    fn discard_rows(&mut self) {
+        self.rows.clear();
+        self.rows_width = None;
     }
 
+    /// Has the rows made again, with the cursor back at their top.
     fn start_over(&mut self) {
-        (
-            self.visits[self.at].cursor,
-            self.visits[self.at].first_row,
-            self.rows.1,
-        ) = (None, 0, 0);
+        let visit = self.history.current_mut();
+        visit.cursor = None;
+        visit.first_row = 0;
+        self.rows_width = None;
     }
 
-    pub(super) fn sort(&self) -> usize {
-        let Some(profile) = &self.profile else {
-            return 0;
+    fn switch_grouping(&mut self) {
+        self.settings.by = match self.settings.by {
+            Grouping::Line => Grouping::Function,
+            _ => Grouping::Line,
         };
-        let chosen = self
-            .settings
-            .sort
-            .as_ref()
-            .and_then(|word| metric::position(&profile.sample_types, word));
-        chosen.unwrap_or(profile.default_type)
+        self.start_over();
     }
 
-    fn sort_by_next(&mut self, step: isize) {
-        let Some(types) = self.profile.as_ref().map(|profile| &profile.sample_types) else {
+    /// Sorts by the metric that is this many steps on. After the last comes the first.
+    fn move_sort(&mut self, steps: isize) {
+        let Some(profile) = &self.profile else {
             return;
         };
-        // Bytes come before their count, as they matter more.
-        let mut order: Vec<_> = (0..types.len()).collect();
-        order.sort_by_key(|&position| {
-            metric::bytes_and_count(types, position)
-                .map_or((position, false), |(bytes, _)| (bytes, bytes != position))
-        });
-        let current = order
-            .iter()
-            .position(|&position| position == self.sort())
-            .unwrap_or(0);
-        let next = order[(current as isize + step).rem_euclid(order.len() as isize) as usize];
-        self.settings.sort = Some(types[next].name.clone());
+        let order = order_of_metrics(&profile.sample_types);
+        let sort = self.sort(profile);
+        let current = order.iter().position(|&metric| metric == sort).unwrap_or(0);
+        let next = (current as isize + steps).rem_euclid(order.len() as isize);
+        let next_type = &profile.sample_types[order[next as usize]];
+        self.settings.sort = Some(next_type.name.clone());
         self.start_over();
     }
 
+    /// After the last phase comes the whole run.
     fn show_next_phase(&mut self) {
-        let phases = self
-            .profile
-            .as_ref()
-            .map(|profile| profile.label_values(PHASE_LABEL))
-            .unwrap_or_default();
+        let phases = match &self.profile {
+            Some(profile) => profile.label_values(PHASE_LABEL),
+            None => Vec::new(),
+        };
         let labels = &mut self.settings.rules.labels;
-        let current = labels.extract_if(.., |label| label.0 == PHASE_LABEL).last();
-        let next = current
-            .and_then(|label| phases.iter().position(|phase| *phase == label.1))
-            .map_or(0, |at| at + 1);
-        labels.extend(
-            phases
-                .get(next)
-                .map(|&phase| (PHASE_LABEL.to_owned(), phase.to_owned())),
-        );
+        let removed = labels.extract_if(.., |(key, _)| key == PHASE_LABEL).last();
+        let current = removed.and_then(|(_, shown)| phases.iter().position(|&name| name == shown));
+        let next = current.map_or(0, |position| position + 1);
+        if let Some(&phase) = phases.get(next) {
+            labels.push((PHASE_LABEL.to_owned(), phase.to_owned()));
+        }
         if phases.is_empty() {
-            self.tell(
-                "There are no phases. A guest names them by calling memprofile.mark",
-                false,
-            );
+            self.message = Some(NO_PHASES.into());
         }
         self.start_over();
     }
+}
+
+/// The positions of all sample types. Bytes come before their count, as they matter more.
+fn order_of_metrics(types: &[SampleType]) -> Vec<usize> {
+    let mut order: Vec<_> = (0..types.len()).collect();
+    order.sort_by_key(|&position| {
+        let pair = metric::bytes_and_count(types, position);
+        let bytes = pair.map_or(position, |pair| pair.bytes);
+        let is_count = position != bytes;
+        (bytes, is_count)
+    });
+    order
 }

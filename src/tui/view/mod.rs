@@ -1,76 +1,63 @@
-//! The interactive terminal view: what it shows, and what each key does. The caller owns the terminal and the guest.
+//! The interactive terminal view: what it shows, and what each key does. The caller owns the
+//! terminal and the guest.
+//!
+//! `keys` changes the state in [`Top`]. `screens` asks the analysis for what the current screen
+//! shows, and makes rows of it. `draw` puts those between a `header` and a `footer`.
 
 mod draw;
+mod footer;
+mod header;
+mod help;
+mod history;
 mod keys;
+mod rows;
 mod screens;
 
 use std::collections::VecDeque;
 
 pub use keys::Command;
 
-use crate::analysis::summary::ViewSettings;
+use crate::analysis::{ViewSettings, metric};
 use crate::profile::Profile;
-use crate::render::document::Span;
+use crate::render::{Span, Style};
 use crate::symbols::Sources;
+use history::{History, Screen};
+use rows::Row;
 
+/// How much of the guest's output is kept.
 const OUTPUT_BYTES: usize = 256 << 10;
 
-#[derive(Clone, Debug, Default, PartialEq)]
-enum Screen {
-    #[default]
-    Sites,
-    /// The line tells apart the rows that lead to one function.
-    Function {
-        name: String,
-        file: String,
-        line: u32,
-    },
-    Holders,
-    Root(String),
-    Output,
-    Help,
-}
-
-/// A screen as it was left.
-#[derive(Clone, Default)]
-struct Visit {
-    screen: Screen,
-    /// Absent until the user moves it.
-    cursor: Option<usize>,
-    first_row: usize,
-    search: String,
-}
-
-#[derive(Default)]
-struct Row {
-    spans: Vec<Span>,
-    link: Option<Screen>,
-}
-
+/// What the guest is doing.
 #[derive(Clone, PartialEq)]
 pub enum Activity {
     /// With the step that is under way.
     Starting(String),
     Running,
+    /// It was asked to pause, and its figures have not yet come.
     Pausing,
     Paused,
     Ended,
 }
 
+/// The whole state of the view.
 pub struct Top {
     pub activity: Activity,
+    /// Absent until the first figures have come.
     profile: Option<Profile>,
     settings: ViewSettings,
     sources: Sources,
-    visits: Vec<Visit>,
-    /// The position of the current visit. Those after it can be gone forward to.
-    at: usize,
+    history: History,
+    /// Whether keys go into the search.
     is_typing: bool,
     /// Shown in place of the keys, until one is pressed.
     message: Option<Span>,
+    /// The end of what the guest has printed.
     output: VecDeque<u8>,
-    /// The current screen's rows, and the width that they were made for. Zero when they are out of date.
-    rows: (Vec<Row>, usize),
+    /// The rows of the current screen.
+    rows: Vec<Row>,
+    /// The width that `rows` were made for. Absent when they are out of date.
+    rows_width: Option<usize>,
+    /// How many rows were in sight when the view was last drawn.
     page_height: usize,
 }
 
@@ -81,70 +68,90 @@ impl Top {
             profile: None,
             settings,
             sources,
-            visits: vec![Visit::default()],
-            at: 0,
+            history: History::default(),
             is_typing: false,
             message: None,
             output: VecDeque::new(),
-            rows: Default::default(),
+            rows: Vec::new(),
+            rows_width: None,
             page_height: 1,
         }
     }
 
+    /// The latest figures.
     pub fn profile(&self) -> Option<&Profile> {
         self.profile.as_ref()
     }
 
+    /// Takes new figures. The screen and the cursor stay.
     pub fn show(&mut self, profile: Profile, activity: Activity) {
-        (self.profile, self.activity, self.rows.1) = (Some(profile), activity, 0);
+        self.profile = Some(profile);
+        self.activity = activity;
+        self.rows_width = None;
     }
 
+    /// Shows a message until the next key is pressed.
     pub fn tell(&mut self, message: &str, is_bad: bool) {
-        self.message = Some(if is_bad {
-            crate::render::document::Style::Bad.of(message)
-        } else {
-            message.into()
-        });
+        let style = if is_bad { Style::Bad } else { Style::Plain };
+        self.message = Some(style.of(message));
     }
 
-    /// Only the end of it is kept.
+    /// Takes more of the guest's output, of which only the end is kept.
     pub fn add_output(&mut self, bytes: &[u8]) {
         self.output.extend(bytes);
-        self.output
-            .drain(..self.output.len().saturating_sub(OUTPUT_BYTES));
-        if self.visits[self.at].screen == Screen::Output {
-            self.rows.1 = 0;
+        let excess = self.output.len().saturating_sub(OUTPUT_BYTES);
+        self.output.drain(..excess);
+        if self.history.current().screen == Screen::Output {
+            self.rows_width = None;
         }
     }
 
+    /// The end of what the guest has printed.
     pub fn output(&mut self) -> &[u8] {
         self.output.make_contiguous()
     }
 
-    fn cursor(&self) -> usize {
-        let (rows, visit) = (&self.rows.0, &self.visits[self.at]);
-        let usual = match visit.screen {
-            Screen::Output => usize::MAX,
-            _ => rows.iter().position(|row| row.link.is_some()).unwrap_or(0),
-        };
-        visit
-            .cursor
-            .unwrap_or(usual)
-            .min(rows.len().saturating_sub(1))
+    /// The position of the sample type that rows are ranked by.
+    fn sort(&self, profile: &Profile) -> usize {
+        let word = self.settings.sort.as_ref();
+        word.and_then(|word| metric::position(&profile.sample_types, word))
+            .unwrap_or(profile.default_type)
     }
 
-    /// Makes the rows again if they are out of date. The cursor stays on its entry as the ranking changes.
+    fn last_row(&self) -> usize {
+        self.rows.len().saturating_sub(1)
+    }
+
+    /// The row that the cursor is on. Until the user moves it, that is the first that can be
+    /// opened, or the last line of the guest's output.
+    fn cursor(&self) -> usize {
+        let visit = self.history.current();
+        if let Some(moved_to) = visit.cursor {
+            return moved_to.min(self.last_row());
+        }
+        if visit.screen == Screen::Output {
+            return self.last_row();
+        }
+        let first_link = self.rows.iter().position(|row| row.link.is_some());
+        first_link.unwrap_or(0)
+    }
+
+    /// Makes the rows again if they are out of date. The cursor stays on its entry as the ranking
+    /// changes.
     fn refresh(&mut self, width: usize) {
-        if self.rows.1 == width {
+        if self.rows_width == Some(width) {
             return;
         }
-        let cursor = self.visits[self.at].cursor;
-        let selected = cursor.and_then(|cursor| self.rows.0.get_mut(cursor)?.link.take());
-        self.rows = (self.screen_rows(width), width);
-        let alike = (0..self.rows.0.len())
-            .filter(|&row| selected.is_some() && self.rows.0[row].link == selected);
-        self.visits[self.at].cursor = alike
-            .min_by_key(|row| row.abs_diff(cursor.unwrap_or(0)))
-            .or(cursor);
+        let new_rows = screens::rows_of_current_screen(self, width);
+        let old_rows = std::mem::replace(&mut self.rows, new_rows);
+        self.rows_width = Some(width);
+
+        let visit = self.history.current_mut();
+        if let Some(cursor) = visit.cursor
+            && let Some(selected) = old_rows.get(cursor).and_then(|row| row.link.as_ref())
+            && let Some(moved_to) = rows::nearest_with_link(&self.rows, selected, cursor)
+        {
+            visit.cursor = Some(moved_to);
+        }
     }
 }

@@ -1,0 +1,47 @@
+//! The figures of one site in two profiles.
+
+use crate::profile::add_values;
+use crate::profile::attribution::Place;
+
+/// Each list has a value for every sample type of the diff.
+#[derive(Clone, Debug)]
+pub struct Change {
+    pub before: Vec<i64>,
+    pub after: Vec<i64>,
+}
+
+/// A site, and how its figures changed.
+pub struct Row<'a> {
+    /// Where most of it is in the later profile, or was in the earlier one if it vanished.
+    pub site: Place<'a>,
+    /// Innermost first. Empty unless grouped by stack.
+    pub callers: Vec<Place<'a>>,
+    pub change: Change,
+}
+
+impl Change {
+    pub(super) fn sum_of(rows: &[Row], type_count: usize) -> Self {
+        let mut before = vec![0; type_count];
+        let mut after = vec![0; type_count];
+        for row in rows {
+            add_values(&mut before, &row.change.before);
+            add_values(&mut after, &row.change.after);
+        }
+        Self { before, after }
+    }
+
+    /// How much the sample type at this position rose.
+    pub fn of(&self, metric: usize) -> i64 {
+        self.after[metric] - self.before[metric]
+    }
+
+    /// Whether the earlier profile has nothing here.
+    pub fn is_new(&self) -> bool {
+        self.before.iter().all(|&value| value == 0)
+    }
+
+    /// Whether the later profile has nothing here.
+    pub fn is_gone(&self) -> bool {
+        self.after.iter().all(|&value| value == 0)
+    }
+}

@@ -1,0 +1,247 @@
+//! Finds the same site in two builds, whose addresses, symbol hashes and folders all differ.
+//!
+//! Sites are first put into buckets by their stable name. A bucket can still hold several
+//! functions, such as a static `init` in each of two files. Those are paired by their paths, the
+//! most alike first:
+//!
+//! ```text
+//! before                     after
+//! /old/src/net/init.c   ↔   /new/src/net/init.c    three parts in common
+//! /old/src/disk/init.c  ↔   /new/lib/disk/init.c   two
+//!                           /new/src/gpu.c         no partner, so it is new
+//! ```
+//!
+//! Every site ends up in exactly one row, so the rows add up to each profile's totals.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use super::change::{Change, Row};
+use crate::analysis::identity::{bare_name, path_likeness, stable_name};
+use crate::analysis::settings::{Grouping, ViewSettings};
+use crate::analysis::summary::Summary;
+use crate::profile::attribution::Place;
+use crate::profile::{Profile, SampleType, add_values};
+
+/// A site of one profile.
+struct Site<'a> {
+    /// The function's name, in the form that a rebuild keeps.
+    name: String,
+    /// Present where nothing else tells two functions of one name apart.
+    module: Option<&'a str>,
+    place: Place<'a>,
+    callers: Vec<Place<'a>>,
+    /// One for each sample type of the diff.
+    values: Vec<i64>,
+}
+
+/// All that must be equal for two sites to be paired.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct BucketKey<'a> {
+    name: String,
+    /// Zero unless grouped by line.
+    line: u32,
+    callers: Vec<String>,
+    module: Option<&'a str>,
+}
+
+/// The sites of each profile that have one key. Each list has one entry for a file.
+#[derive(Default)]
+struct Bucket<'a> {
+    before: Vec<Site<'a>>,
+    after: Vec<Site<'a>>,
+}
+
+/// A row for every site of either profile, changed or not. Both profiles have all of `types`.
+pub fn pair_sites<'a>(
+    before: &'a Profile,
+    after: &'a Profile,
+    types: &[SampleType],
+    settings: &ViewSettings,
+) -> Result<Vec<Row<'a>>> {
+    let (earlier, later) = rayon::join(
+        || sites_of(before, types, settings),
+        || sites_of(after, types, settings),
+    );
+    let mut earlier = earlier?;
+    let mut later = later?;
+    qualify_bare_names(&mut earlier, &mut later);
+
+    let mut buckets = BTreeMap::<BucketKey, Bucket>::new();
+    for site in earlier {
+        let bucket = buckets.entry(site.key(settings.by)).or_default();
+        merge_by_file(&mut bucket.before, site);
+    }
+    for site in later {
+        let bucket = buckets.entry(site.key(settings.by)).or_default();
+        merge_by_file(&mut bucket.after, site);
+    }
+    let mut rows = Vec::new();
+    for bucket in buckets.into_values() {
+        bucket.add_rows(&mut rows);
+    }
+    Ok(rows)
+}
+
+/// The sites of one profile, heaviest first.
+fn sites_of<'a>(
+    profile: &'a Profile,
+    types: &[SampleType],
+    settings: &ViewSettings,
+) -> Result<Vec<Site<'a>>> {
+    // A function's lines are merged later, which leaves its row at the heaviest of them.
+    let by = match settings.by {
+        Grouping::Function => Grouping::Line,
+        other => other,
+    };
+    let summary = Summary::new(profile, &settings.grouped_by(by))?;
+    let positions: Vec<_> = types
+        .iter()
+        .filter_map(|shared| profile.sample_types.iter().position(|own| own == shared))
+        .collect();
+
+    let mut sites = Vec::with_capacity(summary.rows.len());
+    for row in summary.rows {
+        let name = if by.is_by_label() {
+            row.site.function.to_owned()
+        } else {
+            stable_name(row.site.function)
+        };
+        sites.push(Site {
+            name,
+            module: row.module.filter(|_| row.site.file.is_empty()),
+            place: row.site,
+            callers: row.callers,
+            values: positions.iter().map(|&own| row.values[own]).collect(),
+        });
+    }
+    Ok(sites)
+}
+
+impl<'a> Site<'a> {
+    fn key(&self, by: Grouping) -> BucketKey<'a> {
+        let callers = self.callers.iter();
+        BucketKey {
+            name: self.name.clone(),
+            line: match by {
+                Grouping::Line => self.place.line,
+                _ => 0,
+            },
+            callers: callers.map(|caller| stable_name(caller.function)).collect(),
+            module: self.module,
+        }
+    }
+
+    fn is_qualified(&self) -> bool {
+        self.name.contains("::")
+    }
+
+    /// The function's name without its path, and the file's name without its folder.
+    fn bare_names(&self) -> (String, &'a str) {
+        let file_name = self.place.file.rsplit(['/', '\\']).next();
+        (
+            bare_name(&self.name).to_owned(),
+            file_name.unwrap_or_default(),
+        )
+    }
+}
+
+/// Line tables name an inlined function without its path, as in `parse` for `app::Row::parse`.
+/// Where only one full name in that file fits, the site is given it.
+fn qualify_bare_names<'a>(before: &mut [Site<'a>], after: &mut [Site<'a>]) {
+    // A bare name that several full names fit leads to `None`.
+    let mut full_names = BTreeMap::<_, Option<String>>::new();
+    for site in before.iter().chain(after.iter()) {
+        if !site.is_qualified() || site.place.file.is_empty() {
+            continue;
+        }
+        let full_name = full_names
+            .entry(site.bare_names())
+            .or_insert_with(|| Some(site.name.clone()));
+        if full_name.as_ref() != Some(&site.name) {
+            *full_name = None;
+        }
+    }
+    for site in before.iter_mut().chain(after) {
+        if !site.is_qualified()
+            && let Some(Some(full_name)) = full_names.get(&site.bare_names())
+        {
+            site.name.clone_from(full_name);
+        }
+    }
+}
+
+/// Adds a site to the entry for its file. The first site of a file gives the entry its place.
+fn merge_by_file<'a>(entries: &mut Vec<Site<'a>>, site: Site<'a>) {
+    let file = site.place.file;
+    match entries.iter_mut().find(|entry| entry.place.file == file) {
+        Some(entry) => add_values(&mut entry.values, &site.values),
+        None => entries.push(site),
+    }
+}
+
+/// Two sites of a bucket that could be one. The best candidates sort first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Candidate {
+    likeness: Reverse<usize>,
+    before: usize,
+    after: usize,
+}
+
+impl<'a> Bucket<'a> {
+    /// Adds the sites that stayed or are new, and then those that vanished.
+    fn add_rows(self, rows: &mut Vec<Row<'a>>) {
+        let candidates = self.candidates();
+        let mut unpaired: Vec<_> = self.before.into_iter().map(Some).collect();
+        // For each later site, the values of its partner.
+        let mut earlier_values = vec![None; self.after.len()];
+        for candidate in candidates {
+            if earlier_values[candidate.after].is_none()
+                && let Some(partner) = unpaired[candidate.before].take()
+            {
+                earlier_values[candidate.after] = Some(partner.values);
+            }
+        }
+
+        for (site, before) in self.after.into_iter().zip(earlier_values) {
+            rows.push(Row {
+                site: site.place,
+                callers: site.callers,
+                change: Change {
+                    before: before.unwrap_or_else(|| vec![0; site.values.len()]),
+                    after: site.values,
+                },
+            });
+        }
+        for site in unpaired.into_iter().flatten() {
+            rows.push(Row {
+                site: site.place,
+                callers: site.callers,
+                change: Change {
+                    after: vec![0; site.values.len()],
+                    before: site.values,
+                },
+            });
+        }
+    }
+
+    /// The most alike come first.
+    fn candidates(&self) -> Vec<Candidate> {
+        let mut candidates = Vec::new();
+        for (before, earlier) in self.before.iter().enumerate() {
+            for (after, later) in self.after.iter().enumerate() {
+                if let Some(likeness) = path_likeness(earlier.place.file, later.place.file) {
+                    candidates.push(Candidate {
+                        likeness: Reverse(likeness),
+                        before,
+                        after,
+                    });
+                }
+            }
+        }
+        candidates.sort_unstable();
+        candidates
+    }
+}

@@ -1,0 +1,221 @@
+//! A leak scan's findings by site: what is lost, who holds the rest, and what growth there is.
+
+mod holders;
+mod waste;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, Result};
+
+pub use holders::{Holder, Step};
+pub use waste::Waste;
+
+use super::growth::{Calls, Trend, Trends};
+use crate::diagnostic::Diagnostic;
+use crate::profile::attribution::{Attribution, Place, Rules};
+use crate::profile::{Blocks, LeakClass, Leaks, Profile};
+
+/// The blocks of one class that one site has left.
+pub struct Row<'a> {
+    pub site: Place<'a>,
+    pub class: LeakClass,
+    pub blocks: Blocks,
+    /// The names of the roots that reach the blocks, in alphabetical order.
+    pub held_by: Vec<&'a str>,
+}
+
+/// All blocks of one class.
+pub struct ClassTotal {
+    pub class: LeakClass,
+    pub blocks: Blocks,
+}
+
+/// The frees, from one stack, of blocks that were not live.
+pub struct BadFree<'a> {
+    /// Whether the block had been freed before. Otherwise it was never allocated.
+    pub is_double: bool,
+    pub count: u64,
+    /// Innermost first. Empty if it is not known.
+    pub stack: Vec<Place<'a>>,
+}
+
+pub struct SiteTrend<'a> {
+    pub site: Place<'a>,
+    pub trend: Trend,
+}
+
+/// What repeated calls left behind.
+pub struct Growth<'a> {
+    pub calls: Calls,
+    pub total: Trend,
+    /// The sites that rose or still change, fastest first.
+    pub sites: Vec<SiteTrend<'a>>,
+}
+
+impl Growth<'_> {
+    /// Whether live bytes were still rising when the calls ended.
+    pub fn climbs(&self) -> bool {
+        self.total.steady.bytes > 0
+    }
+}
+
+/// A leak scan's findings for the samples that pass the filters.
+pub struct LeakReport<'a> {
+    pub profile: &'a Profile,
+    pub scan: &'a Leaks,
+    /// In the order of [`LeakClass::ALL`].
+    pub classes: [ClassTotal; 4],
+    /// Lost first, then largest first.
+    pub rows: Vec<Row<'a>>,
+    /// The root that reaches most comes first.
+    pub holders: Vec<Holder<'a>>,
+    pub bad_frees: Vec<BadFree<'a>>,
+    /// Present if the entry point was called more than once.
+    pub growth: Option<Growth<'a>>,
+    pub waste: Vec<Waste<'a>>,
+    /// Reasons not to trust the classes.
+    pub caveats: Vec<Diagnostic>,
+}
+
+impl<'a> LeakReport<'a> {
+    /// Fails only if the profile has no leak scan.
+    pub fn new(profile: &'a Profile, rules: &Rules) -> Result<Self> {
+        let scan = profile.leaks().context(
+            "the profile holds no leak scan; pass the module, or record it with --leaks. Under \
+             another host there is no scan, and `summary --sort live` shows what was left",
+        )?;
+        let attribution = Attribution::new(profile, rules);
+        let rows = rows(scan, &attribution);
+        let holding_roots = rows.iter().flat_map(|row| &row.held_by).copied().collect();
+        Ok(Self {
+            profile,
+            scan,
+            classes: LeakClass::ALL.map(|class| class_total(class, &rows)),
+            holders: holders::find(scan, &holding_roots, &attribution),
+            rows,
+            bad_frees: bad_frees(scan, &attribution),
+            growth: growth(scan, &attribution),
+            waste: waste::find(profile, scan, rules),
+            caveats: caveats(scan),
+        })
+    }
+
+    /// False for a scan that was stopped before it had sorted any block. Its zeros would say that
+    /// nothing is lost.
+    pub fn has_classes(&self) -> bool {
+        !self.scan.partial || !self.scan.groups.is_empty()
+    }
+
+    /// How many bad frees there were in all.
+    pub fn bad_free_count(&self) -> u64 {
+        let counts = self.bad_frees.iter().map(|free| free.count);
+        counts.fold(0, u64::saturating_add)
+    }
+
+    /// The sum of the rows from `first` on.
+    pub fn remainder(&self, first: usize) -> Blocks {
+        sum_of(&self.rows[first..])
+    }
+}
+
+fn rows<'a>(scan: &'a Leaks, attribution: &Attribution<'a>) -> Vec<Row<'a>> {
+    #[derive(Default)]
+    struct Left<'a> {
+        blocks: Blocks,
+        held_by: BTreeSet<&'a str>,
+    }
+
+    let mut by_class_and_site = BTreeMap::<_, Left>::new();
+    for group in &scan.groups {
+        let sample = group.sample_id();
+        if !attribution.passes_filters(sample) {
+            continue;
+        }
+        let key = (group.class(), attribution.site_of(sample));
+        let left = by_class_and_site.entry(key).or_default();
+        left.blocks += group.blocks.unwrap_or_default();
+        let names = scan.holders_of(group).map(|root| root.name.as_str());
+        left.held_by.extend(names);
+    }
+    let mut rows: Vec<_> = by_class_and_site
+        .into_iter()
+        .map(|((class, site), left)| Row {
+            site,
+            class,
+            blocks: left.blocks,
+            held_by: Vec::from_iter(left.held_by),
+        })
+        .collect();
+    rows.sort_by_key(|row| (!row.class.is_lost(), Reverse(row.blocks.bytes)));
+    rows
+}
+
+fn class_total(class: LeakClass, rows: &[Row]) -> ClassTotal {
+    let blocks = sum_of(rows.iter().filter(|row| row.class == class));
+    ClassTotal { class, blocks }
+}
+
+fn sum_of<'a>(rows: impl IntoIterator<Item = &'a Row<'a>>) -> Blocks {
+    let mut sum = Blocks::default();
+    for row in rows {
+        sum += row.blocks;
+    }
+    sum
+}
+
+/// Frees whose stacks differ only in library code are taken together.
+fn bad_frees<'a>(scan: &Leaks, attribution: &Attribution<'a>) -> Vec<BadFree<'a>> {
+    let mut counts = BTreeMap::<_, u64>::new();
+    for free in &scan.invalid_frees {
+        let frames = match free.sample_id() {
+            None => Vec::new(),
+            Some(sample) if attribution.passes_filters(sample) => {
+                attribution.own_frames(attribution.profile.sample(sample).stack)
+            }
+            Some(_) => continue,
+        };
+        let places = frames.into_iter().map(|frame| attribution.place(frame));
+        let count = counts.entry((places.collect(), free.double)).or_default();
+        *count = count.saturating_add(free.count);
+    }
+    counts
+        .into_iter()
+        .map(|((stack, is_double), count)| BadFree {
+            is_double,
+            count,
+            stack,
+        })
+        .collect()
+}
+
+fn growth<'a>(scan: &Leaks, attribution: &Attribution<'a>) -> Option<Growth<'a>> {
+    let trends = Trends::new(scan)?;
+    let mut total = Trend::default();
+    let mut by_site = BTreeMap::<Place, Trend>::new();
+    for (sample, trend) in trends.by_sample {
+        if attribution.passes_filters(sample) {
+            total += trend;
+            *by_site.entry(attribution.site_of(sample)).or_default() += trend;
+        }
+    }
+    let mut sites: Vec<_> = by_site
+        .into_iter()
+        .filter(|(_, trend)| trend.steady.bytes != 0 || trend.overall.bytes > 0)
+        .map(|(site, trend)| SiteTrend { site, trend })
+        .collect();
+    sites.sort_by_key(|site| Reverse((site.trend.steady.bytes, site.trend.overall.bytes)));
+    Some(Growth {
+        calls: trends.calls,
+        total,
+        sites,
+    })
+}
+
+fn caveats(scan: &Leaks) -> Vec<Diagnostic> {
+    let mut caveats = scan.stored_caveats();
+    if scan.partial {
+        caveats.insert(0, Diagnostic::ScanStopped);
+    }
+    caveats
+}

@@ -1,0 +1,55 @@
+//! How the user wants sites chosen, grouped and ranked.
+
+use crate::profile::attribution::Rules;
+use crate::profile::{INSTANCE_LABEL, MODULE_LABEL, PHASE_LABEL};
+
+/// What one row of a ranking stands for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
+pub enum Grouping {
+    #[default]
+    Line,
+    Function,
+    Stack,
+    Phase,
+    Module,
+    Instance,
+}
+
+impl Grouping {
+    /// The key of the label whose values are the rows. Gives nothing where the rows are code.
+    pub fn label(self) -> Option<&'static str> {
+        match self {
+            Self::Line | Self::Function | Self::Stack => None,
+            Self::Phase => Some(PHASE_LABEL),
+            Self::Module => Some(MODULE_LABEL),
+            Self::Instance => Some(INSTANCE_LABEL),
+        }
+    }
+
+    pub fn is_by_label(self) -> bool {
+        self.label().is_some()
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ViewSettings {
+    pub rules: Rules,
+    /// The metric to rank by, as a word or a sample type's name. Absent for the usual one.
+    pub sort: Option<String>,
+    pub by: Grouping,
+}
+
+impl ViewSettings {
+    /// A copy with another grouping.
+    pub fn grouped_by(&self, by: Grouping) -> Self {
+        Self { by, ..self.clone() }
+    }
+
+    /// A copy that ranks by another metric.
+    pub fn sorted_by(&self, metric: &str) -> Self {
+        Self {
+            sort: Some(metric.to_owned()),
+            ..self.clone()
+        }
+    }
+}

@@ -1,0 +1,53 @@
+//! Compares two inputs, for `diff` and for `summary --diff`.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+
+use super::input::{Input, naming};
+use super::options::summary::SummaryOptions;
+use super::report_writer::Format;
+use crate::analysis::diff::Diff;
+use crate::analysis::{Grouping, ViewSettings};
+use crate::profile::Profile;
+use crate::render;
+
+/// Writes what changed, and returns the exit status.
+pub fn compare(before: &Path, after: &Path, options: &SummaryOptions) -> Result<u8> {
+    let writer = options.report.writer(&[before, after])?.for_comment();
+    let mut loader = options.inputs.loader(&[before, after])?;
+    let debug_files = &loader.settings.preparation.debug_files;
+    let (earlier_input, later_input) = rayon::join(
+        || Input::read(before, debug_files),
+        || Input::read(after, debug_files),
+    );
+    // Both must be readable before either is run.
+    let earlier_input = earlier_input?;
+    let later_input = later_input?;
+    let earlier = loader.baseline(earlier_input)?;
+    let later = loader.subject(later_input)?;
+    let earlier = naming(before, || options.mark.apply(earlier))?;
+    let later = naming(after, || options.mark.apply(later))?;
+
+    let settings = options.ranking.settings(Grouping::Function);
+    let diff = checked_diff(&earlier, &later, &settings)
+        .with_context(|| format!("{} and {}", before.display(), after.display()))?;
+    let document = match writer.format {
+        Format::Markdown => render::diff::folded_document,
+        Format::Text | Format::Json => render::diff::document,
+    };
+    writer.write(
+        |top| document(&diff, top),
+        |top| render::diff::json(&diff, top),
+    )?;
+    Ok(0)
+}
+
+fn checked_diff<'a>(
+    before: &'a Profile,
+    after: &'a Profile,
+    settings: &ViewSettings,
+) -> Result<Diff<'a>> {
+    settings.rules.check_labels(&[before, after])?;
+    Diff::new(before, after, settings)
+}

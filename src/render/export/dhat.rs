@@ -1,0 +1,129 @@
+//! Version 2 of DHAT's format, for the Firefox Profiler and valgrind's dh_view.
+//!
+//! The format has figures at the peak and at exit only together with lifetimes. We know no
+//! lifetimes, and write them as zero.
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use crate::analysis::metric::BytesAndCount;
+use crate::analysis::stacks::{FrameId, MergedStacks};
+use crate::profile::attribution::Place;
+use crate::profile::{
+    ALLOC_OBJECTS, ALLOC_SPACE, INUSE_OBJECTS, INUSE_SPACE, PEAK_OBJECTS, PEAK_SPACE, Profile,
+};
+use crate::render::{json, printable};
+
+/// Where the figures that need frees are among a profile's values.
+#[derive(Clone, Copy)]
+struct LiveMetrics {
+    at_peak: BytesAndCount,
+    at_exit: BytesAndCount,
+}
+
+impl LiveMetrics {
+    fn find(profile: &Profile) -> Option<Self> {
+        Some(Self {
+            at_peak: find_pair(profile, PEAK_SPACE, PEAK_OBJECTS)?,
+            at_exit: find_pair(profile, INUSE_SPACE, INUSE_OBJECTS)?,
+        })
+    }
+}
+
+fn find_pair(profile: &Profile, bytes: &str, count: &str) -> Option<BytesAndCount> {
+    Some(BytesAndCount {
+        bytes: profile.type_index(bytes)?,
+        count: profile.type_index(count)?,
+    })
+}
+
+/// Fails for a profile that is not of allocations.
+pub fn dhat(stacks: &MergedStacks) -> Result<Value> {
+    let profile = stacks.profile;
+    let allocated = find_pair(profile, ALLOC_SPACE, ALLOC_OBJECTS).context(
+        "DHAT holds allocated bytes and counts, and this profile has none; choose another --format",
+    )?;
+    let live = LiveMetrics::find(profile);
+    let program_points = stacks
+        .sums
+        .iter()
+        .filter(|(_, values)| values[allocated.count] != 0)
+        .map(|(stack, values)| program_point(stack, values, allocated, live));
+
+    let peak = profile.run.as_ref().and_then(|run| run.peak_moment());
+    let peak_micros = peak.map_or(0, |moment| moment.micros);
+    let duration_micros = profile.duration_nanos.max(0) as u64 / 1000;
+    let mut file = json!({
+        "dhatFileVersion": 2,
+        "mode": "heap",
+        "verb": "Allocated",
+        // Whether blocks have lifetimes, and whether their accesses were counted.
+        "bklt": live.is_some(),
+        "bkacc": false,
+        // The unit of time, and a million of it.
+        "tu": "µs",
+        "Mtu": "s",
+        "cmd": profile.program.name,
+        "pid": 0,
+        // The time at the end.
+        "te": duration_micros.max(peak_micros).max(1),
+        "pps": program_points.collect::<Value>(),
+        "ftbl": frame_table(&stacks.frames),
+    });
+    if live.is_some() {
+        // The lifetime below which a block is short-lived, and the time of the peak.
+        file["tuth"] = 0.into();
+        file["tg"] = peak_micros.into();
+    }
+    Ok(file)
+}
+
+/// One stack with its figures. A key that ends in `b` is bytes, and one in `bk` is blocks.
+fn program_point(
+    stack: &[FrameId],
+    values: &[i64],
+    allocated: BytesAndCount,
+    live: Option<LiveMetrics>,
+) -> Value {
+    // The frame table starts with the root.
+    let innermost_first: Vec<_> = stack.iter().rev().map(|frame| frame.index() + 1).collect();
+    let totals = json!({
+        "tb": values[allocated.bytes],
+        "tbk": values[allocated.count],
+        "fs": innermost_first,
+    });
+    let Some(LiveMetrics { at_peak, at_exit }) = live else {
+        return totals;
+    };
+    // The stack's own maximum is not known, so the larger of two moments stands in.
+    let most = if values[at_peak.bytes] >= values[at_exit.bytes] {
+        at_peak
+    } else {
+        at_exit
+    };
+    let live_figures = json!({
+        "tl": 0,
+        "mb": values[most.bytes],
+        "mbk": values[most.count],
+        "gb": values[at_peak.bytes],
+        "gbk": values[at_peak.count],
+        "eb": values[at_exit.bytes],
+        "ebk": values[at_exit.count],
+    });
+    json::joined([totals, live_figures])
+}
+
+fn frame_table(frames: &[Place]) -> Vec<String> {
+    let mut table = vec!["[root]".to_owned()];
+    for place in frames {
+        // Readers split an entry at the colons, so every part is there even when it is not known.
+        let address = table.len();
+        let file = match place.file {
+            "" => "???",
+            known => known,
+        };
+        let entry = format!("{address:#x}: {} ({file}:{}:0)", place.function, place.line);
+        table.push(printable(&entry).into_owned());
+    }
+    table
+}

@@ -1,0 +1,134 @@
+//! The tables of a leak report.
+
+use super::wording::{blocks_per_call, bytes_per_call, class_name, trend_name};
+use crate::analysis::leaks::{BadFree, Growth, Holder, LeakReport, SiteTrend};
+use crate::profile::Blocks;
+use crate::render::{Column, Span, Style, Table, source, units};
+
+/// How many roots the row of a site names.
+const HOLDERS_IN_A_ROW: usize = 4;
+
+fn bytes_cell(blocks: Blocks) -> Span {
+    units::bytes(blocks.bytes as i64).into()
+}
+
+fn count_cell(blocks: Blocks) -> Span {
+    units::count(blocks.objects as i64).into()
+}
+
+/// What the first `top` sites have left, and the sum of the others.
+pub fn sites_table(report: &LeakReport, top: usize) -> Table {
+    let mut table = Table::new([
+        Column::number("bytes"),
+        Column::number("blocks"),
+        Column::text("function"),
+        Column::text("source"),
+        Column::text("class"),
+        Column::text("held by"),
+    ]);
+    for row in report.rows.iter().take(top) {
+        let class_style = if row.class.is_lost() {
+            Style::Bad
+        } else {
+            Style::Plain
+        };
+        table.add_row([
+            bytes_cell(row.blocks),
+            count_cell(row.blocks),
+            Style::Name.of(row.site.function),
+            source(row.site),
+            class_style.of(class_name(row.class)),
+            Style::Code.of(units::listed(&row.held_by, HOLDERS_IN_A_ROW)),
+        ]);
+    }
+    if report.rows.len() > top {
+        let sum = report.remainder(top);
+        let figures = vec![bytes_cell(sum), count_cell(sum)];
+        table.add_remainder(figures, report.rows.len() - top, "site");
+    }
+    table
+}
+
+/// The first `top` roots, each above at most `most_steps` steps of its paths.
+pub fn holders_table(holders: &[Holder], top: usize, most_steps: usize) -> Table {
+    let mut table = Table::new([
+        Column::number("retains"),
+        Column::number("bytes"),
+        Column::number("blocks"),
+        Column::text("root and path"),
+        Column::text("source"),
+    ]);
+    for holder in holders.iter().take(top) {
+        table.add_row([
+            Style::Strong.of(units::bytes(holder.retained.bytes as i64)),
+            bytes_cell(holder.reached),
+            count_cell(holder.reached),
+            Style::Code.of(holder.name),
+        ]);
+        for step in holder.steps.iter().take(most_steps) {
+            let arrows = "→".repeat(step.depth + 1);
+            table.add_row([
+                Span::default(),
+                bytes_cell(step.blocks),
+                count_cell(step.blocks),
+                Style::Name.of(format!("{arrows} {}", step.site.function)),
+                source(step.site),
+            ]);
+        }
+        if most_steps > 0 && holder.steps.len() > most_steps {
+            table.add_omitted(holder.steps.len() - most_steps, "step");
+        }
+    }
+    if holders.len() > top {
+        table.add_omitted(holders.len() - top, "root");
+    }
+    table
+}
+
+pub fn growth_table(growth: &Growth, top: usize) -> Table {
+    let mut table = Table::new([
+        Column::number("bytes a call"),
+        Column::number("blocks a call"),
+        Column::number("in all"),
+        Column::text("function"),
+        Column::text("source"),
+        Column::text("trend"),
+    ]);
+    for &SiteTrend { site, trend } in growth.sites.iter().take(top) {
+        table.add_row([
+            bytes_per_call(growth.calls, trend).into(),
+            blocks_per_call(growth.calls, trend).into(),
+            units::signed(trend.overall.bytes, "bytes").into(),
+            Style::Name.of(site.function),
+            source(site),
+            trend_name(trend).into(),
+        ]);
+    }
+    table
+}
+
+pub fn bad_frees_table(frees: &[BadFree], top: usize) -> Table {
+    let mut table = Table::new([
+        Column::number("times"),
+        Column::text("function"),
+        Column::text("source"),
+        Column::text("bad free"),
+    ]);
+    for free in frees.iter().take(top) {
+        let site = free.stack.first().copied().unwrap_or_default();
+        let callers = free.stack.get(1..).unwrap_or_default();
+        let kind = if free.is_double {
+            "double free"
+        } else {
+            "invalid free"
+        };
+        table.add_row([
+            units::count(free.count as i64).into(),
+            Style::Name.of(site.function),
+            source(site),
+            Style::Bad.of(kind),
+        ]);
+        table.add_callers(callers);
+    }
+    table
+}

@@ -1,0 +1,99 @@
+//! The summary: totals, the top sites, and what the ranking hides.
+
+mod json;
+mod ranking;
+mod totals;
+
+pub use json::json;
+pub use ranking::ranking_table;
+pub use totals::totals;
+
+use super::places::mention;
+use super::{Column, Document, Span, Style, Table, run, units};
+use crate::analysis::overview::Overview;
+use crate::analysis::remarks::{Insight, Remarks};
+use crate::profile::TitledMark;
+
+/// All of `memprofile summary`.
+pub fn document(overview: &Overview) -> Document {
+    let summary = overview.summary;
+    let mut document = run::ending_of(summary.profile);
+    document.add_lines(totals(summary, overview.site_count));
+    document.add_table(ranking_table(summary, overview.shown));
+    for breakdown in &overview.breakdowns {
+        let shown = breakdown.rows.len().min(overview.top);
+        document.add_table(ranking_table(breakdown, shown));
+    }
+    document.add_table(marks_table(&overview.marks, overview.top));
+    document.append(remarks(&overview.remarks));
+    document
+}
+
+/// What the ranking hides, and what there is to know about the figures.
+pub fn remarks(remarks: &Remarks) -> Document {
+    let mut document = Document::default();
+    document.add_lines(remarks.insights.iter().map(describe_insight));
+    document.add_warnings(&remarks.warnings);
+    document.add_notes(&remarks.notes);
+    document
+}
+
+fn marks_table(marks: &[TitledMark], top: usize) -> Table {
+    let mut table = Table::new([
+        Column::number("live"),
+        Column::number("blocks"),
+        Column::text("at the mark"),
+    ]);
+    for TitledMark { title, mark } in marks.iter().take(top) {
+        let live = mark.live();
+        table.add_row([
+            units::bytes(live.bytes as i64).into(),
+            units::count(live.objects as i64).into(),
+            Style::Code.of(title),
+        ]);
+    }
+    if marks.len() > top {
+        table.add_omitted(marks.len() - top, "mark");
+    }
+    table
+}
+
+fn describe_insight(insight: &Insight) -> Vec<Span> {
+    let mut spans = Vec::new();
+    match *insight {
+        Insight::ManyTiny {
+            site,
+            count,
+            mean,
+            share,
+        } => {
+            let text = format!(
+                " makes {} of about {} each, {} of all allocations.",
+                units::count(count),
+                units::bytes(mean),
+                units::percent(share)
+            );
+            spans.push(Style::Strong.of("Many tiny allocations: "));
+            spans.extend(mention(site));
+            spans.push(text.into());
+        }
+        Insight::Temporaries {
+            site,
+            at_site,
+            total,
+            share,
+        } => {
+            let text = format!(
+                "{} allocations ({}) were freed before the next one, {} of them from ",
+                units::count(total),
+                units::percent(share),
+                units::count(at_site)
+            );
+            spans.push(Style::Strong.of("Temporaries: "));
+            spans.push(text.into());
+            spans.extend(mention(site));
+            spans.push(".".into());
+        }
+    }
+    spans
+}

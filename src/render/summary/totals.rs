@@ -1,0 +1,81 @@
+//! The lines at the top of a summary.
+
+use crate::analysis::summary::Summary;
+use crate::profile::{
+    ALLOC_OBJECTS, ALLOC_SPACE, INUSE_OBJECTS, INUSE_SPACE, PEAK_OBJECTS, PEAK_SPACE,
+};
+use crate::render::{Span, Style, units};
+
+/// A line for each total that the profile has.
+pub fn totals(summary: &Summary, site_count: usize) -> Vec<Vec<Span>> {
+    let profile = summary.profile;
+    let main = profile.type_index(ALLOC_SPACE).unwrap_or(summary.sort);
+    let main_unit = &profile.sample_types[main].unit;
+
+    // Scripts read these two lines, so their wording is fixed and their numbers are plain digits.
+    let total = units::amount(summary.totals[main], main_unit);
+    let mut lines = vec![line("Total", total, &format!(" across {site_count} sites"))];
+    if let Some(count) = summary.total(ALLOC_OBJECTS) {
+        lines.push(line("Total allocations", count.to_string(), ""));
+    }
+
+    lines.extend(blocks_line(summary, "Peak", PEAK_SPACE, PEAK_OBJECTS));
+    let live = live_label(summary);
+    lines.extend(blocks_line(summary, live, INUSE_SPACE, INUSE_OBJECTS));
+    if let Some(run) = &profile.run {
+        if let Some(bytes) = run.linear_memory {
+            lines.push(line("Linear memory", units::bytes(bytes as i64), ""));
+        }
+        if let Some(fuel) = run.fuel {
+            lines.push(line("Instructions", units::count(fuel as i64), ""));
+        }
+    }
+    lines.extend(allocator_line(summary));
+    if let Some(unfiltered) = &summary.unfiltered {
+        let whole = units::amount(unfiltered[main], main_unit);
+        let text = format!("Filtered: the whole profile has {whole}");
+        lines.push(vec![text.into()]);
+    }
+    lines
+}
+
+fn line(label: &str, figure: String, rest: &str) -> Vec<Span> {
+    vec![
+        format!("{label}: ").into(),
+        Style::Strong.of(figure),
+        rest.into(),
+    ]
+}
+
+fn live_label(summary: &Summary) -> &'static str {
+    let run = summary.profile.run.as_ref();
+    let has_exited = run.is_some_and(|run| run.ending().is_orderly());
+    // A profile of what was live at a mark has no allocated bytes.
+    let is_of_whole_run = summary.total(ALLOC_SPACE).is_some();
+    if has_exited && is_of_whole_run {
+        "Live at exit"
+    } else {
+        "Live"
+    }
+}
+
+/// Such as "Peak: 3.0 KiB in 12 blocks". `bytes` and `count` name sample types.
+fn blocks_line(summary: &Summary, label: &str, bytes: &str, count: &str) -> Option<Vec<Span>> {
+    let size = units::bytes(summary.total(bytes)?);
+    let blocks = match summary.total(count) {
+        Some(count) => format!(" in {}", units::counted(count, "block")),
+        None => String::new(),
+    };
+    Some(line(label, size, &blocks))
+}
+
+fn allocator_line(summary: &Summary) -> Option<Vec<Span>> {
+    let inside = summary.in_allocator?;
+    let total = summary.totals[summary.sort];
+    if total == 0 {
+        return None;
+    }
+    let share = units::percent(inside as f64 / total as f64);
+    let amount = units::amount(inside, &summary.profile.sample_types[summary.sort].unit);
+    Some(line("Inside the allocator", share, &format!(" ({amount})")))
+}
