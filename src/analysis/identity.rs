@@ -1,46 +1,11 @@
 //! What stays the same about a site from one build to the next.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
 use crate::symbols::demangle;
+use crate::toolchain::without_numbering;
 
 /// The name without hashes, closure numbers and the suffixes of copies.
 pub fn stable_name(name: &str) -> String {
-    without_compiler_numbering(demangle(name).into_owned())
-}
-
-/// Takes out of a readable name the numbers that a compiler hands out afresh in each build.
-fn without_compiler_numbering(mut name: String) -> String {
-    /// Each pattern with what takes its place. They apply in this order.
-    const RULES: [(&str, &str); 9] = [
-        // Rust and MoonBit
-        (r"\{\{closure\}\}|\{closure[#:]\d+\}", "{closure}"),
-        (r"\{([a-z_ ]+)#\d+\}", "{$1}"),
-        // C++
-        (r"\$_\d+", "{lambda}"),
-        (r"'lambda\d*'", "{lambda}"),
-        (r"\)#\d+\}", ")}"),
-        (r"\[abi:\w+\]| \[clone [\w.]+\]", ""),
-        // Go and Zig
-        (r"\.(func|gowrap|deferwrap)\d+", ".$1"),
-        (r"__(anon|struct)_\d+", ""),
-        // Copies that LLVM and Binaryen make, and clashes that they rename
-        (
-            r"(?:\.(?:llvm|cold|isra|constprop|part|specialized|\d+))+$| \((?:\.\w+)+\)$",
-            "",
-        ),
-    ];
-    static PATTERNS: LazyLock<[Regex; RULES.len()]> =
-        LazyLock::new(|| RULES.map(|(pattern, _)| Regex::new(pattern).expect("a valid pattern")));
-
-    for (pattern, (_, replacement)) in PATTERNS.iter().zip(RULES) {
-        if pattern.is_match(&name) {
-            name = pattern.replace_all(&name, replacement).into_owned();
-        }
-    }
-    name
+    without_numbering(demangle(name).into_owned())
 }
 
 /// The name as line tables give it for an inlined function: `app::Row::parse(int)` gives `parse`.
