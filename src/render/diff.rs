@@ -7,7 +7,6 @@ use serde_json::{Value, json};
 use super::places::function_and_source;
 use super::{Block, Column, Document, Span, Style, Table, json, units};
 use crate::analysis::diff::{Caveat, Change, Diff, Headline, Row, Side};
-use crate::analysis::measure::Measure;
 use crate::analysis::metric;
 use crate::profile::{ALLOC_OBJECTS, ALLOC_SPACE, INUSE_SPACE, PEAK_SPACE, SampleType};
 
@@ -46,7 +45,7 @@ pub fn heading(diff: &Diff) -> Document {
     let figures: Vec<_> = diff
         .headlines
         .iter()
-        .filter(|headline| headline.word != Measure::Memory.word())
+        .filter(|headline| !headline.is_linear_memory)
         .map(describe_headline)
         .collect();
     let warnings: Vec<_> = diff.caveats.iter().map(describe_caveat).collect();

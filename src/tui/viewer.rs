@@ -119,8 +119,8 @@ impl Viewer {
         match (command, &self.run) {
             (Command::Quit, _) => self.leave(StopRequest::Interrupt),
             (Command::Write, _) => match self.write_profile() {
-                Ok(message) => self.top.tell(&message, false),
-                Err(error) => self.top.tell(&format!("{error:#}"), true),
+                Ok(message) => self.top.tell(&message),
+                Err(error) => self.top.warn(&format!("{error:#}")),
             },
             (Command::Stop, Some(run)) => run.stop(StopRequest::Interrupt),
             (Command::Pause, Some(run)) => run.ask(Wish::Pause),
@@ -170,7 +170,7 @@ impl Viewer {
                 }
             }
             Update::Warning(warning) => {
-                self.top.tell(&warning.to_string(), true);
+                self.top.warn(&warning.to_string());
                 self.warnings.push(warning);
             }
             // These were on their way when the user pressed the key.

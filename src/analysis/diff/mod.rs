@@ -28,6 +28,7 @@ pub struct Headline {
     pub unit: String,
     pub before: i64,
     pub after: i64,
+    pub is_linear_memory: bool,
 }
 
 impl Headline {
@@ -140,6 +141,7 @@ fn sampled_headlines(types: &[SampleType], sort: usize, totals: &Change) -> Vec<
             unit: types[position].unit.clone(),
             before: totals.before[position],
             after: totals.after[position],
+            is_linear_memory: false,
         })
         .collect()
 }
@@ -150,5 +152,6 @@ fn run_headline(measure: Measure, before: &Profile, after: &Profile) -> Option<H
         unit: measure.unit().to_owned(),
         before: measure.total(before)?,
         after: measure.total(after)?,
+        is_linear_memory: measure == Measure::Memory,
     })
 }

@@ -91,9 +91,13 @@ impl Top {
     }
 
     /// Shows a message until the next key is pressed.
-    pub fn tell(&mut self, message: &str, is_bad: bool) {
-        let style = if is_bad { Style::Bad } else { Style::Plain };
-        self.message = Some(style.of(message));
+    pub fn tell(&mut self, message: &str) {
+        self.message = Some(Style::Plain.of(message));
+    }
+
+    /// As [`Self::tell`], for bad news.
+    pub fn warn(&mut self, message: &str) {
+        self.message = Some(Style::Bad.of(message));
     }
 
     /// Takes more of the guest's output, of which only the end is kept.
