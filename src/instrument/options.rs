@@ -28,6 +28,12 @@ pub enum Embedding {
     Hosted(Host),
 }
 
+impl Embedding {
+    pub(super) fn is_hosted(self) -> bool {
+        matches!(self, Self::Hosted(_))
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Serialize)]
 pub enum Host {
     Rust,

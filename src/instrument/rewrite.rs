@@ -55,7 +55,7 @@ pub fn instrument(
     let at_start = copy_roots.into_iter().chain([watch.report_memory]);
     entries::wrap(&mut module, layout, embedding, &mut plan, &log, at_start);
     let sites = match &strategy.runtime_tables {
-        Some(tables) => stack_walk::add(&mut module, &graph.ids, layout, &**tables, &log)?,
+        Some(tables) => stack_walk::add(&mut module, &graph, layout, &**tables, &log)?,
         None => plan.sites,
     };
     marks::add(&mut module, &log)?;

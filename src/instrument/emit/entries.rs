@@ -50,7 +50,8 @@ pub fn wrap(
             continue;
         };
         // After a trap, even a call that only frees has to find things in order.
-        let needs_wrapper = plan.allocates[function.index()] || recovery.is_some();
+        let needs_wrapper =
+            plan.regions.leads_to_stack.contains(function.into()) || recovery.is_some();
         let Some(body) = layout
             .body(FunctionIndex::from_index(function.index()))
             .filter(|_| needs_wrapper)
@@ -65,7 +66,8 @@ pub fn wrap(
                 && embedding == (Embedding::Component { has_adapter: true })
             {
                 Frame::ForAdapter(plan.add_site(OriginalOffset::default(), SiteKind::Adapter))
-            } else if plan.hooks.contains_key(&function.index()) && plan.allocates[function.index()]
+            } else if plan.hooks.contains_key(&function.into())
+                && plan.regions.leads_to_stack.contains(function.into())
             {
                 // The stack of an allocator that the host calls would otherwise be empty.
                 Frame::Always(plan.add_site(body.start, SiteKind::Call))

@@ -15,7 +15,7 @@ use crate::toolchain::{Operation, Role};
 use crate::wire::event;
 
 pub fn wrap(module: &mut Module, graph: &CallGraph, plan: &Plan, log: &Log) {
-    let handlers = graph.bodies.iter().find_map(|body| body.handlers);
+    let handlers = graph.bodies.values().find_map(|body| body.handlers);
     for (&function, hook) in &plan.hooks {
         wrap_one(module, graph.ids[function], hook, handlers, log);
     }

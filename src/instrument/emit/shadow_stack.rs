@@ -7,7 +7,7 @@ use walrus::{FunctionId, InstrSeqBuilder, LocalFunction, LocalId, Module, ValTyp
 use super::edit::as_plain_call;
 use super::log_writer::Log;
 use super::watch::Watch;
-use crate::instrument::plan::{Body, CallGraph, Plan, Step};
+use crate::instrument::plan::{Body, CallGraph, CallStep, Plan, Step};
 use crate::module::OriginalOffset;
 
 /// Also reports every `memory.grow`.
@@ -19,12 +19,12 @@ pub fn add(module: &mut Module, graph: &CallGraph, plan: &Plan, log: &Log, watch
         .par_iter_local_mut()
         .for_each(|(id, function)| {
             let (Some(body), Some(steps)) =
-                (graph.bodies.get(id.index()), plan.steps.get(id.index()))
+                (graph.bodies.get(id.into()), plan.steps.get(id.into()))
             else {
                 return;
             };
             if body.grows_memory || !steps.is_empty() {
-                let is_outside = plan.outside[id.index()] && !plan.hooks.contains_key(&id.index());
+                let is_outside = plan.regions.program.contains(id.into());
                 let report_memory = if is_outside {
                     watch.report_memory_outside
                 } else {
@@ -35,7 +35,7 @@ pub fn add(module: &mut Module, graph: &CallGraph, plan: &Plan, log: &Log, watch
                     log,
                     slot,
                     report_memory,
-                    host_grower: graph.host_grower,
+                    host_grower: graph.growing_import,
                     has_handlers: body.handlers.is_some(),
                 }
                 .rewrite(function, body);
@@ -44,7 +44,7 @@ pub fn add(module: &mut Module, graph: &CallGraph, plan: &Plan, log: &Log, watch
 }
 
 struct Rewriter<'a> {
-    steps: &'a [(OriginalOffset, Step)],
+    steps: &'a [CallStep],
     log: &'a Log,
     slot: LocalId,
     report_memory: FunctionId,
@@ -54,14 +54,15 @@ struct Rewriter<'a> {
 
 impl Rewriter<'_> {
     fn rewrite(&self, function: &mut LocalFunction, body: &Body) {
-        for &block in &body.busy_blocks {
+        for &block in &body.blocks_to_edit {
             self.rewrite_block(&mut function.builder_mut().instr_seq(block));
         }
-        if self
-            .steps
-            .iter()
-            .any(|(_, step)| matches!(step, Step::Push(_) | Step::PushAndReset(_) | Step::Share))
-        {
+        if self.steps.iter().any(|call| {
+            matches!(
+                call.step,
+                Step::Push(_) | Step::PushAndReset(_) | Step::Share
+            )
+        }) {
             function
                 .builder_mut()
                 .func_body()
@@ -76,11 +77,11 @@ impl Rewriter<'_> {
             let step = (!position.is_default())
                 .then(|| {
                     self.steps
-                        .binary_search_by_key(&OriginalOffset(position.data()), |step| step.0)
+                        .binary_search_by_key(&OriginalOffset(position.data()), |call| call.offset)
                         .ok()
                 })
                 .flatten()
-                .map(|found| self.steps[found].1);
+                .map(|found| self.steps[found].step);
             match step {
                 Some(Step::Push(site) | Step::PushAndReset(site)) => {
                     self.log.push_frame(code, slot, site)

@@ -3,13 +3,12 @@
 
 use anyhow::{Result, ensure};
 use walrus::ir::{BinaryOp, Block, Value};
-use walrus::{
-    ConstExpr, DataKind, FunctionId, InstrSeqBuilder, LocalId, MemoryId, Module, ValType,
-};
+use walrus::{ConstExpr, DataKind, InstrSeqBuilder, LocalId, MemoryId, Module, ValType};
 
 use super::enclose::detach_body;
 use super::log_writer::{Log, Operand, WORD};
 use crate::instrument::manifest::CallSite;
+use crate::instrument::plan::CallGraph;
 use crate::module::{FunctionIndex, Layout, OriginalOffset};
 use crate::toolchain::{RuntimeTables, WalkWriter};
 use crate::wire::log_memory::{BYTES, STACK_START};
@@ -20,14 +19,14 @@ const CUT_SITE: SiteId = SiteId(0);
 /// Returns the call sites: the mark of a cut, then those that the walk can find.
 pub fn add(
     module: &mut Module,
-    ids: &[FunctionId],
+    graph: &CallGraph,
     layout: &Layout,
     tables: &dyn RuntimeTables,
     log: &Log,
 ) -> Result<Vec<CallSite>> {
     let mut writer = Writer {
         log,
-        ids,
+        graph,
         sites: vec![CallSite::new(OriginalOffset::default(), SiteKind::Cut)],
     };
     tables.add_stack_walk(module, layout, &mut writer)?;
@@ -36,7 +35,7 @@ pub fn add(
 
 struct Writer<'a> {
     log: &'a Log,
-    ids: &'a [FunctionId],
+    graph: &'a CallGraph,
     sites: Vec<CallSite>,
 }
 
@@ -80,7 +79,7 @@ impl WalkWriter for Writer<'_> {
         function: FunctionIndex,
         result: ValType,
     ) -> InstrSeqBuilder<'m> {
-        let id = self.ids[function.index()];
+        let id = self.graph.ids[function.into()];
         let function = module.funcs.get_mut(id).kind.unwrap_local_mut();
         let body = detach_body(function, result.into());
         let mut code = function.builder_mut().func_body();

@@ -61,7 +61,7 @@ impl Watch {
                 .unwrap_local_mut()
                 .builder_mut();
             code.func_body()
-                .const_at(0, walrus::ir::Value::I64(function as i64))
+                .const_at(0, walrus::ir::Value::I64(function.index() as i64))
                 .call_at(1, self.report_bypass);
         }
     }
