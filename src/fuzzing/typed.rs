@@ -3,46 +3,57 @@
 use std::sync::LazyLock;
 
 use crate::analysis::budget::Budget;
-use crate::hosts::wasmtime::{self as runtime, Code, GuestSettings, Mode};
+use crate::hosts::wasmtime::{Code, GuestSettings, Mode, engine, prepare_call};
 use crate::instrument::NamedAllocator;
-use crate::module::embed;
+use crate::module::embed::Embedded;
+use crate::quantity::{parse_duration, parse_size};
 
-/// What users type: `--invoke`, `--allocator`, quantities and budgets.
+const CORE_MODULE: &str = r#"(module (func (export "f") (param i32 i64 f32 f64 externref)))"#;
+
+const COMPONENT: &str = r#"
+    (component
+      (core module $m
+        (memory (export "m") 1)
+        (func (export "f") (param i32 i32 i32 i32 i32 i32))
+        (func (export "r") (param i32 i32 i32 i32) (result i32) (i32.const 0)))
+      (core instance $i (instantiate $m))
+      (func (export "f")
+        (param "a" (list (tuple u8 string)))
+        (param "b" (option char))
+        (param "c" (result f32 (error bool)))
+        (canon lift (core func $i "f")
+          (memory (core memory $i "m"))
+          (realloc (core func $i "r")))))"#;
+
+/// Guests that export a function `f` with parameters of many types.
+static GUESTS: LazyLock<Vec<Code>> = LazyLock::new(|| {
+    let engine = engine(Mode::Plain, None).unwrap();
+    let mut guests = Vec::new();
+    for text in [CORE_MODULE, COMPONENT] {
+        let embedded = Embedded {
+            bytes: wat::parse_str(text).unwrap(),
+            core: 0..0,
+        };
+        guests.push(Code::compile(&engine, embedded).unwrap());
+    }
+    guests
+});
+
+/// What users type: `--invoke`, `--allocator`, quantities and budgets. Any of them may be refused,
+/// but none may panic.
 pub fn typed(bytes: &[u8]) {
-    const GUESTS: [&str; 2] = [
-        r#"(module (func (export "f") (param i32 i64 f32 f64 externref)))"#,
-        r#"(component (core module $m (memory (export "m") 1) (func (export "f") (param i32 i32 i32 i32 i32 i32))
-             (func (export "r") (param i32 i32 i32 i32) (result i32) (i32.const 0)))
-           (core instance $i (instantiate $m))
-           (func (export "f") (param "a" (list (tuple u8 string))) (param "b" (option char)) (param "c" (result f32 (error bool)))
-             (canon lift (core func $i "f") (memory (core memory $i "m")) (realloc (core func $i "r")))))"#,
-    ];
-    static CODE: LazyLock<[Code; 2]> = LazyLock::new(|| {
-        let engine = runtime::engine(Mode::Plain, None).unwrap();
-        GUESTS.map(|text| {
-            Code::compile(
-                &engine,
-                embed::Embedded {
-                    bytes: wat::parse_str(text).unwrap(),
-                    core: 0..0,
-                },
-            )
-            .unwrap()
-        })
-    });
     let text = String::from_utf8_lossy(bytes);
     if let Ok(invocation) = text.parse() {
         let settings = GuestSettings {
             invocation: Some(invocation),
             ..GuestSettings::default()
         };
-        CODE.iter()
-            .for_each(|code| _ = runtime::prepare_call(code, &settings, None));
+        for code in GUESTS.iter() {
+            _ = prepare_call(code, &settings, None);
+        }
     }
-    _ = (
-        text.parse::<NamedAllocator>(),
-        Budget::parse(bytes),
-        crate::quantity::parse_size(&text),
-        crate::quantity::parse_duration(&text),
-    );
+    _ = text.parse::<NamedAllocator>();
+    _ = Budget::parse(bytes);
+    _ = parse_size(&text);
+    _ = parse_duration(&text);
 }

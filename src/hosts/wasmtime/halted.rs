@@ -1,8 +1,35 @@
 //! The proof that a guest's memory can be read.
 
-use std::sync::mpsc::Sender;
+use std::sync::mpsc::{self, Receiver, Sender};
 
-/// A guest that does not run. Its memory is kept until this is dropped.
+/// Shows that no code of the guest runs. The guest's memory is kept until the value is dropped.
 pub struct Halted {
-    pub(super) _keeps_store: Option<Sender<()>>,
+    /// Nothing is ever sent: the guest's thread waits for the channel to close.
+    _keeps_store: Option<Sender<()>>,
+}
+
+impl Halted {
+    /// For a guest that is paused. The pause itself keeps the store alive.
+    pub(super) fn while_paused() -> Self {
+        Self { _keeps_store: None }
+    }
+
+    /// For the end of a run. The guest's thread waits for the release before it drops its store.
+    pub(super) fn until_released() -> (Self, StoreRelease) {
+        let (sender, receiver) = mpsc::channel();
+        let halted = Self {
+            _keeps_store: Some(sender),
+        };
+        (halted, StoreRelease(receiver))
+    }
+}
+
+/// Tells the guest's thread when nobody needs the guest's memory any more.
+pub(super) struct StoreRelease(Receiver<()>);
+
+impl StoreRelease {
+    /// Blocks until the matching [`Halted`] has been dropped.
+    pub fn wait(&self) {
+        _ = self.0.recv();
+    }
 }

@@ -9,6 +9,7 @@ use wasmtime::{LinearMemory, MemoryCreator, MemoryType, Result, ensure};
 
 use crate::wire::log_memory;
 
+/// Makes a component's memories, and remembers where the log and the guest's heap are.
 #[derive(Default)]
 pub struct HostMemories {
     log: AtomicPtr<u8>,
@@ -17,18 +18,19 @@ pub struct HostMemories {
 }
 
 impl HostMemories {
-    /// The log memory's start, or null. It is valid for as long as the store that the memory was made for.
+    /// The start of the log memory, or null. It is valid for as long as the memory's store.
     pub(super) fn log(&self) -> *mut u8 {
         self.log.load(Ordering::SeqCst)
     }
 
+    /// The start of the guest's own memory, or null. It is valid for as long as the memory's store.
     pub(super) fn heap(&self) -> *mut u8 {
         self.heap.load(Ordering::SeqCst)
     }
 }
 
-// SAFETY: each memory is zeroed, is page-aligned, never moves, and has the reservation and the guard that
-// wasmtime asks for, with all that lies past its size inaccessible.
+// SAFETY: each memory is zeroed, is page-aligned, never moves, and has the reservation and the
+// guard that wasmtime asks for, with all that lies past its size inaccessible.
 unsafe impl MemoryCreator for HostMemories {
     fn new_memory(
         &self,
@@ -38,45 +40,54 @@ unsafe impl MemoryCreator for HostMemories {
         reserved: Option<usize>,
         guard: usize,
     ) -> Result<Box<dyn LinearMemory>, String> {
-        let capacity = reserved
-            .unwrap_or(0)
-            .max(minimum)
-            .next_multiple_of(region::page::size());
-        let mapping =
-            region::alloc(capacity + guard, Protection::NONE).map_err(|error| error.to_string())?;
-        let mut memory = Mapped {
-            mapping,
-            capacity,
-            size: 0,
-        };
+        let capacity = reserved.unwrap_or(0).max(minimum);
+        let mut memory =
+            MappedMemory::reserve(capacity, guard).map_err(|error| error.to_string())?;
         memory.grow_to(minimum).map_err(|error| error.to_string())?;
-        let is_log = (minimum, maximum) == (log_memory::BYTES as usize, Some(minimum));
-        if !is_log && self.log().is_null() {
+
+        // wasmtime does not say which memory it is making, so the log is known by its fixed size.
+        let is_log = minimum == log_memory::BYTES as usize && maximum == Some(minimum);
+        if is_log {
+            let earlier_log = self.log.swap(memory.as_ptr(), Ordering::SeqCst);
+            if !earlier_log.is_null() {
+                return Err(
+                    "it makes two instances of its main module, and only one can be profiled"
+                        .to_owned(),
+                );
+            }
+        } else if self.log().is_null() {
             self.heap.store(memory.as_ptr(), Ordering::SeqCst);
-        }
-        if is_log && !self.log.swap(memory.as_ptr(), Ordering::SeqCst).is_null() {
-            return Err(
-                "it makes two instances of its main module, and only one can be profiled"
-                    .to_owned(),
-            );
         }
         Ok(Box::new(memory))
     }
 }
 
-struct Mapped {
+/// A range of addresses, of which only the first `size` bytes are accessible.
+struct MappedMemory {
     mapping: Allocation,
+    /// The most that `size` can grow to. The guard lies beyond it.
     capacity: usize,
     size: usize,
 }
 
-// SAFETY: a mapping belongs to no thread.
-unsafe impl Send for Mapped {}
-// SAFETY: a shared reference gives only its address and its sizes.
-unsafe impl Sync for Mapped {}
+impl MappedMemory {
+    fn reserve(capacity: usize, guard: usize) -> region::Result<Self> {
+        let capacity = capacity.next_multiple_of(region::page::size());
+        Ok(Self {
+            mapping: region::alloc(capacity + guard, Protection::NONE)?,
+            capacity,
+            size: 0,
+        })
+    }
+}
 
-// SAFETY: as for `HostMemories`.
-unsafe impl LinearMemory for Mapped {
+// SAFETY: a mapping belongs to no thread.
+unsafe impl Send for MappedMemory {}
+// SAFETY: a shared reference gives only its address and its sizes.
+unsafe impl Sync for MappedMemory {}
+
+// SAFETY: the mapping never moves, starts zeroed, and is accessible exactly as far as `size`.
+unsafe impl LinearMemory for MappedMemory {
     fn byte_size(&self) -> usize {
         self.size
     }
@@ -91,14 +102,12 @@ unsafe impl LinearMemory for Mapped {
             "a component's memory cannot grow past its reservation"
         );
         if size > self.size {
+            let added_bytes = size - self.size;
             // SAFETY: the range is inside this mapping, and only gains access.
             unsafe {
-                region::protect(
-                    self.as_ptr().add(self.size),
-                    size - self.size,
-                    Protection::READ_WRITE,
-                )
-            }?;
+                let old_end = self.as_ptr().add(self.size);
+                region::protect(old_end, added_bytes, Protection::READ_WRITE)?;
+            }
         }
         self.size = size;
         Ok(())

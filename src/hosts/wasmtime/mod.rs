@@ -1,90 +1,52 @@
 //! Compiles a module and runs it under wasmtime, until it ends or is stopped.
+//!
+//! # Threads
+//!
+//! | Thread | Exists | What it does |
+//! | --- | --- | --- |
+//! | the caller's | always | Supervises: watches for the end, the timeout and a request to stop. |
+//! | `guest` | always | Owns the store, and runs the guest's code, its host calls and the hook. |
+//! | `recorder` | for allocations | Passes copies of the guest's log to the sink, in order. |
+//! | `sampler` | for CPU time | Advances the epoch, at which the guest samples its own stack. |
+//!
+//! The guest has a thread of its own so that a run can end while the guest spins or is blocked.
+//! That thread is never joined. Once the guest has ended, it keeps the store until the caller
+//! drops the run's [`Halted`], so that a leak scan can read the guest's memory.
+//!
+//! # Parts
+//!
+//! | Part | Its job |
+//! | --- | --- |
+//! | `settings` | What the guest is given, and how it is called |
+//! | `compile` | From a module to machine code, in one of several modes |
+//! | `measurement` | What is measured in a run: allocations, instructions or CPU time |
+//! | `run` | The supervisor, the guest's thread and the outcome |
+//! | `entry` | Finds the export to call, converts its arguments and calls it |
+//! | `imports`, `stdio`, `store` | The world as the guest sees it |
+//! | `log`, `host_memory` | The way from the guest's log to the sink |
+//! | `pause`, `halted` | Holding the guest still, so that its memory can be read |
 
-mod code;
 mod compile;
-mod component_entry;
-mod component_values;
-mod core_entry;
-mod engine;
 mod entry;
-mod feed;
-mod gate;
-mod guest;
 mod halted;
-mod host;
 mod host_memory;
 mod imports;
-mod probe;
-mod sampler;
-mod stdin;
-mod stdout;
-mod supervise;
+mod log;
+mod measurement;
+mod pause;
+mod run;
+mod settings;
+mod stdio;
+mod store;
 
-use std::path::PathBuf;
-use std::time::Duration;
-
-use super::{Console, Silence, Stream};
-pub use code::{Code, WasmFrame, validate};
-pub use compile::{Compiled, compile};
-pub use component_entry::is_provided as is_provided_to_components;
-pub use engine::{Mode, TRAP_FRAMES, engine};
-pub use entry::{Invocation, check_entry};
-pub use feed::Feed;
-pub use gate::Gate;
-pub use guest::Outcome;
 #[cfg(any(test, fuzzing))]
-pub use guest::prepare_call;
+pub use compile::Code;
+pub use compile::{Compiled, Mode, TRAP_FRAMES, WasmFrame, compile, engine, validate};
+pub use entry::check_entry;
+#[cfg(any(test, fuzzing))]
+pub use entry::prepare_call;
 pub use halted::Halted;
-pub use host_memory::HostMemories;
-pub use imports::{check_imports, provided_imports};
-pub use probe::{Events, Probe};
-pub use sampler::{CpuSamples, Sampler};
-use stdin::RepeatableStdin;
-pub use supervise::run;
-
-/// What the guest is given, and how it is called.
-#[derive(Clone, Debug, Default)]
-pub struct GuestSettings {
-    /// Starting with `argv[0]`.
-    pub arguments: Vec<String>,
-    pub environment: Vec<(String, String)>,
-    /// Each folder on the host, and its name in the guest.
-    pub folders: Vec<(PathBuf, String)>,
-    /// Present when more than one run must read the same input.
-    pub stdin: Option<RepeatableStdin>,
-    /// Set when the terminal's keys are ours.
-    pub has_no_stdin: bool,
-    pub seed: u64,
-    pub invocation: Option<Invocation>,
-    pub iterations: u64,
-    pub warmup: u64,
-    pub timeout: Option<Duration>,
-    pub max_memory: Option<u64>,
-}
-
-impl GuestSettings {
-    /// Tells apart runs that were asked to do different things. It is short, so that it gives no secret away.
-    pub fn call_hash(&self) -> u32 {
-        let call = self
-            .invocation
-            .iter()
-            .map(|call| format!("{}({})", call.name, call.arguments.replace(' ', "")));
-        let words: Vec<_> = self.arguments.iter().skip(1).cloned().chain(call).collect();
-        crc32fast::hash(words.join("\0").as_bytes()) >> 16
-    }
-
-    /// Replaces a placeholder in the arguments, the variables and the call. Says whether there was one.
-    pub fn replace(&mut self, placeholder: &str, value: &str) -> bool {
-        let variables = self.environment.iter_mut().map(|variable| &mut variable.1);
-        let texts = self
-            .arguments
-            .iter_mut()
-            .chain(variables)
-            .chain(self.invocation.iter_mut().map(|call| &mut call.arguments));
-        texts
-            .filter(|text| text.contains(placeholder))
-            .map(|text| *text = text.replace(placeholder, value))
-            .count()
-            > 0
-    }
-}
+pub use imports::{check_imports, is_provided_to_components, provided_imports};
+pub use measurement::{AllocationTracing, CpuSamples, Measurement, Sampler};
+pub use run::{Outcome, run};
+pub use settings::{GuestSettings, Invocation};

@@ -14,7 +14,7 @@ use crate::collect::{
     SnapshotContent,
 };
 use crate::diagnostic::Diagnostic;
-use crate::hosts::wasmtime::{Compiled, Events, Halted, Mode, Outcome, Probe};
+use crate::hosts::wasmtime::{AllocationTracing, Compiled, Halted, Measurement, Mode, Outcome};
 use crate::hosts::{Console, InstanceHandle, LogSink};
 use crate::profile::{Ending, Profile, Run};
 use crate::scan::Progress;
@@ -31,11 +31,12 @@ impl Session<'_> {
         })?;
 
         let live = self.start_collecting(&compiled)?;
-        let outcome = self.run(&compiled, Probe::Events(live.events.clone()), &mut || {
+        let measurement = Measurement::Allocations(live.tracing.clone());
+        let outcome = self.run(&compiled, measurement, &mut || {
             on_tick(&live);
             self.console.progress(&|| live.describe_progress());
         })?;
-        live.events.feed.finish()?;
+        live.tracing.log.finish()?;
         live.has_ended.set(true);
         on_tick(&live);
 
@@ -53,14 +54,14 @@ impl Session<'_> {
         });
         let module = collector.add_module(Arc::clone(&compiled.prepared));
         let instance = collector.add_instance(module);
-        let mut events = Events::new(compiled, collector.clone(), instance)?;
+        let mut tracing = AllocationTracing::new(compiled, collector.clone(), instance)?;
         if self.settings.preparation.options.watches_leaks_if_able {
-            events.allow_pausing(compiled);
+            tracing.allow_pausing(compiled);
         }
         Ok(RunningGuest {
             collector,
             instance,
-            events,
+            tracing,
             console: &*self.console,
             started: Instant::now(),
             has_ended: Cell::new(false),
@@ -106,7 +107,7 @@ impl Session<'_> {
 struct RunningGuest<'a> {
     collector: Arc<Collector>,
     instance: InstanceHandle,
-    events: Events,
+    tracing: AllocationTracing,
     console: &'a dyn Console,
     started: Instant,
     has_ended: Cell<bool>,
@@ -120,9 +121,9 @@ impl RunningGuest<'_> {
     ) -> Option<T> {
         let collector = Arc::clone(&self.collector);
         let instance = self.instance;
-        self.events
-            .feed
-            .inspect(move || question(&collector, instance))?
+        self.tracing
+            .log
+            .when_caught_up(move || question(&collector, instance))?
             .ok()
     }
 
@@ -164,7 +165,7 @@ impl RunningGuest<'_> {
             self.console.progress(&|| format!("{step}: {percent}%"));
             self.console.stop_request().is_none()
         };
-        self.events.feed.examine(halted, globals, |guest| {
+        self.tracing.log.read_guest_state(halted, globals, |guest| {
             snapshot.profile_with_leaks(run, duration, guest, &Progress(&goes_on))
         })
     }
@@ -189,15 +190,15 @@ impl LiveSource for RunningGuest<'_> {
     }
 
     fn pause(&self) -> Option<Profile> {
-        self.events.gate.as_ref()?.close(|halted| {
+        self.tracing.pause_control.as_ref()?.pause(|halted| {
             let snapshot = self.snapshot(SnapshotContent::WithBlocks)?;
             Some(self.profile_of_halted(snapshot, self.checkpoint(), self.elapsed(), halted))
         })?
     }
 
     fn resume(&self) {
-        if let Some(gate) = &self.events.gate {
-            gate.open();
+        if let Some(pause_control) = &self.tracing.pause_control {
+            pause_control.resume();
         }
     }
 }

@@ -10,7 +10,7 @@ use super::outcome::CodeThatRan;
 use super::{Finished, Session};
 use crate::collect::set_metadata;
 use crate::diagnostic::Diagnostic;
-use crate::hosts::wasmtime::{CpuSamples, Mode, Probe, Sampler, WasmFrame};
+use crate::hosts::wasmtime::{CpuSamples, Measurement, Mode, Sampler, WasmFrame};
 use crate::instrument::Strategy;
 use crate::module::Layout;
 use crate::profile::{
@@ -33,8 +33,8 @@ impl Session<'_> {
         let strategy = self.find_allocator()?;
         let compiled = self.compile(Mode::Sampled)?;
         let sampler = Sampler::start(&compiled.code, &self.module.wasm().file_name(), interval)?;
-        let probe = Probe::Cpu(sampler.clone());
-        let outcome = self.run(&compiled, probe, &mut || self.show_running())?;
+        let measurement = Measurement::CpuTime(sampler.clone());
+        let outcome = self.run(&compiled, measurement, &mut || self.show_running())?;
 
         self.console.step("Naming the samples");
         let samples = sampler.finish()?;
@@ -94,12 +94,12 @@ fn diagnose_sampling(samples: &CpuSamples, layout: &Layout) -> Option<Diagnostic
     let ends_at_entry: Vec<bool> = samples
         .stacks
         .iter()
-        .map(|(_, frame)| is_at_entry(frame, layout))
+        .map(|stack| is_at_entry(&stack.innermost, layout))
         .collect();
     let at_entries = samples
         .samples
         .iter()
-        .filter(|(stack, _)| ends_at_entry[*stack])
+        .filter(|sample| ends_at_entry[sample.stack.index()])
         .count();
     (2 * at_entries > total).then_some(Diagnostic::CpuSamplesAtEntries {
         percent: 100 * at_entries / total,
@@ -134,10 +134,10 @@ fn build_profile(
     let stacks = add_stacks(&mut profile, samples, layout, symbolizer);
 
     let mut by_stack = BTreeMap::<StackId, TimeSpent>::new();
-    for &(stack, time) in &samples.samples {
-        let spent = by_stack.entry(stacks[stack]).or_default();
+    for sample in &samples.samples {
+        let spent = by_stack.entry(stacks[sample.stack.index()]).or_default();
         spent.samples += 1;
-        spent.nanos += time.as_nanos() as i64;
+        spent.nanos += sample.time.as_nanos() as i64;
     }
     for (stack, spent) in by_stack {
         profile.add_sample(
@@ -161,9 +161,14 @@ fn add_stacks<'a>(
     let mut locations = FxHashMap::default();
     let mut interned = FxHashMap::default();
     let mut stacks = Vec::new();
-    for (parent, frame) in &samples.stacks {
-        let parent = parent.map_or(EMPTY_STACK, |parent| stacks[parent]);
-        let offset = frame.offset_in_original(layout).unwrap_or_default();
+    for sampled in &samples.stacks {
+        let parent = sampled
+            .parent
+            .map_or(EMPTY_STACK, |parent| stacks[parent.index()]);
+        let offset = sampled
+            .innermost
+            .offset_in_original(layout)
+            .unwrap_or_default();
         let location = *locations
             .entry(offset)
             .or_insert_with(|| profile.add_location(offset.0.into(), symbolizer.frames(offset)));

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Session;
 use crate::diagnostic::Diagnostic;
-use crate::hosts::wasmtime::{self as host, Mode, Outcome, Probe};
+use crate::hosts::wasmtime::{self as host, Measurement, Mode, Outcome};
 use crate::hosts::{Console, Silence};
 use crate::profile::{ALLOC_OBJECTS, Ending, Profile};
 
@@ -53,7 +53,7 @@ impl Session<'_> {
             &compiled.code,
             &settings,
             &console,
-            Probe::Fuel,
+            Measurement::Fuel,
             &mut show_progress,
         )
     }

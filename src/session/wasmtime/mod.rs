@@ -10,7 +10,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use crate::hosts::Console;
-use crate::hosts::wasmtime::{self as host, Compiled, GuestSettings, Mode, Outcome, Probe};
+use crate::hosts::wasmtime::{self as host, Compiled, GuestSettings, Measurement, Mode, Outcome};
 use crate::instrument::Preparation;
 use crate::module::Original;
 use crate::profile::{Names, Profile, Run};
@@ -87,7 +87,7 @@ impl<'a> Session<'a> {
     /// Runs the module as it is.
     pub fn run_plain(&self) -> Result<Finished<Run>> {
         let compiled = self.compile(Mode::Plain)?;
-        let outcome = self.run(&compiled, Probe::None, &mut || self.show_running())?;
+        let outcome = self.run(&compiled, Measurement::None, &mut || self.show_running())?;
         let symbolizer = Symbolizer::new(&self.module);
         let run = self.describe(&outcome, CodeThatRan::Original, &symbolizer)?;
         Ok(Finished {
@@ -105,12 +105,17 @@ impl<'a> Session<'a> {
         )
     }
 
-    fn run(&self, compiled: &Compiled, probe: Probe, on_tick: &mut dyn FnMut()) -> Result<Outcome> {
+    fn run(
+        &self,
+        compiled: &Compiled,
+        measurement: Measurement,
+        on_tick: &mut dyn FnMut(),
+    ) -> Result<Outcome> {
         host::run(
             &compiled.code,
             &self.settings.guest,
             &self.console,
-            probe,
+            measurement,
             on_tick,
         )
     }

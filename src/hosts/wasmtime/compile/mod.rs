@@ -1,5 +1,9 @@
 //! Prepares a module for this host, with machine code as what is cached.
 
+mod code;
+mod engine;
+mod frame;
+
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 use std::sync::Arc;
@@ -9,14 +13,16 @@ use serde::{Deserialize, Serialize};
 use wasmtime::component::Component;
 use wasmtime::{Engine, Module};
 
-use super::code::{Code, Kind, validate};
-use super::{HostMemories, Mode, engine};
+use super::host_memory::HostMemories;
 use crate::cache;
 use crate::hosts::Console;
 use crate::instrument::{
     Compiler, Embedding, Preparation, Prepared, Rewriting, SavedCode, prepare,
 };
 use crate::module::{Original, embed};
+pub use code::{Artifact, Code, validate};
+pub use engine::{Mode, THREAD_STACK_BYTES, TRAP_FRAMES, engine};
+pub use frame::WasmFrame;
 
 /// A module that is ready to run.
 pub struct Compiled {
@@ -46,7 +52,11 @@ pub fn compile(
         embedding,
         options: &preparation.options,
     });
-    let memories = (is_rewritten && wasm.is_component()).then(Arc::<HostMemories>::default);
+    let memories = if is_rewritten && wasm.is_component() {
+        Some(Arc::new(HostMemories::default()))
+    } else {
+        None
+    };
     let compiler = Cranelift {
         engine: engine(mode, memories.clone())?,
         console,
@@ -59,6 +69,7 @@ pub fn compile(
     })
 }
 
+/// Turns a core module into machine code, and that into a cache entry and back.
 struct Cranelift<'a> {
     engine: Engine,
     console: &'a dyn Console,
@@ -101,7 +112,7 @@ impl Compiler for Cranelift<'_> {
 
     fn save<'a>(&self, code: &'a Code) -> Result<SavedCode<'a>> {
         let details = CodeDetails {
-            is_component: matches!(code.kind, Kind::Component(_)),
+            is_component: matches!(code.artifact, Artifact::Component(_)),
             core: code.core.clone(),
         };
         Ok(SavedCode {
@@ -113,13 +124,14 @@ impl Compiler for Cranelift<'_> {
     fn load(&self, bytes: &cache::Part, details: &[u8]) -> Result<Code> {
         let CodeDetails { is_component, core } = postcard::from_bytes(details)?;
         // SAFETY: wasmtime requires that these bytes are what it serialised, and that a mapped file
-        // does not change. The entry's checksum shows the first, and entries are replaced or removed
-        // but never written in place. Compiling again takes about a minute for a 69 MB module.
-        let kind = if is_component {
-            Kind::Component(unsafe { Component::deserialize(&self.engine, bytes.read()?) }?)
+        // does not change. The entry's checksum shows the first, and entries are replaced or
+        // removed but never written in place. Compiling again takes about a minute for a 69 MB
+        // module.
+        let artifact = if is_component {
+            Artifact::Component(unsafe { Component::deserialize(&self.engine, bytes.read()?) }?)
         } else {
-            Kind::Module(unsafe { Module::deserialize_open_file(&self.engine, bytes.file()?) }?)
+            Artifact::Module(unsafe { Module::deserialize_open_file(&self.engine, bytes.file()?) }?)
         };
-        Ok(Code { kind, core })
+        Ok(Code { artifact, core })
     }
 }

@@ -10,37 +10,50 @@ use tokio::io::AsyncWrite;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
 
-use super::{Console, Stream};
+use crate::hosts::{Console, Stream};
 use crate::toolchain::Printer;
 
+/// How many bytes the guest is told that it may write at once.
 const LARGEST_WRITE: usize = 1 << 20;
 
 /// Takes the output of a guest that prints without WASI.
-pub struct ConsolePrinter(pub Arc<dyn Console>);
+pub struct ConsolePrinter {
+    pub console: Arc<dyn Console>,
+}
 
 impl Printer for ConsolePrinter {
     fn stdout(&self, text: &str) {
-        _ = self.0.write(Stream::Stdout, text.as_bytes());
+        _ = self.console.write(Stream::Stdout, text.as_bytes());
     }
 
     fn stderr(&self, text: &str) {
-        _ = self.0.write(Stream::Stderr, text.as_bytes());
+        _ = self.console.write(Stream::Stderr, text.as_bytes());
     }
 }
 
+/// One of WASI's two output streams. It has no buffer, so it is always ready and flushed.
 #[derive(Clone)]
-pub struct Output {
-    pub console: Arc<dyn Console>,
-    pub stream: Stream,
+pub struct ConsoleOutput {
+    console: Arc<dyn Console>,
+    stream: Stream,
 }
 
-impl IsTerminal for Output {
+impl ConsoleOutput {
+    pub fn new(console: &Arc<dyn Console>, stream: Stream) -> Self {
+        Self {
+            console: Arc::clone(console),
+            stream,
+        }
+    }
+}
+
+impl IsTerminal for ConsoleOutput {
     fn is_terminal(&self) -> bool {
         self.console.is_terminal(self.stream)
     }
 }
 
-impl StdoutStream for Output {
+impl StdoutStream for ConsoleOutput {
     fn p2_stream(&self) -> Box<dyn OutputStream> {
         Box::new(self.clone())
     }
@@ -50,14 +63,13 @@ impl StdoutStream for Output {
     }
 }
 
-impl OutputStream for Output {
+impl OutputStream for ConsoleOutput {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
-        self.console
-            .write(self.stream, &bytes)
-            .map_err(|error| match error.kind() {
-                io::ErrorKind::BrokenPipe => StreamError::Closed,
-                _ => StreamError::LastOperationFailed(error.into()),
-            })
+        match self.console.write(self.stream, &bytes) {
+            Ok(()) => Ok(()),
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(StreamError::Closed),
+            Err(error) => Err(StreamError::LastOperationFailed(error.into())),
+        }
     }
 
     fn flush(&mut self) -> StreamResult<()> {
@@ -70,13 +82,14 @@ impl OutputStream for Output {
 }
 
 #[wasmtime_wasi::async_trait]
-impl Pollable for Output {
+impl Pollable for ConsoleOutput {
     async fn ready(&mut self) {}
 }
 
-impl AsyncWrite for Output {
+impl AsyncWrite for ConsoleOutput {
     fn poll_write(self: Pin<&mut Self>, _: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        Poll::Ready(self.console.write(self.stream, bytes).map(|()| bytes.len()))
+        self.console.write(self.stream, bytes)?;
+        Poll::Ready(Ok(bytes.len()))
     }
 
     fn poll_flush(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {

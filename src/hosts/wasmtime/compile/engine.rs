@@ -5,40 +5,43 @@ use std::sync::Arc;
 use anyhow::Result;
 use wasmtime::{Config, Engine, WasmBacktraceDetails};
 
-use super::HostMemories;
+use crate::hosts::wasmtime::host_memory::HostMemories;
 
 /// wasmtime's default.
 const PLAIN_STACK_BYTES: usize = 512 << 10;
 /// Bookkeeping makes frames larger, and a guest that fits the default must still fit.
 const PROFILED_STACK_BYTES: usize = 4 * PLAIN_STACK_BYTES;
-/// For the thread that runs the guest and its host calls.
+/// The stack of the guest's thread, which also runs the guest's host calls.
 pub const THREAD_STACK_BYTES: usize = PROFILED_STACK_BYTES + (6 << 20);
 
-/// Each capture reserves room for this many frames.
+/// The most frames in the stack of a trap. Every backtrace reserves room for as many.
 pub const TRAP_FRAMES: usize = 128;
 
+/// What a module is compiled for.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mode {
     /// The module as it is, with no cost of ours.
     Plain,
+    /// The module rewritten to log its allocations.
     Profiled,
-    /// The same, with checks at which it can be halted, so that its memory holds still.
+    /// The rewritten module, with epoch checks at which it can be halted for a leak scan.
     Haltable,
     /// The module as it is, counting instructions.
     Fuel,
-    /// The module as it is, with checks at which its stack can be sampled.
+    /// The module as it is, with epoch checks at which its stack can be sampled.
     Sampled,
 }
 
-/// `memories` makes the guest's memories, if wasmtime is not to.
+/// An engine for `mode`. With `memories`, the guest's memories are made by us and not by wasmtime.
 pub fn engine(mode: Mode, memories: Option<Arc<HostMemories>>) -> Result<Engine> {
+    let stack_bytes = if mode == Mode::Plain {
+        PLAIN_STACK_BYTES
+    } else {
+        PROFILED_STACK_BYTES
+    };
     let mut config = Config::new();
     config
-        .max_wasm_stack(if mode == Mode::Plain {
-            PLAIN_STACK_BYTES
-        } else {
-            PROFILED_STACK_BYTES
-        })
+        .max_wasm_stack(stack_bytes)
         .consume_fuel(mode == Mode::Fuel)
         .epoch_interruption(matches!(mode, Mode::Sampled | Mode::Haltable))
         .async_stack_size(THREAD_STACK_BYTES)

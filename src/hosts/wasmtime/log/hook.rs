@@ -1,0 +1,43 @@
+//! The hook, which a guest calls on its own thread when it starts and when its log is full.
+
+use std::sync::Arc;
+
+use wasmtime::{Caller, Linker, Result, format_err};
+
+use super::forwarder::LogForwarder;
+use crate::hosts::wasmtime::host_memory::HostMemories;
+use crate::wire::log_memory::{HEAP_EXPORT, HOOK_MODULE, HOOK_NAME, MEMORY_EXPORT};
+
+/// Defines the hook of a core module, which is an import.
+pub fn add_core_hook<T: 'static>(linker: &mut Linker<T>, log: Arc<LogForwarder>) -> Result<()> {
+    linker.func_wrap(HOOK_MODULE, HOOK_NAME, move |mut caller: Caller<T>| {
+        let log_start = start_of_memory(&mut caller, MEMORY_EXPORT)
+            .ok_or_else(|| format_err!("the module has no event log"))?;
+        let heap_start = start_of_memory(&mut caller, HEAP_EXPORT).unwrap_or_default();
+        // SAFETY: the log memory cannot grow, so it does not move. The guest's memory moves only as
+        // it grows, and each growth is followed by this hook. The guest's thread detaches the
+        // forwarder before it drops the store.
+        unsafe { log.attach(log_start, heap_start) };
+        log.flush();
+        Ok(())
+    })?;
+    Ok(())
+}
+
+fn start_of_memory<T: 'static>(caller: &mut Caller<T>, export: &str) -> Option<*mut u8> {
+    let memory = caller.get_export(export)?.into_memory()?;
+    Some(memory.data_ptr(&*caller))
+}
+
+/// The hook of a component, which calls it by trying to grow its log memory.
+///
+/// # Safety
+///
+/// `memories` made the memories of the running guest, whose thread detaches `log` before it drops
+/// the store.
+pub unsafe fn run_component_hook(log: &LogForwarder, memories: &HostMemories) {
+    // SAFETY: these are the log memory and its module's own. They never move, and the caller
+    // vouches that they outlive the attachment.
+    unsafe { log.attach(memories.log(), memories.heap()) };
+    log.flush();
+}

@@ -1,0 +1,84 @@
+//! What can be measured in a run.
+
+mod firefox_profile;
+mod sampler;
+mod samples;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::compile::Compiled;
+use super::host_memory::HostMemories;
+use super::log::LogForwarder;
+use super::pause::PauseControl;
+use crate::hosts::{InstanceHandle, LogSink};
+pub use sampler::{RunPhase, Sampler};
+pub use samples::CpuSamples;
+
+/// What is measured in a run. It must suit the mode that the module was compiled in.
+pub enum Measurement {
+    /// Nothing, for `Mode::Plain`.
+    None,
+    /// For `Mode::Profiled` and `Mode::Haltable`.
+    Allocations(AllocationTracing),
+    /// The number of instructions, for `Mode::Fuel`.
+    Fuel,
+    /// For `Mode::Sampled`.
+    CpuTime(Arc<Sampler>),
+}
+
+impl Measurement {
+    pub(super) fn tracing(&self) -> Option<&AllocationTracing> {
+        match self {
+            Self::Allocations(tracing) => Some(tracing),
+            _ => None,
+        }
+    }
+
+    pub(super) fn log(&self) -> Option<&Arc<LogForwarder>> {
+        Some(&self.tracing()?.log)
+    }
+
+    pub(super) fn pause_control(&self) -> Option<&Arc<PauseControl>> {
+        self.tracing()?.pause_control.as_ref()
+    }
+
+    pub(super) fn sampler(&self) -> Option<&Arc<Sampler>> {
+        match self {
+            Self::CpuTime(sampler) => Some(sampler),
+            _ => None,
+        }
+    }
+}
+
+/// The handles to a run of a rewritten module. A clone refers to the same run.
+#[derive(Clone)]
+pub struct AllocationTracing {
+    pub log: Arc<LogForwarder>,
+    /// Present for a component, whose log is found among the memories that we made for it.
+    pub(super) memories: Option<Arc<HostMemories>>,
+    /// Present if the guest can be paused.
+    pub pause_control: Option<Arc<PauseControl>>,
+}
+
+impl AllocationTracing {
+    /// Sends the log of a run of `compiled` to `sink`.
+    pub fn new(
+        compiled: &Compiled,
+        sink: Arc<dyn LogSink>,
+        instance: InstanceHandle,
+    ) -> Result<Self> {
+        let log = LogForwarder::new(move |batch| sink.add_events(instance, batch))?;
+        Ok(Self {
+            log: Arc::new(log),
+            memories: compiled.memories.clone(),
+            pause_control: None,
+        })
+    }
+
+    /// Lets the guest be paused, which needs code that was compiled in `Mode::Haltable`.
+    pub fn allow_pausing(&mut self, compiled: &Compiled) {
+        self.pause_control = Some(Arc::new(PauseControl::new(compiled.code.engine())));
+    }
+}

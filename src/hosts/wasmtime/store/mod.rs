@@ -1,0 +1,93 @@
+//! What a guest's store holds beside the guest itself.
+
+mod memory_limiter;
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use rand::SeedableRng;
+use rand::rngs::StdRng;
+use wasmtime_wasi::p1::WasiP1Ctx;
+use wasmtime_wasi::{FsPerms, WasiCtxBuilder, WasiCtxView, WasiView};
+
+use super::measurement::Measurement;
+use super::settings::GuestSettings;
+use super::stdio::{ConsoleOutput, ConsolePrinter};
+use crate::hosts::{Console, Stream};
+use crate::toolchain::{GuestProcess, ImportHost};
+use memory_limiter::MemoryLimiter;
+
+/// The host's state for one guest, which its imports work on.
+pub struct StoreData {
+    /// Serves WASI 0.1 to a core module, and WASI 0.2 to a component.
+    pub wasi: WasiP1Ctx,
+    /// Serves the imports that are particular to a toolchain.
+    pub process: GuestProcess,
+    pub limiter: MemoryLimiter,
+}
+
+impl StoreData {
+    pub fn new(
+        settings: &GuestSettings,
+        console: &Arc<dyn Console>,
+        measurement: &Measurement,
+    ) -> Result<Self> {
+        let printer = ConsolePrinter {
+            console: Arc::clone(console),
+        };
+        Ok(Self {
+            wasi: build_wasi(settings, console)?,
+            process: GuestProcess::new(
+                settings.arguments.clone(),
+                settings.environment.clone(),
+                settings.seed,
+                Box::new(printer),
+            ),
+            limiter: MemoryLimiter::new(settings.max_memory, measurement.tracing().cloned()),
+        })
+    }
+}
+
+impl WasiView for StoreData {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        self.wasi.ctx()
+    }
+}
+
+impl ImportHost for StoreData {
+    fn process(&mut self) -> &mut GuestProcess {
+        &mut self.process
+    }
+}
+
+fn build_wasi(settings: &GuestSettings, console: &Arc<dyn Console>) -> Result<WasiP1Ctx> {
+    let mut wasi = WasiCtxBuilder::new();
+    wasi.args(&settings.arguments)
+        .envs(&settings.environment)
+        .allow_blocking_current_thread(true);
+
+    // All randomness comes from the seed, so that a run can be repeated.
+    wasi.secure_random(StdRng::seed_from_u64(settings.seed))
+        .insecure_random(StdRng::seed_from_u64(!settings.seed))
+        .insecure_random_seed(settings.seed.into());
+
+    wasi.inherit_stdin()
+        .stdout(ConsoleOutput::new(console, Stream::Stdout))
+        .stderr(ConsoleOutput::new(console, Stream::Stderr));
+    if settings.has_no_stdin {
+        wasi.stdin(std::io::empty());
+    } else if let Some(stdin) = &settings.stdin {
+        wasi.stdin(stdin.clone());
+    }
+
+    for (folder, name_in_guest) in &settings.folders {
+        if let Err(error) = wasi.preopened_dir(folder, name_in_guest, FsPerms::ReadWrite) {
+            bail!(
+                "--dir {}: {}; name a folder that exists",
+                folder.display(),
+                error.root_cause()
+            );
+        }
+    }
+    Ok(wasi.build_p1())
+}
