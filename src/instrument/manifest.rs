@@ -11,6 +11,7 @@ use crate::wire::{SiteId, SiteKind};
 pub struct Manifest {
     /// By [`SiteId`].
     pub sites: Vec<CallSite>,
+    /// Whether frees are logged, so that there are figures for what is live.
     pub sees_frees: bool,
     /// Present if the module was rewritten for a leak scan.
     pub heap: Option<HeapLayout>,
@@ -20,14 +21,16 @@ pub struct Manifest {
     pub counts_growth: bool,
     /// Nameless functions that only pass a size on to the allocator.
     pub wrappers: Vec<FunctionIndex>,
+    /// What the user is to be told about how the module is counted.
     pub diagnostics: Vec<Diagnostic>,
 }
 
 /// A call that can lead to an allocation.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct CallSite {
+    /// Where the call is. [`SiteKind`] says what it means for a site that is no call.
     pub offset: OriginalOffset,
-    /// The site that always follows this one, and that the log therefore leaves out.
+    /// The callee's only site, which always comes next in a stack and which the log leaves out.
     pub implied: Option<SiteId>,
     pub kind: SiteKind,
 }
@@ -42,24 +45,28 @@ impl CallSite {
     }
 }
 
-/// How to read the guest's memory.
+/// How a leak scan is to read the guest's memory.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct HeapLayout {
+    /// Whether a pointer takes eight bytes, and not four.
     pub is_64_bit: bool,
     /// The index and the name of each global that is copied, in order.
     pub globals: Vec<(u32, Option<String>)>,
     /// The position of the stack pointer among the copied globals.
     pub stack_pointer: Option<usize>,
+    /// The size of a header that a block may start with. The program then points just after it.
     pub header_bytes: u64,
     /// Where the allocator keeps its own pointers to chunks, if it works as dlmalloc does.
     pub chunk_pointers: Option<std::ops::Range<u64>>,
     /// How much of the memory just before the first block is the allocator's own.
     pub table_bytes: u64,
+    /// Whether blocks go back to a collector, and are not freed by the program.
     pub is_collected: bool,
-    /// Whether the guest has state that the scan does not see: more memories, or very many globals.
+    /// Whether the scan misses some of the guest's state: more memories, or very many globals.
     pub has_unseen_roots: bool,
 }
 
+/// Whether a global's name is the one that linkers give to the pointer of the stack in memory.
 pub fn names_stack_pointer(name: &Option<String>) -> bool {
     name.as_ref()
         .is_some_and(|name| name.ends_with("__stack_pointer"))

@@ -7,14 +7,25 @@ use serde::Serialize;
 
 use crate::toolchain::Operation;
 
+/// The words that a list of parameters is made of. `_` is a parameter that does not matter.
+const PARAMETER_WORDS: [&str; 4] = ["_", "size", "count", "ptr"];
+
+/// A parsed `ROLE=FUNCTION` or `ROLE=FUNCTION(PARAMETERS)`, not yet looked up in any module.
 #[derive(Clone, Debug, Serialize)]
 pub struct NamedAllocator {
     /// As typed, for messages.
     pub(super) text: String,
     /// A name, an export or an index.
     pub(super) function: String,
+    /// How many parameters were listed, or else how many the role's function has in C.
     pub(super) parameter_count: usize,
     pub(super) operation: Operation,
+}
+
+/// A function, with a word for each of its parameters.
+struct Declaration<'a> {
+    function: &'a str,
+    parameters: Vec<&'a str>,
 }
 
 impl FromStr for NamedAllocator {
@@ -25,62 +36,78 @@ impl FromStr for NamedAllocator {
             .split_once('=')
             .context("expected ROLE=FUNCTION, as in malloc=pool_take")?;
         let role = role.trim();
-        let as_in_c: &[&str] = match role {
-            "malloc" => &["size"],
-            "calloc" => &["count", "size"],
-            "realloc" => &["ptr", "size"],
-            "free" => &["ptr"],
-            _ => bail!("the role must be malloc, calloc, realloc or free"),
-        };
         let function = function.trim();
-        let (function, parameters) =
-            split_parameters(function).unwrap_or((function, as_in_c.to_vec()));
+        let as_in_c = Declaration {
+            function,
+            parameters: parameters_in_c(role)?.to_vec(),
+        };
+        let declaration = Declaration::with_listed_parameters(function).unwrap_or(as_in_c);
         ensure!(
-            !function.is_empty(),
+            !declaration.function.is_empty(),
             "a function's name or index must follow the ="
         );
         Ok(Self {
             text: text.to_owned(),
-            function: function.to_owned(),
-            parameter_count: parameters.len(),
-            operation: operation(role, &parameters)?,
+            function: declaration.function.to_owned(),
+            parameter_count: declaration.parameters.len(),
+            operation: declaration.operation(role)?,
         })
     }
 }
 
-/// Splits off a final `(_, size)`. Parentheses with none of our words belong to a C++ name.
-fn split_parameters(text: &str) -> Option<(&str, Vec<&str>)> {
-    let (function, list) = text.strip_suffix(')')?.rsplit_once('(')?;
-    let words: Vec<_> = list.split(',').map(str::trim).collect();
-    words
-        .iter()
-        .any(|word| ["_", "size", "count", "ptr"].contains(word))
-        .then_some((function.trim_end(), words))
+/// The parameters of the C function that a role is named after. Fails for an unknown role.
+fn parameters_in_c(role: &str) -> Result<&'static [&'static str]> {
+    Ok(match role {
+        "malloc" => &["size"],
+        "calloc" => &["count", "size"],
+        "realloc" => &["ptr", "size"],
+        "free" => &["ptr"],
+        _ => bail!("the role must be malloc, calloc, realloc or free"),
+    })
 }
 
-fn operation(role: &str, parameters: &[&str]) -> Result<Operation> {
-    let position = |word: &str| {
-        let mut found = (0..parameters.len()).filter(|&position| parameters[position] == word);
-        match (found.next(), found.next()) {
+impl<'a> Declaration<'a> {
+    /// Reads `take(_, size)`. Gives nothing if no list ends the text. Parentheses with none of
+    /// [`PARAMETER_WORDS`] belong to a C++ name.
+    fn with_listed_parameters(text: &'a str) -> Option<Self> {
+        let (function, list) = text.strip_suffix(')')?.rsplit_once('(')?;
+        let parameters: Vec<_> = list.split(',').map(str::trim).collect();
+        if !parameters.iter().any(|word| PARAMETER_WORDS.contains(word)) {
+            return None;
+        }
+        Some(Self {
+            function: function.trim_end(),
+            parameters,
+        })
+    }
+
+    /// `role` is one that [`parameters_in_c`] knows.
+    fn operation(&self, role: &str) -> Result<Operation> {
+        Ok(match role {
+            "malloc" => Operation::allocate(self.position_of("size", role)?),
+            "calloc" => Operation::Allocate {
+                size: self.position_of("size", role)?,
+                count: Some(self.position_of("count", role)?),
+            },
+            "realloc" => Operation::Reallocate {
+                old: self.position_of("ptr", role)?,
+                size: self.position_of("size", role)?,
+            },
+            _ => Operation::Free {
+                address: self.position_of("ptr", role)?,
+            },
+        })
+    }
+
+    /// The position of the one parameter called `word`, which `role` needs.
+    fn position_of(&self, word: &str, role: &str) -> Result<usize> {
+        let mut positions = (0..self.parameters.len()).filter(|&at| self.parameters[at] == word);
+        match (positions.next(), positions.next()) {
             (Some(position), None) => Ok(position),
             _ => bail!(
                 "{role} needs exactly one parameter called {word}; write _ for those that it \
                  ignores"
             ),
         }
-    };
-    Ok(match role {
-        "malloc" => Operation::allocate(position("size")?),
-        "calloc" => Operation::Allocate {
-            size: position("size")?,
-            count: Some(position("count")?),
-        },
-        "realloc" => Operation::Reallocate {
-            old: position("ptr")?,
-            size: position("size")?,
-        },
-        _ => Operation::Free {
-            address: position("ptr")?,
-        },
-    })
+    }
 }

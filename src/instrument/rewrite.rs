@@ -14,6 +14,7 @@ use super::plan::{CallGraph, Plan};
 use crate::module::{FunctionIndex, Layout, OriginalOffset, embed};
 use crate::toolchain::Operation;
 
+/// A rewritten module, and what is needed to read its events and its traps.
 pub struct Instrumented {
     pub bytes: Vec<u8>,
     pub manifest: Manifest,
@@ -36,39 +37,54 @@ pub fn instrument(
     let watches_leaks = watches_leaks(&strategy, options)?;
 
     let mut module = parse(layout, embedding)?;
-    if let Some(counted) = strategy.counted {
-        let counter = FunctionIndex::from_index(counted::add(&mut module, counted).index());
-        let role = Operation::Count { size: 0 }.into();
-        strategy.allocator.hooks.insert(counter, role);
-    }
+    add_counter(&mut module, &mut strategy);
     let mut graph = CallGraph::new(&mut module, embedding);
     shortcut::apply(&mut module, &mut graph, &strategy.allocator.hooks);
     let mut plan = Plan::new(&graph, &strategy.allocator, watches_leaks, is_inlined);
 
+    // The shadow stack goes by the blocks that the graph has listed, so it comes before the hooks,
+    // which move them.
     let log = Log::add_to(&mut module, embedding, layout.bytes);
     let watch = Watch::add_to(&mut module, &log);
     shadow_stack::add(&mut module, &graph, &plan, &log, &watch);
     let roots = watches_leaks.then(|| roots::add(&mut module, &log));
-    watch.add_to_inner_functions(&mut module, &graph, &plan);
+    watch.add_to_exposed_functions(&mut module, &graph, &plan);
     hooks::wrap(&mut module, &graph, &plan, &log);
-    let copy_roots = roots.as_ref().map(|roots| roots.copy_all);
-    let at_start = copy_roots.into_iter().chain([watch.report_memory]);
-    entries::wrap(&mut module, layout, embedding, &mut plan, &log, at_start);
-    let sites = match &strategy.runtime_tables {
-        Some(tables) => stack_walk::add(&mut module, &graph, layout, &**tables, &log)?,
+
+    // The report of memory's size calls the host, which may then read the copies.
+    let mut at_start = Vec::new();
+    if let Some(roots) = &roots {
+        at_start.push(roots.copy_all);
+    }
+    at_start.push(watch.report_memory);
+    entries::wrap(&mut module, layout, embedding, &mut plan, &log, &at_start);
+
+    let sites = match strategy.runtime_tables.as_deref() {
+        Some(tables) => stack_walk::add(&mut module, &graph, layout, tables, &log)?,
         None => plan.sites,
     };
     marks::add(&mut module, &log)?;
 
     let (bytes, offsets) = emit::encode(module, embedding);
+    let manifest = Manifest {
+        heap: roots.map(|roots| strategy.describe_heap(roots.layout)),
+        ..strategy.manifest(sites)
+    };
     Ok(Instrumented {
         bytes,
-        manifest: Manifest {
-            heap: roots.map(|roots| strategy.describe_heap(roots.layout)),
-            ..strategy.manifest(sites)
-        },
+        manifest,
         offsets,
     })
+}
+
+/// If instructions are counted, has each call a function, and makes that a part of the allocator.
+fn add_counter(module: &mut Module, strategy: &mut Strategy) {
+    let Some(instructions) = strategy.counted else {
+        return;
+    };
+    let counter = FunctionIndex::from_index(counted::add(module, instructions).index());
+    let role = Operation::Count { size: 0 }.into();
+    strategy.allocator.hooks.insert(counter, role);
 }
 
 /// Whether to record what a leak scan needs. Fails if that is demanded and cannot be done.
@@ -84,8 +100,8 @@ fn watches_leaks(strategy: &Strategy, options: &Options) -> Result<bool> {
 
 /// Each instruction of the parsed module has its [`OriginalOffset`] as its position.
 fn parse(layout: &Layout, embedding: Embedding) -> Result<Module> {
-    // Another host prints its own stack traces, where we would map ours back.
-    let is_hosted = matches!(embedding, Embedding::Hosted(_));
+    // A host of the user's prints its own stack traces, so it needs names and no offset map.
+    let is_hosted = embedding.is_hosted();
     let spelled_out = embed::spell_out_type_groups(layout.bytes);
     let bytes = spelled_out.as_deref().unwrap_or(layout.bytes);
     // The code comes after the types, so all of it has moved by the same amount.
@@ -95,6 +111,7 @@ fn parse(layout: &Layout, embedding: Embedding) -> Result<Module> {
         .generate_name_section(is_hosted)
         .generate_producers_section(false)
         .preserve_code_transform(!is_hosted)
+        // With the functions in their original order, an index maps back by a subtraction.
         .function_order(|_, functions| functions.sort_by_key(|function| function.id()))
         .parse(bytes)
         .context("the module cannot be rewritten; build it without the feature named here")

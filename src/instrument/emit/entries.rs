@@ -1,30 +1,42 @@
-//! The places where the host enters the guest: its start and its exports.
+//! The places where the host enters the guest: its exports and its start.
+//!
+//! A function leaves the shadow stack's top wherever its last call put it. So an export gets a
+//! wrapper, which puts the top back for the next entry. The guest's own calls skip the wrapper.
 
 use rustc_hash::FxHashMap;
-use walrus::ir::{BinaryOp, MemArg, StoreKind, Value};
+use walrus::ir::BinaryOp;
 use walrus::{
-    ConstExpr, ExportItem, FunctionBuilder, FunctionId, InstrSeqBuilder, LocalId, Module, ValType,
+    ExportId, ExportItem, FunctionBuilder, FunctionId, InstrSeqBuilder, LocalId, Module, ValType,
 };
 
-use super::log_writer::{Log, WORD};
+use super::edit::add_variable;
+use super::log::Log;
 use super::recovery::Recovery;
 use crate::instrument::options::{Embedding, Host};
-use crate::instrument::plan::{COMPONENT_REALLOC, Plan};
+use crate::instrument::plan::{COMPONENT_REALLOC, Hook, Plan};
 use crate::module::{FunctionIndex, Layout, OriginalOffset};
 use crate::wire::log_memory::{CURSOR, LOG_START, START_EXPORT};
 use crate::wire::{SiteId, SiteKind};
 
-/// The adapter and the host call the same export. The adapter does so twice, for its stack and its state,
-/// and with these arguments.
+/// A component's adapter and its host call the same export for memory. The adapter is known by
+/// these arguments.
 const ADAPTER_ARGUMENTS: [i32; 4] = [0, 0, 8, 65536];
+/// How many blocks the adapter asks for: one for its stack, and one for its state.
 const ADAPTER_BLOCKS: i32 = 2;
 
-/// The frame that a wrapper adds before it calls.
+/// The frame that a wrapper pushes before it calls.
 #[derive(Clone, Copy)]
 enum Frame {
     None,
     Always(SiteId),
+    /// Pushed only for the calls that look like the adapter's.
     ForAdapter(SiteId),
+}
+
+struct ExportedFunction {
+    export: ExportId,
+    function: FunctionId,
+    is_component_realloc: bool,
 }
 
 /// `preparations` run before any of the guest's own code.
@@ -34,41 +46,49 @@ pub fn wrap(
     embedding: Embedding,
     plan: &mut Plan,
     log: &Log,
-    preparations: impl Iterator<Item = FunctionId>,
+    preparations: &[FunctionId],
 ) {
-    let exports: Vec<_> = module
-        .exports
-        .iter()
-        .map(|export| (export.id(), export.item, export.name == COMPONENT_REALLOC))
-        .collect();
-    let recovery = log
-        .is_reentered
-        .map(|is_reentered| Recovery::add_to(module, log, is_reentered));
+    let recovery = Recovery::add_to(module, log);
+    wrap_exports(module, layout, embedding, plan, log, recovery);
+
+    let start = add_start(module, log, preparations);
+    if let Embedding::Hosted(Host::Node | Host::Page) = embedding {
+        // JavaScript can reach the log only through an instance, so it calls the start itself.
+        module.start = None;
+        module.exports.add(START_EXPORT, start);
+        if let Some(recovery) = recovery {
+            recovery.export_unwound(module, log);
+        }
+    } else {
+        module.start = Some(start);
+    }
+}
+
+fn wrap_exports(
+    module: &mut Module,
+    layout: &Layout,
+    embedding: Embedding,
+    plan: &mut Plan,
+    log: &Log,
+    recovery: Option<Recovery>,
+) {
+    // A function with several names gets one wrapper, so that the exports stay equal.
     let mut wrappers = FxHashMap::default();
-    for (export, item, is_realloc) in exports {
-        let ExportItem::Function(function) = item else {
-            continue;
-        };
+    for exported in exported_functions(module) {
+        let function = exported.function;
         // After a trap, even a call that only frees has to find things in order.
-        let needs_wrapper =
-            plan.regions.leads_to_stack.contains(function.into()) || recovery.is_some();
-        let Some(body) = layout
-            .body(FunctionIndex::from_index(function.index()))
-            .filter(|_| needs_wrapper)
-        else {
+        if !plan.regions.leads_to_stack.contains(function.into()) && recovery.is_none() {
+            continue;
+        }
+        // An import that is exported again never enters the guest.
+        let Some(body) = layout.body(FunctionIndex::from_index(function.index())) else {
             continue;
         };
         let wrapper = *wrappers.entry(function).or_insert_with(|| {
-            let takes_four =
-                module.types.params(module.funcs.get(function).ty()) == [ValType::I32; 4];
-            let frame = if is_realloc
-                && takes_four
-                && embedding == (Embedding::Component { has_adapter: true })
-            {
+            let hook = plan.hooks.get(&function.into());
+            let frame = if is_called_by_adapter(module, embedding, &exported) {
                 Frame::ForAdapter(plan.add_site(OriginalOffset::default(), SiteKind::Adapter))
-            } else if plan.hooks.contains_key(&function.into())
-                && plan.regions.leads_to_stack.contains(function.into())
-            {
+            } else if hook.is_some_and(Hook::logs_stacks) {
                 // The stack of an allocator that the host calls would otherwise be empty.
                 Frame::Always(plan.add_site(body.start, SiteKind::Call))
             } else {
@@ -76,39 +96,51 @@ pub fn wrap(
             };
             add_wrapper(module, log, recovery, function, frame)
         });
-        module.exports.get_mut(export).item = wrapper.into();
+        module.exports.get_mut(exported.export).item = wrapper.into();
     }
+}
 
+fn exported_functions(module: &Module) -> Vec<ExportedFunction> {
+    let mut functions = Vec::new();
+    for export in module.exports.iter() {
+        if let ExportItem::Function(function) = export.item {
+            functions.push(ExportedFunction {
+                export: export.id(),
+                function,
+                is_component_realloc: export.name == COMPONENT_REALLOC,
+            });
+        }
+    }
+    functions
+}
+
+fn is_called_by_adapter(module: &Module, embedding: Embedding, export: &ExportedFunction) -> bool {
+    let ty = module.funcs.get(export.function).ty();
+    matches!(embedding, Embedding::Component { has_adapter: true })
+        && export.is_component_realloc
+        && module.types.params(ty) == [ValType::I32; ADAPTER_ARGUMENTS.len()]
+}
+
+/// Adds the function that sets up the log, and then runs the guest's own start function.
+fn add_start(module: &mut Module, log: &Log, preparations: &[FunctionId]) -> FunctionId {
     let guest_start = module
         .start
         .map(|function| add_wrapper(module, log, None, function, Frame::None));
     let mut builder = FunctionBuilder::new(&mut module.types, &[], &[]);
     let code = &mut builder.func_body();
+    // memory[CURSOR] = LOG_START
     code.i32_const(0).i32_const(LOG_START as i32);
-    code.store(
-        log.memory,
-        StoreKind::I32 { atomic: false },
-        MemArg {
-            align: WORD,
-            offset: CURSOR.into(),
-        },
-    );
-    preparations
-        .chain(guest_start)
-        .for_each(|function| _ = code.call(function));
-    module.start = Some(builder.finish(Vec::new(), &mut module.funcs));
-    if let Some(start) = module
-        .start
-        .take_if(|_| matches!(embedding, Embedding::Hosted(Host::Node | Host::Page)))
-    {
-        module.exports.add(START_EXPORT, start);
-        recovery
-            .into_iter()
-            .for_each(|recovery| recovery.export_unwound(module, log));
+    log.store_word(code, CURSOR);
+    for &preparation in preparations {
+        code.call(preparation);
     }
+    if let Some(guest_start) = guest_start {
+        code.call(guest_start);
+    }
+    builder.finish(Vec::new(), &mut module.funcs)
 }
 
-/// A function leaves the stack's top wherever its last call put it, so it is put back for the next entry.
+/// Adds a function that calls `function`, and leaves the shadow stack's top as it found it.
 fn add_wrapper(
     module: &mut Module,
     log: &Log,
@@ -116,50 +148,56 @@ fn add_wrapper(
     function: FunctionId,
     frame: Frame,
 ) -> FunctionId {
-    let (params, results) = module.types.params_results(module.funcs.get(function).ty());
-    let (params, results) = (params.to_vec(), results.to_vec());
+    let ty = module.funcs.get(function).ty();
+    let params = module.types.params(ty).to_vec();
+    let results = module.types.results(ty).to_vec();
     let arguments: Vec<_> = params.iter().map(|&ty| module.locals.add(ty)).collect();
-    let top = module.locals.add(ValType::I32);
+    let slot = module.locals.add(ValType::I32);
     let mut builder = FunctionBuilder::new(&mut module.types, &params, &results);
     let code = &mut builder.func_body();
-    recovery
-        .into_iter()
-        .for_each(|recovery| recovery.check(code, log));
-    code.global_get(log.stack_top).local_set(top);
+
+    if let Some(recovery) = recovery {
+        recovery.restart_if_stale(code, log);
+    }
+    log.save_top(code, slot);
     match frame {
         Frame::None => {}
-        Frame::Always(site) => log.push_frame(code, top, site),
+        Frame::Always(site) => log.push_frame(code, slot, site),
         Frame::ForAdapter(site) => {
-            _ = code.block(None, |code| {
+            code.block(None, |code| {
                 skip_unless_adapter(code, module, &arguments);
-                log.push_frame(code, top, site);
-            })
+                log.push_frame(code, slot, site);
+            });
         }
     }
+    // function(arguments)
     for &argument in &arguments {
         code.local_get(argument);
     }
-    code.call(function).local_get(top).global_set(log.stack_top);
+    code.call(function);
+    log.restore_top(code, slot);
     builder.finish(arguments, &mut module.funcs)
 }
 
+/// Skips the rest of the block `code`, but for the first few calls with the adapter's arguments.
 fn skip_unless_adapter(code: &mut InstrSeqBuilder, module: &mut Module, arguments: &[LocalId]) {
     let skip = code.id();
+    // if arguments != ADAPTER_ARGUMENTS { skip }
     for (&argument, expected) in arguments.iter().zip(ADAPTER_ARGUMENTS) {
         code.local_get(argument)
             .i32_const(expected)
             .binop(BinaryOp::I32Ne)
             .br_if(skip);
     }
-    let seen = module
-        .globals
-        .add_local(ValType::I32, true, false, ConstExpr::Value(Value::I32(0)));
-    code.global_get(seen)
+    let blocks_seen = add_variable(module);
+    // if blocks_seen == ADAPTER_BLOCKS { skip }
+    code.global_get(blocks_seen)
         .i32_const(ADAPTER_BLOCKS)
         .binop(BinaryOp::I32Eq)
         .br_if(skip);
-    code.global_get(seen)
+    // blocks_seen += 1
+    code.global_get(blocks_seen)
         .i32_const(1)
         .binop(BinaryOp::I32Add)
-        .global_set(seen);
+        .global_set(blocks_seen);
 }

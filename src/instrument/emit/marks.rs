@@ -1,91 +1,125 @@
-//! Turns the import `memprofile.mark` into a function that logs the name, so that no host has to read the guest's memory.
+//! Turns the import `memprofile.mark` into a function that logs the name of a phase, so that no
+//! host has to read the guest's memory.
 
 use anyhow::Result;
 use walrus::ir::{BinaryOp, UnaryOp};
-use walrus::{ImportKind, InstrSeqBuilder, LocalId, Module, ValType};
+use walrus::{FunctionId, ImportKind, InstrSeqBuilder, Memory, Module, ValType};
 
-use super::edit::push_memory_bytes;
-use super::log_writer::{Log, Operand, WORD};
+use super::edit::{defined_function, if_nonzero, push_memory_bytes, push_minimum};
+use super::log::{Log, WORD};
+use super::log_writer::LogWriter;
+use super::operands::{HeapBlock, Operand};
 use crate::wire::event;
 use crate::wire::log_memory::{HOOK_MODULE, MARK_NAME};
 
 pub fn add(module: &mut Module, log: &Log) -> Result<()> {
-    let Some(heap) = module
-        .memories
-        .iter()
-        .find(|memory| memory.id() != log.memory)
-    else {
+    let Some(heap) = log.heap(module) else {
         return Ok(());
     };
-    let (heap_id, wide) = (heap.id(), heap.memory64);
-    let address_type = if wide { ValType::I64 } else { ValType::I32 };
-    let named = module
-        .imports
-        .iter()
-        .filter(|import| import.module == HOOK_MODULE && import.name == MARK_NAME);
-    let functions = named.filter_map(|import| {
-        if let ImportKind::Function(id) = import.kind {
-            Some(id)
-        } else {
-            None
-        }
-    });
-    let fits = |id: &_| {
-        module.types.params_results(module.funcs.get(*id).ty()) == (&[address_type; 2][..], &[][..])
+    let address_type = if heap.memory64 {
+        ValType::I64
+    } else {
+        ValType::I32
     };
-    for function in functions.filter(fits).collect::<Vec<_>>() {
-        let (cursor, length) = (
-            module.locals.add(ValType::I32),
-            Operand::new(&mut module.locals, ValType::I64),
-        );
-        let mut parameters: Vec<LocalId> = Vec::new();
-        module
-            .replace_imported_func(function, |(_, arguments)| parameters.clone_from(arguments))?;
-        let [address, given] = [parameters[0], parameters[1]].map(|local| Operand { local, wide });
-        let push_length =
-            |code: &mut InstrSeqBuilder| _ = code.local_get(length.local).unop(UnaryOp::I32WrapI64);
+    let heap = heap.id();
+    for id in mark_imports(module, address_type) {
+        let writer = LogWriter::new(log, &mut module.locals);
+        let length = Operand::new(&mut module.locals, ValType::I64);
+        module.replace_imported_func(id, |_| {})?;
 
-        let code = &mut module
-            .funcs
-            .get_mut(function)
-            .kind
-            .unwrap_local_mut()
-            .builder_mut()
-            .func_body();
-        // A name outside the memory is ignored, as it is in a run that is not profiled.
-        let heap = module.memories.get(heap_id);
-        address.push_as_i64(code);
-        push_memory_bytes(code, heap);
-        code.binop(BinaryOp::I64GtU);
-        given.push_as_i64(code);
-        push_memory_bytes(code, heap);
-        address.push_as_i64(code);
-        code.binop(BinaryOp::I64Sub)
-            .binop(BinaryOp::I64GtU)
-            .binop(BinaryOp::I32Or);
-        code.if_else(None, |outside| _ = outside.return_(), |_| {});
-
-        for _ in 0..2 {
-            given.push_as_i64(code);
-            code.i64_const(event::LONGEST_MARK.into());
-        }
-        code.binop(BinaryOp::I64LtU)
-            .select(None)
-            .local_set(length.local);
-        log.load_cursor(code, cursor);
-        log.write_notice(code, cursor, event::MARK, length);
-        push_length(code.local_get(cursor).local_get(address.local));
-        code.memory_copy(heap_id, log.memory);
-        push_length(code.local_get(cursor));
-        code.binop(BinaryOp::I32Add)
-            .i32_const(WORD as i32 - 1)
-            .binop(BinaryOp::I32Add);
-        code.i32_const(-(WORD as i32))
-            .binop(BinaryOp::I32And)
-            .local_set(cursor);
-        // Ending the batch gives the mark its time.
-        log.publish(code, cursor);
-        code.call(log.flush);
+        let function = defined_function(&mut module.funcs, id);
+        let name = HeapBlock {
+            address: Operand::of_local(function.args[0], address_type),
+            size: Operand::of_local(function.args[1], address_type),
+        };
+        let mark = Mark {
+            log,
+            writer,
+            heap: module.memories.get(heap),
+            name,
+            length,
+        };
+        mark.write(&mut function.builder_mut().func_body());
     }
     Ok(())
+}
+
+/// The imports of `mark` that take an address and a length, and return nothing.
+fn mark_imports(module: &Module, address_type: ValType) -> Vec<FunctionId> {
+    let mut functions = Vec::new();
+    for import in module.imports.iter() {
+        if import.module == HOOK_MODULE
+            && import.name == MARK_NAME
+            && let ImportKind::Function(id) = import.kind
+        {
+            let (params, results) = module.types.params_results(module.funcs.get(id).ty());
+            if params == [address_type; 2] && results.is_empty() {
+                functions.push(id);
+            }
+        }
+    }
+    functions
+}
+
+/// Writes the body of one `mark` function.
+struct Mark<'a> {
+    log: &'a Log,
+    writer: LogWriter<'a>,
+    heap: &'a Memory,
+    /// The function's two parameters.
+    name: HeapBlock,
+    /// An `i64` for how many bytes of the name are logged.
+    length: Operand,
+}
+
+impl Mark<'_> {
+    fn write(&self, code: &mut InstrSeqBuilder) {
+        self.return_if_out_of_bounds(code);
+        // length = min(size, LONGEST_MARK)
+        push_minimum(code, |code| {
+            self.name.size.push_as_i64(code);
+            code.i64_const(event::LONGEST_MARK.into());
+        });
+        code.local_set(self.length.local);
+
+        self.writer.begin(code);
+        self.writer.write_notice(code, event::MARK, self.length);
+        self.write_name(code);
+        // Ending the batch gives the mark its time.
+        self.writer.commit_and_flush(code);
+    }
+
+    /// A name outside the memory is ignored, as it is in a run that is not profiled.
+    fn return_if_out_of_bounds(&self, code: &mut InstrSeqBuilder) {
+        let HeapBlock { address, size } = self.name;
+        // address > heap_bytes
+        address.push_as_i64(code);
+        push_memory_bytes(code, self.heap);
+        code.binop(BinaryOp::I64GtU);
+        // size > heap_bytes - address
+        size.push_as_i64(code);
+        push_memory_bytes(code, self.heap);
+        address.push_as_i64(code);
+        code.binop(BinaryOp::I64Sub).binop(BinaryOp::I64GtU);
+        // if either { return }
+        code.binop(BinaryOp::I32Or);
+        if_nonzero(code, |code| {
+            code.return_();
+        });
+    }
+
+    fn write_name(&self, code: &mut InstrSeqBuilder) {
+        let cursor = self.writer.cursor;
+        // memory[cursor..][..length] = heap[address..][..length]
+        code.local_get(cursor).local_get(self.name.address.local);
+        code.local_get(self.length.local).unop(UnaryOp::I32WrapI64);
+        code.memory_copy(self.heap.id(), self.log.memory);
+        // cursor = cursor + length, rounded up to a whole word
+        code.local_get(cursor);
+        code.local_get(self.length.local).unop(UnaryOp::I32WrapI64);
+        code.binop(BinaryOp::I32Add);
+        code.i32_const(WORD as i32 - 1).binop(BinaryOp::I32Add);
+        code.i32_const(-(WORD as i32)).binop(BinaryOp::I32And);
+        code.local_set(cursor);
+    }
 }

@@ -1,10 +1,29 @@
-//! The passes that write the rewritten module's code.
+//! The passes that write the rewritten module's code. `rewrite.rs` runs them in this order:
+//!
+//! | Pass             | What it does                                                      |
+//! | ---------------- | ----------------------------------------------------------------- |
+//! | [`counted`]      | Turns instructions that allocate into calls, for the plan to see  |
+//! | [`shortcut`]     | Leads an allocator's own calls past its thin layers               |
+//! | [`log`]          | Adds the log's memory, the host's imports and three globals       |
+//! | [`watch`]        | Adds the reports of memory's size and of a bypassed allocator     |
+//! | [`shadow_stack`] | Carries out the plan's steps around calls                         |
+//! | [`roots`]        | Copies the globals, for a leak scan                               |
+//! | [`hooks`]        | Makes each allocator function log what it does                    |
+//! | [`entries`]      | Wraps the exports and the start, with [`recovery`] after traps    |
+//! | [`stack_walk`]   | Walks a runtime's own stacks, where no shadow stack can work      |
+//! | [`marks`]        | Logs the names of phases                                          |
+//! | [`offsets`]      | Encodes the module, and maps its offsets back to the original's   |
+//!
+//! All events are written through [`log_writer`]. A comment above a group of instructions gives
+//! them as pseudo-code, in which `top` is the global [`Log::stack_top`].
 
 pub mod counted;
 mod edit;
 mod enclose;
 pub mod entries;
+mod hook_events;
 pub mod hooks;
+mod log;
 mod log_writer;
 pub mod marks;
 mod offsets;
@@ -16,6 +35,6 @@ pub mod shortcut;
 pub mod stack_walk;
 mod watch;
 
-pub use log_writer::Log;
+pub use log::Log;
 pub use offsets::{MARKER_SECTION, OffsetMap, RewrittenFunction, RewrittenOffset, encode};
 pub use watch::Watch;

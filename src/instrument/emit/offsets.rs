@@ -1,4 +1,4 @@
-//! The way back from a position in the rewritten module to the original, for the stack of a trap.
+//! The way back from a place in the rewritten module to the original, for the stack of a trap.
 
 use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
@@ -20,64 +20,103 @@ pub struct RewrittenOffset(pub u32);
 #[derive(Clone, Copy, Debug)]
 pub struct RewrittenFunction(pub u32);
 
-/// Pairs of file offsets, rewritten and original, in order. Each is stored as its distance from the
-/// pair before, which a serialiser writes in a byte or two.
+/// Where the instructions that can trap or call have gone.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub struct OffsetMap {
-    steps: Vec<(u32, u32)>,
-    /// These come before all defined functions.
+    /// A pair for each instruction, in the order of the rewritten module. Each is stored as its
+    /// distance from the pair before, which a serialiser writes in a byte or two.
+    distances: Vec<OffsetPair>,
+    /// How many functions the rewriter has imported. They come before all defined functions.
     added_imports: u32,
 }
 
+/// The offset of one instruction in both modules, or the distance between two instructions.
+#[derive(Debug, Default, Clone, Copy, Serialize, Deserialize)]
+struct OffsetPair {
+    rewritten: u32,
+    original: u32,
+}
+
+impl OffsetPair {
+    fn plus(self, distance: Self) -> Self {
+        Self {
+            rewritten: self.rewritten.wrapping_add(distance.rewritten),
+            original: self.original.wrapping_add(distance.original),
+        }
+    }
+
+    fn distance_from(self, earlier: Self) -> Self {
+        Self {
+            rewritten: self.rewritten.wrapping_sub(earlier.rewritten),
+            original: self.original.wrapping_sub(earlier.original),
+        }
+    }
+}
+
 impl OffsetMap {
-    /// The original offset for a frame of the rewritten module. None for a function that we added.
+    /// The original offset for a frame of the rewritten module, or the start of its function if the
+    /// place is unknown. Gives nothing for a function that the rewriter added.
     pub fn original(
         &self,
         layout: &Layout,
         function: RewrittenFunction,
         offset: Option<RewrittenOffset>,
     ) -> Option<OriginalOffset> {
-        let body = layout.body(FunctionIndex(function.0.checked_sub(self.added_imports)?))?;
-        let pairs = self
-            .steps
-            .iter()
-            .scan((0, 0), |pair: &mut (u32, u32), step| {
-                *pair = (pair.0.wrapping_add(step.0), pair.1.wrapping_add(step.1));
-                Some(*pair)
-            });
-        let nearest = offset.and_then(|offset| pairs.take_while(|pair| pair.0 <= offset.0).last());
-        Some(
-            nearest
-                .map(|pair| OriginalOffset(pair.1))
-                .filter(|&original| body.contains(original))
-                .unwrap_or(body.start),
-        )
+        let function = FunctionIndex(function.0.checked_sub(self.added_imports)?);
+        let body = layout.body(function)?;
+        match offset.and_then(|offset| self.last_at_or_before(offset)) {
+            Some(original) if body.contains(original) => Some(original),
+            _ => Some(body.start),
+        }
+    }
+
+    /// The original offset of the last listed instruction that does not lie after `offset`.
+    fn last_at_or_before(&self, offset: RewrittenOffset) -> Option<OriginalOffset> {
+        let mut found = None;
+        let mut pair = OffsetPair::default();
+        for &distance in &self.distances {
+            pair = pair.plus(distance);
+            if pair.rewritten > offset.0 {
+                break;
+            }
+            found = Some(OriginalOffset(pair.original));
+        }
+        found
     }
 }
 
 /// The module in binary form, with the way back from its code to the original's.
 pub fn encode(mut module: Module, embedding: Embedding) -> (Vec<u8>, OffsetMap) {
-    let map = Arc::new(OnceLock::new());
-    module.customs.add(Listener(Arc::clone(&map)));
+    let distances = Arc::new(OnceLock::new());
+    module.customs.add(MarkerSection {
+        distances: Arc::clone(&distances),
+    });
     let bytes = module.emit_wasm();
+    // The module holds the other reference to the distances.
     drop(module);
-    let steps = Arc::into_inner(map)
-        .and_then(OnceLock::into_inner)
-        .unwrap_or_default();
-    (
-        bytes,
-        OffsetMap {
-            steps,
-            added_imports: (embedding == Embedding::Alone).into(),
-        },
-    )
+    let distances = Arc::into_inner(distances).and_then(OnceLock::into_inner);
+
+    let added_imports = match embedding {
+        Embedding::Alone => 1,
+        Embedding::Component { .. } => 0,
+        // A host of the user's prints its own stack traces, so its map is empty and never read.
+        Embedding::Hosted(_) => 0,
+    };
+    let map = OffsetMap {
+        distances: distances.unwrap_or_default(),
+        added_imports,
+    };
+    (bytes, map)
 }
 
-/// Walrus tells only custom sections where instructions went.
+/// Writes [`MARKER_SECTION`], and collects the map: walrus tells only custom sections where
+/// instructions went.
 #[derive(Debug)]
-struct Listener(Arc<OnceLock<Vec<(u32, u32)>>>);
+struct MarkerSection {
+    distances: Arc<OnceLock<Vec<OffsetPair>>>,
+}
 
-impl CustomSection for Listener {
+impl CustomSection for MarkerSection {
     fn name(&self) -> &str {
         MARKER_SECTION
     }
@@ -87,16 +126,25 @@ impl CustomSection for Listener {
     }
 
     fn apply_code_transform(&mut self, transform: &CodeTransform) {
-        // Functions and instructions keep their order, so both sides rise together.
-        let pairs = transform
-            .instruction_map
-            .iter()
-            .map(|(original, rewritten)| (*rewritten as u32, original.data()));
-        let steps = pairs.scan((0, 0), |last: &mut (u32, u32), pair| {
-            let step = (pair.0.wrapping_sub(last.0), pair.1.wrapping_sub(last.1));
-            *last = pair;
-            Some(step)
-        });
-        self.0.get_or_init(|| steps.collect());
+        self.distances.get_or_init(|| distances(transform));
     }
+}
+
+fn distances(transform: &CodeTransform) -> Vec<OffsetPair> {
+    // Functions and instructions keep their order, so both offsets rise together.
+    let mut pairs: Vec<_> = transform
+        .instruction_map
+        .iter()
+        .map(|(original, rewritten)| OffsetPair {
+            rewritten: *rewritten as u32,
+            original: original.data(),
+        })
+        .collect();
+    let mut previous = OffsetPair::default();
+    for entry in &mut pairs {
+        let pair = *entry;
+        *entry = pair.distance_from(previous);
+        previous = pair;
+    }
+    pairs
 }

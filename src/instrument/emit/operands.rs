@@ -1,24 +1,91 @@
-//! Arithmetic on an allocator's arguments and results. Each function leaves its result in a local.
+//! Addresses and sizes that are held in locals, and arithmetic on them.
 
-use walrus::ir::{BinaryOp, LoadKind, MemArg};
-use walrus::{InstrSeqBuilder, MemoryId, ModuleLocals, ValType};
+use walrus::ir::{BinaryOp, LoadKind, MemArg, UnaryOp};
+use walrus::{InstrSeqBuilder, LocalId, MemoryId, ModuleLocals, ValType};
 
-use super::log_writer::Operand;
-
-/// Changes a 32-bit address in place. Null stays null.
-pub fn add_bias(code: &mut InstrSeqBuilder, address: Operand, bias: i32) -> Operand {
-    if bias != 0 && !address.wide {
-        code.local_get(address.local)
-            .i32_const(bias)
-            .binop(BinaryOp::I32Add)
-            .i32_const(0);
-        code.local_get(address.local)
-            .select(None)
-            .local_set(address.local);
-    }
-    address
+/// A local that holds an unsigned integer, such as an address or a size.
+#[derive(Clone, Copy)]
+pub struct Operand {
+    pub local: LocalId,
+    /// Whether it is an `i64`, and not an `i32`.
+    pub is_wide: bool,
 }
 
+impl Operand {
+    /// Adds a local, which holds zero until it is set.
+    pub fn new(locals: &mut ModuleLocals, ty: ValType) -> Self {
+        Self::of_local(locals.add(ty), ty)
+    }
+
+    pub fn of_local(local: LocalId, ty: ValType) -> Self {
+        Self {
+            local,
+            is_wide: ty == ValType::I64,
+        }
+    }
+
+    pub fn push_as_i64(self, code: &mut InstrSeqBuilder) {
+        code.local_get(self.local);
+        if !self.is_wide {
+            code.unop(UnaryOp::I64ExtendUI32);
+        }
+    }
+
+    pub fn push_is_zero(self, code: &mut InstrSeqBuilder) {
+        let is_zero = if self.is_wide {
+            UnaryOp::I64Eqz
+        } else {
+            UnaryOp::I32Eqz
+        };
+        code.local_get(self.local).unop(is_zero);
+    }
+
+    /// Skips the rest of the block `code` if the operand is zero.
+    pub fn skip_if_zero(self, code: &mut InstrSeqBuilder) {
+        let skip = code.id();
+        self.push_is_zero(code);
+        code.br_if(skip);
+    }
+
+    /// Skips the rest of the block `code` unless the operand is zero.
+    pub fn skip_unless_zero(self, code: &mut InstrSeqBuilder) {
+        let skip = code.id();
+        self.push_is_zero(code);
+        code.unop(UnaryOp::I32Eqz).br_if(skip);
+    }
+
+    /// Changes a 32-bit operand in place.
+    pub fn apply(self, code: &mut InstrSeqBuilder, operation: BinaryOp, constant: i32) {
+        // self = operation(self, constant)
+        code.local_get(self.local)
+            .i32_const(constant)
+            .binop(operation)
+            .local_set(self.local);
+    }
+
+    /// Moves a 32-bit address in place. Null stays null.
+    pub fn add_bias(self, code: &mut InstrSeqBuilder, bias: i32) {
+        if bias == 0 || self.is_wide {
+            return;
+        }
+        // self = self != 0 ? self + bias : 0
+        code.local_get(self.local)
+            .i32_const(bias)
+            .binop(BinaryOp::I32Add);
+        code.i32_const(0);
+        code.local_get(self.local).select(None);
+        code.local_set(self.local);
+    }
+}
+
+/// A block of the guest's heap.
+#[derive(Clone, Copy)]
+pub struct HeapBlock {
+    pub address: Operand,
+    pub size: Operand,
+}
+
+/// Copies a value into a new `i64`.
 pub fn widen(code: &mut InstrSeqBuilder, locals: &mut ModuleLocals, value: Operand) -> Operand {
     let wide = Operand::new(locals, ValType::I64);
     value.push_as_i64(code);
@@ -26,53 +93,42 @@ pub fn widen(code: &mut InstrSeqBuilder, locals: &mut ModuleLocals, value: Opera
     wide
 }
 
-/// A 32-bit address, with a size above it.
-pub fn pack(
-    code: &mut InstrSeqBuilder,
-    locals: &mut ModuleLocals,
-    address: Operand,
-    size: Operand,
-) -> Operand {
-    let both = widen(code, locals, address);
-    size.push_as_i64(code);
-    code.i64_const(32)
-        .binop(BinaryOp::I64Shl)
-        .local_get(both.local)
-        .binop(BinaryOp::I64Or)
-        .local_set(both.local);
-    both
+/// Puts a block with a 32-bit address into a new `i64`, as the value of a notice.
+pub fn pack(code: &mut InstrSeqBuilder, locals: &mut ModuleLocals, block: HeapBlock) -> Operand {
+    let packed = widen(code, locals, block.address);
+    // packed = size << 32 | packed
+    block.size.push_as_i64(code);
+    code.i64_const(32).binop(BinaryOp::I64Shl);
+    code.local_get(packed.local).binop(BinaryOp::I64Or);
+    code.local_set(packed.local);
+    packed
 }
 
-/// Leaves the block that `code` is if `error` is set.
-pub fn load_on_success(
+/// Reads the address that `pointer` points to into a new local.
+pub fn load_address(
     code: &mut InstrSeqBuilder,
     locals: &mut ModuleLocals,
-    heap: MemoryId,
-    error: Operand,
-    out: Operand,
+    memory: MemoryId,
+    pointer: Operand,
 ) -> Operand {
-    let failed = code.id();
-    error.push_is_zero(code);
-    code.unop(walrus::ir::UnaryOp::I32Eqz).br_if(failed);
-    let address = Operand::new(locals, locals.get(out.local).ty());
-    let kind = if out.wide {
+    let address = Operand::new(locals, locals.get(pointer.local).ty());
+    let kind = if pointer.is_wide {
         LoadKind::I64 { atomic: false }
     } else {
         LoadKind::I32 { atomic: false }
     };
-    code.local_get(out.local)
-        .load(
-            heap,
-            kind,
-            MemArg {
-                align: 1,
-                offset: 0,
-            },
-        )
+    let unaligned = MemArg {
+        align: 1,
+        offset: 0,
+    };
+    // address = *pointer
+    code.local_get(pointer.local)
+        .load(memory, kind, unaligned)
         .local_set(address.local);
     address
 }
 
+/// Puts the product of two values into a new `i64`.
 pub fn multiply(
     code: &mut InstrSeqBuilder,
     locals: &mut ModuleLocals,

@@ -1,70 +1,84 @@
-//! Carries out the plan's steps in the guest's functions.
+//! Carries out the plan's steps in the guest's functions, and reports each growth of memory.
+//!
+//! The shadow stack is an array of frames in the log's memory, and the global `top` is its size.
+//! A function keeps the top that it was entered with in a local, `slot`. The engine unwinds locals,
+//! so the slot is right however the last call ended, and the stack needs no popping.
+//!
+//! A function with two [`Step::Push`] calls, at sites 2 and 3, becomes:
+//!
+//! ```text
+//! slot = top
+//! stack[slot] = FRAME 2;  top = slot + 4;  build()
+//! stack[slot] = FRAME 3;  top = slot + 4;  calloc()
+//! ```
+//!
+//! No step touches the operand stack, where the call's arguments or results lie.
 
 use rayon::prelude::*;
-use walrus::ir::Instr;
+use walrus::ir::{Instr, InstrLocId};
 use walrus::{FunctionId, InstrSeqBuilder, LocalFunction, LocalId, Module, ValType};
 
-use super::edit::as_plain_call;
-use super::log_writer::Log;
+use super::edit::{append_at, as_plain_call};
+use super::log::Log;
 use super::watch::Watch;
-use crate::instrument::plan::{Body, CallGraph, CallStep, Plan, Step};
+use crate::instrument::plan::{Body, CallGraph, CallStep, NodeId, Plan, Step};
 use crate::module::OriginalOffset;
 
-/// Also reports every `memory.grow`.
 pub fn add(module: &mut Module, graph: &CallGraph, plan: &Plan, log: &Log, watch: &Watch) {
     // Walrus numbers the locals of each function afresh, so one id serves them all.
     let slot = module.locals.add(ValType::I32);
-    module
-        .funcs
-        .par_iter_local_mut()
-        .for_each(|(id, function)| {
-            let (Some(body), Some(steps)) =
-                (graph.bodies.get(id.into()), plan.steps.get(id.into()))
-            else {
-                return;
-            };
-            if body.grows_memory || !steps.is_empty() {
-                let is_outside = plan.regions.program.contains(id.into());
-                let report_memory = if is_outside {
-                    watch.report_memory_outside
-                } else {
-                    watch.report_memory
-                };
-                Rewriter {
-                    steps,
-                    log,
-                    slot,
-                    report_memory,
-                    host_grower: graph.growing_import,
-                    has_handlers: body.handlers.is_some(),
-                }
-                .rewrite(function, body);
-            }
-        });
-}
-
-struct Rewriter<'a> {
-    steps: &'a [CallStep],
-    log: &'a Log,
-    slot: LocalId,
-    report_memory: FunctionId,
-    host_grower: Option<FunctionId>,
-    has_handlers: bool,
-}
-
-impl Rewriter<'_> {
-    fn rewrite(&self, function: &mut LocalFunction, body: &Body) {
-        for &block in &body.blocks_to_edit {
-            self.rewrite_block(&mut function.builder_mut().instr_seq(block));
+    let functions = module.funcs.par_iter_local_mut();
+    functions.for_each(|(id, function)| {
+        let node = NodeId::from(id);
+        // A function that was added after the plan has no body in the graph.
+        let Some(body) = graph.bodies.get(node) else {
+            return;
+        };
+        let steps = &plan.steps[node];
+        if steps.is_empty() && !body.grows_memory {
+            return;
         }
-        if self.steps.iter().any(|call| {
-            matches!(
-                call.step,
-                Step::Push(_) | Step::PushAndReset(_) | Step::Share
-            )
-        }) {
-            function
-                .builder_mut()
+        let report_growth = if plan.regions.program.contains(node) {
+            watch.report_growth_by_program
+        } else {
+            watch.report_memory
+        };
+        let rewriter = FunctionRewriter {
+            log,
+            body,
+            steps,
+            slot,
+            report_growth,
+            growing_import: graph.growing_import,
+        };
+        rewriter.rewrite(function);
+    });
+}
+
+struct FunctionRewriter<'a> {
+    log: &'a Log,
+    body: &'a Body,
+    /// In the order of their offsets.
+    steps: &'a [CallStep],
+    slot: LocalId,
+    /// What to call after the function has grown a memory.
+    report_growth: FunctionId,
+    growing_import: Option<FunctionId>,
+}
+
+impl FunctionRewriter<'_> {
+    fn rewrite(&self, function: &mut LocalFunction) {
+        let builder = function.builder_mut();
+        for &block in &self.body.blocks_to_edit {
+            self.rewrite_block(&mut builder.instr_seq(block));
+        }
+        if self
+            .steps
+            .iter()
+            .any(|call| needs_slot_from_entry(call.step))
+        {
+            // slot = top
+            builder
                 .func_body()
                 .global_get_at(0, self.log.stack_top)
                 .local_set_at(1, self.slot);
@@ -72,47 +86,86 @@ impl Rewriter<'_> {
     }
 
     fn rewrite_block(&self, code: &mut InstrSeqBuilder) {
-        let (top, slot) = (self.log.stack_top, self.slot);
         for (instruction, position) in std::mem::take(code.instrs_mut()) {
-            let step = (!position.is_default())
-                .then(|| {
-                    self.steps
-                        .binary_search_by_key(&OriginalOffset(position.data()), |call| call.offset)
-                        .ok()
-                })
-                .flatten()
-                .map(|found| self.steps[found].step);
-            match step {
-                Some(Step::Push(site) | Step::PushAndReset(site)) => {
-                    self.log.push_frame(code, slot, site)
-                }
-                Some(Step::PushAndPop(site)) => {
-                    self.log
-                        .push_frame(code.global_get(top).local_set(slot), slot, site)
-                }
-                Some(Step::Share) => _ = code.local_get(slot).global_set(top),
-                Some(Step::Restore) => _ = code.global_get(top).local_set(slot),
-                None => {}
-            }
-            let grows_memory = matches!(instruction, Instr::MemoryGrow(_))
-                || matches!(&instruction, Instr::Call(call) if Some(call.func) == self.host_grower);
-            // The top can be put back only if the call returns here. Its chain of tail calls is short, so the engine's
-            // stack stays bounded. Inside a handler, the change would catch what the tail call does not.
-            let plain = as_plain_call(&instruction)
-                .filter(|_| matches!(step, Some(Step::PushAndReset(_))) && !self.has_handlers);
-            let returns = plain.is_some();
-            code.instrs_mut()
-                .push((plain.unwrap_or(instruction), position));
-            if let Some(Step::PushAndPop(_) | Step::PushAndReset(_) | Step::Restore) = step {
-                code.local_get(slot).global_set(top);
-            }
-            if returns {
-                code.return_();
+            let grows_memory = self.grows_memory(&instruction);
+            match self.step_at(position) {
+                Some(step) => self.write_call(code, step, instruction, position),
+                None => append_at(code, instruction, position),
             }
             if grows_memory {
-                code.call(self.report_memory);
+                code.call(self.report_growth);
             }
         }
+        // Over a large module, the spare room of all blocks adds up.
         code.instrs_mut().shrink_to_fit();
+    }
+
+    fn step_at(&self, position: InstrLocId) -> Option<Step> {
+        if position.is_default() {
+            return None;
+        }
+        let offset = OriginalOffset(position.data());
+        let found = self.steps.binary_search_by_key(&offset, |call| call.offset);
+        Some(self.steps[found.ok()?].step)
+    }
+
+    fn grows_memory(&self, instruction: &Instr) -> bool {
+        match instruction {
+            Instr::MemoryGrow(_) => true,
+            Instr::Call(call) => Some(call.func) == self.growing_import,
+            _ => false,
+        }
+    }
+
+    fn write_call(&self, code: &mut InstrSeqBuilder, step: Step, call: Instr, at: InstrLocId) {
+        let Self { log, slot, .. } = *self;
+        match step {
+            Step::Push(site) => {
+                log.push_frame(code, slot, site);
+                append_at(code, call, at);
+            }
+            Step::PushAndPop(site) => {
+                log.save_top(code, slot);
+                log.push_frame(code, slot, site);
+                append_at(code, call, at);
+                log.restore_top(code, slot);
+            }
+            Step::PushAndReset(site) => {
+                log.push_frame(code, slot, site);
+                self.write_call_and_reset(code, call, at);
+            }
+            Step::Share => {
+                log.restore_top(code, slot);
+                append_at(code, call, at);
+            }
+            Step::Restore => {
+                log.save_top(code, slot);
+                append_at(code, call, at);
+                log.restore_top(code, slot);
+            }
+        }
+    }
+
+    /// The top can be put back only if the call returns here, so a tail call becomes a call and a
+    /// return. Its chain of tail calls is short, so the engine's stack stays bounded. In a function
+    /// with handlers it stays as it is, since they might catch what a plain call throws.
+    fn write_call_and_reset(&self, code: &mut InstrSeqBuilder, call: Instr, at: InstrLocId) {
+        if self.body.handlers.is_none()
+            && let Some(plain_call) = as_plain_call(&call)
+        {
+            append_at(code, plain_call, at);
+            self.log.restore_top(code, self.slot);
+            code.return_();
+        } else {
+            append_at(code, call, at);
+            self.log.restore_top(code, self.slot);
+        }
+    }
+}
+
+fn needs_slot_from_entry(step: Step) -> bool {
+    match step {
+        Step::Push(_) | Step::PushAndReset(_) | Step::Share => true,
+        Step::PushAndPop(_) | Step::Restore => false,
     }
 }

@@ -5,8 +5,11 @@ use anyhow::{Result, ensure};
 use walrus::ir::{BinaryOp, Block, Value};
 use walrus::{ConstExpr, DataKind, InstrSeqBuilder, LocalId, MemoryId, Module, ValType};
 
+use super::edit::defined_function;
 use super::enclose::detach_body;
-use super::log_writer::{Log, Operand, WORD};
+use super::log::{Log, WORD};
+use super::log_writer::LogWriter;
+use super::operands::Operand;
 use crate::instrument::manifest::CallSite;
 use crate::instrument::plan::CallGraph;
 use crate::module::{FunctionIndex, Layout, OriginalOffset};
@@ -14,6 +17,7 @@ use crate::toolchain::{RuntimeTables, WalkWriter};
 use crate::wire::log_memory::{BYTES, STACK_START};
 use crate::wire::{SiteId, SiteKind};
 
+/// The site that marks where a stack was cut.
 const CUT_SITE: SiteId = SiteId(0);
 
 /// Returns the call sites: the mark of a cut, then those that the walk can find.
@@ -33,6 +37,7 @@ pub fn add(
     Ok(writer.sites)
 }
 
+/// The rewriter's side of [`WalkWriter`], which keeps the log's format from the toolchain.
 struct Writer<'a> {
     log: &'a Log,
     graph: &'a CallGraph,
@@ -65,12 +70,11 @@ impl WalkWriter for Writer<'_> {
     }
 
     fn load_from_table(&self, code: &mut InstrSeqBuilder, offset: u32) {
-        self.log.load(code, STACK_START + offset);
+        self.log.load_word(code, STACK_START + offset);
     }
 
     fn guest_memory(&self, module: &Module) -> Option<MemoryId> {
-        let mut memories = module.memories.iter().map(|memory| memory.id());
-        memories.find(|&memory| memory != self.log.memory)
+        self.log.heap(module).map(|memory| memory.id())
     }
 
     fn after_body<'m>(
@@ -80,7 +84,7 @@ impl WalkWriter for Writer<'_> {
         result: ValType,
     ) -> InstrSeqBuilder<'m> {
         let id = self.graph.ids[function.into()];
-        let function = module.funcs.get_mut(id).kind.unwrap_local_mut();
+        let function = defined_function(&mut module.funcs, id);
         let body = detach_body(function, result.into());
         let mut code = function.builder_mut().func_body();
         code.instr(Block { seq: body });
@@ -88,7 +92,7 @@ impl WalkWriter for Writer<'_> {
     }
 
     fn begin_event(&self, code: &mut InstrSeqBuilder, cursor: LocalId) {
-        self.log.load_cursor(code, cursor);
+        LogWriter::with_cursor(self.log, cursor).begin(code);
     }
 
     fn write_frame(
@@ -97,7 +101,7 @@ impl WalkWriter for Writer<'_> {
         cursor: LocalId,
         push_site: &dyn Fn(&mut InstrSeqBuilder),
     ) {
-        self.log.write_frame(code, cursor, push_site);
+        LogWriter::with_cursor(self.log, cursor).write_frame(code, push_site);
     }
 
     fn end_event(
@@ -107,16 +111,11 @@ impl WalkWriter for Writer<'_> {
         depth: LocalId,
         size: LocalId,
     ) {
-        // The log takes the top that a shadow stack of this depth would have.
-        code.local_get(depth)
-            .i32_const(WORD.ilog2() as i32)
-            .binop(BinaryOp::I32Shl)
-            .local_set(depth);
-        let size = Operand {
-            local: size,
-            wide: true,
-        };
-        self.log.write_block(code, cursor, depth, &[size]);
-        self.log.commit(code, cursor);
+        // The log takes the top that a shadow stack of this depth would have: top = depth * WORD
+        let top = Operand::of_local(depth, ValType::I32);
+        top.apply(code, BinaryOp::I32Shl, WORD.ilog2() as i32);
+        let writer = LogWriter::with_cursor(self.log, cursor);
+        writer.write_count(code, top.local, Operand::of_local(size, ValType::I64));
+        writer.commit(code);
     }
 }

@@ -1,0 +1,262 @@
+//! What each kind of allocator function logs.
+//!
+//! What the arguments alone tell, such as a free, is logged before the function's body. What
+//! depends on the result is logged after it. Both are written into a block of their own, and skip
+//! the rest of it when there is nothing to log.
+
+use std::collections::BTreeMap;
+
+use walrus::ir::BinaryOp;
+use walrus::{InstrSeqBuilder, LocalId, MemoryId, ModuleLocals, ValType};
+
+use super::log::Log;
+use super::log_writer::LogWriter;
+use super::operands::{HeapBlock, Operand, load_address, multiply, pack, widen};
+use crate::instrument::plan::Hook;
+use crate::toolchain::Operation;
+use crate::wire::event;
+
+/// Copies of the arguments that matter, by the position of the parameter.
+pub struct Arguments(BTreeMap<usize, Operand>);
+
+impl Arguments {
+    /// Makes the copies, since the body may overwrite its parameters.
+    pub fn keep(
+        code: &mut InstrSeqBuilder,
+        locals: &mut ModuleLocals,
+        parameters: &[LocalId],
+        operation: Operation,
+    ) -> Self {
+        let mut copies = BTreeMap::new();
+        for position in operation.parameters() {
+            let parameter = parameters[position];
+            let copy = Operand::new(locals, locals.get(parameter).ty());
+            code.local_get(parameter).local_set(copy.local);
+            copies.insert(position, copy);
+        }
+        Self(copies)
+    }
+
+    fn at(&self, position: usize) -> Operand {
+        self.0[&position]
+    }
+}
+
+/// Writes the events of one hook.
+pub struct HookEvents<'a> {
+    pub log: &'a Log,
+    pub hook: &'a Hook,
+    /// The memory that the allocator's pointers point into.
+    pub heap: MemoryId,
+    /// Holds the shadow stack's top on entry.
+    pub top: LocalId,
+    pub writer: LogWriter<'a>,
+    pub arguments: Arguments,
+}
+
+impl HookEvents<'_> {
+    pub fn before_body(&self, code: &mut InstrSeqBuilder, locals: &mut ModuleLocals) {
+        let arguments = &self.arguments;
+        let bias = self.hook.role.bias;
+        match self.hook.role.operation {
+            Operation::Count { size } => self.log_count(code, locals, arguments.at(size)),
+            Operation::NoteSize { size } => {
+                code.local_get(arguments.at(size).local)
+                    .global_set(self.log.noted_size);
+            }
+            Operation::ResizeAsNoted { address } => {
+                let address = arguments.at(address);
+                address.add_bias(code, bias);
+                let size = Operand::new(locals, ValType::I32);
+                code.global_get(self.log.noted_size).local_set(size.local);
+                self.log_reallocation(code, locals, address, HeapBlock { address, size });
+            }
+            Operation::Free { address } => self.log_free(code, locals, arguments.at(address)),
+            Operation::FreeRange { address, size } => {
+                let range = HeapBlock {
+                    address: arguments.at(address),
+                    size: arguments.at(size),
+                };
+                let packed = pack(code, locals, range);
+                self.log_notice(code, event::FREE_RANGE, packed);
+            }
+            Operation::FreeIfLive { address } => {
+                let address = arguments.at(address);
+                address.add_bias(code, bias);
+                let address = widen(code, locals, address);
+                self.log_notice(code, event::FREE_IF_LIVE, address);
+            }
+            Operation::Allocate { .. }
+            | Operation::AllocateInto { .. }
+            | Operation::Reallocate { .. }
+            | Operation::Resize { .. } => {}
+        }
+    }
+
+    /// `result` holds what the body returned, and may be overwritten.
+    pub fn after_body(
+        &self,
+        code: &mut InstrSeqBuilder,
+        locals: &mut ModuleLocals,
+        result: Operand,
+    ) {
+        let arguments = &self.arguments;
+        let role = self.hook.role;
+        let returned_block = |size| HeapBlock {
+            address: result,
+            size,
+        };
+        match role.operation {
+            // The counter returns nothing, and nor does any known second half of a realloc.
+            Operation::Allocate { size, count: None }
+            | Operation::Count { size }
+            | Operation::ResizeAsNoted { address: size } => {
+                let size = arguments.at(size);
+                result.add_bias(code, role.bias);
+                if role.size_bias != 0 {
+                    size.apply(code, BinaryOp::I32Add, role.size_bias);
+                }
+                self.log_allocation(code, locals, returned_block(size));
+            }
+            Operation::Allocate {
+                size,
+                count: Some(count),
+            } => {
+                let total = multiply(code, locals, arguments.at(size), arguments.at(count));
+                self.log_allocation(code, locals, returned_block(total));
+            }
+            Operation::AllocateInto { out, size } => {
+                // The result is an error number.
+                result.skip_unless_zero(code);
+                let block = HeapBlock {
+                    address: load_address(code, locals, self.heap, arguments.at(out)),
+                    size: arguments.at(size),
+                };
+                self.log_allocation(code, locals, block);
+            }
+            Operation::Reallocate { old, size } => {
+                let old = arguments.at(old);
+                result.add_bias(code, role.bias);
+                old.add_bias(code, role.bias);
+                self.log_reallocation(code, locals, old, returned_block(arguments.at(size)));
+            }
+            Operation::Resize {
+                address,
+                old_size,
+                size,
+            } => {
+                // The result is a boolean, of which only the lowest bit is sure to be right.
+                result.apply(code, BinaryOp::I32And, 1);
+                result.skip_if_zero(code);
+                let old = HeapBlock {
+                    address: arguments.at(address),
+                    size: arguments.at(old_size),
+                };
+                self.log_resize(code, locals, old, arguments.at(size));
+            }
+            Operation::NoteSize { .. }
+            | Operation::Free { .. }
+            | Operation::FreeRange { .. }
+            | Operation::FreeIfLive { .. } => {}
+        }
+    }
+
+    /// Logs nothing for a null address, which is a failure.
+    fn log_allocation(
+        &self,
+        code: &mut InstrSeqBuilder,
+        locals: &mut ModuleLocals,
+        new: HeapBlock,
+    ) {
+        new.address.skip_if_zero(code);
+        self.writer.begin(code);
+        self.write_allocation(code, locals, new);
+        self.writer.commit(code);
+    }
+
+    fn log_count(&self, code: &mut InstrSeqBuilder, locals: &mut ModuleLocals, size: Operand) {
+        self.writer.begin(code);
+        self.writer.write_changed_frames(code, locals, self.top);
+        self.writer.write_count(code, self.top, size);
+        self.writer.commit(code);
+    }
+
+    /// Logs nothing for a null address. `address` is as it was passed, without the bias.
+    fn log_free(&self, code: &mut InstrSeqBuilder, locals: &mut ModuleLocals, address: Operand) {
+        address.skip_if_zero(code);
+        address.add_bias(code, self.hook.role.bias);
+        self.writer.begin(code);
+        self.write_free(code, locals, address);
+        self.writer.commit(code);
+    }
+
+    /// Logs a free and an allocation as one event, so that a run cannot be stopped between them.
+    fn log_reallocation(
+        &self,
+        code: &mut InstrSeqBuilder,
+        locals: &mut ModuleLocals,
+        old: Operand,
+        new: HeapBlock,
+    ) {
+        // if new.address == 0 && new.size != 0 { it failed, and the old block stays }
+        let failed = code.id();
+        new.address.push_is_zero(code);
+        new.size.push_is_zero(code);
+        code.binop(BinaryOp::I32GtU).br_if(failed);
+
+        self.writer.begin(code);
+        // if old != 0 { free }
+        code.block(None, |code| {
+            old.skip_if_zero(code);
+            self.write_free(code, locals, old);
+        });
+        // if new.address != 0 { allocate }
+        code.block(None, |code| {
+            new.address.skip_if_zero(code);
+            self.write_allocation(code, locals, new);
+        });
+        self.writer.commit(code);
+    }
+
+    /// Logs that a block has a new size and stays where it is.
+    fn log_resize(
+        &self,
+        code: &mut InstrSeqBuilder,
+        locals: &mut ModuleLocals,
+        old: HeapBlock,
+        size: Operand,
+    ) {
+        let packed = pack(code, locals, old);
+        // The local is never set, and an address of zero stands for the old block's.
+        let address = Operand::new(locals, ValType::I64);
+        self.writer.begin(code);
+        self.writer.write_notice(code, event::RESIZE, packed);
+        self.write_allocation(code, locals, HeapBlock { address, size });
+        self.writer.commit(code);
+    }
+
+    fn log_notice(&self, code: &mut InstrSeqBuilder, kind: u32, value: Operand) {
+        self.writer.begin(code);
+        self.writer.write_notice(code, kind, value);
+        self.writer.commit(code);
+    }
+
+    /// Writes an allocation and its stack, as a part of an event.
+    fn write_allocation(
+        &self,
+        code: &mut InstrSeqBuilder,
+        locals: &mut ModuleLocals,
+        block: HeapBlock,
+    ) {
+        self.writer.write_changed_frames(code, locals, self.top);
+        self.writer.write_allocation(code, self.top, block);
+    }
+
+    /// Writes a free, and its stack if that is wanted, as a part of an event.
+    fn write_free(&self, code: &mut InstrSeqBuilder, locals: &mut ModuleLocals, address: Operand) {
+        if self.hook.traces_free {
+            self.writer.write_free_stack(code, locals, self.top);
+        }
+        self.writer.write_free(code, address);
+    }
+}
