@@ -11,42 +11,20 @@
 //! The last three also answer `is_reentered`, and the last two tell the guest when one of its
 //! imports has thrown.
 
-use rand::SeedableRng;
-use rand::rngs::StdRng;
 use wasmtime::{
-    AsContextMut, CallHook, Caller, Extern, ExternType, Func, ImportType, Instance, Module,
-    ResourceLimiter, Result, Store, StoreContextMut, TypedFunc, bail, ensure, format_err,
+    AsContextMut, CallHook, Caller, Engine, Extern, ExternType, Func, ImportType, Instance, Module,
+    ResourceLimiter, Result, Store, StoreContextMut, bail, ensure, format_err,
 };
 
-use super::imports::{Imports, StandIns, stand_in};
+use super::imports::stand_in;
 use super::log::{Log, Totals};
-use super::run::{Guest, Rewriting};
+use super::state::{Rewriting, State};
 use crate::instrument::{Embedding, Host};
 use crate::wire::log_memory::{
     self, HOOK_MODULE, HOOK_NAME, MEMORY_EXPORT, REENTERED_NAME, START_EXPORT, UNWOUND_EXPORT,
 };
 
 const MOST_MEMORY_BYTES: usize = 64 << 20;
-
-/// What a store holds.
-pub struct State {
-    /// Absent for the original module.
-    rewriting: Option<Rewriting>,
-    log: Option<Log>,
-    hook_calls: u32,
-    /// Whether a component has tried to grow its log, and the log is still to be emptied.
-    flush_is_due: bool,
-    /// The export that a JavaScript host calls when an import has thrown.
-    unwound: Option<TypedFunc<(), ()>>,
-    /// The first way in which the guest broke the protocol. It is kept apart from the guest's own
-    /// failures, after which a run goes on.
-    fault: Option<wasmtime::Error>,
-
-    pub stand_ins: StandIns,
-    pub random: StdRng,
-    /// All that the guest has been seen to do, in order.
-    pub behaviour: Vec<String>,
-}
 
 pub fn hook_module(embedding: Embedding, original: &[u8]) -> String {
     if embedding == Embedding::Hosted(Host::Rust) {
@@ -56,19 +34,8 @@ pub fn hook_module(embedding: Embedding, original: &[u8]) -> String {
     }
 }
 
-pub fn new_store(guest: &Guest, imports: Imports, seed: u64) -> Store<State> {
-    let state = State {
-        rewriting: guest.rewriting.clone(),
-        log: None,
-        hook_calls: 0,
-        flush_is_due: false,
-        unwound: None,
-        fault: None,
-        stand_ins: StandIns::new(imports),
-        random: StdRng::seed_from_u64(seed),
-        behaviour: Vec::new(),
-    };
-    let mut store = Store::new(guest.module.engine(), state);
+pub fn new_store(engine: &Engine, state: State) -> Store<State> {
+    let mut store = Store::new(engine, state);
     store.limiter(|state| state);
     // A limiter cannot reach the store, so the log is emptied as `memory.grow` returns.
     store.call_hook(|mut store, moment| {
@@ -80,33 +47,6 @@ pub fn new_store(guest: &Guest, imports: Imports, seed: u64) -> Store<State> {
         Ok(())
     });
     store
-}
-
-impl State {
-    fn embedding(&self) -> Option<Embedding> {
-        Some(self.rewriting.as_ref()?.embedding)
-    }
-
-    fn is_javascript(&self) -> bool {
-        matches!(
-            self.embedding(),
-            Some(Embedding::Hosted(Host::Node | Host::Page))
-        )
-    }
-
-    fn note_fault(&mut self, result: Result<()>) {
-        if let Err(error) = result {
-            self.fault.get_or_insert(error);
-        }
-    }
-
-    pub fn log_has_filled(&self) -> bool {
-        self.log.as_ref().is_some_and(|log| log.has_filled)
-    }
-
-    pub fn take_fault(&mut self) -> Result<()> {
-        self.fault.take().map_or(Ok(()), Err)
-    }
 }
 
 impl ResourceLimiter for State {
@@ -162,14 +102,6 @@ pub fn read_totals(store: &mut Store<State>) -> Option<Totals> {
         log.read(store)
     });
     store.data().log.as_ref().map(Log::totals)
-}
-
-/// Tells the guest that one of its imports has failed, if the host is a JavaScript one.
-pub fn import_has_thrown(mut store: StoreContextMut<State>) {
-    if let Some(unwound) = store.data().unwound.clone() {
-        let result = unwound.call(&mut store, ());
-        store.data_mut().note_fault(result);
-    }
 }
 
 /// Gives one of the hooks that this host has, or else a stand-in for an import of the guest's.

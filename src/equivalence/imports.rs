@@ -2,41 +2,14 @@
 
 use rand::RngExt;
 use rand::seq::IndexedRandom;
-use wasmtime::{AsContextMut, Caller, Func, FuncType, Result, Store, Val, ensure, format_err};
+use wasmtime::{
+    AsContextMut, Caller, Func, FuncType, Result, Store, StoreContextMut, Val, ensure, format_err,
+};
 
-use super::host::{State, import_has_thrown};
-use super::run::{call, show_all};
+use super::calls::{call, show_all};
+use super::state::{Imports, State};
 
 const DEEPEST_CALL_BACK: u32 = 2;
-
-/// What the guest's own imported functions do.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Imports {
-    Return,
-    /// A call first calls one of the guest's exports, and now and then fails.
-    CallBackAndFail,
-}
-
-/// What the stand-ins of one instance share.
-pub struct StandIns {
-    imports: Imports,
-    /// How many of the guest's calls to its imports are under way.
-    pub depth: u32,
-    /// The exports that a stand-in may call. There are none until the guest has started.
-    pub call_backs: Vec<Func>,
-    pub was_called_back: bool,
-}
-
-impl StandIns {
-    pub fn new(imports: Imports) -> Self {
-        Self {
-            imports,
-            depth: 0,
-            call_backs: Vec::new(),
-            was_called_back: false,
-        }
-    }
-}
 
 /// A function that notes its call, does what [`Imports`] says, and returns zeros.
 pub fn stand_in(store: &mut Store<State>, name: String, ty: FuncType) -> Func {
@@ -81,4 +54,12 @@ fn call_back_and_fail(caller: &mut Caller<State>) -> Result<()> {
         "an import failed"
     );
     Ok(())
+}
+
+/// Tells the guest that one of its imports has failed, if the host is a JavaScript one.
+fn import_has_thrown(mut store: StoreContextMut<State>) {
+    if let Some(unwound) = store.data().unwound.clone() {
+        let result = unwound.call(&mut store, ());
+        store.data_mut().note_fault(result);
+    }
 }

@@ -9,11 +9,13 @@
 //! - the recorder must accept every log;
 //! - every host must get the same totals, for as long as it promises any.
 
+mod calls;
 mod case;
 mod host;
 mod imports;
 mod log;
 mod run;
+mod state;
 
 use rayon::prelude::*;
 use wasmtime::{Engine, Module};
@@ -22,9 +24,9 @@ use crate::hosts::wasmtime::{Mode, engine};
 use crate::instrument::{Embedding, Host, instrument};
 use crate::module::Layout;
 use case::Case;
-use imports::Imports;
 use log::{LogAccess, Totals};
-use run::{Guest, Observation, Rewriting};
+use run::{Guest, Observation};
+use state::{Imports, Rewriting};
 
 /// `MEMPROFILE_SEEDS` asks for more.
 const SEEDS: u64 = 300;

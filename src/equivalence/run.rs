@@ -1,15 +1,11 @@
 //! Calls every export of a module once, and notes all that can be seen of it.
 
-use rand::RngExt;
-use wasmtime::{
-    AsContextMut, Extern, Func, Instance, Module, Result, Store, StoreContextMut, Trap, Val,
-    ValType,
-};
+use wasmtime::{AsContextMut, Extern, Func, Instance, Module, Result, Store};
 
-use super::host::{self, State};
-use super::imports::Imports;
-use super::log::{LogAccess, Totals};
-use crate::instrument::Embedding;
+use super::calls::{call, describe_failure, show};
+use super::host;
+use super::log::Totals;
+use super::state::{Imports, Rewriting, State};
 
 /// How the names of the exports that the rewriter adds begin.
 const ADDED_EXPORTS: &str = "memprofile:";
@@ -19,15 +15,6 @@ pub struct Guest {
     pub entry_points: Vec<String>,
     /// Absent for the original module.
     pub rewriting: Option<Rewriting>,
-}
-
-/// What a host must know of a rewritten module.
-#[derive(Clone)]
-pub struct Rewriting {
-    pub embedding: Embedding,
-    pub hook_module: String,
-    pub sites: usize,
-    pub access: LogAccess,
 }
 
 #[derive(Default)]
@@ -45,7 +32,8 @@ pub struct Observation {
 impl Guest {
     /// Goes on after a trap. An error is a breach of the protocol between guest and host.
     pub fn run(&self, imports: Imports, seed: u64) -> Result<Observation> {
-        let mut store = host::new_store(self, imports, seed);
+        let state = State::new(self.rewriting.clone(), imports, seed);
+        let mut store = host::new_store(self.module.engine(), state);
         let mut observation = Observation::default();
         match host::start(&mut store, &self.module) {
             Ok(instance) => {
@@ -126,45 +114,4 @@ fn callable(store: &mut Store<State>, instance: Instance, names: &[String]) -> V
         }
     }
     functions
-}
-
-/// Calls a function with small random numbers, and describes its results or its failure.
-pub fn call(mut store: StoreContextMut<State>, function: Func) -> Result<String, String> {
-    let ty = function.ty(&store);
-    let random = &mut store.data_mut().random;
-    let argument = |ty| match ty {
-        ValType::I32 => Val::I32(random.random_range(0..100)),
-        ValType::I64 => Val::I64(random.random_range(0..100)),
-        other => other.default_value().unwrap(),
-    };
-    let arguments: Vec<_> = ty.params().map(argument).collect();
-    let mut results = vec![Val::I32(0); ty.results().len()];
-    let called = function.call(&mut store, &arguments, &mut results);
-    store.take_pending_exception();
-    match called {
-        Ok(()) => Ok(show_all(&results)),
-        Err(error) => Err(describe_failure(&error)),
-    }
-}
-
-/// Leaves out the stack trace, which the rewriting changes.
-fn describe_failure(error: &wasmtime::Error) -> String {
-    match error.downcast_ref::<Trap>() {
-        Some(trap) => trap.to_string(),
-        None => error.root_cause().to_string(),
-    }
-}
-
-pub fn show_all(values: &[Val]) -> String {
-    let shown: Vec<_> = values.iter().map(show).collect();
-    format!("({})", shown.join(", "))
-}
-
-/// References of two stores can be compared only by whether they are null.
-fn show(value: &Val) -> String {
-    match value.ref_() {
-        Some(reference) if reference.is_null() => "null".to_owned(),
-        Some(_) => "a reference".to_owned(),
-        None => format!("{value:?}"),
-    }
 }
