@@ -11,7 +11,10 @@ use crate::profile::{
     EndingKind, Growth, InvalidFree, LeakGroup, LeakRoot, LeakStep, Leaks, Profile, Run, StackId,
 };
 use crate::record::{PlacedBlock, Retention};
-use crate::scan::{self, Findings, HeapSnapshot, LiveBlock, Progress, Root, RootFindings};
+use crate::scan::{
+    self, Findings, Group, GroupKey, HeapSnapshot, LiveBlock, Progress, Root, RootFindings,
+    SiteNumber, SiteOfSample,
+};
 use crate::symbols::ADAPTER;
 use crate::toolchain::{self, KeptBlocks};
 use crate::wire::log_memory::GuestState;
@@ -51,16 +54,11 @@ impl Scan<'_> {
             progress,
         );
 
-        let groups = groups
-            .into_iter()
-            .map(|((sample, class), (amount, holders))| LeakGroup {
-                sample,
-                class: class.into(),
-                blocks: Some(amount.into()),
-                holders,
-            });
         Leaks {
-            groups: groups.collect(),
+            groups: groups
+                .into_iter()
+                .map(|(key, group)| leak_group(key, group))
+                .collect(),
             roots: roots.into_iter().map(leak_root).collect(),
             invalid_frees: self.invalid_frees(),
             caveats: self
@@ -88,8 +86,8 @@ impl Scan<'_> {
         LiveBlock {
             address,
             size: block.size,
-            owner: self.samples.get(block.context()).0,
-            counts: !block.is_from_warmup(),
+            owner: self.samples.get(block.context()),
+            is_counted: !block.is_from_warmup(),
         }
     }
 
@@ -104,7 +102,7 @@ impl Scan<'_> {
         {
             let pointers: Vec<_> = blocks
                 .iter()
-                .filter(|block| keepers[block.owner as usize] == Some(name))
+                .filter(|block| keepers[block.owner.0 as usize] == Some(name))
                 .map(|block| block.address)
                 .collect();
             if !pointers.is_empty() {
@@ -131,14 +129,14 @@ impl Scan<'_> {
     }
 
     /// For each sample, a number that it shares with the other samples of its site.
-    fn site_of_each_sample(&self) -> Vec<u32> {
+    fn site_of_each_sample(&self) -> SiteOfSample {
         let mut numbers = FxHashMap::default();
         let mut site_of_sample = Vec::new();
         for (_, charge, _) in Attribution::new(self.profile, &Rules::default()).samples() {
-            let next = numbers.len() as u32;
+            let next = SiteNumber(numbers.len() as u32);
             site_of_sample.push(*numbers.entry(charge.site).or_insert(next));
         }
-        site_of_sample
+        SiteOfSample(site_of_sample)
     }
 
     fn invalid_frees(&self) -> Vec<InvalidFree> {
@@ -208,10 +206,19 @@ fn kept_by_toolchains() -> impl Iterator<Item = &'static KeptBlocks> {
         .flat_map(|toolchain| toolchain.kept_blocks())
 }
 
+fn leak_group(key: GroupKey, group: Group) -> LeakGroup {
+    LeakGroup {
+        sample: key.owner.0,
+        class: key.class.into(),
+        blocks: Some(group.amount.into()),
+        holders: group.holders.into_iter().map(|root| root.0).collect(),
+    }
+}
+
 fn leak_root(root: RootFindings) -> LeakRoot {
     let steps = root.paths.into_iter().map(|step| LeakStep {
-        parent: step.parent,
-        sample: step.owner,
+        parent: step.parent.map(|parent| parent.0),
+        sample: step.owner.0,
         blocks: Some(step.amount.into()),
     });
     LeakRoot {

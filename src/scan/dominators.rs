@@ -1,108 +1,233 @@
-//! Which root alone keeps each block alive, by Lengauer and Tarjan's algorithm for dominators.
+//! Finds the blocks that each root retains: those that no other root reaches.
 //!
-//! Within this file a node is known by its position in the search's preorder.
+//! A node *dominates* another if every path from the top to the other passes through it. So a root
+//! retains the blocks that it dominates. The nearest of a node's dominators is its *immediate*
+//! dominator, and following those upwards from a block ends at its one root or else at the top.
+//!
+//! The method is Lengauer and Tarjan's, in its simple form, which takes O(edges × log nodes) steps.
+//! It knows a node by its [`Rank`] in a depth-first search, so a dominator always has a lower rank
+//! than the nodes that it dominates. The *semidominator* of a node is the lowest node that has a
+//! path to it on which all nodes between are higher than the node itself.
+//!
+//! 1. From the highest rank to the lowest, work out each node's semidominator from the nodes that
+//!    point to it. All higher nodes are done by then, and are linked into a [`Forest`].
+//! 2. On the search's path from the semidominator down to the node, leaving out the former, find
+//!    the node whose own semidominator is lowest. If that is no lower than the node's, the node's
+//!    semidominator is its immediate dominator. Otherwise the two nodes have the same immediate
+//!    dominator, which a last pass fills in.
+//!
+//! ```text
+//! top --> root 0 --> A --> B --> C        ranks: top 0, root 0 1, A 2, B 3, C 4, root 1 5
+//!  |                       ^
+//!  +----> root 1 ----------+
+//! ```
+//!
+//! The path from the top through root 1 comes to B by way of a higher rank only, so the top is the
+//! semidominator of B, and its immediate dominator. That of C is B, and that of A is root 0. So
+//! root 0 retains A, and no root retains B or C.
 
-use super::graph::{Graph, NONE, Node, Search, TOP};
-use super::{Progress, Stopped};
+use super::graph::Graph;
+use super::ids::{Id, Node, RootId, Table};
+use super::progress::{Progress, Stopped};
+use super::search::{DepthFirstSearch, Predecessors};
 
-/// By node: the root that dominates it, the top if several reach it, or `NONE` if none does.
-pub fn root_of_each(
-    search: &Search,
-    sources: &Graph,
-    first_block: Node,
-    progress: &Progress,
-) -> Result<Vec<Node>, Stopped> {
-    let mut positions = vec![NONE; sources.len()];
-    (0..)
-        .zip(&search.preorder)
-        .for_each(|(position, &node)| positions[node as usize] = position);
-    let dominators = immediate_dominators(search, sources, &positions, progress)?;
-    let mut roots = positions;
-    for (&node, &dominator) in search.preorder.iter().zip(&dominators) {
-        roots[node as usize] = if node < first_block {
-            node
-        } else {
-            roots[search.preorder[dominator as usize] as usize]
-        };
-    }
-    Ok(roots)
+/// For each node, the root that alone keeps it alive.
+pub struct Retainers<'a> {
+    graph: &'a Graph,
+    /// A root's node, or the top if several roots reach the node, or `Node::NONE` if none does.
+    nodes: Table<Node, Node>,
 }
 
-/// The nodes that have been handled, linked to their parents, with paths compressed as they are walked.
-struct Forest {
-    ancestors: Vec<u32>,
-    /// The node of the least semidominator on the way to the ancestor.
-    best: Vec<u32>,
-    semidominators: Vec<u32>,
-    path: Vec<u32>,
-}
-
-impl Forest {
-    fn evaluate(&mut self, node: u32) -> u32 {
-        let mut walker = node as usize;
-        while self.ancestors[walker] != NONE
-            && self.ancestors[self.ancestors[walker] as usize] != NONE
-        {
-            self.path.push(walker as u32);
-            walker = self.ancestors[walker] as usize;
-        }
-        while let Some(lower) = self.path.pop() {
-            let (lower, upper) = (lower as usize, self.ancestors[lower as usize] as usize);
-            if self.semidominators[self.best[upper] as usize]
-                < self.semidominators[self.best[lower] as usize]
-            {
-                self.best[lower] = self.best[upper];
+impl<'a> Retainers<'a> {
+    pub fn find(
+        graph: &'a Graph,
+        search: &DepthFirstSearch,
+        predecessors: &Predecessors,
+        progress: &Progress,
+    ) -> Result<Self, Stopped> {
+        let dominators = immediate_dominators(search, predecessors, progress)?;
+        let mut nodes = Table::filled(Node::NONE, graph.node_count());
+        // In this order, a node comes after its immediate dominator.
+        for rank in ranks(search) {
+            let node = node_at(search, rank);
+            if node == Node::TOP || graph.root_at(node).is_some() {
+                nodes[node] = node;
+            } else {
+                nodes[node] = nodes[node_at(search, dominators[rank])];
             }
-            self.ancestors[lower] = self.ancestors[upper];
         }
-        self.best[node as usize]
+        Ok(Self { graph, nodes })
     }
+
+    /// Gives nothing for a node that several roots reach, or none.
+    pub fn of(&self, node: Node) -> Option<RootId> {
+        self.graph.root_at(self.nodes[node])
+    }
+}
+
+/// A position in the preorder of the depth-first search.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank(u32);
+
+impl Rank {
+    const TOP: Self = Self(0);
+    /// Stands for no rank in a table, which `Option<Rank>` would make twice as wide.
+    const NONE: Self = Self(u32::MAX);
+}
+
+impl Id for Rank {
+    #[inline(always)]
+    fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// The ranks of all reachable nodes, starting with the top's.
+fn ranks(search: &DepthFirstSearch) -> impl DoubleEndedIterator<Item = Rank> + ExactSizeIterator {
+    (0..search.preorder.len() as u32).map(Rank)
+}
+
+#[inline]
+fn node_at(search: &DepthFirstSearch, rank: Rank) -> Node {
+    search.preorder[rank.index()]
 }
 
 fn immediate_dominators(
-    search: &Search,
-    sources: &Graph,
-    positions: &[u32],
+    search: &DepthFirstSearch,
+    predecessors: &Predecessors,
     progress: &Progress,
-) -> Result<Vec<u32>, Stopped> {
+) -> Result<Table<Rank, Rank>, Stopped> {
+    let mut rank_of = Table::filled(Rank::NONE, predecessors.node_count());
+    for rank in ranks(search) {
+        rank_of[node_at(search, rank)] = rank;
+    }
     let count = search.preorder.len();
-    let themselves: Vec<_> = (0..count as u32).collect();
-    let mut forest = Forest {
-        ancestors: vec![NONE; count],
-        best: themselves.clone(),
-        semidominators: themselves,
-        path: Vec::new(),
-    };
-    let mut dominators = vec![TOP; count];
-    // For each node, a list of those whose semidominator it is.
-    let (mut first_waiting, mut next_waiting) = (vec![NONE; count], vec![NONE; count]);
-    for current in (1..count).rev() {
-        progress.tick("Finding what each root retains", count - current)?;
-        let node = search.preorder[current];
-        for source in sources.targets(node) {
-            let least = forest.evaluate(positions[source as usize]);
-            forest.semidominators[current] =
-                forest.semidominators[current].min(forest.semidominators[least as usize]);
+    let mut forest = Forest::new(search);
+    let mut dominators = Table::filled(Rank::TOP, count);
+    let mut buckets = Buckets::new(count);
+
+    for rank in ranks(search).skip(1).rev() {
+        progress.tick("Finding what each root retains", count - rank.index())?;
+        let node = node_at(search, rank);
+        for &source in predecessors.of(node) {
+            forest.lower_semidominator(rank, rank_of[source]);
         }
-        next_waiting[current] = std::mem::replace(
-            &mut first_waiting[forest.semidominators[current] as usize],
-            current as u32,
-        );
-        let parent = positions[search.parents[node as usize] as usize];
-        forest.ancestors[current] = parent;
-        let mut waiting = std::mem::replace(&mut first_waiting[parent as usize], NONE);
-        while waiting != NONE {
-            let least = forest.evaluate(waiting);
-            let is_higher =
-                forest.semidominators[least as usize] < forest.semidominators[waiting as usize];
-            dominators[waiting as usize] = if is_higher { least } else { parent };
-            waiting = next_waiting[waiting as usize];
+        buckets.push(forest.semidominators[rank], rank);
+
+        let parent = rank_of[search.parents[node]];
+        forest.link(rank, parent);
+        // The whole path from the parent to each node in its bucket is in the forest by now.
+        while let Some(waiting) = buckets.pop(parent) {
+            let lowest = forest.lowest_on_path(waiting);
+            if forest.semidominators[lowest] < forest.semidominators[waiting] {
+                // A stand-in: the two have the same immediate dominator, which is not known yet.
+                dominators[waiting] = lowest;
+            } else {
+                dominators[waiting] = parent;
+            }
         }
     }
-    for current in 1..count {
-        if dominators[current] != forest.semidominators[current] {
-            dominators[current] = dominators[dominators[current] as usize];
+
+    for rank in ranks(search).skip(1) {
+        let is_stand_in = dominators[rank] != forest.semidominators[rank];
+        if is_stand_in {
+            dominators[rank] = dominators[dominators[rank]];
         }
     }
     Ok(dominators)
+}
+
+/// The nodes that are done, each linked to its parent in the search. Links are shortened as they
+/// are followed, so that no long path is walked twice.
+struct Forest {
+    /// A node further up in the same tree, or `Rank::NONE` for the head of a tree.
+    ancestors: Table<Rank, Rank>,
+    /// The node with the lowest semidominator on the path from each node up to its entry in
+    /// `ancestors`, leaving out that ancestor.
+    lowest: Table<Rank, Rank>,
+    /// For a node that is not done, the node itself.
+    semidominators: Table<Rank, Rank>,
+    /// Room for the path that is being shortened, in the place of recursion.
+    path: Vec<Rank>,
+}
+
+impl Forest {
+    fn new(search: &DepthFirstSearch) -> Self {
+        let own_ranks: Vec<Rank> = ranks(search).collect();
+        Self {
+            ancestors: Table::filled(Rank::NONE, own_ranks.len()),
+            lowest: Table::from(own_ranks.clone()),
+            semidominators: Table::from(own_ranks),
+            path: Vec::new(),
+        }
+    }
+
+    fn link(&mut self, child: Rank, parent: Rank) {
+        self.ancestors[child] = parent;
+    }
+
+    /// Takes into account, for the semidominator of `target`, that `source` points to it.
+    fn lower_semidominator(&mut self, target: Rank, source: Rank) {
+        let lowest = self.lowest_on_path(source);
+        let candidate = self.semidominators[lowest];
+        if candidate < self.semidominators[target] {
+            self.semidominators[target] = candidate;
+        }
+    }
+
+    /// The node with the lowest semidominator on the path from `start` up to the head of its tree,
+    /// leaving out the head. For a head, it is the head itself.
+    fn lowest_on_path(&mut self, start: Rank) -> Rank {
+        let mut current = start;
+        while self.has_ancestor_below_head(current) {
+            self.path.push(current);
+            current = self.ancestors[current];
+        }
+        // From the top down, link each node of the path straight to the head.
+        while let Some(node) = self.path.pop() {
+            let ancestor = self.ancestors[node];
+            let lowest_above = self.lowest[ancestor];
+            if self.semidominators[lowest_above] < self.semidominators[self.lowest[node]] {
+                self.lowest[node] = lowest_above;
+            }
+            self.ancestors[node] = self.ancestors[ancestor];
+        }
+        self.lowest[start]
+    }
+
+    #[inline]
+    fn has_ancestor_below_head(&self, node: Rank) -> bool {
+        let ancestor = self.ancestors[node];
+        ancestor != Rank::NONE && self.ancestors[ancestor] != Rank::NONE
+    }
+}
+
+/// For each node, the nodes whose semidominator it is and that await their dominator. A node is in
+/// at most one bucket, so all buckets are linked lists in two tables.
+struct Buckets {
+    first: Table<Rank, Rank>,
+    next: Table<Rank, Rank>,
+}
+
+impl Buckets {
+    fn new(count: usize) -> Self {
+        Self {
+            first: Table::filled(Rank::NONE, count),
+            next: Table::filled(Rank::NONE, count),
+        }
+    }
+
+    fn push(&mut self, semidominator: Rank, node: Rank) {
+        self.next[node] = self.first[semidominator];
+        self.first[semidominator] = node;
+    }
+
+    fn pop(&mut self, semidominator: Rank) -> Option<Rank> {
+        let node = self.first[semidominator];
+        if node == Rank::NONE {
+            return None;
+        }
+        self.first[semidominator] = self.next[node];
+        Some(node)
+    }
 }

@@ -1,103 +1,139 @@
-//! What points to what. Node 0 points to every root, the roots come next, and then the blocks by address.
+//! The pointer graph: what points to what.
+//!
+//! The top points to every root, and roots and blocks point to blocks. All edges are in one list,
+//! in the order of the nodes that they leave, so a node and an edge cost four bytes each.
 
-use std::ops::Range;
+use super::heap::{FoundIn, Heap};
+use super::ids::{BlockId, Id, Node, RootId};
+use super::progress::{Progress, Stopped};
+use super::roots::Root;
 
-use super::{Progress, Stopped};
+/// The node that a pointer leads to, with a flag in the highest bit.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Edge(u32);
 
-pub type Node = u32;
+impl Edge {
+    const INTERIOR: u32 = 1 << 31;
 
-pub const TOP: Node = 0;
-pub const NONE: Node = Node::MAX;
+    fn to_start_of(node: Node) -> Self {
+        Self(node.0)
+    }
 
-/// Marks an edge that points into its block and not at the start.
-pub const INTERIOR: u32 = 1 << 31;
+    fn to_interior_of(node: Node) -> Self {
+        Self(node.0 | Self::INTERIOR)
+    }
 
-pub struct Graph {
-    /// Where each node's edges start, and then where the last ones end.
-    pub starts: Vec<u32>,
-    pub edges: Vec<u32>,
-    pub first_block: Node,
+    #[inline(always)]
+    pub fn target(self) -> Node {
+        Node(self.0 & !Self::INTERIOR)
+    }
+
+    /// Whether the pointer leads into its block and not to the start.
+    #[inline(always)]
+    pub fn is_interior(self) -> bool {
+        self.0 & Self::INTERIOR != 0
+    }
 }
 
-/// A depth-first search from the top. It leaves out the nodes that are not reached.
-pub struct Search {
-    pub preorder: Vec<Node>,
-    pub postorder: Vec<Node>,
-    /// By node.
-    pub parents: Vec<Node>,
+pub struct Graph {
+    /// Where each node's edges start in `edges`, and then where those of the last node end.
+    starts: Vec<u32>,
+    edges: Vec<Edge>,
+    first_block: Node,
 }
 
 impl Graph {
-    pub fn len(&self) -> usize {
+    /// Reads every word of every block.
+    pub fn build(heap: &Heap, roots: &[Root], progress: &Progress) -> Result<Self, Stopped> {
+        let mut graph = Self {
+            starts: vec![0],
+            edges: Vec::new(),
+            first_block: Node(roots.len() as u32 + 1),
+        };
+        for root in graph.roots() {
+            graph.edges.push(Edge::to_start_of(Node::of_root(root)));
+        }
+        graph.end_node();
+
+        for root in roots {
+            graph.add_node(heap, root.pointers.iter().copied(), FoundIn::Root);
+        }
+        for block in heap.block_ids() {
+            progress.tick("Scanning blocks", block.index())?;
+            let values = heap.words_of(block).map(|word| word.value);
+            graph.add_node(heap, values, FoundIn::Block);
+        }
+        Ok(graph)
+    }
+
+    /// Adds the next node, with an edge for each value that points into a block.
+    fn add_node(&mut self, heap: &Heap, values: impl Iterator<Item = u64>, found_in: FoundIn) {
+        let mut previous = None;
+        for value in values {
+            let Some(target) = heap.target(value, found_in) else {
+                continue;
+            };
+            let node = self.node_of(target.block);
+            let edge = if target.is_interior {
+                Edge::to_interior_of(node)
+            } else {
+                Edge::to_start_of(node)
+            };
+            // An array full of one pointer needs only one edge.
+            if previous != Some(edge) {
+                self.edges.push(edge);
+                previous = Some(edge);
+            }
+        }
+        self.end_node();
+    }
+
+    fn end_node(&mut self) {
+        self.starts.push(self.edges.len() as u32);
+    }
+
+    pub fn node_count(&self) -> usize {
         self.starts.len() - 1
     }
 
-    pub fn blocks(&self) -> Range<Node> {
-        self.first_block..self.len() as Node
+    pub fn nodes(&self) -> impl Iterator<Item = Node> + use<> {
+        (0..self.node_count() as u32).map(Node)
     }
 
-    pub fn root_index(node: Node) -> Option<usize> {
-        (node != TOP && node != NONE).then(|| node as usize - 1)
+    pub fn roots(&self) -> impl Iterator<Item = RootId> + use<> {
+        (0..self.first_block.0 - 1).map(RootId)
     }
 
-    pub fn edges(&self, node: Node) -> &[u32] {
-        &self.edges[self.starts[node as usize] as usize..self.starts[node as usize + 1] as usize]
+    /// The nodes of all blocks, by address.
+    pub fn block_nodes(&self) -> impl Iterator<Item = Node> + use<> {
+        (self.first_block.0..self.node_count() as u32).map(Node)
     }
 
-    pub fn targets(&self, node: Node) -> impl Iterator<Item = Node> {
-        self.edges(node).iter().map(|edge| edge & !INTERIOR)
+    #[inline]
+    pub fn node_of(&self, block: BlockId) -> Node {
+        Node(self.first_block.0 + block.0)
     }
 
-    pub fn depth_first(&self, progress: &Progress) -> Result<Search, Stopped> {
-        let mut search = Search {
-            preorder: vec![TOP],
-            postorder: Vec::new(),
-            parents: vec![NONE; self.len()],
-        };
-        search.parents[TOP as usize] = TOP;
-        let mut path = vec![(TOP, 0)];
-        while let Some((node, next)) = path.last_mut() {
-            let Some(edge) = self.edges(*node).get(*next as usize) else {
-                search.postorder.push(*node);
-                path.pop();
-                continue;
-            };
-            *next += 1u32;
-            let target = edge & !INTERIOR;
-            if search.parents[target as usize] == NONE {
-                search.parents[target as usize] = *node;
-                search.preorder.push(target);
-                path.push((target, 0));
-                progress.tick("Following pointers", search.preorder.len())?;
-            }
+    /// `node` must be a block's, as the target of every edge from a root or a block is.
+    #[inline]
+    pub fn block_at(&self, node: Node) -> BlockId {
+        BlockId(node.0 - self.first_block.0)
+    }
+
+    /// Gives nothing for the top, a block or `Node::NONE`.
+    #[inline]
+    pub fn root_at(&self, node: Node) -> Option<RootId> {
+        if node == Node::TOP || node >= self.first_block {
+            return None;
         }
-        Ok(search)
+        Some(RootId(node.0 - 1))
     }
 
-    /// The edges that leave `sources`, turned around.
-    pub fn reversed(&self, sources: &[Node], progress: &Progress) -> Result<Self, Stopped> {
-        let mut starts = vec![0; self.starts.len()];
-        sources
-            .iter()
-            .flat_map(|&source| self.targets(source))
-            .for_each(|target| starts[target as usize] += 1);
-        let mut total = 0;
-        for start in &mut starts {
-            total += *start;
-            *start = total;
-        }
-        let mut edges = vec![0; total as usize];
-        for (done, &source) in sources.iter().enumerate() {
-            progress.tick("Finding holders", done)?;
-            for target in self.targets(source) {
-                starts[target as usize] -= 1;
-                edges[starts[target as usize] as usize] = source;
-            }
-        }
-        Ok(Self {
-            starts,
-            edges,
-            first_block: self.first_block,
-        })
+    /// The edges that leave a node.
+    #[inline]
+    pub fn edges(&self, node: Node) -> &[Edge] {
+        let start = self.starts[node.index()] as usize;
+        let end = self.starts[node.index() + 1] as usize;
+        &self.edges[start..end]
     }
 }

@@ -1,74 +1,148 @@
-//! Which roots reach each block. The blocks of a cycle have the same holders, so with cycles taken as one
-//! node, a single pass in order carries 64 roots at once.
+//! Finds the holders of each block: all the roots that reach it.
+//!
+//! A search from each root would go through a shared heap once for every root. Instead, a node's
+//! holders are worked out as the union of the holders of all that points to it. With a bit for each
+//! root, one pass serves 64 roots.
+//!
+//! For that, a node must come after all that points to it, which a cycle does not allow. But the
+//! nodes of a cycle have the same holders. So the pass takes a strongly connected component at a
+//! time, and each component comes after all others that point to it.
+//!
+//! ```text
+//! root 0 --> A --> B <--> C <-- root 1
+//! ```
+//!
+//! Here A gets `{0}`. Then B and C, which are one component, both get `{0}` from A and `{1}`.
 
-use std::ops::Range;
+use std::ops::BitOrAssign;
 
-use super::graph::{Graph, Node, Search};
-use super::{Progress, Stopped};
+use super::ids::{Node, RootId, Table};
+use super::progress::{Progress, Stopped};
+use super::search::{DepthFirstSearch, Predecessors};
 
-pub const BATCH: usize = u64::BITS as usize;
+/// The most roots that one pass can serve.
+pub const BATCH_SIZE: usize = u64::BITS as usize;
 
-/// The strongly connected components, each after all that point to it.
+/// Some of the roots of one batch, with a bit for each position in the batch.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct RootSet(u64);
+
+impl RootSet {
+    const EMPTY: Self = Self(0);
+
+    pub fn is_empty(self) -> bool {
+        self == Self::EMPTY
+    }
+
+    /// `batch` must be the one that the set was made for.
+    pub fn members(self, batch: &[RootId]) -> impl Iterator<Item = RootId> {
+        (0..batch.len())
+            .filter(move |&bit| self.0 & (1 << bit) != 0)
+            .map(|bit| batch[bit])
+    }
+}
+
+impl BitOrAssign for RootSet {
+    #[inline(always)]
+    fn bitor_assign(&mut self, other: Self) {
+        self.0 |= other.0;
+    }
+}
+
+/// The strongly connected components of the reachable nodes, each after all that point to it.
 pub struct Components {
+    /// The nodes of the first component, then those of the second, and so on.
     nodes: Vec<Node>,
-    /// For each of `nodes`, whether it ends a component.
-    is_last: Vec<bool>,
+    /// For each entry of `nodes`, whether it is the last of its component.
+    ends_component: Vec<bool>,
 }
 
-/// Kosaraju's algorithm.
-pub fn components(
-    search: &Search,
-    sources: &Graph,
-    progress: &Progress,
-) -> Result<Components, Stopped> {
-    let mut components = Components {
-        nodes: Vec::with_capacity(search.postorder.len()),
-        is_last: Vec::new(),
-    };
-    let mut is_placed = vec![false; sources.len()];
-    for &leader in search.postorder.iter().rev() {
-        let mut place = |node: Node, nodes: &mut Vec<Node>| {
-            nodes.extend((!std::mem::replace(&mut is_placed[node as usize], true)).then_some(node))
+impl Components {
+    /// Kosaraju's algorithm: of the nodes that are in no component yet, take the one that the
+    /// search was done with last. Its component is all such nodes that lead to it.
+    pub fn find(
+        search: &DepthFirstSearch,
+        predecessors: &Predecessors,
+        progress: &Progress,
+    ) -> Result<Self, Stopped> {
+        let mut nodes = Vec::with_capacity(search.postorder.len());
+        let mut ends_component = Vec::new();
+        let mut is_placed = Table::filled(false, predecessors.node_count());
+        // `nodes` is also the queue: from this position on, predecessors have yet to be looked at.
+        let mut done = 0;
+        for &first in search.postorder.iter().rev() {
+            if is_placed[first] {
+                continue;
+            }
+            is_placed[first] = true;
+            nodes.push(first);
+            while done < nodes.len() {
+                for &source in predecessors.of(nodes[done]) {
+                    if !is_placed[source] {
+                        is_placed[source] = true;
+                        nodes.push(source);
+                    }
+                }
+                done += 1;
+                ends_component.push(done == nodes.len());
+                progress.tick("Finding cycles", done)?;
+            }
+        }
+        Ok(Self {
+            nodes,
+            ends_component,
+        })
+    }
+}
+
+/// For each node, the roots of one batch that reach it.
+pub struct Holders {
+    /// The bits of each node's `RootSet`. A table of plain zeros costs no memory until it is
+    /// written, and the entries of lost blocks never are.
+    bits: Table<Node, u64>,
+}
+
+impl Holders {
+    /// `batch` has at most [`BATCH_SIZE`] roots.
+    pub fn find(
+        batch: &[RootId],
+        components: &Components,
+        predecessors: &Predecessors,
+        progress: &Progress,
+    ) -> Result<Self, Stopped> {
+        let mut holders = Self {
+            bits: Table::filled(0, predecessors.node_count()),
         };
-        place(leader, &mut components.nodes);
-        while let Some(&node) = components.nodes.get(components.is_last.len()) {
-            sources
-                .targets(node)
-                .for_each(|source| place(source, &mut components.nodes));
-            components
-                .is_last
-                .push(components.is_last.len() + 1 == components.nodes.len());
-            progress.tick("Finding cycles", components.is_last.len())?;
+        for (bit, &root) in batch.iter().enumerate() {
+            holders.set(Node::of_root(root), RootSet(1 << bit));
         }
-    }
-    Ok(components)
-}
 
-/// By node, one bit for each root in `batch` that reaches it.
-pub fn masks(
-    components: &Components,
-    sources: &Graph,
-    batch: &Range<usize>,
-    progress: &Progress,
-) -> Result<Vec<u64>, Stopped> {
-    let mut masks = vec![0; sources.len()];
-    for root in batch.clone() {
-        masks[root + 1] = 1 << (root - batch.start);
-    }
-    let (mut start, mut mask) = (0, 0);
-    for (position, &node) in components.nodes.iter().enumerate() {
-        progress.tick("Finding holders", position)?;
-        mask = sources
-            .targets(node)
-            .fold(mask | masks[node as usize], |mask, source| {
-                mask | masks[source as usize]
-            });
-        if components.is_last[position] {
-            components.nodes[start..=position]
-                .iter()
-                .for_each(|&member| masks[member as usize] = mask);
-            (start, mask) = (position + 1, 0);
+        let mut component_start = 0;
+        let mut component_holders = RootSet::EMPTY;
+        for (position, &node) in components.nodes.iter().enumerate() {
+            progress.tick("Finding holders", position)?;
+            component_holders |= holders.of(node);
+            for &source in predecessors.of(node) {
+                component_holders |= holders.of(source);
+            }
+            if components.ends_component[position] {
+                for &member in &components.nodes[component_start..=position] {
+                    holders.set(member, component_holders);
+                }
+                component_start = position + 1;
+                component_holders = RootSet::EMPTY;
+            }
         }
+        Ok(holders)
     }
-    Ok(masks)
+
+    #[inline]
+    pub fn of(&self, node: Node) -> RootSet {
+        RootSet(self.bits[node])
+    }
+
+    #[inline]
+    fn set(&mut self, node: Node, roots: RootSet) {
+        self.bits[node] = roots.0;
+    }
 }

@@ -1,105 +1,135 @@
 //! The roots of a leak scan: static data, globals and the part of the stack that is in use.
+//!
+//! Each word outside the heap that points into a block goes to the root of its variable, if the
+//! debug information names one, or else to the stack or to a root that is named by its address.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::{Heap, HeapSnapshot, Root};
-use crate::instrument::{HeapLayout, names_stack_pointer};
+use super::heap::{CHUNK_ALIGNMENT, FoundIn, Heap, Word};
+use super::snapshot::HeapSnapshot;
+use crate::instrument::names_stack_pointer;
 use crate::module::Layout;
-use crate::symbols::statics;
+use crate::symbols::{demangle, statics};
 use crate::toolchain;
-use crate::wire::log_memory::GuestState;
 
 /// A function that calls nothing may use this much below the stack pointer without moving it.
 const RED_ZONE_BYTES: u64 = 128;
 /// With more nameless roots than this, neighbours are taken together.
 const MOST_NAMELESS: usize = 256;
+/// How far before its block a chunk of dlmalloc starts.
 const CHUNK_HEADER_BYTES: u64 = 8;
-const STACK: &str = "the stack";
+const STACK_NAME: &str = "the stack";
 
+/// Something outside the heap that points into it.
+pub struct Root {
+    pub name: String,
+    pub pointers: Vec<u64>,
+}
+
+type PointersByName = BTreeMap<String, Vec<u64>>;
+
+/// The roots, sorted by name.
 pub fn find(heap: &Heap, snapshot: &HeapSnapshot) -> Vec<Root> {
-    let &HeapSnapshot {
-        guest: ref state,
-        module: layout,
-        heap_layout,
-        ..
-    } = snapshot;
-    let (dead_stack, live_stack) = stack(state, heap_layout).unwrap_or_default();
-    let used = snapshot
-        .used_initially
-        .clone()
-        .map(|used| used.start.saturating_sub(heap_layout.table_bytes)..used.end)
-        .unwrap_or_default();
-    // dlmalloc's bins keep stale pointers to chunks, which later blocks come to cover.
-    let is_allocators = |address: u64, value: u64| {
-        value.is_multiple_of(8)
-            && heap_layout
-                .chunk_pointers
-                .as_ref()
-                .is_some_and(|range| range.contains(&address))
-    };
-    let initial = InitialData::new(layout);
-    let words = heap
-        .words(0, statics_end(snapshot))
-        .filter(|&(address, value)| {
-            !used.contains(&address)
-                && heap
-                    .target(value, false)
-                    .is_some_and(|(_, is_interior)| !is_interior || !is_allocators(address, value))
-                && !dead_stack.contains(&address)
-                && !initial.has(address, value)
-        });
-    let words: Vec<_> = words.collect();
+    let stack = Stack::locate(snapshot).unwrap_or_default();
+    let words = pointers_outside_heap(heap, snapshot, &stack);
 
-    let variables = if words.is_empty() {
-        Vec::new()
-    } else {
-        statics(layout)
-    };
-    let (mut named, mut nameless) = (BTreeMap::<_, Vec<_>>::new(), Vec::new());
-    for (address, value) in words {
-        let variable =
-            variables[..variables.partition_point(|variable| variable.address <= address)].last();
-        let variable =
-            variable.filter(|variable| address - variable.address < variable.size.unwrap_or(1));
-        match variable
-            .map(|variable| variable.name.as_str())
-            .or(live_stack.contains(&address).then_some(STACK))
-        {
-            Some(name) if is_allocator_variable(name) => {}
-            Some(name) => named.entry(name.to_owned()).or_default().push(value),
-            None => nameless.push((address, value)),
-        }
-    }
-    let together = |bits: u32| nameless.chunk_by(move |a, b| a.0 >> bits == b.0 >> bits);
-    for neighbours in together(
-        (0..)
-            .find(|&bits| together(bits).count() <= MOST_NAMELESS)
-            .unwrap_or(0),
-    ) {
-        let name = match neighbours {
-            [first, .., last] => format!("statics at {:#x} to {:#x}", first.0, last.0),
-            _ => format!("static at {:#x}", neighbours[0].0),
-        };
-        named.insert(name, neighbours.iter().map(|word| word.1).collect());
-    }
-    for (position, ((index, name), &value)) in
-        heap_layout.globals.iter().zip(&state.globals).enumerate()
-    {
-        let is_stack_pointer =
-            heap_layout.stack_pointer == Some(position) && !dead_stack.is_empty();
-        if heap.target(value, false).is_some() && !is_stack_pointer {
-            let name = name.as_deref().map_or_else(
-                || format!("global {index}"),
-                |name| crate::symbols::demangle(name).into_owned(),
-            );
-            named.entry(name).or_default().push(value);
-        }
-    }
-    named
+    let mut roots = PointersByName::new();
+    let nameless = add_named_words(&mut roots, words, snapshot.module, &stack);
+    add_nameless_words(&mut roots, &nameless);
+    add_globals(&mut roots, heap, snapshot, &stack);
+    roots
         .into_iter()
         .map(|(name, pointers)| Root { name, pointers })
         .collect()
+}
+
+/// The words of the static data and the live stack that point into blocks, by address.
+fn pointers_outside_heap(heap: &Heap, snapshot: &HeapSnapshot, stack: &Stack) -> Vec<Word> {
+    let heap_range = heap_in_initial_memory(snapshot);
+    let initial_data = InitialData::new(snapshot.module);
+    let mut pointers = Vec::new();
+    for word in heap.words(0, statics_end(snapshot)) {
+        if heap_range.contains(&word.address) {
+            continue;
+        }
+        let Some(target) = heap.target(word.value, FoundIn::Root) else {
+            continue;
+        };
+        let is_stale = stack.dead.contains(&word.address)
+            || (target.is_interior && is_chunk_pointer(word, snapshot));
+        if !is_stale && !initial_data.has(word) {
+            pointers.push(word);
+        }
+    }
+    pointers
+}
+
+/// The part of the initial memory that has held blocks, with the allocator's table before them.
+fn heap_in_initial_memory(snapshot: &HeapSnapshot) -> Range<u64> {
+    match &snapshot.used_initially {
+        Some(used) => used.start.saturating_sub(snapshot.heap_layout.table_bytes)..used.end,
+        None => 0..0,
+    }
+}
+
+/// Whether a word may be in one of dlmalloc's bins. They keep stale pointers to chunks, which later
+/// blocks come to cover.
+fn is_chunk_pointer(word: Word, snapshot: &HeapSnapshot) -> bool {
+    let Some(allocator_statics) = &snapshot.heap_layout.chunk_pointers else {
+        return false;
+    };
+    allocator_statics.contains(&word.address) && word.value.is_multiple_of(CHUNK_ALIGNMENT)
+}
+
+/// The address at which the search for roots ends.
+fn statics_end(snapshot: &HeapSnapshot) -> u64 {
+    // The blocks of an allocator other than dlmalloc may lie among the statics.
+    let Some(allocator_statics) = &snapshot.heap_layout.chunk_pointers else {
+        return snapshot.initial_memory;
+    };
+    // dlmalloc takes all the memory above the statics and the stack, and its headers there look
+    // like addresses.
+    if snapshot.guest.stack_top > allocator_statics.end {
+        return snapshot.guest.stack_top;
+    }
+    match &snapshot.used_initially {
+        Some(used) if used.start > allocator_statics.end => used.start - CHUNK_HEADER_BYTES,
+        _ => snapshot.initial_memory,
+    }
+}
+
+/// Adds the words that lie in a named variable or on the stack, and returns the rest.
+fn add_named_words(
+    roots: &mut PointersByName,
+    words: Vec<Word>,
+    module: &Layout,
+    stack: &Stack,
+) -> Vec<Word> {
+    // Reading the debug information is slow, so it is done only if there is a word to name.
+    if words.is_empty() {
+        return Vec::new();
+    }
+    let variables = statics(module);
+    let mut nameless = Vec::new();
+    for word in words {
+        let after = variables.partition_point(|variable| variable.address <= word.address);
+        // A variable of unknown size is given only the word at its own address.
+        let name = if let Some(variable) = variables[..after].last()
+            && word.address - variable.address < variable.size.unwrap_or(1)
+        {
+            variable.name.as_str()
+        } else if stack.live.contains(&word.address) {
+            STACK_NAME
+        } else {
+            nameless.push(word);
+            continue;
+        };
+        if !is_allocator_variable(name) {
+            roots.entry(name.to_owned()).or_default().push(word.value);
+        }
+    }
+    nameless
 }
 
 fn is_allocator_variable(name: &str) -> bool {
@@ -108,60 +138,112 @@ fn is_allocator_variable(name: &str) -> bool {
         .any(|toolchain| toolchain.is_allocator_variable(name))
 }
 
-/// dlmalloc takes all the memory above the statics and the stack, and its headers there look like addresses.
-/// Another allocator's blocks may lie among the statics.
-fn statics_end(snapshot: &HeapSnapshot) -> u64 {
-    let state = &snapshot.guest;
-    match (
-        &snapshot.heap_layout.chunk_pointers,
-        &snapshot.used_initially,
-    ) {
-        (Some(own_statics), _) if state.stack_top > own_statics.end => state.stack_top,
-        (Some(own_statics), Some(used)) if used.start > own_statics.end => {
-            used.start - CHUNK_HEADER_BYTES
-        }
-        _ => snapshot.initial_memory,
+/// Makes a root of each word, or of each run of neighbours if there are too many words for that.
+fn add_nameless_words(roots: &mut PointersByName, words: &[Word]) {
+    let mut low_bits = 0;
+    while neighbours(words, low_bits).count() > MOST_NAMELESS {
+        low_bits += 1;
+    }
+    for run in neighbours(words, low_bits) {
+        let name = match run {
+            [first, .., last] => format!("statics at {:#x} to {:#x}", first.address, last.address),
+            _ => format!("static at {:#x}", run[0].address),
+        };
+        roots.insert(name, run.iter().map(|word| word.value).collect());
     }
 }
 
-/// The part of the stack that has been used and left, and the part that is in use.
-fn stack(state: &GuestState, layout: &HeapLayout) -> Option<(Range<u64>, Range<u64>)> {
-    let pointer = *state.globals.get(layout.stack_pointer?)?;
-    let has_fallen = state.stack_lowest < state.stack_top && pointer <= state.stack_top;
-    let is_named = names_stack_pointer(&layout.globals[layout.stack_pointer?].1);
-    (has_fallen || is_named).then(|| {
-        (
-            state.stack_lowest.saturating_sub(RED_ZONE_BYTES)..pointer,
-            pointer..state.stack_top,
-        )
-    })
+/// Splits words into runs whose addresses differ only in the lowest `low_bits` bits.
+fn neighbours(words: &[Word], low_bits: u32) -> impl Iterator<Item = &[Word]> {
+    words.chunk_by(move |a, b| a.address >> low_bits == b.address >> low_bits)
 }
 
-/// A word that is as the module's data left it was never set to a block's address, however much it looks like one.
-struct InitialData<'a>(Vec<(u64, &'a [u8])>);
+fn add_globals(roots: &mut PointersByName, heap: &Heap, snapshot: &HeapSnapshot, stack: &Stack) {
+    let layout = snapshot.heap_layout;
+    let globals = layout.globals.iter().zip(&snapshot.guest.globals);
+    for (position, ((index, name), &value)) in globals.enumerate() {
+        let is_stack_pointer = layout.stack_pointer == Some(position) && !stack.dead.is_empty();
+        if is_stack_pointer || heap.target(value, FoundIn::Root).is_none() {
+            continue;
+        }
+        let name = match name {
+            Some(name) => demangle(name).into_owned(),
+            None => format!("global {index}"),
+        };
+        roots.entry(name).or_default().push(value);
+    }
+}
+
+/// The guest's stack in its memory, which grows downwards.
+#[derive(Default)]
+struct Stack {
+    /// The part that functions have used and returned from.
+    dead: Range<u64>,
+    /// The part that is in use.
+    live: Range<u64>,
+}
+
+impl Stack {
+    /// Gives nothing unless a global is named as the stack pointer, or has moved like one.
+    fn locate(snapshot: &HeapSnapshot) -> Option<Self> {
+        let guest = &snapshot.guest;
+        let position = snapshot.heap_layout.stack_pointer?;
+        let pointer = *guest.globals.get(position)?;
+        let (_, name) = &snapshot.heap_layout.globals[position];
+        let has_moved_down = guest.stack_lowest < guest.stack_top && pointer <= guest.stack_top;
+        if !has_moved_down && !names_stack_pointer(name) {
+            return None;
+        }
+        Some(Self {
+            dead: guest.stack_lowest.saturating_sub(RED_ZONE_BYTES)..pointer,
+            live: pointer..guest.stack_top,
+        })
+    }
+}
+
+/// What the module's data segments put into the memory. A word that is still as they left it was
+/// never set to a block's address, however much it looks like one.
+struct InitialData<'a> {
+    /// Sorted by address.
+    segments: Vec<Segment<'a>>,
+}
+
+struct Segment<'a> {
+    address: u64,
+    bytes: &'a [u8],
+}
 
 impl<'a> InitialData<'a> {
-    fn new(layout: &Layout<'a>) -> Self {
-        let mut segments: Vec<_> = layout
-            .data_segments
-            .iter()
-            .filter_map(|&(address, data)| Some((address?, data)))
-            .collect();
-        segments.sort_by_key(|segment| segment.0);
-        Self(segments)
+    fn new(module: &Layout<'a>) -> Self {
+        let mut segments = Vec::new();
+        for &(address, bytes) in &module.data_segments {
+            if let Some(address) = address {
+                segments.push(Segment { address, bytes });
+            }
+        }
+        segments.sort_by_key(|segment| segment.address);
+        Self { segments }
     }
 
-    fn has(&self, address: u64, value: u64) -> bool {
-        let segment = self.0[..self.0.partition_point(|segment| segment.0 <= address)].last();
-        let data = segment
-            .and_then(|(start, data)| data.get((address - start) as usize..))
-            .unwrap_or_default();
+    /// Whether a word's value is what the first four bytes at its address started as.
+    fn has(&self, word: Word) -> bool {
         // A linker leaves out the zeros at a segment's end.
-        let word = data
-            .iter()
-            .take(4)
-            .rev()
-            .fold(0, |word, &byte| word << 8 | u64::from(byte));
-        word == value
+        let mut initial = [0; 4];
+        for (byte, &stored) in initial.iter_mut().zip(self.bytes_from(word.address)) {
+            *byte = stored;
+        }
+        u64::from(u32::from_le_bytes(initial)) == word.value
+    }
+
+    /// The bytes from an address to the end of its segment. Empty for an address in no segment.
+    fn bytes_from(&self, address: u64) -> &[u8] {
+        let after = self
+            .segments
+            .partition_point(|segment| segment.address <= address);
+        let Some(segment) = self.segments[..after].last() else {
+            return &[];
+        };
+        let offset = (address - segment.address) as usize;
+        segment.bytes.get(offset..).unwrap_or_default()
     }
 }

@@ -166,7 +166,7 @@ impl RunningGuest<'_> {
             self.console.stop_request().is_none()
         };
         self.tracing.log.read_guest_state(halted, globals, |guest| {
-            snapshot.profile_with_leaks(run, duration, guest, &Progress(&goes_on))
+            snapshot.profile_with_leaks(run, duration, guest, &Progress::new(&goes_on))
         })
     }
 }
