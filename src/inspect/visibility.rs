@@ -1,64 +1,63 @@
 //! Whether a function of a module would show on the stacks of its allocations.
 
-use wasmparser::Operator;
-
 use crate::diagnostic::HiddenBy;
-use crate::module::Original;
+use crate::module::{Layout, Original};
 use crate::symbols::{Symbolizer, demangle};
 use crate::toolchain::is_allocator_name;
 
+/// How far a profile can be relied on to show the functions that match a name.
 pub enum Visibility {
+    /// The module has no such function.
     Absent,
-    /// Stacks end at the allocator's caller.
+    /// Only functions of the allocator match. They never show, since stacks end at their caller.
     OnlyTheAllocator,
+    /// A function matches, but it may be missing from the stacks of what it allocates.
     MayBeHidden(HiddenBy),
+    /// A function matches, and nothing is known to hide it.
     Visible,
 }
 
-/// For the functions whose readable names are wanted.
+/// Judges the functions whose readable names pass `is_wanted`.
 pub fn visibility(original: &Original, is_wanted: &dyn Fn(&str) -> bool) -> Visibility {
-    let layout = original.layout();
     let symbolizer = Symbolizer::new(original);
-    let is_named = |symbol: &str| is_wanted(&demangle(symbol));
-    if !symbolizer.has_function(&|symbol| is_named(symbol) && !is_allocator_name(symbol)) {
-        return if symbolizer.has_function(&is_named) {
-            Visibility::OnlyTheAllocator
-        } else {
-            Visibility::Absent
-        };
+    let is_match = |symbol: &str| is_wanted(&demangle(symbol));
+    let is_match_outside_allocator = |symbol: &str| is_match(symbol) && !is_allocator_name(symbol);
+
+    if symbolizer.has_function(&is_match_outside_allocator) {
+        match what_may_hide(original.layout(), &symbolizer, &is_match) {
+            Some(cause) => Visibility::MayBeHidden(cause),
+            None => Visibility::Visible,
+        }
+    } else if symbolizer.has_function(&is_match) {
+        Visibility::OnlyTheAllocator
+    } else {
+        Visibility::Absent
     }
-    let is_tail_call = |instruction| {
-        matches!(
-            instruction,
-            Operator::ReturnCall { .. }
-                | Operator::ReturnCallIndirect { .. }
-                | Operator::ReturnCallRef { .. }
-        )
-    };
-    let from_compiler = layout.custom_section("producers").is_some();
-    for body in layout
-        .defined_functions()
-        .filter_map(|function| layout.body(function))
-    {
-        let Some(own) = symbolizer
-            .frames(body.start)
-            .pop()
-            .filter(|frame| is_named(&frame.symbol))
-        else {
+}
+
+/// The first thing that may keep a function whose symbol passes `is_match` off a stack.
+fn what_may_hide(
+    layout: &Layout,
+    symbolizer: &Symbolizer,
+    is_match: &dyn Fn(&str) -> bool,
+) -> Option<HiddenBy> {
+    // A module that names no producer is taken to be written by hand, with nothing inlined.
+    let is_from_compiler = layout.custom_section("producers").is_some();
+    for body in layout.bodies() {
+        let Some(function) = symbolizer.frames(body.start).pop() else {
             continue;
         };
-        if layout
-            .instructions(body.start)
-            .into_iter()
-            .flatten()
-            .map_while(Result::ok)
-            .any(is_tail_call)
-        {
-            return Visibility::MayBeHidden(HiddenBy::TailCalls);
+        if !is_match(&function.symbol) {
+            continue;
         }
-        if from_compiler && own.file.is_empty() {
-            return Visibility::MayBeHidden(HiddenBy::Inlining);
+        // A tail call takes the caller's frame off the stack.
+        if layout.makes_tail_calls(body.start) {
+            return Some(HiddenBy::TailCalls);
+        }
+        // Without debug information, an inlined copy passes for a part of its caller.
+        if is_from_compiler && function.file.is_empty() {
+            return Some(HiddenBy::Inlining);
         }
     }
-    Visibility::Visible
+    None
 }

@@ -4,87 +4,115 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Layout, MAGIC, MAX_MODULE_BYTES};
+use super::format::{self, MAX_MODULE_BYTES};
+use super::layout::Layout;
 use crate::diagnostic::Diagnostic;
 use crate::files;
 
+/// The custom section in which a stripped module gives the URL of its debug file.
+const URL_SECTION: &str = "external_debug_info";
+const BUILD_ID_SECTION: &str = "build_id";
+
+/// What the search for a module's separate debug information found. At most one field is set.
 #[derive(Default)]
 pub struct DebugFile {
-    /// A module whose names and DWARF stand in for the profiled one's.
+    /// A module whose names and DWARF stand in for those of the profiled one.
     pub module: Option<Vec<u8>>,
+    /// The path of a source map, which has not been checked against the module.
     pub source_map: Option<PathBuf>,
     /// Why the file that the module points to is not used.
     pub diagnostic: Option<Diagnostic>,
 }
 
 impl DebugFile {
-    /// Takes the first of `given` that belongs to the module. With none given, follows the module's pointer.
-    pub fn find(module: &Path, layout: &Layout, given: &[PathBuf]) -> Result<Self> {
-        let mut fault = None;
+    /// Takes the first of the `given` files that belongs to the module, and fails if none does.
+    /// With none given, follows the URL in the module, where a fault is only a warning.
+    pub fn find(module_path: &Path, layout: &Layout, given: &[PathBuf]) -> Result<Self> {
+        let mut first_error = None;
         for path in given {
-            match Self::read(path, layout)
-                .with_context(|| format!("--debug-file {}", path.display()))
-            {
+            match Self::read(path, layout) {
                 Ok(file) => return Ok(file),
-                Err(error) => fault = fault.or(Some(error)),
+                Err(error) => {
+                    first_error
+                        .get_or_insert(error.context(format!("--debug-file {}", path.display())));
+                }
             }
         }
-        if let Some(fault) = fault {
-            return Err(fault);
+        match first_error {
+            Some(error) => Err(error),
+            None => Ok(Self::named_by_module(module_path, layout)),
         }
-        let Some(url) = layout.text_section("external_debug_info") else {
-            return Ok(Self::default());
+    }
+
+    fn named_by_module(module_path: &Path, layout: &Layout) -> Self {
+        let Some(url) = layout.text_section(URL_SECTION) else {
+            return Self::default();
         };
-        let found = beside(module, url)
-            .find(|path| path.is_file())
-            .context("it was not found beside the module");
-        Ok(found
-            .and_then(|path| Self::read(&path, layout))
-            .unwrap_or_else(|error| Self {
+        match Self::read_url(module_path, url, layout) {
+            Ok(file) => file,
+            Err(error) => Self {
                 diagnostic: Some(Diagnostic::DebugFileUnusable {
                     url: url.to_owned(),
                     cause: format!("{error:#}"),
                 }),
                 ..Self::default()
-            }))
+            },
+        }
+    }
+
+    fn read_url(module_path: &Path, url: &str, layout: &Layout) -> Result<Self> {
+        let path = paths_for_url(module_path, url)
+            .into_iter()
+            .find(|path| path.is_file())
+            .context("it was not found beside the module")?;
+        Self::read(&path, layout)
     }
 
     fn read(path: &Path, layout: &Layout) -> Result<Self> {
         let content = files::read(path, MAX_MODULE_BYTES)?;
-        if !content.starts_with(MAGIC) {
-            if encoding_rs::UTF_8
-                .decode(&content)
-                .0
-                .trim_start()
-                .starts_with('{')
-            {
-                return Ok(Self {
-                    source_map: Some(path.to_owned()),
-                    ..Self::default()
-                });
-            }
-            bail!("this is neither a module nor a source map; pass the unstripped build");
+        if format::is_binary(&content) {
+            ensure!(
+                is_same_build(layout, &Layout::read(&content)?),
+                "it belongs to another build; use the one that this module was stripped from"
+            );
+            Ok(Self {
+                module: Some(content),
+                ..Self::default()
+            })
+        } else if starts_as_json_object(&content) {
+            Ok(Self {
+                source_map: Some(path.to_owned()),
+                ..Self::default()
+            })
+        } else {
+            bail!("this is neither a module nor a source map; pass the unstripped build")
         }
-        let debug = Layout::read(&content)?;
-        let ids = layout
-            .custom_section("build_id")
-            .zip(debug.custom_section("build_id"));
-        let has_same_code = !debug.has_code() || debug.code() == layout.code();
-        ensure!(
-            has_same_code && ids.is_none_or(|(ours, theirs)| ours == theirs),
-            "it belongs to another build; use the one that this module was stripped from"
-        );
-        Ok(Self {
-            module: Some(content),
-            ..Self::default()
-        })
     }
 }
 
-/// The places that a URL in a module can mean.
-pub fn beside(module: &Path, url: &str) -> impl Iterator<Item = PathBuf> {
+/// Compares the code and the build ids. A debug file may leave out its code, and either module may
+/// lack an id.
+fn is_same_build(module: &Layout, debug: &Layout) -> bool {
+    if debug.has_code() && debug.code() != module.code() {
+        return false;
+    }
+    let module_id = module.custom_section(BUILD_ID_SECTION);
+    let debug_id = debug.custom_section(BUILD_ID_SECTION);
+    module_id.is_none() || debug_id.is_none() || module_id == debug_id
+}
+
+fn starts_as_json_object(content: &[u8]) -> bool {
+    let (text, _, _) = encoding_rs::UTF_8.decode(content);
+    text.trim_start().starts_with('{')
+}
+
+/// The files that a URL in a module can mean, best first: the URL as a path from the module's
+/// folder, and then its last part alone in that folder.
+pub fn paths_for_url(module_path: &Path, url: &str) -> [PathBuf; 2] {
+    let whole_path = url.trim_start_matches("file://");
     let last_part = url.rsplit(['/', '\\']).next().unwrap_or(url);
-    [url.trim_start_matches("file://"), last_part]
-        .map(|name| module.with_file_name(name))
-        .into_iter()
+    [
+        module_path.with_file_name(whole_path),
+        module_path.with_file_name(last_part),
+    ]
 }

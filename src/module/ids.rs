@@ -4,15 +4,17 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// A function of the original module. Its imports come first.
+/// A function of the original module. Imported functions are numbered before defined ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct FunctionIndex(pub u32);
 
 impl FunctionIndex {
+    /// The function at a position in a list of all functions.
     pub fn from_index(index: usize) -> Self {
         Self(index as u32)
     }
 
+    /// The position in a list of all functions.
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -31,18 +33,22 @@ impl fmt::Display for FunctionIndex {
 pub struct OriginalOffset(pub u32);
 
 impl OriginalOffset {
+    /// The position in the module's bytes.
     pub fn index(self) -> usize {
         self.0 as usize
     }
 
+    /// A later offset, or the largest that there is.
     pub fn plus(self, bytes: u32) -> Self {
         Self(self.0.saturating_add(bytes))
     }
 
+    /// An earlier offset, or zero.
     pub fn minus(self, bytes: u32) -> Self {
         Self(self.0.saturating_sub(bytes))
     }
 
+    /// The distance from `earlier`, which must not be the later of the two.
     pub fn bytes_after(self, earlier: Self) -> u32 {
         self.0 - earlier.0
     }
@@ -52,6 +58,7 @@ impl OriginalOffset {
 #[derive(Clone, Copy, Debug)]
 pub struct BodyRange {
     pub start: OriginalOffset,
+    /// One past the last byte.
     pub end: OriginalOffset,
 }
 

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{Layout, Wasm};
+use super::layout::Layout;
+use super::wasm::Wasm;
 
 self_cell::self_cell!(
     struct Indexed {
@@ -21,13 +22,14 @@ pub struct Original {
 }
 
 impl Original {
-    /// The first of `debug_files` that belongs to the module gives it names and lines.
+    /// Indexes a module. The first of `debug_files` that belongs to it gives it names and lines.
     pub fn new(wasm: Wasm, debug_files: &[PathBuf]) -> Result<Self> {
         let hash = blake3::hash(&wasm.bytes);
-        let indexed = Indexed::try_new(wasm, |wasm| wasm.layout(debug_files))?;
+        let indexed = Indexed::try_new(wasm, |wasm| wasm.read_layout(debug_files))?;
         Ok(Self { indexed, hash })
     }
 
+    /// The whole binary, which may be a component.
     pub fn wasm(&self) -> &Wasm {
         self.indexed.borrow_owner()
     }

@@ -6,12 +6,14 @@ use crate::toolchain;
 
 /// The readable form of a symbol, without hashes. A name that no toolchain knows stays as it is.
 pub fn demangle(symbol: &str) -> Cow<'_, str> {
-    without_mangling(symbol)
-        .or_else(|| without_hashes(symbol))
-        .map_or(Cow::Borrowed(symbol), Cow::Owned)
+    match without_mangling(symbol).or_else(|| without_hashes(symbol)) {
+        Some(readable) => Cow::Owned(readable),
+        None => Cow::Borrowed(symbol),
+    }
 }
 
 fn without_mangling(symbol: &str) -> Option<String> {
+    // Every scheme of mangling starts with an underscore.
     if !symbol.starts_with('_') {
         return None;
     }
@@ -20,6 +22,7 @@ fn without_mangling(symbol: &str) -> Option<String> {
         .find_map(|toolchain| toolchain.demangle(symbol))
 }
 
+/// For a symbol that a tool has already demangled, and left its hashes in.
 fn without_hashes(symbol: &str) -> Option<String> {
     toolchain::ALL
         .iter()

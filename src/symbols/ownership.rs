@@ -3,17 +3,21 @@
 //! It is judged from what a pprof file holds, so it works for any producer's.
 
 use super::demangle::demangle;
+use super::frame::{OBJECT_PREFIX, WRAPPER_SUFFIX};
 use crate::toolchain::{self, Owner, Toolchain, without_return_type};
 
 /// Code in any language can come as an npm package.
 const NPM_PACKAGES: &str = "/node_modules/";
 
-/// `dependencies` are the names of packages that are not the user's.
+/// Whether a frame is known not to be the user's code. `file` may be empty. `dependencies` are the
+/// names of packages that are not the user's.
 pub fn is_library(symbol: &str, file: &str, dependencies: &[String]) -> bool {
     owner(symbol, file, dependencies) == Some(Owner::Library)
 }
 
+/// Goes through the evidence from the surest to the weakest. None if nothing tells.
 fn owner(symbol: &str, file: &str, dependencies: &[String]) -> Option<Owner> {
+    // In this form, a pattern such as `/vendor/` also matches at the start, and on Windows.
     let path = format!("/{}", file.replace('\\', "/"));
     if is_library_path(&path) {
         return Some(Owner::Library);
@@ -22,7 +26,7 @@ fn owner(symbol: &str, file: &str, dependencies: &[String]) -> Option<Owner> {
         return Some(owner);
     }
     let name = demangle(symbol);
-    if name.ends_with(super::WRAPPER) || name.starts_with(super::OBJECT) {
+    if name.ends_with(WRAPPER_SUFFIX) || name.starts_with(OBJECT_PREFIX) {
         return Some(Owner::Library);
     }
     if let Some(owner) = first_answer(|toolchain| toolchain.owner_by_file(&name, &path)) {
@@ -37,16 +41,16 @@ fn owner(symbol: &str, file: &str, dependencies: &[String]) -> Option<Owner> {
     first_answer(|toolchain| toolchain.owner_by_name(&name, dependencies))
 }
 
+/// Asks each toolchain in turn, until one knows the owner.
 fn first_answer(ask: impl Fn(&dyn Toolchain) -> Option<Owner>) -> Option<Owner> {
     toolchain::ALL.iter().find_map(|&toolchain| ask(toolchain))
 }
 
 fn is_library_path(path: &str) -> bool {
-    toolchain::ALL
+    let mut library_paths = toolchain::ALL
         .iter()
-        .flat_map(|toolchain| toolchain.library_paths())
-        .chain([&NPM_PACKAGES])
-        .any(|part| path.contains(part))
+        .flat_map(|toolchain| toolchain.library_paths());
+    library_paths.any(|part| path.contains(part)) || path.contains(NPM_PACKAGES)
 }
 
 fn has_library_prefix(name: &str) -> bool {

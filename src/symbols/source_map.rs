@@ -1,156 +1,210 @@
-//! Lines from a source map, whose columns are offsets in the module's file.
+//! Files and lines from a source map.
+//!
+//! A map for WebAssembly treats the module as one line of text, whose columns are offsets in the
+//! module's file. It does not say which build it is for, so a sample of its offsets is checked
+//! against the module's instructions before it is trusted.
 
 use std::path::Path;
 
-use sourcemap::DecodedMap;
+use sourcemap::{DecodedMap, Token};
 
 use crate::diagnostic::{Diagnostic, SourceMapFault};
 use crate::files;
-use crate::module::{Layout, OriginalOffset, beside};
+use crate::module::{BodyRange, Layout, OriginalOffset, paths_for_url};
 
+/// The custom section in which a module gives the URL of its map.
+const URL_SECTION: &str = "sourceMappingURL";
 const MAX_BYTES: u64 = 512 << 20;
 const SEGMENTS_TO_CHECK: usize = 64;
+/// How many of the checked segments may miss the start of an instruction. In the map of another
+/// build, about half do.
+const MOST_MISPLACED_PERCENT: usize = 10;
+/// The most bytes that the length before a function's body can take.
+const LENGTH_PREFIX_BYTES: u32 = 5;
 
-struct Segment {
-    offset: OriginalOffset,
-    /// The source's index and the line, counted from one.
-    place: Option<(u32, u32)>,
+/// A source map that fits its module.
+pub struct SourceMap {
+    /// In the order of their offsets.
+    segments: Vec<Segment>,
+    files: Vec<String>,
 }
 
-pub struct SourceMap {
-    segments: Vec<Segment>,
-    sources: Vec<String>,
+/// A line of a source file.
+pub struct SourceLocation<'a> {
+    pub file: &'a str,
+    /// Counted from one.
+    pub line: u32,
+}
+
+/// The code from an offset up to the next segment's.
+struct Segment {
+    offset: OriginalOffset,
+    /// None for code that comes from no source.
+    origin: Option<Origin>,
+}
+
+#[derive(Clone, Copy)]
+struct Origin {
+    /// A position in the map's list of files.
+    file_index: u32,
+    /// Counted from one.
+    line: u32,
 }
 
 impl SourceMap {
-    /// `module` is the module's path, beside which its map is looked for unless one is `given`.
-    pub fn find(
-        module: &Path,
-        given: Option<&Path>,
-        layout: &Layout,
-    ) -> Result<Option<Self>, Diagnostic> {
-        if let Some(path) = given {
-            return Self::from_file(path, layout).map(Some);
-        }
-        let url = layout.text_section("sourceMappingURL");
-        if let Some(url) = url.filter(|url| url.starts_with("data:")) {
+    /// Looks for a module's map inside the module and then beside it. None if there is no sign that
+    /// the module has one.
+    pub fn find(module_path: &Path, layout: &Layout) -> Result<Option<Self>, Diagnostic> {
+        let url = layout.text_section(URL_SECTION);
+        if let Some(url) = url
+            && url.starts_with("data:")
+        {
             return Self::from_data_url(url, layout).map(Some);
         }
+
+        // The module's own name comes first, since a compiler may write one URL into every module.
+        let mut paths = vec![module_path.with_added_extension("map")];
+        if let Some(url) = url {
+            paths.extend(paths_for_url(module_path, url));
+        }
         let mut first_fault = None;
-        // The module's own name comes first, because a compiler may write one URL into every module.
-        let candidates = [module.with_added_extension("map")]
-            .into_iter()
-            .chain(url.into_iter().flat_map(|url| beside(module, url)));
-        for path in candidates.filter(|path| path.is_file()) {
-            match Self::from_file(&path, layout) {
+        for path in paths.iter().filter(|path| path.is_file()) {
+            match Self::from_file(path, layout) {
                 Ok(map) => return Ok(Some(map)),
-                Err(fault) => first_fault = first_fault.or(Some(fault)),
+                Err(fault) => {
+                    first_fault.get_or_insert(fault);
+                }
             }
         }
-        match (first_fault, url) {
-            (Some(fault), _) => Err(fault),
-            (None, Some(url)) => Err(Diagnostic::SourceMapNotFound {
+
+        if let Some(fault) = first_fault {
+            return Err(fault);
+        }
+        match url {
+            Some(url) => Err(Diagnostic::SourceMapNotFound {
                 url: url.to_owned(),
             }),
-            (None, None) => Ok(None),
+            None => Ok(None),
         }
     }
 
-    fn from_file(path: &Path, layout: &Layout) -> Result<Self, Diagnostic> {
-        let unusable = |fault| Diagnostic::SourceMapUnusable {
-            path: Some(path.display().to_string()),
-            fault,
-        };
-        let content = files::read(path, MAX_BYTES).map_err(|error| {
-            unusable(SourceMapFault::Unreadable {
-                cause: format!("{error:#}"),
+    /// Reads the map at `path`, and checks that it fits the module.
+    pub fn from_file(path: &Path, layout: &Layout) -> Result<Self, Diagnostic> {
+        decode_file(path)
+            .and_then(|decoded| Self::from_decoded(decoded, layout))
+            .map_err(|fault| Diagnostic::SourceMapUnusable {
+                path: Some(path.display().to_string()),
+                fault,
             })
-        })?;
-        let map = sourcemap::decode_slice(encoding_rs::UTF_8.decode(&content).0.as_bytes())
-            .map_err(|error| {
-                unusable(SourceMapFault::Damaged {
-                    cause: error.to_string(),
-                })
-            })?;
-        Self::checked(map, layout).map_err(unusable)
     }
 
     fn from_data_url(url: &str, layout: &Layout) -> Result<Self, Diagnostic> {
-        let unusable = |fault| Diagnostic::SourceMapUnusable { path: None, fault };
-        let map = sourcemap::decode_data_url(url).map_err(|error| {
-            unusable(SourceMapFault::Unreadable {
-                cause: format!("{:#}", anyhow::Error::new(error)),
-            })
-        })?;
-        Self::checked(map, layout).map_err(unusable)
+        decode_data_url(url)
+            .and_then(|decoded| Self::from_decoded(decoded, layout))
+            .map_err(|fault| Diagnostic::SourceMapUnusable { path: None, fault })
     }
 
-    fn checked(map: DecodedMap, layout: &Layout) -> Result<Self, SourceMapFault> {
-        let DecodedMap::Regular(map) = map else {
+    fn from_decoded(decoded: DecodedMap, layout: &Layout) -> Result<Self, SourceMapFault> {
+        let DecodedMap::Regular(decoded) = decoded else {
             return Err(SourceMapFault::NotPlain);
         };
-        let segments = map
+        let segments = decoded
             .tokens()
             .filter(|token| token.get_dst_line() == 0)
-            .map(|token| Segment {
-                offset: OriginalOffset(token.get_dst_col()),
-                place: token
-                    .has_source()
-                    .then(|| (token.get_src_id(), token.get_src_line().saturating_add(1))),
-            });
-        let map = Self {
-            segments: segments.collect(),
-            sources: map.sources().map(str::to_owned).collect(),
-        };
+            .map(Segment::from_token)
+            .collect();
+        let files = decoded.sources().map(str::to_owned).collect();
+        let map = Self { segments, files };
         if !map.fits(layout) {
             return Err(SourceMapFault::OfAnotherBuild);
         }
         Ok(map)
     }
 
-    /// About half of another build's segments fall inside an instruction.
+    /// Whether an evenly spread sample of the segments starts where instructions do.
     fn fits(&self, layout: &Layout) -> bool {
-        let sample = self
-            .segments
-            .iter()
-            .step_by(self.segments.len() / SEGMENTS_TO_CHECK + 1);
-        let total = sample.len();
-        sample
-            .filter(|segment| !is_boundary(segment.offset, layout))
-            .count()
-            * 10
-            <= total
+        let stride = self.segments.len() / SEGMENTS_TO_CHECK + 1;
+        let sample = self.segments.iter().step_by(stride);
+        let checked = sample.len();
+        let misplaced = sample
+            .filter(|segment| !can_start_segment(segment.offset, layout))
+            .count();
+        misplaced * 100 <= checked * MOST_MISPLACED_PERCENT
     }
 
-    /// The last segment at or before `offset`. One from before the function's start is another's.
-    pub fn place(
-        &self,
-        offset: OriginalOffset,
-        function_start: OriginalOffset,
-    ) -> Option<(&str, u32)> {
-        let before = &self.segments[..self
+    /// The source of the instruction at `offset`, which lies in `body`. It is that of the nearest
+    /// segment at or before it that has one. A segment before the body is another function's.
+    pub fn location(&self, offset: OriginalOffset, body: BodyRange) -> Option<SourceLocation<'_>> {
+        let first_after = self
             .segments
-            .partition_point(|segment| segment.offset <= offset)];
-        let inside = before
+            .partition_point(|segment| segment.offset <= offset);
+        let origin = self.segments[..first_after]
             .iter()
             .rev()
-            .take_while(|segment| segment.offset >= function_start);
-        let (source, line) = inside.filter_map(|segment| segment.place).next()?;
-        Some((self.sources.get(source as usize)?, line))
+            .take_while(|segment| segment.offset >= body.start)
+            .find_map(|segment| segment.origin)?;
+        Some(SourceLocation {
+            file: self.files.get(origin.file_index as usize)?,
+            line: origin.line,
+        })
     }
 }
 
-fn is_boundary(offset: OriginalOffset, layout: &Layout) -> bool {
+impl Segment {
+    fn from_token(token: Token) -> Self {
+        let origin = token.has_source().then(|| Origin {
+            file_index: token.get_src_id(),
+            line: token.get_src_line().saturating_add(1),
+        });
+        Self {
+            offset: OriginalOffset(token.get_dst_col()),
+            origin,
+        }
+    }
+}
+
+fn decode_file(path: &Path) -> Result<DecodedMap, SourceMapFault> {
+    let content = files::read(path, MAX_BYTES).map_err(unreadable)?;
+    let (text, _, _) = encoding_rs::UTF_8.decode(&content);
+    sourcemap::decode_slice(text.as_bytes()).map_err(|error| SourceMapFault::Damaged {
+        cause: error.to_string(),
+    })
+}
+
+fn decode_data_url(url: &str) -> Result<DecodedMap, SourceMapFault> {
+    sourcemap::decode_data_url(url).map_err(|error| unreadable(error.into()))
+}
+
+fn unreadable(error: anyhow::Error) -> SourceMapFault {
+    SourceMapFault::Unreadable {
+        cause: format!("{error:#}"),
+    }
+}
+
+/// Whether a compiler could have put a segment at `offset`: at the start of an instruction, among a
+/// function's locals, or at the edge of a function.
+fn can_start_segment(offset: OriginalOffset, layout: &Layout) -> bool {
     let Some(mut instructions) = layout.instructions(offset) else {
-        return offset >= layout.code_start
-            && layout
-                .function_at(offset.minus(1))
-                .or(layout.function_at(offset.plus(5)))
-                .is_some();
+        return is_at_edge_of_function(offset, layout);
     };
-    if offset.index() <= instructions.original_position() {
+    let first_instruction = instructions.original_position();
+    if offset.index() <= first_instruction {
         return true;
     }
-    while instructions.original_position() < offset.index() && instructions.read().is_ok() {}
+    while instructions.original_position() < offset.index() {
+        if instructions.read().is_err() {
+            break;
+        }
+    }
     instructions.original_position() == offset.index()
+}
+
+/// Whether `offset` is just past the end of a body, or in the length before one.
+fn is_at_edge_of_function(offset: OriginalOffset, layout: &Layout) -> bool {
+    if offset < layout.code_start {
+        return false;
+    }
+    let function_before = layout.function_at(offset.minus(1));
+    let function_after = layout.function_at(offset.plus(LENGTH_PREFIX_BYTES));
+    function_before.is_some() || function_after.is_some()
 }

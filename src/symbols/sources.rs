@@ -4,10 +4,12 @@ use std::path::{Path, PathBuf};
 
 use crate::{files, toolchain};
 
-const LARGEST_FILE: u64 = 16 << 20;
+const LARGEST_FILE_BYTES: u64 = 16 << 20;
 /// The source files of languages that need no toolchain of their own.
 const OTHER_EXTENSIONS: &[&str] = &["grain", "kt", "swift", "wat"];
+const TAB_AS_SPACES: &str = "    ";
 
+/// The folders in which source files are looked for.
 #[derive(Clone, Default)]
 pub struct Sources {
     /// Folders that the user named. A file is looked for under each by every ending of its path.
@@ -17,33 +19,45 @@ pub struct Sources {
 }
 
 impl Sources {
+    /// The lines of a source file, with spaces for tabs. `file` is its path as a profile has it.
+    /// None if it is no source file, is not found, or is too large.
     pub fn lines(&self, file: &str) -> Option<Vec<String>> {
         let extension = Path::new(file).extension()?.to_str()?.to_lowercase();
         if !is_source_extension(&extension) {
             return None;
         }
-        let endings = std::iter::once(file).chain(
-            file.match_indices(['/', '\\'])
-                .map(|(at, _)| &file[at + 1..]),
-        );
-        let endings = endings.filter(|ending| Path::new(ending).is_relative());
-        let named = self
-            .named
-            .iter()
-            .flat_map(|folder| endings.clone().map(move |ending| folder.join(ending)));
-        let path = named
-            .chain(self.nearby.iter().map(|folder| folder.join(file)))
-            .find(|path| path.is_file())?;
-        let content = files::read(&path, LARGEST_FILE).ok()?;
-        Some(
-            encoding_rs::UTF_8
-                .decode(&content)
-                .0
-                .lines()
-                .map(|line| line.replace('\t', "    "))
-                .collect(),
-        )
+        let path = self.find(file)?;
+        let content = files::read(&path, LARGEST_FILE_BYTES).ok()?;
+        let (text, _, _) = encoding_rs::UTF_8.decode(&content);
+        let lines = text.lines().map(|line| line.replace('\t', TAB_AS_SPACES));
+        Some(lines.collect())
     }
+
+    fn find(&self, file: &str) -> Option<PathBuf> {
+        for folder in &self.named {
+            for ending in relative_endings(file) {
+                let path = folder.join(ending);
+                if path.is_file() {
+                    return Some(path);
+                }
+            }
+        }
+        self.nearby
+            .iter()
+            .map(|folder| folder.join(file))
+            .find(|path| path.is_file())
+    }
+}
+
+/// The relative paths that `file` ends with, longest first. `/app/src/main.c` gives
+/// `app/src/main.c`, `src/main.c` and `main.c`.
+fn relative_endings(file: &str) -> impl Iterator<Item = &str> {
+    let after_separators = file
+        .match_indices(['/', '\\'])
+        .map(|(separator, _)| &file[separator + 1..]);
+    std::iter::once(file)
+        .chain(after_separators)
+        .filter(|ending| Path::new(ending).is_relative())
 }
 
 /// A profile may come from anyone, and must not get other files of this machine into a page that is

@@ -1,33 +1,45 @@
 //! The static variables that DWARF knows, by address.
 
-use gimli::{AttributeValue, Operation, UnitOffset, UnitRef};
+use gimli::{AttributeValue, DwAt, Expression, Operation, UnitOffset, UnitRef};
 
-use super::demangle;
-use super::dwarf::{Reader, sections};
+use super::demangle::demangle;
+use super::dwarf::{Reader, load_sections};
 use crate::module::Layout;
 
+/// How many typedefs, qualifiers and arrays are followed for a size. Damaged types may form a loop.
 const DEEPEST_TYPE: usize = 32;
 
+/// A static variable, or one piece of a variable that an optimiser has split.
 pub struct Static {
+    /// Where it lies in linear memory.
     pub address: u64,
-    /// None if its type does not say.
+    /// In bytes. None if its type does not say.
     pub size: Option<u64>,
+    /// The variable's readable name.
     pub name: String,
 }
 
-/// In the order of their addresses. Damaged DWARF gives those that come before the damage.
+/// A stretch of memory that holds all of a variable or a part of it.
+struct Piece {
+    address: u64,
+    /// In bytes. None if the variable's type is to give it.
+    size: Option<u64>,
+}
+
+/// A module's static variables in the order of their addresses, with one for each address.
 pub fn statics(layout: &Layout) -> Vec<Static> {
     let mut statics = Vec::new();
-    _ = collect(layout, &mut statics);
+    // Damaged DWARF still gives the variables that come before the damage.
+    _ = add_all_variables(layout, &mut statics);
     statics.sort_by_key(|variable| variable.address);
     statics.dedup_by_key(|variable| variable.address);
     statics
 }
 
-fn collect(layout: &Layout, statics: &mut Vec<Static>) -> gimli::Result<()> {
-    let dwarf = sections(layout)?;
-    let mut units = dwarf.units();
-    while let Some(header) = units.next()? {
+fn add_all_variables(layout: &Layout, statics: &mut Vec<Static>) -> gimli::Result<()> {
+    let dwarf = load_sections(layout)?;
+    let mut headers = dwarf.units();
+    while let Some(header) = headers.next()? {
         let unit = dwarf.unit(header)?;
         let unit = unit.unit_ref(&dwarf);
         let mut entries = unit.entries();
@@ -36,94 +48,139 @@ fn collect(layout: &Layout, statics: &mut Vec<Static>) -> gimli::Result<()> {
                 && let Some(AttributeValue::Exprloc(location)) =
                     entry.attr_value(gimli::DW_AT_location)
             {
-                statics.extend(
-                    variable(unit, entry.offset(), location)
-                        .into_iter()
-                        .flatten(),
-                );
+                add_variable(unit, entry.offset(), location, statics);
             }
         }
     }
     Ok(())
 }
 
-/// An optimiser may split a variable into pieces, each with an address of its own.
-fn variable<'a>(
+/// Adds nothing for a variable that has no name, or no fixed address, as a local has none.
+fn add_variable<'a>(
     unit: UnitRef<Reader<'a>>,
-    entry: UnitOffset,
-    location: gimli::Expression<Reader<'a>>,
-) -> Option<Vec<Static>> {
-    let (mut operations, mut pieces, mut address) =
-        (location.operations(unit.encoding()), Vec::new(), None);
-    // A thread-local variable adds its address to a base, which is zero where there are no threads.
+    variable: UnitOffset,
+    location: Expression<Reader<'a>>,
+    statics: &mut Vec<Static>,
+) {
+    let pieces = pieces_of(unit, location);
+    if pieces.is_empty() {
+        return;
+    }
+    let Some(name) = readable_name(unit, variable) else {
+        return;
+    };
+    let whole_size = size_of_variable(unit, variable);
+    for piece in pieces {
+        statics.push(Static {
+            address: piece.address,
+            size: piece.size.or(whole_size),
+            name: name.clone(),
+        });
+    }
+}
+
+/// Reads the fixed addresses out of a location, without evaluating it. For example,
+/// `addr 1024, piece 4, addr 2048, piece 8` gives two pieces, and `addr 1024` alone gives one.
+///
+/// Only the first address of a piece counts, and all arithmetic is passed over. A thread-local
+/// variable adds its address to a base, which is zero where there are no threads.
+fn pieces_of<'a>(unit: UnitRef<Reader<'a>>, location: Expression<Reader<'a>>) -> Vec<Piece> {
+    let mut pieces = Vec::new();
+    let mut pending_address = None;
+    let mut operations = location.operations(unit.encoding());
     while let Ok(Some(operation)) = operations.next() {
         match operation {
-            Operation::Address { address: found } => address = address.or(Some(found)),
-            Operation::AddressIndex { index } => address = address.or(unit.address(index).ok()),
+            Operation::Address { address } if pending_address.is_none() => {
+                pending_address = Some(address);
+            }
+            Operation::AddressIndex { index } if pending_address.is_none() => {
+                pending_address = unit.address(index).ok();
+            }
             Operation::Piece { size_in_bits, .. } => {
-                pieces.extend(address.take().map(|at| (at, Some(size_in_bits / 8))))
+                if let Some(address) = pending_address.take() {
+                    let size = Some(size_in_bits / 8);
+                    pieces.push(Piece { address, size });
+                }
             }
             _ => {}
         }
     }
-    pieces.extend(address.map(|address| (address, None)));
-    pieces.first()?;
-    // A C++ member is declared apart from its definition.
-    let own = |entry, name| unit.entry(entry).ok()?.attr_value(name);
-    let attribute = |name| {
-        own(entry, name).or_else(|| own(reference(own(entry, gimli::DW_AT_specification)?)?, name))
-    };
-    let name = unit
-        .attr_string(attribute(gimli::DW_AT_linkage_name).or_else(|| attribute(gimli::DW_AT_name))?)
-        .ok()?;
-    let size = attribute(gimli::DW_AT_type)
-        .and_then(reference)
-        .and_then(|ty| size_of(unit, ty, 0));
-    let name = demangle(&name.to_string_lossy()).into_owned();
-    Some(
-        pieces
-            .into_iter()
-            .map(|(address, own)| Static {
-                address,
-                size: own.or(size),
-                name: name.clone(),
-            })
-            .collect(),
-    )
+    if let Some(address) = pending_address {
+        pieces.push(Piece {
+            address,
+            size: None,
+        });
+    }
+    pieces
 }
 
-fn reference(value: AttributeValue<Reader>) -> Option<UnitOffset> {
-    if let AttributeValue::UnitRef(offset) = value {
-        Some(offset)
-    } else {
-        None
+/// Prefers the linkage name, which has the variable's whole path.
+fn readable_name(unit: UnitRef<Reader>, variable: UnitOffset) -> Option<String> {
+    let attribute = variable_attribute(unit, variable, gimli::DW_AT_linkage_name)
+        .or_else(|| variable_attribute(unit, variable, gimli::DW_AT_name))?;
+    let symbol = unit.attr_string(attribute).ok()?;
+    Some(demangle(&symbol.to_string_lossy()).into_owned())
+}
+
+fn size_of_variable(unit: UnitRef<Reader>, variable: UnitOffset) -> Option<u64> {
+    let ty = referenced_entry(variable_attribute(unit, variable, gimli::DW_AT_type)?)?;
+    size_of_type(unit, ty, 0)
+}
+
+/// An attribute of a variable's definition, or else of its declaration. A static member of a C++
+/// class has the two apart.
+fn variable_attribute<'a>(
+    unit: UnitRef<Reader<'a>>,
+    variable: UnitOffset,
+    name: DwAt,
+) -> Option<AttributeValue<Reader<'a>>> {
+    let definition = unit.entry(variable).ok()?;
+    if let Some(value) = definition.attr_value(name) {
+        return Some(value);
+    }
+    let declaration = referenced_entry(definition.attr_value(gimli::DW_AT_specification)?)?;
+    unit.entry(declaration).ok()?.attr_value(name)
+}
+
+/// The entry that an attribute points to, if it is in the attribute's own unit.
+fn referenced_entry(value: AttributeValue<Reader>) -> Option<UnitOffset> {
+    match value {
+        AttributeValue::UnitRef(entry) => Some(entry),
+        _ => None,
     }
 }
 
-fn size_of(unit: UnitRef<Reader>, ty: UnitOffset, depth: usize) -> Option<u64> {
-    let entry = unit.entry(ty).ok().filter(|_| depth < DEEPEST_TYPE)?;
+/// The size in bytes. `depth` is how many types have been followed to reach `ty`.
+fn size_of_type(unit: UnitRef<Reader>, ty: UnitOffset, depth: usize) -> Option<u64> {
+    if depth >= DEEPEST_TYPE {
+        return None;
+    }
+    let entry = unit.entry(ty).ok()?;
     if let Some(size) = entry.attr_value(gimli::DW_AT_byte_size) {
         return size.udata_value();
     }
-    if [gimli::DW_TAG_pointer_type, gimli::DW_TAG_reference_type].contains(&entry.tag()) {
+    let tag = entry.tag();
+    if tag == gimli::DW_TAG_pointer_type || tag == gimli::DW_TAG_reference_type {
         return Some(unit.encoding().address_size.into());
     }
-    let mut size = size_of(
-        unit,
-        reference(entry.attr_value(gimli::DW_AT_type)?)?,
-        depth + 1,
-    )?;
-    if entry.tag() == gimli::DW_TAG_array_type {
-        let mut tree = unit.entries_tree(Some(ty)).ok()?;
-        let mut dimensions = tree.root().ok()?.children();
-        while let Some(dimension) = dimensions.next().ok()? {
-            size = size.checked_mul(
-                dimension
-                    .entry()
-                    .attr_value(gimli::DW_AT_count)?
-                    .udata_value()?,
-            )?;
-        }
+    // What is left is an array of another type, or another type under a new name or a qualifier.
+    let inner_type = referenced_entry(entry.attr_value(gimli::DW_AT_type)?)?;
+    let inner_size = size_of_type(unit, inner_type, depth + 1)?;
+    if tag == gimli::DW_TAG_array_type {
+        size_of_array(unit, ty, inner_size)
+    } else {
+        Some(inner_size)
+    }
+}
+
+/// The entry of an array type has a child for each dimension, which gives its length.
+fn size_of_array(unit: UnitRef<Reader>, array: UnitOffset, element_size: u64) -> Option<u64> {
+    let mut size = element_size;
+    let mut tree = unit.entries_tree(Some(array)).ok()?;
+    let mut dimensions = tree.root().ok()?.children();
+    while let Some(dimension) = dimensions.next().ok()? {
+        let length = dimension.entry().attr_value(gimli::DW_AT_count)?;
+        size = size.checked_mul(length.udata_value()?)?;
     }
     Some(size)
 }

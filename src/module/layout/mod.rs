@@ -1,0 +1,149 @@
+//! Where things are in a core module.
+//!
+//! The index borrows from the module's bytes, and is built without decoding any function's code.
+//! Instructions are decoded only for the questions that need them.
+
+mod instructions;
+mod read;
+
+use wasmparser::{BinaryReader, FuncType, Import, MemoryType, NameSectionReader};
+
+use super::ids::{BodyRange, FunctionIndex, OriginalOffset};
+
+/// An index of a core module. Offsets count from its start, also when it lies in a component.
+#[derive(Default)]
+pub struct Layout<'a> {
+    /// The whole core module.
+    pub bytes: &'a [u8],
+    /// The imports of every kind.
+    pub imports: Vec<Import<'a>>,
+    /// How many functions are imported, which is also the index of the first defined one.
+    pub imported_functions: u32,
+    /// The name of each export that is a function, with that function.
+    pub exported_functions: Vec<(&'a str, FunctionIndex)>,
+    /// Whether any export is called `memory`.
+    pub exports_memory: bool,
+    /// The imported memories, and then the defined ones.
+    pub memories: Vec<MemoryType>,
+    /// The address and the bytes of each data segment. Only a segment that goes to a constant
+    /// address in the first memory has an address.
+    pub data_segments: Vec<(Option<u64>, &'a [u8])>,
+    /// Where the code section's contents start. DWARF addresses count from here.
+    pub code_start: OriginalOffset,
+    /// Whether a name section could be read only in part.
+    pub names_are_damaged: bool,
+
+    /// The body of each defined function, in the order of both indices and offsets.
+    bodies: Vec<BodyRange>,
+    /// By type index. None for a struct or an array.
+    types: Vec<Option<FuncType>>,
+    /// By function index.
+    function_type_indices: Vec<u32>,
+    /// By function index.
+    function_names: Vec<Option<&'a str>>,
+    /// By type index.
+    type_names: Vec<Option<&'a str>>,
+    name_section: Option<NameSectionReader<'a>>,
+    /// All but the name section.
+    custom_sections: Vec<CustomSection<'a>>,
+}
+
+struct CustomSection<'a> {
+    name: &'a str,
+    data: &'a [u8],
+}
+
+impl<'a> Layout<'a> {
+    /// How many functions there are, imported and defined.
+    pub fn function_count(&self) -> u32 {
+        self.imported_functions + self.bodies.len() as u32
+    }
+
+    /// The imported functions, and then the defined ones.
+    pub fn functions(&self) -> impl Iterator<Item = FunctionIndex> + use<> {
+        (0..self.function_count()).map(FunctionIndex)
+    }
+
+    /// The functions that have a body in the module.
+    pub fn defined_functions(&self) -> impl ExactSizeIterator<Item = FunctionIndex> + use<> {
+        (self.imported_functions..self.function_count()).map(FunctionIndex)
+    }
+
+    /// The defined functions that have an entry in the name section, each with that entry.
+    pub fn named_functions(&self) -> impl Iterator<Item = (FunctionIndex, &'a str)> {
+        self.defined_functions()
+            .filter_map(|function| Some((function, self.name(function)?)))
+    }
+
+    /// Whether the module defines any function.
+    pub fn has_code(&self) -> bool {
+        !self.bodies.is_empty()
+    }
+
+    /// Whether any defined function has an entry in the name section.
+    pub fn has_names(&self) -> bool {
+        self.named_functions().next().is_some()
+    }
+
+    /// Whether the module has a type for a wasm-gc struct or array.
+    pub fn has_object_types(&self) -> bool {
+        self.types.iter().any(Option::is_none)
+    }
+
+    /// A function's entry in the name section.
+    pub fn name(&self, function: FunctionIndex) -> Option<&'a str> {
+        *self.function_names.get(function.index())?
+    }
+
+    /// A function's parameters and results. None if there is no such function or type.
+    pub fn signature(&self, function: FunctionIndex) -> Option<&FuncType> {
+        let type_index = *self.function_type_indices.get(function.index())?;
+        self.types.get(type_index as usize)?.as_ref()
+    }
+
+    /// The function that is exported under a name.
+    pub fn export(&self, wanted: &str) -> Option<FunctionIndex> {
+        let mut exports = self.exported_functions.iter();
+        let (_, function) = exports.find(|(name, _)| *name == wanted)?;
+        Some(*function)
+    }
+
+    /// Where a function's code lies. None for an import.
+    pub fn body(&self, function: FunctionIndex) -> Option<BodyRange> {
+        let position = function.0.checked_sub(self.imported_functions)?;
+        self.bodies.get(position as usize).copied()
+    }
+
+    /// The body of each defined function, in order.
+    pub fn bodies(&self) -> impl Iterator<Item = BodyRange> {
+        self.bodies.iter().copied()
+    }
+
+    /// The function whose body holds `offset`.
+    pub fn function_at(&self, offset: OriginalOffset) -> Option<FunctionIndex> {
+        let position = self.bodies.partition_point(|body| body.end <= offset);
+        if !self.bodies.get(position)?.contains(offset) {
+            return None;
+        }
+        Some(FunctionIndex(self.imported_functions + position as u32))
+    }
+
+    /// The code section's contents.
+    pub fn code(&self) -> &'a [u8] {
+        let end = self.bodies.last().map_or(self.code_start, |body| body.end);
+        &self.bytes[self.code_start.index()..end.index()]
+    }
+
+    /// The contents of the first custom section with a name. A debug file's DWARF comes first.
+    pub fn custom_section(&self, name: &str) -> Option<&'a [u8]> {
+        let mut sections = self.custom_sections.iter();
+        let section = sections.find(|section| section.name == name)?;
+        Some(section.data)
+    }
+
+    /// The text of a custom section that holds one string, such as a URL.
+    pub fn text_section(&self, name: &str) -> Option<&'a str> {
+        let mut reader = BinaryReader::new(self.custom_section(name)?, 0);
+        reader.read_unlimited_string().ok()
+    }
+}

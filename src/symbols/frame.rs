@@ -1,0 +1,43 @@
+//! A frame of a stack, and the names of the frames that memprofile makes up.
+
+use std::borrow::Cow;
+
+use crate::toolchain::TableFrame;
+
+/// The name of the frame that stands for a component's WASI adapter.
+pub const ADAPTER: &str = "[WASI preview 1 adapter]";
+/// Ends the name of a nameless function that only passes a size on to the allocator.
+pub const WRAPPER_SUFFIX: &str = " (allocator wrapper)";
+/// Starts the name of the frame that gives a wasm-gc object's type.
+pub const OBJECT_PREFIX: &str = "new ";
+
+/// A function, and a place in its source.
+#[derive(Clone, Debug, Default)]
+pub struct Frame<'a> {
+    /// The function's name as the module has it, mangled or not.
+    pub symbol: Cow<'a, str>,
+    /// Empty if it is not known.
+    pub file: &'a str,
+    /// Counted from one. Zero if it is not known.
+    pub line: u32,
+}
+
+impl Frame<'_> {
+    /// A frame with no file and no line.
+    pub(super) fn with_name_only(name: String) -> Self {
+        Self {
+            symbol: name.into(),
+            ..Self::default()
+        }
+    }
+}
+
+impl<'a> From<TableFrame<'a>> for Frame<'a> {
+    fn from(frame: TableFrame<'a>) -> Self {
+        Self {
+            symbol: frame.function.into(),
+            file: frame.file,
+            line: frame.line,
+        }
+    }
+}
