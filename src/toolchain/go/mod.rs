@@ -1,7 +1,6 @@
 //! Go, as its own compiler builds it. The allocator, the stacks, the names and the lines all come
 //! from the runtime's tables.
 
-mod image;
 mod stack_walk;
 mod tables;
 
@@ -17,8 +16,8 @@ use super::interface::{
 use crate::module::{FunctionIndex, Layout, OriginalOffset};
 pub use tables::GoTables;
 
-/// Compiled code can call the versions for one size directly. The others are reached only through
-/// `mallocgc`.
+/// Matches `mallocgc` and its versions for one size, which compiled code can call directly. The
+/// allocator's other functions are reached only through these.
 static ALLOCATOR: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^runtime\.mallocgc((TinySize|TinySC|SmallNoScanSC|SmallScanNoHeaderSC)\d+)?$")
         .expect("a valid pattern")
@@ -83,11 +82,10 @@ impl RuntimeTables for GoTables {
     }
 
     fn allocator_functions(&self, layout: &Layout) -> Vec<FunctionIndex> {
-        let is_allocator = |&function: &FunctionIndex| {
-            self.name(function)
-                .is_some_and(|name| ALLOCATOR.is_match(name))
-        };
-        layout.defined_functions().filter(is_allocator).collect()
+        layout
+            .defined_functions()
+            .filter(|&function| self.name(function).is_some_and(is_allocator_name))
+            .collect()
     }
 
     fn add_stack_walk(
@@ -108,17 +106,30 @@ impl RuntimeTables for GoTables {
     }
 }
 
-/// A standard package has no dot in the first element of its path, and lies at that path under
-/// Go's `src`, which `-trimpath` leaves out. The runtime also defines functions of other packages.
+fn is_allocator_name(name: &str) -> bool {
+    ALLOCATOR.is_match(name)
+}
+
+/// Whether the function `name`, from the file at `path`, is in Go's standard library.
 fn is_standard_library(name: &str, path: &str) -> bool {
     let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
-    let is_folder_of = |package: &str| {
-        folder.ends_with(&format!("/src/{package}")) || folder.strip_prefix('/') == Some(package)
-    };
+    // The runtime also defines functions of other packages.
+    if is_standard_folder_of("runtime", folder) {
+        return true;
+    }
     let package = package_of(name);
+    may_be_standard(package) && is_standard_folder_of(package, folder)
+}
+
+/// The path of a standard package has no dot in its first element, where others have a domain.
+fn may_be_standard(package: &str) -> bool {
     let first_element = package.split('/').next().unwrap_or(package);
-    let may_be_standard = package != "main" && !first_element.contains('.');
-    may_be_standard && is_folder_of(package) || is_folder_of("runtime")
+    package != "main" && !first_element.contains('.')
+}
+
+/// A standard package lies at its own path under Go's `src`, which `-trimpath` leaves out.
+fn is_standard_folder_of(package: &str, folder: &str) -> bool {
+    folder.ends_with(&format!("/src/{package}")) || folder.strip_prefix('/') == Some(package)
 }
 
 /// `example.com/app/store.(*DB).Get[int]` gives `example.com/app/store`.

@@ -35,6 +35,7 @@ const STEP: u32 = 8;
 const IS_ALLOCATOR: u32 = 12;
 const ENTRY_BYTES: u32 = 16;
 
+/// Adds the table and the walk to a module, and has each of `allocators` call the walk.
 pub fn add(
     module: &mut Module,
     layout: &Layout,
@@ -53,7 +54,7 @@ pub fn add(
     Ok(())
 }
 
-/// Also adds a site for every block of every function.
+/// Makes the entry of each defined function, and adds a site for each of its blocks.
 fn build_table(
     layout: &Layout,
     tables: &GoTables,
@@ -62,13 +63,16 @@ fn build_table(
 ) -> Result<Vec<u8>> {
     let mut table = Vec::new();
     for function in layout.defined_functions() {
-        let (Some(known), Some(body)) = (tables.function(function), layout.body(function)) else {
+        let (Some(go_function), Some(body)) = (tables.function(function), layout.body(function))
+        else {
             bail!("Go's tables are damaged");
         };
         // The offset of a site must stay inside its function.
-        let blocks = known.blocks.min(body.byte_count());
+        let blocks = go_function.blocks.min(body.byte_count());
         let first_site = writer.add_sites(body.start, blocks);
-        let step = known.frame_bytes.map_or(0, |bytes| bytes + SLOT_BYTES);
+        let step = go_function
+            .frame_bytes
+            .map_or(0, |bytes| bytes + SLOT_BYTES);
         let is_allocator = u32::from(allocators.contains(&function));
         for word in [first_site, blocks, step, is_allocator] {
             table.extend(word.to_le_bytes());
@@ -77,8 +81,8 @@ fn build_table(
     Ok(table)
 }
 
-/// A function's result of 1 means that the wasm stack is being emptied, and that the call will be
-/// resumed. So only a result of 0 is a return.
+/// Makes `allocator` call `walk` as it returns. A result of 1 means that the wasm stack is being
+/// emptied, and that the call will be resumed. So only a result of 0 is a return.
 fn call_on_return(
     module: &mut Module,
     allocator: FunctionIndex,
@@ -109,15 +113,19 @@ struct Walk<'a> {
     slot: LocalId,
     /// The position in the table of the function that the return address is in.
     entry: LocalId,
+    /// The block of that function in which the call was made.
     block: LocalId,
+    /// Where the event is being written in the log.
     cursor: LocalId,
     /// How many frames have been logged.
     depth: LocalId,
+    /// How many bytes were allocated.
     size: LocalId,
     program_counter: LocalId,
 }
 
 impl<'a> Walk<'a> {
+    /// None unless the module has a memory, and a first global that can be Go's stack pointer.
     fn new(module: &mut Module, layout: &Layout, writer: &'a dyn WalkWriter) -> Option<Self> {
         let first_global = module.globals.iter().next()?;
         if first_global.ty != ValType::I32 {
@@ -209,7 +217,7 @@ impl<'a> Walk<'a> {
             .local_set(self.block);
     }
 
-    /// The number counts the module's defined functions from zero.
+    /// Pushes the program counter's function, counting the defined ones from zero.
     fn push_function_number(&self, code: &mut InstrSeqBuilder) {
         code.local_get(self.program_counter)
             .i64_const(BLOCK_BITS.into())
@@ -239,7 +247,7 @@ impl<'a> Walk<'a> {
         code.binop(BinaryOp::I32And);
     }
 
-    /// The last frame that there is room for becomes the mark of a cut.
+    /// Logs the current frame's site, or the mark of a cut if there is room for no frame after it.
     fn log_frame(&self, code: &mut InstrSeqBuilder) {
         code.local_get(self.depth)
             .i32_const(1)
