@@ -11,6 +11,7 @@ const OPTIMISER_SUFFIXES: Numbering = Numbering {
     replacement: "",
 };
 
+/// The compiled patterns of the toolchains' numberings, in the order in which they are applied.
 pub struct Renumbering {
     rules: Vec<Rule>,
 }
@@ -34,6 +35,7 @@ impl Renumbering {
         Self { rules }
     }
 
+    /// Replaces each numbered part of a readable name.
     pub fn apply(&self, mut name: String) -> String {
         for rule in &self.rules {
             if rule.pattern.is_match(&name) {

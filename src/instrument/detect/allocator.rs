@@ -6,6 +6,7 @@ use crate::diagnostic::{Diagnostic, UnseenFrees};
 use crate::module::FunctionIndex;
 use crate::toolchain::{AllocatorData, Role};
 
+/// What was found of a module's allocator. It may have no hooks.
 #[derive(Default)]
 pub struct Allocator {
     /// The functions that are to log what they do.
@@ -31,11 +32,13 @@ impl Allocator {
         }
     }
 
+    /// Whether any hook allocates, without which there is nothing to profile.
     pub(super) fn allocates(&self) -> bool {
         self.hooks.values().any(|role| role.operation.allocates())
     }
 
-    /// For where a missing free function may have been overlooked, and not dropped by the linker.
+    /// Marks frees as unseen if no hook frees. It is for a search that may have overlooked the free
+    /// function, as opposed to one that shows that the linker dropped it.
     pub(super) fn note_if_free_is_missing(&mut self) {
         let has_free = self.hooks.values().any(|role| !role.operation.allocates());
         if !has_free && self.frees_unseen.is_none() {
@@ -43,7 +46,8 @@ impl Allocator {
         }
     }
 
-    /// `collector` is the subject of a sentence, such as "the engine's collector".
+    /// Marks frees as unseen because a collector does them. `collector` is the subject of a
+    /// sentence, such as "the engine's collector".
     pub(super) fn note_collector(&mut self, collector: &str) {
         self.frees_unseen = Some(UnseenFrees::Collected {
             collector: collector.to_owned(),

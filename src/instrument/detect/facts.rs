@@ -25,8 +25,11 @@ const HEADER: i32 = -4;
 /// Linkers put nothing below this. Such an address is a field of a pointer that was null on another
 /// branch.
 const LOWEST_STATIC: u32 = 1024;
+/// The longest body of a function whose calls are seen through.
 const LONGEST_ACCESSOR_BYTES: u32 = 24;
 
+/// The facts of every function.
+///
 /// Some compilers do not inline even `chunk.size()`, so the shortest functions are gone through
 /// first, and calls to them are then seen through.
 pub fn gather(layout: &Layout) -> ModuleFacts {
@@ -61,11 +64,13 @@ fn accessor_of(layout: &Layout, function: FunctionIndex) -> Option<Accessor> {
     Some(Pass::run(layout, function, &[])?.as_accessor)
 }
 
+/// The state of the pass over one function.
 struct Pass<'a> {
     layout: &'a Layout<'a>,
-    /// By function. Empty while they are being found.
+    /// What each short function does, by function index. Empty while those are being found.
     accessors: &'a [Accessor],
     facts: Facts,
+    /// What a caller could see through, if the function is short.
     as_accessor: Accessor,
     locals: FxHashMap<u32, Value>,
     /// The top of the operand stack. What lies below it is unknown.
@@ -97,9 +102,7 @@ impl<'a> Pass<'a> {
 
     fn step(&mut self, instruction: &Operator) {
         use Operator::*;
-        self.facts.instructions += 1;
-        self.facts.rotates |= matches!(instruction, I32Rotl);
-        self.facts.multiplies |= matches!(instruction, I32Mul | I64Mul);
+        self.note_kind(instruction);
         match *instruction {
             I32Const { value } => {
                 self.facts.constants.insert(value);
@@ -139,13 +142,22 @@ impl<'a> Pass<'a> {
                 self.as_accessor.returns = self.pop();
                 self.stack.clear();
             }
-            _ => {
-                self.facts.counts_zeros |= matches!(instruction, I32Clz | I32Ctz);
-                self.facts.grows_memory |= matches!(instruction, MemoryGrow { .. });
-                self.facts.sets_globals |= matches!(instruction, GlobalSet { .. });
-                self.facts.calls_indirectly |= matches!(instruction, CallIndirect { .. });
-                self.stack.clear();
-            }
+            _ => self.stack.clear(),
+        }
+    }
+
+    /// Notes the facts that an instruction gives whatever its operands are.
+    fn note_kind(&mut self, instruction: &Operator) {
+        use Operator::*;
+        self.facts.instructions += 1;
+        match instruction {
+            I32Rotl => self.facts.rotates = true,
+            I32Mul | I64Mul => self.facts.multiplies = true,
+            I32Clz | I32Ctz => self.facts.counts_zeros = true,
+            MemoryGrow { .. } => self.facts.grows_memory = true,
+            GlobalSet { .. } => self.facts.sets_globals = true,
+            CallIndirect { .. } => self.facts.calls_indirectly = true,
+            _ => {}
         }
     }
 
@@ -252,6 +264,7 @@ fn as_seen_by_caller(value: Value, arguments: &[Value]) -> Value {
     }
 }
 
+/// None unless every parameter is an `i32`, and there is at most one result, an `i32` too.
 fn plain_signature(ty: &FuncType) -> Option<Signature> {
     let returns = match ty.results() {
         [] => Returns::Nothing,

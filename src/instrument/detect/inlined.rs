@@ -33,6 +33,8 @@ pub fn note_inlining(allocator: &mut Allocator, layout: &Layout, facts: &ModuleF
     }
 }
 
+/// The helpers that the innermost hooks get their blocks from, and every function that updates the
+/// same statics as those hooks and helpers do.
 fn exposed_functions(
     layout: &Layout,
     facts: &ModuleFacts,
@@ -73,7 +75,8 @@ fn traces_of(layout: &Layout, hook: FunctionIndex) -> Option<InlinedTraces> {
         .find_map(|toolchain| toolchain.inlined_traces(symbol))
 }
 
-/// A panic has statics too, but returns nothing.
+/// Whether a hook's callee may be where its blocks come from. A panic stores to statics too, but
+/// returns nothing.
 fn may_provide_block(function: &Facts) -> bool {
     function.has_signature(.., Returns::Value) && !function.stored_statics.is_empty()
 }

@@ -10,6 +10,7 @@ use crate::symbols::demangle;
 
 const MOST_SUGGESTIONS: usize = 5;
 
+/// An allocator of just the named functions. Fails if they conflict, or if none allocates.
 pub fn allocator(layout: &Layout, all_named: &[NamedAllocator]) -> Result<Allocator> {
     let mut allocator = Allocator::found_by("--allocator");
     for named in all_named {

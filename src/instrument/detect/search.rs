@@ -10,7 +10,7 @@ use crate::diagnostic::Diagnostic;
 use crate::module::{FunctionIndex, Layout};
 use crate::toolchain::{self, Candidate, ModuleFacts, Role, Shape};
 
-/// Gives an allocator with no hooks when there is none to find.
+/// Finds a module's allocator. The result has no hooks if there is none to find.
 pub fn search(layout: &Layout) -> Allocator {
     let named = by_names(layout, layout.named_functions(), "their names");
     let facts = facts::gather(layout);
@@ -27,8 +27,8 @@ pub fn search(layout: &Layout) -> Allocator {
     allocator
 }
 
-/// A linker drops `free` when nothing calls it, so its absence among the names means that all stays
-/// live.
+/// The functions among `names` that a toolchain knows. A linker drops `free` when nothing calls it,
+/// so its absence among the names means that all stays live.
 fn by_names<'a>(
     layout: &Layout,
     names: impl Iterator<Item = (FunctionIndex, &'a str)>,
@@ -70,6 +70,7 @@ fn is_internal(name: &str) -> bool {
         .any(|toolchain| toolchain.is_allocator_internal(name))
 }
 
+/// Adds the core functions of a shape to an allocator that was found by its names.
 fn complete_with_shape(mut allocator: Allocator, shape: Shape) -> Allocator {
     allocator.own_data = shape.own_data;
     // A hook that counts when nested would count again what a named one does.
@@ -83,6 +84,7 @@ fn complete_with_shape(mut allocator: Allocator, shape: Shape) -> Allocator {
     allocator
 }
 
+/// The allocator of a module whose names gave none, with a note that it was inferred.
 fn by_shape(shape: Shape, facts: &ModuleFacts) -> Allocator {
     let mut hooks = shape.core;
     for (function, operation) in shape.outer {
@@ -111,6 +113,7 @@ fn by_shape(shape: Shape, facts: &ModuleFacts) -> Allocator {
     allocator
 }
 
+/// The last resort: the defined functions that are exported under an allocator's names.
 fn by_exports(layout: &Layout) -> Allocator {
     let exports = layout
         .exported_functions

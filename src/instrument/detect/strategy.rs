@@ -12,6 +12,7 @@ use crate::instrument::options::Options;
 use crate::module::{FunctionIndex, Layout};
 use crate::toolchain::{self, RuntimeTables};
 
+/// How a module is to be profiled: which functions are hooked, and which instructions are counted.
 pub struct Strategy {
     pub(in crate::instrument) allocator: Allocator,
     pub(in crate::instrument) counted: Option<Counted>,
@@ -44,6 +45,7 @@ pub struct BuiltWith {
 }
 
 impl Strategy {
+    /// Fails if the module has nothing to count, or if the options name functions that do not fit.
     pub fn choose(layout: &Layout, options: &Options) -> Result<Self> {
         if options.counts_growth {
             return Ok(Self::counting_growth());
@@ -104,21 +106,21 @@ impl Strategy {
         }
     }
 
+    /// The allocator's functions whose calls are logged, in the order of their indices.
     pub fn functions(&self, layout: &Layout) -> Vec<FoundFunction> {
+        let mut functions = Vec::new();
         if let Some(tables) = &self.runtime_tables {
-            let functions = tables.allocator_functions(layout).into_iter();
-            let role = "malloc";
-            return functions
-                .map(|index| FoundFunction { index, role })
-                .collect();
+            for index in tables.allocator_functions(layout) {
+                let role = "malloc";
+                functions.push(FoundFunction { index, role });
+            }
+        } else {
+            for (&index, hook) in &self.allocator.hooks {
+                let role = hook.operation.word();
+                functions.push(FoundFunction { index, role });
+            }
         }
-        let hooks = self.allocator.hooks.iter();
-        hooks
-            .map(|(&index, role)| FoundFunction {
-                index,
-                role: role.operation.word(),
-            })
-            .collect()
+        functions
     }
 
     /// Completes "the allocator was found by ".
@@ -126,6 +128,7 @@ impl Strategy {
         self.allocator.found_by
     }
 
+    /// The toolchain that the allocator belongs to, if it is one that memprofile knows.
     pub fn built_with(&self, layout: &Layout) -> Option<BuiltWith> {
         if let Some(tables) = &self.runtime_tables {
             return Some(BuiltWith {
@@ -148,7 +151,7 @@ impl Strategy {
         })
     }
 
-    /// Adds what is particular to the allocator.
+    /// Fills in the parts of `heap` that depend on the allocator.
     pub(in crate::instrument) fn describe_heap(&self, heap: HeapLayout) -> HeapLayout {
         let Allocator {
             hooks, own_data, ..
@@ -164,6 +167,7 @@ impl Strategy {
         }
     }
 
+    /// What a reader of the event log must know of the strategy, together with the call `sites`.
     pub fn manifest(&self, sites: Vec<CallSite>) -> Manifest {
         let allocator = &self.allocator;
         let mut diagnostics = allocator.diagnostics.clone();

@@ -15,6 +15,7 @@ const MOST_CALLS: usize = 4;
 /// How many wrappers may stand between the program and a hook.
 const MOST_LAYERS: usize = 5;
 
+/// The functions that wrap one of `hooks`, or that wrap such a wrapper.
 pub fn find(facts: &ModuleFacts, hooks: BTreeSet<FunctionIndex>) -> BTreeSet<FunctionIndex> {
     let mut wrappers = BTreeSet::new();
     let mut targets = hooks;

@@ -34,6 +34,7 @@ const LONGEST_CALLOC: usize = 80;
 /// A longer function has an allocator's code inlined into the program's.
 const LONGEST_ROLE: usize = 1600;
 
+/// None unless exactly one function looks like `malloc`.
 pub fn recognise(facts: &ModuleFacts) -> Option<Shape> {
     let malloc = facts.only(is_malloc)?;
     let dlmalloc = Dlmalloc {
@@ -59,6 +60,8 @@ pub fn recognise(facts: &ModuleFacts) -> Option<Shape> {
     Some(shape)
 }
 
+/// `malloc` is long, tells small requests from large ones, clears bits in the map of bins, and
+/// works out the index of a tree bin.
 fn is_malloc(function: &Facts) -> bool {
     function.has_signature(1..=1, Returns::Value)
         && function.instructions >= SHORTEST_MALLOC
@@ -68,10 +71,13 @@ fn is_malloc(function: &Facts) -> bool {
         && (function.counts_zeros || function.has_constant(TREE_INDEX_CONSTANT))
 }
 
+/// Whether a function can be the allocator's alone, with none of the program's code in it. The
+/// allocator needs no stack frame, which would set a global, and calls no function pointer.
 fn is_self_contained(function: &Facts) -> bool {
     function.instructions <= LONGEST_ROLE && !function.sets_globals && !function.calls_indirectly
 }
 
+/// The functions that change the allocator's state, which is the statics that `malloc` stores to.
 fn inner_functions(facts: &ModuleFacts, malloc: FunctionIndex) -> BTreeSet<FunctionIndex> {
     let state = &facts[malloc].stored_statics;
     // One shared address may be just `errno`.
@@ -100,13 +106,16 @@ fn state_addresses(malloc: &Facts) -> Option<Range<u64>> {
     Some(near.clone().min()?..near.max()? + WORD_BYTES)
 }
 
+/// What is known of the allocator once `malloc` is found, by which other functions are judged.
 struct Dlmalloc<'a> {
     facts: &'a ModuleFacts,
     malloc: FunctionIndex,
+    /// The functions that change the allocator's state.
     inner: BTreeSet<FunctionIndex>,
 }
 
 impl Dlmalloc<'_> {
+    /// `free` takes a block first. Rust's shim passes the size and the alignment after it.
     fn is_free(&self, function: FunctionIndex) -> bool {
         let facts = &self.facts[function];
         self.inner.contains(&function)
@@ -122,22 +131,39 @@ impl Dlmalloc<'_> {
             return None;
         }
         let parameters = facts.signature?.parameters;
-        let reshapes = self.reshapes_chunks(function);
-        match (parameters, facts.block_parameter) {
-            (2..=4, Some(0)) if reshapes && takes_new_size_last(facts, parameters) => {
-                Some(Operation::Reallocate {
-                    old: 0,
-                    size: parameters - 1,
-                })
-            }
-            (2, None) if reshapes => Some(Operation::allocate(self.size_of_memalign(facts))),
-            (2, None) if self.is_calloc(facts) => Some(Operation::Allocate {
-                count: Some(0),
-                size: 1,
-            }),
-            (3, None) if reshapes && is_posix_memalign(facts) => {
-                Some(Operation::AllocateInto { out: 0, size: 2 })
-            }
+        if !self.reshapes_chunks(function) {
+            return self.as_calloc(facts, parameters);
+        }
+        match facts.block_parameter {
+            Some(0) => as_realloc(facts, parameters),
+            Some(_) => None,
+            None => self.as_aligned_allocation(facts, parameters),
+        }
+    }
+
+    /// `calloc` is short, checks a product for overflow, and passes that product to `malloc`.
+    fn as_calloc(&self, function: &Facts, parameters: usize) -> Option<Operation> {
+        let asks_for_product = self
+            .calls_to_malloc(function)
+            .any(|call| !matches!(call.arguments[..], [Value::Parameter { .. }]));
+        let is_calloc = parameters == 2
+            && function.block_parameter.is_none()
+            && function.instructions <= LONGEST_CALLOC
+            && function.multiplies
+            && function.has_any_constant(LARGE_FACTOR)
+            && function.has_constant(IN_USE_BITS)
+            && asks_for_product;
+        is_calloc.then_some(Operation::Allocate {
+            count: Some(0),
+            size: 1,
+        })
+    }
+
+    /// A function that reshapes chunks and takes no block is `memalign` or `posix_memalign`.
+    fn as_aligned_allocation(&self, function: &Facts, parameters: usize) -> Option<Operation> {
+        match parameters {
+            2 => Some(Operation::allocate(self.memalign_size_position(function))),
+            3 if is_posix_memalign(function) => Some(Operation::AllocateInto { out: 0, size: 2 }),
             _ => None,
         }
     }
@@ -152,40 +178,38 @@ impl Dlmalloc<'_> {
         self.inner.contains(&function) || self.facts[function].callees().any(takes_chunk)
     }
 
-    /// The position of the size. C has it second. Rust's shim has it first, and shows that by
-    /// passing it on to `malloc` when the alignment is small.
-    fn size_of_memalign(&self, function: &Facts) -> usize {
+    /// Which parameter of `memalign` is the size. C has it second. Rust's shim has it first, and
+    /// shows that by passing it on to `malloc` when the alignment is small.
+    fn memalign_size_position(&self, function: &Facts) -> usize {
         let forwarded = self
             .calls_to_malloc(function)
             .find_map(Call::forwarded_parameter);
         function.size_parameter.or(forwarded).unwrap_or(1)
     }
 
-    fn is_calloc(&self, function: &Facts) -> bool {
-        let asks_for_product = self
-            .calls_to_malloc(function)
-            .any(|call| !matches!(call.arguments[..], [Value::Parameter { .. }]));
-        function.instructions <= LONGEST_CALLOC
-            && function.multiplies
-            && function.has_any_constant(LARGE_FACTOR)
-            && function.has_constant(IN_USE_BITS)
-            && asks_for_product
-    }
-
     fn calls_to_malloc<'f>(&self, function: &'f Facts) -> impl Iterator<Item = &'f Call> {
-        let calls = function.calls.iter();
-        calls.filter(|call| call.callee == self.malloc)
+        function
+            .calls
+            .iter()
+            .filter(|call| call.callee == self.malloc)
     }
 }
 
-/// Where no parameter is seen to be a size, only the four of Rust's shim are taken on trust.
-fn takes_new_size_last(function: &Facts, parameters: usize) -> bool {
-    match function.size_parameter {
-        Some(position) => position == parameters - 1,
+/// A function that reshapes chunks and takes a block first is `realloc`, if it takes a size last.
+fn as_realloc(function: &Facts, parameters: usize) -> Option<Operation> {
+    if !(2..=4).contains(&parameters) {
+        return None;
+    }
+    let last = parameters - 1;
+    let takes_size_last = match function.size_parameter {
+        Some(position) => position == last,
+        // With no size to be seen, only the four parameters of Rust's shim are taken on trust.
         None => parameters == 4,
-    }
+    };
+    takes_size_last.then_some(Operation::Reallocate { old: 0, size: last })
 }
 
+/// `posix_memalign` takes its size third, and returns `EINVAL` for a bad alignment.
 fn is_posix_memalign(function: &Facts) -> bool {
     function.size_parameter == Some(2) && function.has_any_constant(INVALID_ARGUMENT)
 }

@@ -3,7 +3,7 @@
 
 use crate::toolchain::interface::{AllocatorData, Facts, Returns};
 
-/// Each request is compared with this.
+/// The largest size that can be allocated, which each request is compared with.
 pub const LARGEST_BLOCK: i32 = 1_073_741_820;
 
 /// The table of free lists, called the root, lies just before the first block.

@@ -15,6 +15,8 @@ const FROM_BLOCK: i32 = 4;
 
 const LARGEST_OBJECT: i32 = LARGEST_BLOCK + FROM_OBJECT;
 
+/// The role of a function that has one of the allocator's names.
+///
 /// The optimiser inlines a function that has one caller, so any layer may be missing. It also takes
 /// out TLSF's first parameter, the root, when that is constant.
 pub fn role(candidate: &Candidate) -> Option<Role> {
@@ -37,6 +39,7 @@ pub fn role(candidate: &Candidate) -> Option<Role> {
             let size = parameters - 1;
             role_in_layer(Operation::Reallocate { old, size }, FROM_BLOCK)
         }
+        // These two are what is left of a realloc that was inlined and kept its block.
         ("prepareSize", 1) => Operation::NoteSize { size: 0 }.into(),
         ("prepareBlock", 2 | 3) if has_tlsf_function(layout, "prepareSize") => {
             let address = parameters - 2;
@@ -63,7 +66,8 @@ fn has_tlsf_function(layout: &Layout, wanted: &str) -> bool {
         .any(|(_, name)| name.strip_prefix("~lib/rt/tlsf/") == Some(wanted))
 }
 
-/// The collector runs inside `__new`, so frees count however deep they are.
+/// The role of a function whose addresses are `bias` bytes before the logged ones. The collector
+/// runs inside `__new`, so frees count however deep they are.
 fn role_in_layer(operation: Operation, bias: i32) -> Role {
     Role {
         bias,
@@ -72,11 +76,13 @@ fn role_in_layer(operation: Operation, bias: i32) -> Role {
     }
 }
 
-/// `insertBlock` also takes new memory and the spare end of a block, which were never allocated.
+/// `insertBlock` stands in for a `__free` that was inlined. It also takes new memory and the spare
+/// end of a block, which were never allocated.
 fn insert_block_role() -> Role {
     role_in_layer(Operation::FreeIfLive { address: 1 }, FROM_BLOCK)
 }
 
+/// Finds `allocateBlock`, `__new` and `insertBlock` by their code. All three must be there.
 pub fn shape(facts: &ModuleFacts) -> Option<Shape> {
     let allocate_block = facts.only(|function| is_allocate_block(function, facts))?;
     let new = facts.only(|function| is_new(function, allocate_block))?;
@@ -86,8 +92,8 @@ pub fn shape(facts: &ModuleFacts) -> Option<Shape> {
     })?;
     let remove_block = list_helper_called_by(&facts[insert_block], facts)?;
 
-    let size = facts[allocate_block].signature?.parameters - 1;
-    let allocate_block_role = role_in_layer(Operation::allocate(size), FROM_BLOCK);
+    let last_parameter = facts[allocate_block].signature?.parameters - 1;
+    let allocate_block_role = role_in_layer(Operation::allocate(last_parameter), FROM_BLOCK);
     let new_role = Role {
         is_collected: true,
         ..role_in_layer(Operation::allocate(0), FROM_OBJECT)
@@ -105,19 +111,23 @@ pub fn shape(facts: &ModuleFacts) -> Option<Shape> {
     Some(shape)
 }
 
-/// It checks the size against the limit, itself or through `prepareSize`.
+/// `allocateBlock` grows the memory, and checks the size against the limit, itself or through
+/// `prepareSize`.
 fn is_allocate_block(function: &Facts, facts: &ModuleFacts) -> bool {
-    let has_size_checked = || {
-        function.calls.iter().any(|call| {
-            facts[call.callee].added_before_comparing(&[LARGEST_BLOCK]) == Some(0)
-                && call.forwarded_parameter().is_some()
-        })
-    };
     function.has_signature(1..=2, Returns::Value)
         && function.grows_memory
-        && (function.has_constant(LARGEST_BLOCK) || has_size_checked())
+        && (function.has_constant(LARGEST_BLOCK) || calls_prepare_size(function, facts))
 }
 
+/// Whether a function passes a parameter to one that compares it, unchanged, with the limit.
+fn calls_prepare_size(function: &Facts, facts: &ModuleFacts) -> bool {
+    function.calls.iter().any(|call| {
+        facts[call.callee].added_before_comparing(&[LARGEST_BLOCK]) == Some(0)
+            && call.forwarded_parameter().is_some()
+    })
+}
+
+/// `__new` has a limit of its own, and calls `allocateBlock` or has it inlined.
 fn is_new(function: &Facts, allocate_block: FunctionIndex) -> bool {
     function.has_signature(1..=2, Returns::Value)
         && function.has_constant(LARGEST_OBJECT)

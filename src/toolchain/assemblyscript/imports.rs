@@ -8,6 +8,7 @@ use crate::toolchain::interface::{ImportHost, elapsed_millis, exported_memory, u
 const ENV: &str = "env";
 const LONGEST_MESSAGE_BYTES: usize = 64 << 10;
 
+/// Defines every import of the runtime that memprofile provides.
 pub fn add_to_linker<T: ImportHost>(linker: &mut Linker<T>) -> Result<()> {
     linker
         .func_wrap(ENV, "abort", abort::<T>)?
@@ -59,7 +60,7 @@ fn console_error<T: ImportHost>(mut guest: Caller<T>, message: u32) {
     guest.data_mut().process().printer.stderr(&line);
 }
 
-/// Empty if there is no string at the address.
+/// Reads a string out of the guest's memory. Empty if there is none at the address.
 fn string<T>(guest: &mut Caller<T>, address: u32) -> String {
     let Ok(memory) = exported_memory(guest) else {
         return String::new();

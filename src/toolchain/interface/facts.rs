@@ -40,15 +40,19 @@ impl Index<FunctionIndex> for ModuleFacts {
     }
 }
 
+/// What one function's code was seen to do, on any of its branches.
 #[derive(Default)]
 pub struct Facts {
     /// Absent unless the parameters and the result are all `i32`.
     pub signature: Option<Signature>,
+    /// How many instructions it has.
     pub instructions: usize,
     /// The direct calls, in the order of the code.
     pub calls: Vec<Call>,
     pub calls_indirectly: bool,
+    /// The operand of each `i32.const`.
     pub constants: BTreeSet<i32>,
+    /// Its unsigned comparisons of a parameter with a constant, in the order of the code.
     pub limits: Vec<Limit>,
     /// The fixed addresses that it stores to.
     pub stored_statics: BTreeSet<u32>,
@@ -58,25 +62,30 @@ pub struct Facts {
     pub block_parameter: Option<usize>,
     /// The first parameter that it treats as a size, by adding a little and rounding down.
     pub size_parameter: Option<usize>,
+    /// Whether it has an `i32.rotl`.
     pub rotates: bool,
+    /// Whether it has an `i32.clz` or an `i32.ctz`.
     pub counts_zeros: bool,
     pub multiplies: bool,
     pub grows_memory: bool,
     pub sets_globals: bool,
 }
 
+/// The type of a function that takes and returns only `i32`.
 #[derive(Clone, Copy)]
 pub struct Signature {
     pub parameters: usize,
     pub returns: Returns,
 }
 
+/// Whether a function has a result.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Returns {
     Nothing,
     Value,
 }
 
+/// A direct call, with what is known of its arguments.
 pub struct Call {
     pub callee: FunctionIndex,
     pub arguments: Vec<Value>,
@@ -95,6 +104,7 @@ pub enum Value {
     #[default]
     Unknown,
     Constant(i32),
+    /// One of the function's parameters, plus a constant.
     Parameter {
         position: usize,
         added: i32,
@@ -102,6 +112,7 @@ pub enum Value {
 }
 
 impl Facts {
+    /// Whether the number of parameters is in a range, with the given result, and all are `i32`.
     pub fn has_signature(&self, parameters: impl RangeBounds<usize>, returns: Returns) -> bool {
         self.signature.is_some_and(|signature| {
             parameters.contains(&signature.parameters) && signature.returns == returns
@@ -118,6 +129,7 @@ impl Facts {
             .any(|&constant| self.has_constant(constant))
     }
 
+    /// The function of each direct call, with repeats.
     pub fn callees(&self) -> impl Iterator<Item = FunctionIndex> {
         self.calls.iter().map(|call| call.callee)
     }
@@ -159,6 +171,7 @@ impl Value {
         matches!(self, Self::Parameter { .. })
     }
 
+    /// The value after a constant is added, wrapping as `i32.add` does.
     pub fn plus(self, amount: i32) -> Self {
         match self {
             Self::Unknown => Self::Unknown,

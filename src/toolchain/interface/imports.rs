@@ -1,5 +1,6 @@
 //! What the functions that a runtime imports may ask of their host.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 use std::time::{Instant, SystemTime};
 
@@ -8,7 +9,10 @@ use rand::rngs::StdRng;
 use wasmtime::{Caller, Memory, Result, format_err};
 
 const LONGEST_UNPRINTED_LINE: usize = 4096;
+/// The UTF-16 code units that are the first half of a character.
+const HIGH_SURROGATES: Range<u16> = 0xd800..0xdc00;
 
+/// The two names by which a module imports a function.
 #[derive(Clone, Copy)]
 pub struct ImportName {
     pub module: &'static str,
@@ -35,7 +39,7 @@ pub struct GuestProcess {
     pub environment: Vec<(String, String)>,
     pub random: StdRng,
     pub printer: Box<dyn Printer>,
-    /// In UTF-16.
+    /// What has been printed since the last flush, in UTF-16.
     unprinted_line: Vec<u16>,
 }
 
@@ -58,7 +62,7 @@ impl GuestProcess {
     /// Adds one UTF-16 code unit to standard output, which is passed on a line at a time.
     pub fn print_code_unit(&mut self, unit: u16) {
         self.unprinted_line.push(unit);
-        let starts_a_pair = (0xd800..0xdc00).contains(&unit);
+        let starts_a_pair = HIGH_SURROGATES.contains(&unit);
         let is_full = self.unprinted_line.len() >= LONGEST_UNPRINTED_LINE && !starts_a_pair;
         if unit == u16::from(b'\n') || is_full {
             self.flush();
@@ -74,6 +78,7 @@ impl GuestProcess {
         }
     }
 
+    /// The value of an environment variable.
     pub fn variable(&self, wanted: &str) -> Option<String> {
         let (_, value) = self.environment.iter().find(|(name, _)| name == wanted)?;
         Some(value.clone())
@@ -89,6 +94,7 @@ impl GuestProcess {
     }
 }
 
+/// The memory that the calling guest exports as `memory`.
 pub fn exported_memory<T>(guest: &mut Caller<T>) -> Result<Memory> {
     guest
         .get_export("memory")

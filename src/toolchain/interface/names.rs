@@ -35,6 +35,7 @@ pub fn bounded_name(write: impl FnOnce(&mut BoundedName) -> fmt::Result) -> Opti
     Some(name.0)
 }
 
+/// A name that is being written, and that refuses to grow past a limit.
 pub struct BoundedName(String);
 
 impl Write for BoundedName {
@@ -50,20 +51,25 @@ impl Write for BoundedName {
 /// A readable name from its path on. The name of a C++ template function follows its return type,
 /// so `int* std::make<int>(long)` gives `std::make<int>(long)`.
 pub fn without_return_type(name: &str) -> &str {
-    let mut depth = 0;
-    let mut start = 0;
+    let mut bracket_depth = 0;
+    let mut path_start = 0;
     for (position, byte) in name.bytes().enumerate() {
-        let rest = &name.as_bytes()[position..];
-        match byte {
+        if bracket_depth == 0 {
             // The name of an operator may hold a space or a lone bracket.
-            _ if depth == 0 && rest.starts_with(b"operator") => break,
-            // The parameters start here, unless this is `(anonymous namespace)`.
-            b'(' if depth == 0 && position > start && !name[..position].ends_with("::") => break,
-            b'<' | b'(' | b'[' | b'{' => depth += 1,
-            b'>' | b')' | b']' | b'}' => depth -= 1,
-            b' ' if depth == 0 => start = position + 1,
+            let starts_operator = name.as_bytes()[position..].starts_with(b"operator");
+            // A parenthesis at the start of a path's part is that of `(anonymous namespace)`.
+            let starts_parameters =
+                byte == b'(' && position > path_start && !name[..position].ends_with("::");
+            if starts_operator || starts_parameters {
+                break;
+            }
+        }
+        match byte {
+            b'<' | b'(' | b'[' | b'{' => bracket_depth += 1,
+            b'>' | b')' | b']' | b'}' => bracket_depth -= 1,
+            b' ' if bracket_depth == 0 => path_start = position + 1,
             _ => {}
         }
     }
-    &name[start..]
+    &name[path_start..]
 }

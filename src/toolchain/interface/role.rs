@@ -65,10 +65,12 @@ pub enum Operation {
 }
 
 impl Operation {
+    /// A plain allocation, whose size is the parameter at the position `size`.
     pub const fn allocate(size: usize) -> Self {
         Self::Allocate { size, count: None }
     }
 
+    /// Whether the operation can make a block or change its size.
     pub fn allocates(self) -> bool {
         !matches!(
             self,

@@ -8,9 +8,11 @@ use walrus::{InstrSeqBuilder, LocalId, MemoryId, Module, ValType};
 
 use crate::module::{FunctionIndex, Layout, OriginalOffset};
 
+/// The tables in which a runtime describes the functions and the stacks of one module.
 pub trait RuntimeTables: Send {
     fn wording(&self) -> &'static RuntimeWording;
 
+    /// The functions through which the program allocates.
     fn allocator_functions(&self, layout: &Layout) -> Vec<FunctionIndex>;
 
     /// Makes the allocator functions log each allocation with its stack.
@@ -36,7 +38,7 @@ pub struct RuntimeWording {
     pub collector: &'static str,
 }
 
-/// An empty file and a line of zero mean that they are not known.
+/// A frame as a runtime's tables give it. An unknown file is empty, and an unknown line is zero.
 pub struct TableFrame<'a> {
     pub function: &'a str,
     pub file: &'a str,

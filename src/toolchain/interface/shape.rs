@@ -8,6 +8,7 @@ use std::ops::Range;
 use super::role::{Operation, Role};
 use crate::module::FunctionIndex;
 
+/// The functions that were recognised as an allocator's, with their roles.
 #[derive(Default)]
 pub struct Shape {
     /// Completes "the allocator was inferred from its code to be ".

@@ -1,6 +1,9 @@
 //! The allocator of MoonBit's linear-memory target, by name and by shape. Reference counting ends
 //! in `moonbit.free`, and there is no realloc.
 
+use std::collections::BTreeSet;
+
+use crate::module::FunctionIndex;
 use crate::toolchain::allocators::tlsf::{self, LARGEST_BLOCK};
 use crate::toolchain::interface::{Candidate, Facts, ModuleFacts, Operation, Returns, Role, Shape};
 
@@ -11,6 +14,7 @@ const ALIGNMENT_MASK: i32 = 15;
 
 const FREE: Operation = Operation::Free { address: 0 };
 
+/// The role of a function that has one of the two names of the allocator.
 pub fn role(candidate: &Candidate) -> Option<Role> {
     match (candidate.name, candidate.parameters) {
         ("moonbit.malloc", 1) => Some(Operation::allocate(0).into()),
@@ -19,6 +23,8 @@ pub fn role(candidate: &Candidate) -> Option<Role> {
     }
 }
 
+/// Finds `malloc` by its constants, then the list helpers that it calls, then `free` as another
+/// caller of those. A program that never frees has no `free`.
 pub fn shape(facts: &ModuleFacts) -> Option<Shape> {
     let malloc = facts.only(is_malloc)?;
     let added_to_size = facts[malloc].added_before_comparing(&[LARGEST_BLOCK]);
@@ -29,12 +35,7 @@ pub fn shape(facts: &ModuleFacts) -> Option<Shape> {
         .filter(|&callee| tlsf::is_list_helper(&facts[callee]))
         .collect();
 
-    let free = facts.only(|function| {
-        function.has_signature(1..=1, Returns::Nothing)
-            && function.has_constant(ALIGNMENT_MASK)
-            && shape.inner.iter().any(|&helper| function.calls(helper))
-    });
-    if let Some(free) = free {
+    if let Some(free) = facts.only(|function| is_free(function, &shape.inner)) {
         shape.core.insert(free, FREE.into());
     }
     Some(shape)
@@ -45,4 +46,10 @@ fn is_malloc(function: &Facts) -> bool {
         && function.grows_memory
         && function.has_constant(LARGEST_BLOCK)
         && function.has_constant(PADDING)
+}
+
+fn is_free(function: &Facts, list_helpers: &BTreeSet<FunctionIndex>) -> bool {
+    function.has_signature(1..=1, Returns::Nothing)
+        && function.has_constant(ALIGNMENT_MASK)
+        && list_helpers.iter().any(|&helper| function.calls(helper))
 }

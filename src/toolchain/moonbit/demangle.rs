@@ -3,12 +3,24 @@
 //! An identifier is its length and its text. In `_M0MP14demo5Stack4pushGsE`, `M` is for a method,
 //! `P1` for a package whose path has one part, and `GsE` for the type argument `String`. So it
 //! reads `demo::Stack::push[String]`.
+//!
+//! | Part | Form |
+//! | --- | --- |
+//! | function | `F` package name |
+//! | method | `M` package type name |
+//! | trait method | `I` package type package trait name |
+//! | extension method | `E` package type package name |
+//! | wasm-gc type | `T` or `DT`, then package name and any constructor, or a built-in type |
+//! | package | `PB`, or `P` or `PC` with a count and that many identifiers |
+//! | suffix | `G` types `E`, or `C` number `l` line, or `N` name `S` number |
 
 use crate::toolchain::interface::Owner;
 
 const PREFIX: &str = "_M0";
+/// Types are read by recursion, so a symbol must not nest them without end.
 const MAX_TYPE_DEPTH: usize = 64;
 
+/// The readable form of a symbol. None if it is not MoonBit's, or is broken before its suffixes.
 pub fn demangle(symbol: &str) -> Option<String> {
     let mut parser = Parser::new(symbol)?;
     let mut name = if parser.eat("DT") || parser.eat("T") {
@@ -31,27 +43,41 @@ pub fn demangle(symbol: &str) -> Option<String> {
 /// Only MoonBit's own packages count as libraries. None if the symbol is no MoonBit function.
 pub fn owner(symbol: &str) -> Option<Owner> {
     let function = Parser::new(symbol)?.function()?;
-    Some(if function.is_core {
-        Owner::Library
+    if function.is_core {
+        Some(Owner::Library)
     } else {
-        Owner::User
-    })
+        Some(Owner::User)
+    }
 }
 
 struct Package {
-    /// Empty, or with `::` at its end.
-    prefix: String,
+    /// Such as `demo/parser`. Empty for the built-in package.
+    path: String,
     /// Whether it is one of MoonBit's own.
     is_core: bool,
 }
 
+impl Package {
+    /// The readable name of an item of the package.
+    fn qualify(&self, item: &str) -> String {
+        if self.path.is_empty() {
+            item.to_owned()
+        } else {
+            format!("{}::{item}", self.path)
+        }
+    }
+}
+
 struct Function {
+    /// Readable, and without any suffixes.
     name: String,
+    /// Whether its code is in one of MoonBit's own packages.
     is_core: bool,
 }
 
 /// Each method reads one part of the grammar, and gives None if the text does not fit.
 struct Parser<'a> {
+    /// The part of the symbol that has not been read.
     rest: &'a str,
 }
 
@@ -77,6 +103,7 @@ impl<'a> Parser<'a> {
         true
     }
 
+    /// Passes over `expected`, which must come next.
     fn require(&mut self, expected: &str) -> Option<()> {
         self.eat(expected).then_some(())
     }
@@ -100,73 +127,101 @@ impl<'a> Parser<'a> {
         self.require("P")?;
         if self.eat("B") {
             return Some(Package {
-                prefix: String::new(),
+                path: String::new(),
                 is_core: true,
             });
         }
         let is_under_core = self.eat("C");
         let part_count = self.next()?.to_digit(10)?;
-        let parts: Option<Vec<_>> = (0..part_count).map(|_| self.identifier()).collect();
-        let path = parts?.join("/");
+        let mut parts = Vec::new();
+        for _ in 0..part_count {
+            parts.push(self.identifier()?);
+        }
+        let path = parts.join("/");
         Some(Package {
             is_core: is_under_core || path.starts_with("moonbitlang/"),
-            prefix: if path.is_empty() { path } else { path + "::" },
+            path,
         })
     }
 
     fn function(&mut self) -> Option<Function> {
-        let kind = self.next()?;
-        let Package { prefix, is_core } = self.package()?;
-        let first = self.identifier()?;
-        match kind {
-            'F' => Some(Function {
-                name: prefix + &first,
-                is_core,
-            }),
-            'M' => Some(Function {
-                name: format!("{prefix}{first}::{}", self.identifier()?),
-                is_core,
-            }),
-            // A trait's method, as a type implements it.
-            'I' => {
-                let trait_package = self.package()?;
-                let trait_path = trait_package.prefix + &self.identifier()?;
-                let method = self.identifier()?;
-                Some(Function {
-                    name: format!("<{prefix}{first} as {trait_path}>::{method}"),
-                    is_core: (is_core || prefix.is_empty()) && trait_package.is_core,
-                })
-            }
-            // A method that one package adds to another's type.
-            'E' => {
-                let extender = self.package()?;
-                let method = self.identifier()?;
-                Some(Function {
-                    name: format!("{}{first}::{method}", extender.prefix),
-                    is_core: extender.is_core,
-                })
-            }
+        match self.next()? {
+            'F' => self.plain_function(),
+            'M' => self.method(),
+            'I' => self.trait_method(),
+            'E' => self.extension_method(),
             _ => None,
         }
     }
 
-    /// A list of type arguments, a closure with its line, or a local function.
+    fn plain_function(&mut self) -> Option<Function> {
+        let package = self.package()?;
+        let name = self.identifier()?;
+        Some(Function {
+            name: package.qualify(&name),
+            is_core: package.is_core,
+        })
+    }
+
+    fn method(&mut self) -> Option<Function> {
+        let package = self.package()?;
+        let type_path = package.qualify(&self.identifier()?);
+        let method = self.identifier()?;
+        Some(Function {
+            name: format!("{type_path}::{method}"),
+            is_core: package.is_core,
+        })
+    }
+
+    /// A trait's method, as a type implements it. It is the user's if the type or the trait is.
+    fn trait_method(&mut self) -> Option<Function> {
+        let type_package = self.package()?;
+        let type_path = type_package.qualify(&self.identifier()?);
+        let trait_package = self.package()?;
+        let trait_path = trait_package.qualify(&self.identifier()?);
+        let method = self.identifier()?;
+        // A trait's default method has a made-up type in no package, so only the trait tells.
+        let type_is_core = type_package.is_core || type_package.path.is_empty();
+        Some(Function {
+            name: format!("<{type_path} as {trait_path}>::{method}"),
+            is_core: type_is_core && trait_package.is_core,
+        })
+    }
+
+    /// A method that one package adds to another's type. It is named after the one that adds it.
+    fn extension_method(&mut self) -> Option<Function> {
+        let _type_package = self.package()?;
+        let type_name = self.identifier()?;
+        let extending_package = self.package()?;
+        let method = self.identifier()?;
+        Some(Function {
+            name: format!("{}::{method}", extending_package.qualify(&type_name)),
+            is_core: extending_package.is_core,
+        })
+    }
+
+    /// What may follow a name, in its readable form.
     fn suffix(&mut self) -> Option<String> {
         match self.next()? {
             'G' => Some(format!("[{}]", self.type_list(0)?)),
-            'C' => {
-                self.number()?;
-                self.require("l")?;
-                Some(format!("::{{closure:{}}}", self.number()?))
-            }
-            'N' => {
-                let name = self.identifier()?;
-                self.require("S")?;
-                self.number()?;
-                Some(format!("::{name}"))
-            }
+            'C' => self.closure(),
+            'N' => self.local_function(),
             _ => None,
         }
+    }
+
+    fn closure(&mut self) -> Option<String> {
+        let _serial_number = self.number()?;
+        self.require("l")?;
+        let line = self.number()?;
+        Some(format!("::{{closure:{line}}}"))
+    }
+
+    fn local_function(&mut self) -> Option<String> {
+        let name = self.identifier()?;
+        self.require("S")?;
+        let _serial_number = self.number()?;
+        Some(format!("::{name}"))
     }
 
     /// The name of a wasm-gc type: a named type with any constructor after it, or a built-in one.
@@ -181,14 +236,16 @@ impl<'a> Parser<'a> {
         Some(format!("{name}::{}", self.identifier()?))
     }
 
+    /// A type of some package, with any type arguments.
     fn named_type(&mut self, depth: usize) -> Option<String> {
-        let name = self.package()?.prefix + &self.identifier()?;
+        let name = self.package()?.qualify(&self.identifier()?);
         if !self.eat("G") {
             return Some(name);
         }
         Some(format!("{name}[{}]", self.type_list(depth)?))
     }
 
+    /// Types up to an `E`, joined by commas.
     fn type_list(&mut self, depth: usize) -> Option<String> {
         let mut types = Vec::new();
         while !self.eat("E") {
@@ -197,6 +254,7 @@ impl<'a> Parser<'a> {
         Some(types.join(", "))
     }
 
+    /// `outer_depth` is how many types this one is nested in.
     fn any_type(&mut self, outer_depth: usize) -> Option<String> {
         let depth = outer_depth + 1;
         if depth >= MAX_TYPE_DEPTH {
@@ -218,15 +276,24 @@ fn unescape(text: &str) -> Option<String> {
     let mut unescaped = Vec::new();
     let mut bytes = text.bytes();
     while let Some(byte) = bytes.next() {
-        unescaped.push(match byte {
-            b'_' => match bytes.next()? {
-                b'_' => b'_',
-                high => hex_digit(high)? << 4 | hex_digit(bytes.next()?)?,
-            },
-            other => other,
-        });
+        if byte == b'_' {
+            unescaped.push(escaped_byte(&mut bytes)?);
+        } else {
+            unescaped.push(byte);
+        }
     }
     String::from_utf8(unescaped).ok()
+}
+
+/// Reads what follows the underscore that starts an escape.
+fn escaped_byte(bytes: &mut impl Iterator<Item = u8>) -> Option<u8> {
+    let first = bytes.next()?;
+    if first == b'_' {
+        return Some(b'_');
+    }
+    let high = hex_digit(first)?;
+    let low = hex_digit(bytes.next()?)?;
+    Some(high * 16 + low)
 }
 
 fn hex_digit(digit: u8) -> Option<u8> {

@@ -1,7 +1,9 @@
 //! The imports that MoonBit's core library expects: printing, arguments, environment, clocks and
 //! exit.
 //!
-//! Strings cross as references to host objects, one UTF-16 code unit at a time.
+//! Strings cross as references to host objects, one UTF-16 code unit at a time. To pass one, the
+//! guest begins a string, appends each unit and finishes it. To receive one, it begins a reader and
+//! reads until [`END_OF_STRING`]. An array of strings is read likewise, until [`END_OF_ARRAY`].
 
 use std::collections::VecDeque;
 use std::time::Instant;
@@ -12,26 +14,49 @@ use wasmtime_wasi::I32Exit;
 
 use crate::toolchain::interface::{ImportHost, unix_millis};
 
+// The modules that the guest imports from.
 const FS: &str = "__moonbit_fs_unstable";
 const SYS: &str = "__moonbit_sys_unstable";
 const TIME: &str = "__moonbit_time_unstable";
+
+/// What a reader gives in place of a code unit when it has no more.
 const END_OF_STRING: i32 = -1;
+/// What a reader gives in place of a string when it has no more.
 const END_OF_ARRAY: &str = "ffi_end_of_/string_array";
 
 /// The guest's reference to a host object.
 type Handle = Option<Rooted<ExternRef>>;
+/// UTF-16 code units.
 type HostString = VecDeque<u16>;
 type HostArray = VecDeque<String>;
 
+/// Defines every import of MoonBit's core library that memprofile provides.
 pub fn add_to_linker<T: ImportHost>(linker: &mut Linker<T>) -> Result<()> {
+    add_printing_and_exit(linker)?;
+    add_clocks(linker)?;
+    add_strings(linker)?;
+    add_environment(linker)
+}
+
+fn add_printing_and_exit<T: ImportHost>(linker: &mut Linker<T>) -> Result<()> {
     linker
         .func_wrap("spectest", "print_char", print_char::<T>)?
         .func_wrap("exception", "throw", throw)?
         .func_wrap(SYS, "exit", exit)?;
+    Ok(())
+}
+
+fn add_clocks<T: ImportHost>(linker: &mut Linker<T>) -> Result<()> {
     linker
         .func_wrap(TIME, "now", || unix_millis() as i64)?
         .func_wrap(TIME, "instant_now", instant_now::<T>)?
         .func_wrap(TIME, "instant_elapsed_as_secs_f64", seconds_since::<T>)?;
+    Ok(())
+}
+
+/// A string is usable while it is being built, and a reader needs no closing, so the functions that
+/// finish them have nothing to do.
+fn add_strings<T: ImportHost>(linker: &mut Linker<T>) -> Result<()> {
     linker
         .func_wrap(FS, "begin_create_string", begin_string::<T>)?
         .func_wrap(FS, "string_append_char", append_char::<T>)?
@@ -42,10 +67,14 @@ pub fn add_to_linker<T: ImportHost>(linker: &mut Linker<T>) -> Result<()> {
         .func_wrap(FS, "begin_read_string_array", begin_read::<T, HostArray>)?
         .func_wrap(FS, "string_array_read_string", read_string::<T>)?
         .func_wrap(FS, "finish_read_string_array", |_reader: Handle| {})?;
+    Ok(())
+}
+
+fn add_environment<T: ImportHost>(linker: &mut Linker<T>) -> Result<()> {
     linker
         .func_wrap(FS, "args_get", arguments::<T>)?
         .func_wrap(FS, "current_dir", current_folder::<T>)?
-        .func_wrap(FS, "get_env_var", variable::<T>)?
+        .func_wrap(FS, "get_env_var", get_variable::<T>)?
         .func_wrap(FS, "get_env_var_exists", has_variable::<T>)?
         .func_wrap(FS, "get_env_vars", all_variables::<T>)?
         .func_wrap(FS, "set_env_var", set_variable::<T>)?
@@ -84,7 +113,7 @@ fn append_char<T>(mut guest: Caller<T>, string: Handle, unit: i32) -> Result<()>
     Ok(())
 }
 
-/// A reader is a copy that is used up as it is read.
+/// Makes a reader for a string or an array. It is a copy, which is used up as it is read.
 fn begin_read<T, Object>(mut guest: Caller<T>, handle: Handle) -> Result<Handle>
 where
     Object: Clone + Send + Sync + 'static,
@@ -109,12 +138,13 @@ fn arguments<T: ImportHost>(mut guest: Caller<T>) -> Result<Handle> {
     new_handle(&mut guest, arguments)
 }
 
-/// The real folder would make the figures depend on where the run was made.
+/// Always `.`, since the real folder would make the figures depend on where the run was made.
 fn current_folder<T>(mut guest: Caller<T>) -> Result<Handle> {
     new_string(&mut guest, ".")
 }
 
-fn variable<T: ImportHost>(mut guest: Caller<T>, name: Handle) -> Result<Handle> {
+/// The value of an environment variable, which is empty if it is not set.
+fn get_variable<T: ImportHost>(mut guest: Caller<T>, name: Handle) -> Result<Handle> {
     let name = text_of(&mut guest, name)?;
     let value = guest.data_mut().process().variable(&name);
     new_string(&mut guest, &value.unwrap_or_default())
@@ -126,10 +156,13 @@ fn has_variable<T: ImportHost>(mut guest: Caller<T>, name: Handle) -> Result<i32
     Ok(i32::from(value.is_some()))
 }
 
-/// Names and values take turns in one array.
+/// The whole environment as one array, in which each name is followed by its value.
 fn all_variables<T: ImportHost>(mut guest: Caller<T>) -> Result<Handle> {
-    let variables = guest.data_mut().process().environment.iter().cloned();
-    let array: HostArray = variables.flat_map(|(name, value)| [name, value]).collect();
+    let mut array = HostArray::new();
+    for (name, value) in &guest.data_mut().process().environment {
+        array.push_back(name.clone());
+        array.push_back(value.clone());
+    }
     new_handle(&mut guest, array)
 }
 
@@ -146,6 +179,7 @@ fn remove_variable<T: ImportHost>(mut guest: Caller<T>, name: Handle) -> Result<
     Ok(())
 }
 
+/// Gives an object to the store, whose collector drops it once the guest has let go of it.
 fn new_handle<T>(guest: &mut Caller<T>, object: impl Send + Sync + 'static) -> Result<Handle> {
     Ok(Some(ExternRef::new(guest, object)?))
 }
@@ -154,6 +188,7 @@ fn new_string<T>(guest: &mut Caller<T>, text: &str) -> Result<Handle> {
     new_handle(guest, text.encode_utf16().collect::<HostString>())
 }
 
+/// The object behind a handle. Fails if the guest passed null, or an object of another type.
 fn object_of<'a, T, Object: 'static>(
     guest: &'a mut Caller<T>,
     handle: Handle,

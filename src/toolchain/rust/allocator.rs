@@ -11,6 +11,7 @@ const SHIM_PREFIXES: [&str; 3] = ["__rust_", "__rdl_", "__rg_"];
 const DLMALLOC: &str = "dlmalloc::dlmalloc::Dlmalloc";
 const TALC: &str = "talc::talc::Talc";
 
+/// What a function does, if its name is that of the shim, of dlmalloc or of talc.
 pub fn operation(candidate: &Candidate) -> Option<Operation> {
     // Demangling is slow, and this spares it for most functions.
     if !candidate.name.contains("alloc") && !candidate.name.contains("talc") {
@@ -81,7 +82,8 @@ pub fn is_rest_of_inlined_realloc(symbol: &str) -> bool {
         )
 }
 
-/// dlmalloc is left out, since its shape gives its inner functions.
+/// Whether a function is one whose inlined copies are looked for. dlmalloc is left out, since its
+/// shape gives its inner functions.
 pub fn is_shim_or_talc(symbol: &str) -> bool {
     symbol.contains("__rust_") || symbol.contains("talc")
 }
@@ -99,13 +101,23 @@ pub fn is_inlined_away(
     if !allocates {
         return false;
     }
-    let is_allocating_hook = |function| {
-        hooks
-            .get(&function)
-            .is_some_and(|role| role.operation.allocates())
-    };
-    !layout.named_functions().any(|(function, symbol)| {
-        looks_like_rust(symbol)
-            && (hooks.contains_key(&function) || facts[function].callees().any(is_allocating_hook))
-    })
+    let rust_reaches_hook = layout
+        .named_functions()
+        .any(|(function, symbol)| looks_like_rust(symbol) && reaches_hook(function, facts, hooks));
+    !rust_reaches_hook
+}
+
+/// Whether a function is a hook, or directly calls one that allocates.
+fn reaches_hook(
+    function: FunctionIndex,
+    facts: &ModuleFacts,
+    hooks: &BTreeMap<FunctionIndex, Role>,
+) -> bool {
+    if hooks.contains_key(&function) {
+        return true;
+    }
+    facts[function]
+        .callees()
+        .filter_map(|callee| hooks.get(&callee))
+        .any(|role| role.operation.allocates())
 }

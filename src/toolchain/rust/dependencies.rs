@@ -15,6 +15,7 @@ static CRATE_FOLDER: LazyLock<Regex> = LazyLock::new(|| {
         .expect("a valid pattern")
 });
 
+/// The names of the crates that are not the user's, sorted. `functions` are those of a profile.
 pub fn find(layout: &Layout, functions: &[NamedFunction]) -> Vec<String> {
     if !is_worth_searching(functions) {
         return Vec::new();

@@ -20,6 +20,7 @@ const STANDARD_CRATES: &[&str] = &[
 /// The standard library exports it without a path.
 const PANIC_HANDLER: &str = "rust_begin_unwind";
 
+/// The readable form of a symbol in the legacy mangling or in v0, without its hashes.
 pub fn demangle(symbol: &str) -> Option<String> {
     // The demangler also takes `ZN` and `R` as a start, which ordinary names can have.
     if !symbol.starts_with('_') {
@@ -29,6 +30,8 @@ pub fn demangle(symbol: &str) -> Option<String> {
     bounded_name(|name| write!(name, "{parsed:#}"))
 }
 
+/// A demangled name without its hashes, or None if it has none.
+///
 /// wasm-bindgen writes names demangled, but as `core[8068f81614cfe5c]::f` or as
 /// `f::h0123456789abcdef`.
 pub fn remove_hashes(symbol: &str) -> Option<String> {
@@ -59,6 +62,7 @@ pub fn readable(symbol: &str) -> Cow<'_, str> {
         .map_or(Cow::Borrowed(symbol), Cow::Owned)
 }
 
+/// Whether a symbol may be Rust's. A demangled C++ name passes too.
 pub fn looks_like_rust(symbol: &str) -> bool {
     rustc_demangle::try_demangle(symbol).is_ok()
         || symbol.contains("::")
@@ -75,7 +79,7 @@ pub fn is_library(name: &str, dependencies: &[String]) -> bool {
     let mut crates = paths.into_iter().filter_map(crate_of).peekable();
     if crates.peek().is_none() {
         // Only the standard library has an `impl` that names no crate, such as `<[T]>::to_vec`.
-        return name == PANIC_HANDLER || name.starts_with('<') && name.contains(">::");
+        return name == PANIC_HANDLER || (name.starts_with('<') && name.contains(">::"));
     }
     crates.all(|name| {
         STANDARD_CRATES.contains(&name) || dependencies.iter().any(|other| other == name)
