@@ -1,43 +1,57 @@
 //! The target for Go's tables.
 
 use wasm_encoder::{
-    CodeSection, ConstExpr, CustomSection, DataSection, Function, FunctionSection, TypeSection,
+    CodeSection, ConstExpr, CustomSection, DataSection, Function, FunctionSection, Instruction,
+    Module, TypeSection,
 };
 
-use crate::module::{FunctionIndex, Layout};
+use crate::module::Layout;
 use crate::toolchain::GoTables;
 
-/// The bytes are the data of a Go module with two functions.
+const FUNCTION_COUNT: usize = 2;
+/// How many blocks of each function are looked up.
+const BLOCK_COUNT: u32 = 4;
+
+/// Reads `bytes` as the data of a Go module, and asks its tables about every function.
 pub fn go(bytes: &[u8]) {
-    let (mut types, mut functions, mut code, mut data) = (
-        TypeSection::new(),
-        FunctionSection::new(),
-        CodeSection::new(),
-        DataSection::new(),
-    );
-    types.ty().function([], []);
-    for _ in 0..2 {
-        functions.function(0);
-        code.function(Function::new([]).raw([0x0b]));
+    let module = go_module_with_data(bytes);
+    let layout = Layout::read(&module).unwrap();
+    let Ok(Some(tables)) = GoTables::find(&layout) else {
+        return;
+    };
+    for function in layout.defined_functions() {
+        tables.function(function);
+        for block in 0..BLOCK_COUNT {
+            tables.frames(function, block);
+        }
     }
+}
+
+/// A module with Go's build id, empty functions, and `bytes` at address zero.
+fn go_module_with_data(bytes: &[u8]) -> Vec<u8> {
+    let mut types = TypeSection::new();
+    types.ty().function([], []);
+
+    let mut functions = FunctionSection::new();
+    let mut code = CodeSection::new();
+    for _ in 0..FUNCTION_COUNT {
+        functions.function(0);
+        code.function(Function::new([]).instruction(&Instruction::End));
+    }
+
+    let mut data = DataSection::new();
     data.active(0, &ConstExpr::i32_const(0), bytes.iter().copied());
-    let mut module = wasm_encoder::Module::new();
+    let build_id = CustomSection {
+        name: "go:buildid".into(),
+        data: Default::default(),
+    };
+
+    let mut module = Module::new();
     module
         .section(&types)
         .section(&functions)
         .section(&code)
-        .section(&data);
-    module.section(&CustomSection {
-        name: "go:buildid".into(),
-        data: Default::default(),
-    });
-    let Ok(Some(tables)) = GoTables::find(&Layout::read(module.as_slice()).unwrap()) else {
-        return;
-    };
-    for function in (0..2).map(FunctionIndex) {
-        tables.function(function);
-        for block in 0..4 {
-            tables.frames(function, block);
-        }
-    }
+        .section(&data)
+        .section(&build_id);
+    module.finish()
 }
