@@ -85,12 +85,12 @@ pub fn inspect(original: &Original, options: &Options) -> Result<Inspection> {
     let toolchain = strategy.and_then(|strategy| strategy.built_with(layout));
     let interface = Interface::of(original)?;
     let has_lines = symbolizer.has_runtime_tables() || has_user_lines(layout, &symbolizer);
-    // Faults in DWARF come to light in the search for lines, so the notes are taken after it.
-    let notes = notes(manifest.diagnostics, wasm, &symbolizer);
     let allocator = match strategy {
         Some(strategy) => allocator_functions(strategy, layout, &symbolizer),
         None => Vec::new(),
     };
+    // Only a lookup brings a fault in DWARF to light, so the notes are taken after all of them.
+    let notes = notes(manifest.diagnostics, wasm, &symbolizer);
 
     let mut advice = Vec::new();
     if !has_lines {
@@ -167,11 +167,11 @@ fn readable_name(
     layout: &Layout,
     symbolizer: &Symbolizer,
 ) -> Option<String> {
-    let body = layout.body(function)?;
+    // The lookup is made for a named function too, so that damage to its DWARF gets a note.
+    let outermost = symbolizer.frames(layout.body(function)?.start).pop()?;
     if let Some(symbol) = layout.name(function) {
         return Some(demangle(symbol).into_owned());
     }
-    let outermost = symbolizer.frames(body.start).pop()?;
     // A frame with no file is taken to have only the name that is made up from the index.
     if outermost.file.is_empty() {
         return None;
