@@ -113,7 +113,6 @@ pub fn find_runtime_tables(layout: &Layout) -> Result<Option<Box<dyn RuntimeTabl
 }
 
 /// A readable name without the numbers that compilers hand out, which change from build to build.
-#[allow(dead_code)]
 pub fn without_numbering(name: String) -> String {
     static RENUMBERING: LazyLock<Renumbering> = LazyLock::new(|| Renumbering::new(ALL));
     RENUMBERING.apply(name)
