@@ -145,8 +145,8 @@ fn add_import(module: &mut Module, host: &str, name: &str, results: &[ValType]) 
     function
 }
 
-/// A function type with no parameters that matches a host's function. Walrus may offer one that only
-/// looks alike, from a recursion group.
+/// A function type with no parameters that matches a host's function. Walrus may offer one that
+/// only looks alike, from a recursion group.
 fn standalone_type(types: &mut ModuleTypes, results: &[ValType]) -> TypeId {
     let offered = types.add(&[], results);
     let group = types.rec_group_for_type(offered);

@@ -8,11 +8,12 @@
 //!
 //! 1. **Only calls that can lead to an event are sites.** A function with such a call is *tracked*.
 //!    The [`call_graph`] says who may call whom, and [`regions`] derives what is tracked from it.
-//! 2. **Nothing is popped.** A tracked function notes the top of the stack on entry, as its *slot*.
-//!    Before a call it writes the site into the slot, and sets the top just above. So it does not
-//!    matter where an earlier call left the top, even one that ended in an exception.
+//! 2. **A frame need not be popped.** A tracked function notes the top of the stack on entry, as
+//!    its *slot*. Before a call it writes the site into the slot, and sets the top just above. So
+//!    it does not matter where an earlier call left the top, even one that threw.
 //! 3. **A function's only site is implied.** The manifest lists it as following each site that
-//!    calls the function, which then writes nothing.
+//!    calls the function, which then writes nothing. That takes direct calls alone, so not an
+//!    export or a function in a table.
 //! 4. **Recursion shares a slot.** A function's call to itself adds no frame, and nor does a tail
 //!    call that may start a long chain ([`tail_calls`]). [`steps`] applies rules 2 to 4.
 //! 5. **Hooks check for each other only where they must.** Of nested hooks only the outermost
@@ -41,16 +42,16 @@
 //! `malloc`, `calloc` and `free` are hooks. `calloc` calls `malloc`, so both nest, and `free` does
 //! not. `new_node`, `build` and `main` are tracked.
 //!
-//! | Call                | Site | Step         | Why                                               |
-//! | ------------------- | ---- | ------------ | ------------------------------------------------- |
-//! | `calloc → malloc`   |      |              | Only the outer hook counts                        |
-//! | `new_node → malloc` | 0    |              | It is its function's only site, so 1 implies it   |
-//! | `build → new_node`  | 1    | `PushAndPop` | `build` recurses, so it puts the top back         |
-//! | `build → build`     |      |              | The top is at the slot, which the callee shares   |
-//! | `main → square`     |      |              | It cannot allocate                                |
-//! | `main → build`      | 2    | `Push`       | It is one of two sites                            |
-//! | `main → calloc`     | 3    | `Push`       | It is one of two sites                            |
-//! | `main → free`       |      |              | A free has no stack, unless leaks are watched     |
+//! | Call                | Site | Step         | Why                                           |
+//! | ------------------- | ---- | ------------ | --------------------------------------------- |
+//! | `calloc → malloc`   |      |              | Only the outer hook counts                    |
+//! | `new_node → malloc` | 0    |              | Its function's only site, so 1 implies it     |
+//! | `build → new_node`  | 1    | `PushAndPop` | `build` recurses, so it puts the top back     |
+//! | `build → build`     |      |              | The top is still at the slot, which is shared |
+//! | `main → square`     |      |              | It cannot allocate                            |
+//! | `main → build`      | 2    | `Push`       | One of two sites                              |
+//! | `main → calloc`     | 3    | `Push`       | One of two sites                              |
+//! | `main → free`       |      |              | A free has no stack, unless leaks are watched |
 //!
 //! However deep `build` recurses, `malloc` finds the frames `2 1`, which are read as `2 1 0`.
 
