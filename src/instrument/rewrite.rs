@@ -116,3 +116,61 @@ fn parse(layout: &Layout, embedding: Embedding) -> Result<Module> {
         .parse(bytes)
         .context("the module cannot be rewritten; build it without the feature named here")
 }
+
+#[cfg(test)]
+mod tests {
+    use wasmparser::{Operator, Parser, Payload};
+
+    use super::*;
+    use crate::instrument::emit::{RewrittenFunction, RewrittenOffset};
+
+    /// The offset of a module's first instruction that `is_wanted`.
+    fn offset_of(module: &[u8], is_wanted: fn(&Operator) -> bool) -> u32 {
+        for payload in Parser::new(0).parse_all(module) {
+            if let Payload::CodeSectionEntry(body) = payload.unwrap() {
+                for entry in body
+                    .get_operators_reader()
+                    .unwrap()
+                    .into_iter_with_offsets()
+                {
+                    let (operator, offset) = entry.unwrap();
+                    if is_wanted(&operator) {
+                        return offset as u32;
+                    }
+                }
+            }
+        }
+        panic!("the module has no such instruction");
+    }
+
+    #[test]
+    fn offsets_map_back_around_a_tail_call_that_is_moved_out_of_a_handler() {
+        let original = wat::parse_str(
+            r#"(module (memory 1) (type $plain (func)) (table 1 funcref)
+              (func $malloc (export "malloc") (param i32) (result i32) (i32.const 8))
+              (func $free (export "free") (param i32)
+                (block (try_table (catch_all 0) (return_call_indirect (type $plain) (i32.const 0))))
+                (unreachable)))"#,
+        )
+        .unwrap();
+        let layout = Layout::read(&original).unwrap();
+        let options = Options::default();
+        let rewritten = instrument(&layout, Embedding::Alone, &options, &|_| false).unwrap();
+        let map_back = |is_wanted| {
+            // The import of the hook comes before `malloc` and `free`.
+            let free = RewrittenFunction(2);
+            let offset = RewrittenOffset(offset_of(&rewritten.bytes, is_wanted));
+            rewritten.offsets.original(&layout, free, Some(offset))
+        };
+        let in_original = |is_wanted| Some(OriginalOffset(offset_of(&original, is_wanted)));
+
+        assert_eq!(
+            map_back(|operator| matches!(operator, Operator::Unreachable)),
+            in_original(|operator| matches!(operator, Operator::Unreachable))
+        );
+        assert_eq!(
+            map_back(|operator| matches!(operator, Operator::CallIndirect { .. })),
+            in_original(|operator| matches!(operator, Operator::ReturnCallIndirect { .. }))
+        );
+    }
+}

@@ -1,6 +1,6 @@
 //! Every way of reaching an allocator, and every way of leaving one.
 
-use crate::support::{Scratch, assert_has};
+use crate::support::{ALLOCATOR, Scratch, assert_has};
 
 #[test]
 fn an_allocator_is_seen_through_tables_references_and_tail_calls() {
@@ -70,6 +70,112 @@ fn an_exception_that_leaves_the_allocator_hides_nothing() {
     let stacks = scratch.stacks("guest.wat");
     stacks.assert_bytes(&[("main", 3)]);
     assert_eq!(stacks.total("inuse_space"), 2);
+}
+
+#[test]
+fn an_allocators_handler_does_not_catch_what_its_tail_call_throws() {
+    let scratch = Scratch::new();
+    let guest = r#"(module (memory 1) (tag $t) (func $throws (throw $t))
+      (func $malloc (param i32) (result i32) (i32.const 8))
+      (func $free (param i32) (block (try_table (catch_all 0) (return_call $throws))))
+      (func (export "_start") (call $free (call $malloc (i32.const 1)))))"#;
+    scratch.write("guest.wat", guest);
+    scratch.ends_with(134, "--no-profile guest.wat");
+    scratch.ends_with(134, "guest.wat");
+}
+
+/// A guest whose `calloc(form, size)` reaches `$take` in one of five ways, all in a handler's
+/// range. `$take` throws for a size of 13. The guest traps unless that exception leaves `calloc`
+/// after each of the four tail calls, and is caught there after the plain call. It allocates 100
+/// bytes.
+///
+/// `catch_all` puts code into the range of a handler that does nothing.
+fn guest_with_guarded_tail_calls(catch_all: fn(&str) -> String) -> String {
+    let arguments = "(local.get $size) (i64.const 13)";
+    let calls = catch_all(&format!(
+        "(if (i32.eq (local.get $form) (i32.const 1)) (then (return_call $take {arguments})))
+         (if (i32.eq (local.get $form) (i32.const 2))
+           (then (return_call_indirect $table (type $taking) {arguments} (i32.const 0))))
+         (if (i32.eq (local.get $form) (i32.const 3))
+           (then (return_call_ref $taking {arguments} (ref.func $take))))
+         (if (i32.eq (local.get $form) (i32.const 4)) (then {}))
+         (drop (call $take {arguments}))",
+        catch_all(&format!("(return_call $take {arguments})"))
+    ));
+    let must_throw =
+        catch_all("(drop (call $calloc (local.get $form) (i32.const 13))) (unreachable)");
+    format!(
+        r#"(module {ALLOCATOR} (tag $failure)
+          (type $taking (func (param i32 i64) (result i32)))
+          (table $table funcref (elem $take))
+          (func $take (type $taking)
+            (if (i32.eq (local.get 0) (i32.wrap_i64 (local.get 1))) (then (throw $failure)))
+            (call $malloc (local.get 0)))
+          (func $calloc (param $form i32) (param $size i32) (result i32) {calls} (i32.const 0))
+          (func $check (param $form i32)
+            {must_throw}
+            (drop (call $calloc (local.get $form) (i32.const 10))))
+          (func $main (export "_start")
+            (call $check (i32.const 1)) (call $check (i32.const 2))
+            (call $check (i32.const 3)) (call $check (i32.const 4))
+            (if (call $calloc (i32.const 5) (i32.const 13)) (then (unreachable)))))"#
+    )
+}
+
+#[test]
+fn every_form_of_tail_call_leaves_an_allocators_try_table() {
+    let scratch = Scratch::new();
+    let guest =
+        guest_with_guarded_tail_calls(|code| format!("(block (try_table (catch_all 0) {code}))"));
+    let with_wide_table = guest
+        .replace("(table $table funcref", "(table $table i64 funcref")
+        .replace(
+            "(i64.const 13) (i32.const 0)",
+            "(i64.const 13) (i64.const 0)",
+        );
+    for guest in [guest, with_wide_table] {
+        scratch.write("guest.wat", guest);
+        scratch.run("--no-profile guest.wat");
+        scratch
+            .stacks("guest.wat")
+            .assert_bytes(&[("main;check", 100)]);
+    }
+}
+
+#[test]
+#[ignore = "needs node"]
+fn every_form_of_tail_call_leaves_an_allocators_legacy_try() {
+    let handlers: [fn(&str) -> String; 2] = [
+        |code| format!("try {code} catch_all end"),
+        |code| format!("try try {code} delegate 0 catch_all end"),
+    ];
+    for catch_all in handlers {
+        let scratch = crate::exec::program("load()._start();");
+        let guest = guest_with_guarded_tail_calls(catch_all);
+        scratch.write("guest.wasm", wat::parse_str(guest).unwrap());
+        scratch.run("exec -- node app.cjs");
+        scratch
+            .stacks("app.pb.gz")
+            .assert_bytes(&[("main;check", 100)]);
+    }
+}
+
+#[test]
+#[ignore = "needs node"]
+fn a_tail_call_leaves_the_handler_of_a_function_that_the_host_calls_through_a_table() {
+    let scratch =
+        crate::exec::program("assert.throws(load().table.get(0), WebAssembly.Exception);");
+    let guest = format!(
+        r#"(module {ALLOCATOR} (tag $failure)
+          (table (export "table") funcref (elem $guards))
+          (func $throws (drop (call $malloc (i32.const 7))) (throw $failure))
+          (func $guards try (return_call $throws) catch_all end))"#
+    );
+    scratch.write("guest.wasm", wat::parse_str(guest).unwrap());
+    scratch.run("exec -- node app.cjs");
+    scratch
+        .stacks("app.pb.gz")
+        .assert_bytes(&[("guards;throws", 7)]);
 }
 
 #[test]

@@ -47,9 +47,9 @@ fn wrap_function(
     let heap = log.heap(module).map_or(log.memory, |memory| memory.id());
     let results = module.types.results(module.funcs.get(id).ty()).to_vec();
     let body_type = InstrSeqType::new(&mut module.types, &[], &results);
-    let function = defined_function(&mut module.funcs, id);
-    let body = detach_body(function, body_type);
+    let body = detach_body(module, id, body_type);
 
+    let function = defined_function(&mut module.funcs, id);
     let parameters = function.args.clone();
     let code = &mut function.builder_mut().func_body();
     let locals = &mut module.locals;

@@ -131,7 +131,6 @@ impl CustomSection for MarkerSection {
 }
 
 fn distances(transform: &CodeTransform) -> Vec<OffsetPair> {
-    // Functions and instructions keep their order, so both offsets rise together.
     let mut pairs: Vec<_> = transform
         .instruction_map
         .iter()
@@ -140,6 +139,8 @@ fn distances(transform: &CodeTransform) -> Vec<OffsetPair> {
             original: original.data(),
         })
         .collect();
+    // Walrus lists them in the original's order, which a tail call that was moved has left.
+    pairs.sort_unstable_by_key(|pair| pair.rewritten);
     let mut previous = OffsetPair::default();
     for entry in &mut pairs {
         let pair = *entry;

@@ -84,8 +84,8 @@ impl WalkWriter for Writer<'_> {
         result: ValType,
     ) -> InstrSeqBuilder<'m> {
         let id = self.graph.ids[function.into()];
+        let body = detach_body(module, id, result.into());
         let function = defined_function(&mut module.funcs, id);
-        let body = detach_body(function, result.into());
         let mut code = function.builder_mut().func_body();
         code.instr(Block { seq: body });
         code
