@@ -163,6 +163,28 @@ fn damaged_or_stale_dwarf_costs_lines_and_never_names_a_wrong_one() {
 }
 
 #[test]
+fn inspect_notes_damage_that_only_the_allocators_dwarf_has() {
+    let module = with_sections("native/c-exact-O2.wasm", |name, data| {
+        let mut data = data.to_vec();
+        if name == ".debug_line" {
+            // A unit starts with its length and its version. Those of the start-up code and of the
+            // user's file come before the allocator's.
+            let mut start = 0;
+            for _ in 0..2 {
+                start += 4 + u32::from_le_bytes(*data[start..].first_chunk().unwrap()) as usize;
+            }
+            data[start + 4..start + 6].fill(0xff);
+        }
+        Some(data)
+    });
+    let scratch = Scratch::new();
+    scratch.write("app.wasm", module);
+    let inspection = scratch.json("inspect", "app.wasm");
+    assert_eq!(inspection["has_lines"], true);
+    assert_has(&inspection["notes"].to_string(), &["DWARF is damaged"]);
+}
+
+#[test]
 fn a_source_map_that_is_missing_damaged_or_anothers_costs_lines() {
     let scratch = Scratch::new();
     scratch.write("app.wasm", fs::read(fixture("moonbit/leak.wasm")).unwrap());
