@@ -1,17 +1,20 @@
 //! An exact, fast allocation profiler for WebAssembly.
 //!
-//! Most people use the `memprofile` command. This library is for a Rust program that runs its guests with wasmtime and its
-//! own imports. A [`Profiler`] rewrites the module and records each instance, so an ordinary test can hold a budget:
+//! Most people use the `memprofile` command. This library is for a Rust program that runs its
+//! guests with wasmtime and its own imports. A [`Profiler`] rewrites the module and records each
+//! instance, so an ordinary test can hold a budget:
 //!
 //! ```
 //! use memprofile::wasmtime::{Engine, Linker, Module, Store};
 //! use memprofile::{Options, Profiler};
 //!
 //! # let guest = r#"(module (memory 1) (global $top (mut i32) (i32.const 8))
-//! #   (func $malloc (param i32) (result i32) (global.get $top) (global.set $top (i32.add (global.get $top) (local.get 0))))
+//! #   (func $malloc (param i32) (result i32)
+//! #     (global.get $top) (global.set $top (i32.add (global.get $top) (local.get 0))))
 //! #   (func $free (param i32))
 //! #   (func $render (export "render") (param $rows i32)
-//! #     (loop (call $free (call $malloc (i32.const 80))) (br_if 0 (local.tee $rows (i32.sub (local.get $rows) (i32.const 1)))))))"#;
+//! #     (loop (call $free (call $malloc (i32.const 80)))
+//! #       (br_if 0 (local.tee $rows (i32.sub (local.get $rows) (i32.const 1)))))))"#;
 //! let profiler = Profiler::new(guest, &Options::default())?;
 //! let engine = Engine::default();
 //! let mut linker = Linker::new(&engine); // Your own imports go here too.
@@ -21,7 +24,8 @@
 //! let render = instance.get_typed_func::<u32, ()>(&mut store, "render")?;
 //!
 //! render.call(&mut store, 5)?;
-//! let (result, profile) = profiler.measure(&mut store, instance, |store| render.call(store, 100))?;
+//! let (result, profile) =
+//!     profiler.measure(&mut store, instance, |store| render.call(store, 100))?;
 //! result?;
 //!
 //! assert!(profile.warnings().is_empty(), "{profile}");

@@ -24,8 +24,8 @@ pub struct Options {
 }
 
 impl Options {
-    /// Names one function of an allocator that is not found by itself, as `--allocator` does: `malloc=take`, or
-    /// `free=give(_, ptr)`.
+    /// Names one function of an allocator that is not found by itself, as `--allocator` does:
+    /// `malloc=take`, or `free=give(_, ptr)`.
     #[must_use]
     pub fn allocator(mut self, role_and_function: &str) -> Self {
         self.allocators.push(role_and_function.to_owned());
@@ -70,8 +70,9 @@ impl Options {
 
 /// A rewritten core module, and the record of each of its instances.
 ///
-/// The rewritten module has one more memory, of 9 MiB, which a limit on a store's memories must allow for. Clones share
-/// their records, and any number of stores and threads may use one profiler.
+/// The rewritten module has one more memory, of 9 MiB, which a limit on a store's memories must
+/// allow for. Clones share their records, and any number of stores and threads may use one
+/// profiler.
 #[derive(Clone)]
 pub struct Profiler(Arc<Shared>);
 
@@ -87,7 +88,8 @@ impl Profiler {
     ///
     /// # Errors
     ///
-    /// If the module is not valid, is a component, shares its memory, or has no allocator that can be found.
+    /// If the module is not valid, is a component, shares its memory, or has no allocator that can
+    /// be found.
     pub fn new(module: impl AsRef<[u8]>, options: &Options) -> Result<Self, Error> {
         Self::rewrite(Path::new("module.wasm"), module.as_ref().to_vec(), options).map_err(Error)
     }
@@ -121,12 +123,14 @@ impl Profiler {
         })))
     }
 
-    /// The module to compile in place of the original. It has the same imports and exports, and a few of its own.
+    /// The module to compile in place of the original. It has the same imports and exports, and a
+    /// few of its own.
     pub fn wasm(&self) -> &[u8] {
         &self.0.rewritten
     }
 
-    /// Defines the imports that the rewriting added. One linker can have the hooks of several modules.
+    /// Defines the imports that the rewriting added. One linker can have the hooks of several
+    /// modules.
     ///
     /// # Errors
     ///
@@ -135,7 +139,8 @@ impl Profiler {
         self.0.host.add_to_linker(linker).map_err(Error)
     }
 
-    /// All that the instance has allocated so far. This also works after a trap, and inside a host function.
+    /// All that the instance has allocated so far. This also works after a trap, and inside a host
+    /// function.
     ///
     /// # Errors
     ///
@@ -159,8 +164,9 @@ impl Profiler {
         snapshot.hosted_profile().map(Profile).map_err(Error)
     }
 
-    /// Runs `work`, and returns its result with a profile of what the instance allocated meanwhile. Live and peak
-    /// bytes start from zero, and blocks from before do not count when they are freed. [`Self::profile`] is not affected.
+    /// Runs `work`, and returns its result with a profile of what the instance allocated meanwhile.
+    /// Live and peak bytes start from zero, and blocks from before do not count when they are
+    /// freed. [`Self::profile`] is not affected.
     ///
     /// # Errors
     ///
@@ -187,7 +193,8 @@ impl Profiler {
         Ok((result, Profile(profile)))
     }
 
-    /// Frees the record of an instance, which is otherwise kept as long as the profiler. The instance can still be called.
+    /// Frees the record of an instance, which is otherwise kept as long as the profiler. The
+    /// instance can still be called.
     ///
     /// # Panics
     ///

@@ -12,124 +12,222 @@ const EXPOSE_ALLOCATOR: &str =
 impl Display for Diagnostic {
     fn fmt(&self, f: &mut Formatter) -> Result {
         match self {
-            Self::OtherHeapsInComponent { modules } => write!(f,
+            Self::OtherHeapsInComponent { modules } => write!(
+                f,
                 "the component has {modules} more modules with a heap, and only the largest is \
-                 profiled; profile the parts before they are composed"),
-            Self::DebugFileUnusable { url, cause } => write!(f,
+                 profiled; profile the parts before they are composed"
+            ),
+            Self::DebugFileUnusable { url, cause } => write!(
+                f,
                 "lines are missing, since the debug file {url} cannot be used: {cause}; name it \
-                 with --debug-file"),
+                 with --debug-file"
+            ),
             Self::DwarfDamaged => f.write_str(
-                "the module's DWARF is damaged, so lines are missing; build the module again"),
+                "the module's DWARF is damaged, so lines are missing; build the module again",
+            ),
             Self::DwarfStale => f.write_str(
                 "the module's DWARF does not match its code, so lines are missing; profile the \
-                 module as it was before wasm-opt or a like tool changed it"),
-            Self::SourceMapNotFound { url } => write!(f,
-                "the source map {url} was not found, so lines are missing; put it beside the module"),
-            Self::SourceMapUnusable { path: Some(path), fault } => write!(f, "the source map {path}: {fault}"),
-            Self::SourceMapUnusable { path: None, fault: SourceMapFault::Unreadable { cause } } =>
-                write!(f, "the module's inline source map is damaged: {cause}"),
-            Self::SourceMapUnusable { path: None, fault } => write!(f, "the module's inline source map: {fault}"),
-            Self::NameSectionDamaged => f.write_str("the name section is damaged; build the module again"),
+                 module as it was before wasm-opt or a like tool changed it",
+            ),
+            Self::SourceMapNotFound { url } => write!(
+                f,
+                "the source map {url} was not found, so lines are missing; put it beside the \
+                 module"
+            ),
+            Self::SourceMapUnusable {
+                path: Some(path),
+                fault,
+            } => write!(f, "the source map {path}: {fault}"),
+            Self::SourceMapUnusable {
+                path: None,
+                fault: SourceMapFault::Unreadable { cause },
+            } => write!(f, "the module's inline source map is damaged: {cause}"),
+            Self::SourceMapUnusable { path: None, fault } => {
+                write!(f, "the module's inline source map: {fault}")
+            }
+            Self::NameSectionDamaged => {
+                f.write_str("the name section is damaged; build the module again")
+            }
 
-            Self::AllocatorInferred { allocator, functions } => {
-                let roles: Vec<String> = functions.iter().map(|(role, index)| format!("{role}={index}")).collect();
-                write!(f, "the allocator was inferred from its code to be {allocator}: functions {}", roles.join(", "))
+            Self::AllocatorInferred {
+                allocator,
+                functions,
+            } => {
+                let roles: Vec<String> = functions
+                    .iter()
+                    .map(|(role, index)| format!("{role}={index}"))
+                    .collect();
+                write!(
+                    f,
+                    "the allocator was inferred from its code to be {allocator}: functions {}",
+                    roles.join(", ")
+                )
             }
             Self::AllocatorMayChangeSize => f.write_str(
                 "the allocator is inlined into a function that may change the size; build with \
-                 function names"),
+                 function names",
+            ),
             Self::AllocatorKnownOnlyByExports => f.write_str(
                 "the allocator is known only by the names of its exports, which the module's own \
-                 code may bypass; build with function names"),
-            Self::GlobalAllocatorInlined { language } => write!(f,
+                 code may bypass; build with function names",
+            ),
+            Self::GlobalAllocatorInlined { language } => write!(
+                f,
                 "{language}'s global allocator was inlined away, so only allocations from C are \
-                 seen; build without link-time optimisation"),
-            Self::FreesUnseen(reason) => write!(f, "live, peak and temporary figures are left out: {reason}"),
-            Self::CountsMemoryGrowth => f.write_str("these figures are growth of linear memory, not allocations"),
+                 seen; build without link-time optimisation"
+            ),
+            Self::FreesUnseen(reason) => {
+                write!(f, "live, peak and temporary figures are left out: {reason}")
+            }
+            Self::CountsMemoryGrowth => {
+                f.write_str("these figures are growth of linear memory, not allocations")
+            }
             Self::ObjectSizesEstimated => f.write_str(
                 "the sizes of objects are estimates: the sum of their fields, with 4 bytes for a \
-                 reference"),
+                 reference",
+            ),
 
-            Self::HookBypassed { calls, first_callee } => write!(f,
-                "part of the allocator is inlined, so {calls} calls went past the hook, the first \
-                 to {first_callee}; {EXPOSE_ALLOCATOR}"),
-            Self::UnknownFrees { count } => write!(f,
-                "{count} frees named a block that was not seen to be allocated, so the guest frees \
-                 what it should not or part of the allocator is inlined; {EXPOSE_ALLOCATOR}"),
-            Self::AddressesReusedWithoutFree { count } => write!(f,
+            Self::HookBypassed {
+                calls,
+                first_callee,
+            } => write!(
+                f,
+                "part of the allocator is inlined, so {calls} calls went past the hook, the \
+                 first to {first_callee}; {EXPOSE_ALLOCATOR}"
+            ),
+            Self::UnknownFrees { count } => write!(
+                f,
+                "{count} frees named a block that was not seen to be allocated, so the guest \
+                 frees what it should not or part of the allocator is inlined; \
+                 {EXPOSE_ALLOCATOR}"
+            ),
+            Self::AddressesReusedWithoutFree { count } => write!(
+                f,
                 "{count} blocks were handed out again without a free that was seen, so live and \
-                 peak figures are too high; {EXPOSE_ALLOCATOR}"),
-            Self::MemoryGrewOutsideAllocator { bytes, .. } => write!(f,
+                 peak figures are too high; {EXPOSE_ALLOCATOR}"
+            ),
+            Self::MemoryGrewOutsideAllocator { bytes, .. } => write!(
+                f,
                 "memory grew by {} outside the allocator that was found; if there is another, \
-                 {EXPOSE_ALLOCATOR}", ByteSize(*bytes)),
-            Self::DoubleFrees { count } => write!(f, "double frees: {count}. memprofile leaks shows their stacks"),
-            Self::TooManyPhases { limit } => write!(f,
-                "the guest named more than {limit} phases, and the rest are taken together"),
-            Self::MarksNotKept { count } => write!(f,
-                "{count} later marks changed the phase, but what was live at them was not kept"),
-            Self::StacksCut { allocations, marker } => write!(f,
+                 {EXPOSE_ALLOCATOR}",
+                ByteSize(*bytes)
+            ),
+            Self::DoubleFrees { count } => write!(
+                f,
+                "double frees: {count}. memprofile leaks shows their stacks"
+            ),
+            Self::TooManyPhases { limit } => write!(
+                f,
+                "the guest named more than {limit} phases, and the rest are taken together"
+            ),
+            Self::MarksNotKept { count } => write!(
+                f,
+                "{count} later marks changed the phase, but what was live at them was not kept"
+            ),
+            Self::StacksCut {
+                allocations,
+                marker,
+            } => write!(
+                f,
                 "the stacks of {allocations} allocations were too many or too deep, and have \
-                 {marker} in place of their middle; totals are exact"),
+                 {marker} in place of their middle; totals are exact"
+            ),
 
             Self::ExitedDuringInitialisation => f.write_str(
-                "the guest exited as it was initialised, so the export was never called"),
-            Self::EndedDuringWarmup => f.write_str(
-                "the run ended during warm-up, so nothing was measured; lower --warmup"),
+                "the guest exited as it was initialised, so the export was never called",
+            ),
+            Self::EndedDuringWarmup => {
+                f.write_str("the run ended during warm-up, so nothing was measured; lower --warmup")
+            }
             Self::MemoryLimitHit => f.write_str(
-                "--max-memory made memory.grow fail, and allocations that fail are not counted"),
+                "--max-memory made memory.grow fail, and allocations that fail are not counted",
+            ),
             Self::LowMemory(facts) => facts.fmt(f),
             Self::CheckpointLost { cause } => write!(f, "a checkpoint is lost: {cause}"),
-            Self::FuelSkippedAfterEarlyEnd => f.write_str("instructions were not counted, because the run was cut short"),
+            Self::FuelSkippedAfterEarlyEnd => {
+                f.write_str("instructions were not counted, because the run was cut short")
+            }
             Self::FuelRunDidLess => f.write_str(
                 "instructions were not counted, because the second run did less, perhaps for a \
-                 file that the first wrote"),
-            Self::FuelRunEndedDifferently { outcome } => write!(f,
-                "instructions were not counted, because in its second run the guest {outcome}"),
+                 file that the first wrote",
+            ),
+            Self::FuelRunEndedDifferently { outcome } => write!(
+                f,
+                "instructions were not counted, because in its second run the guest {outcome}"
+            ),
             Self::CpuAllocatorUnknown => f.write_str(
-                "no allocator was found, so its share is not known; name it with --allocator"),
-            Self::CpuSamplesAtEntries { percent } => write!(f,
-                "{percent}% of the samples were taken on entry to a function, for time spent just \
-                 before it. So a function, the allocator too, can be charged for work that \
-                 precedes it, such as a long memory copy"),
-            Self::CpuRunTooShort => f.write_str("the run was too short to be sampled; repeat it with --iterations"),
+                "no allocator was found, so its share is not known; name it with --allocator",
+            ),
+            Self::CpuSamplesAtEntries { percent } => write!(
+                f,
+                "{percent}% of the samples were taken on entry to a function, for time spent \
+                 just before it. So a function, the allocator too, can be charged for work that \
+                 precedes it, such as a long memory copy"
+            ),
+            Self::CpuRunTooShort => {
+                f.write_str("the run was too short to be sampled; repeat it with --iterations")
+            }
 
-            Self::ModuleLeftUntouched { module, cause } => write!(f,
-                "{module} runs untouched and is not in the figures: {cause}"),
-            Self::NoModuleProfiled { is_filtered: true } => f.write_str(
-                "no module was profiled; check that --only matches the path of one"),
+            Self::ModuleLeftUntouched { module, cause } => write!(
+                f,
+                "{module} runs untouched and is not in the figures: {cause}"
+            ),
+            Self::NoModuleProfiled { is_filtered: true } => {
+                f.write_str("no module was profiled; check that --only matches the path of one")
+            }
             Self::NoModuleProfiled { is_filtered: false } => f.write_str(
                 "no module was profiled; check that the command runs Node, and instantiates one \
-                 that has an allocator"),
+                 that has an allocator",
+            ),
             Self::EventsLost { cause } => write!(f, "events were lost: {cause}"),
             Self::ProcessUnfinished => f.write_str(
                 "a process was killed or is still running, so the events of its last moments may \
-                 be missing"),
-            Self::RecordingCutShort => f.write_str("the recording is cut short, so the figures end where it does"),
-            Self::IdleInstanceLeftOut { instance } => write!(f, "{instance} allocated no bytes, and is left out"),
-            Self::PeaksAreSummed => f.write_str("each instance has a peak of its own, and the total is their sum"),
+                 be missing",
+            ),
+            Self::RecordingCutShort => {
+                f.write_str("the recording is cut short, so the figures end where it does")
+            }
+            Self::IdleInstanceLeftOut { instance } => {
+                write!(f, "{instance} allocated no bytes, and is left out")
+            }
+            Self::PeaksAreSummed => {
+                f.write_str("each instance has a peak of its own, and the total is their sum")
+            }
             Self::LiveFiguresDroppedInMerge => f.write_str(
                 "one module's frees are not seen, so no module has live or peak figures; choose \
-                 the modules with --only"),
+                 the modules with --only",
+            ),
 
             Self::ScanOfStoppedGuest => f.write_str(
                 "the guest was stopped in the middle of its work, so pointers may live only in \
-                 wasm locals, and blocks that seem lost may not be"),
+                 wasm locals, and blocks that seem lost may not be",
+            ),
             Self::ScanAfterErrorExit => f.write_str(
-                "the guest exited with an error, perhaps from deep in a call, so pointers may live \
-                 only in wasm locals"),
+                "the guest exited with an error, perhaps from deep in a call, so pointers may \
+                 live only in wasm locals",
+            ),
             Self::ScanOfCollectedHeap => f.write_str(
                 "the heap is garbage-collected, so blocks that seem lost may only be waiting for \
-                 the collector"),
+                 the collector",
+            ),
             Self::ScanMissesRoots => f.write_str(
-                "the guest has more memories or globals than are scanned, and they may hold pointers"),
-            Self::ScanWithoutMemory => f.write_str("the guest's memory could not be read, so every block seems lost"),
+                "the guest has more memories or globals than are scanned, and they may hold \
+                 pointers",
+            ),
+            Self::ScanWithoutMemory => {
+                f.write_str("the guest's memory could not be read, so every block seems lost")
+            }
             Self::ScanStopped => f.write_str("the scan was stopped, so these findings are partial"),
 
             Self::GuestEndedBadly { outcome } => write!(f, "the guest {outcome}"),
             Self::SitesLackLines => f.write_str(
                 "some sites have no source line. Build with debug information: debug = true in \
-                 Cargo's profile, or -g for clang and moon"),
-            Self::FiguresAtMark { title, is_one_of_several_instances } => {
+                 Cargo's profile, or -g for clang and moon",
+            ),
+            Self::FiguresAtMark {
+                title,
+                is_one_of_several_instances,
+            } => {
                 write!(f, "these figures are what was live at the mark \"{title}\"")?;
                 if *is_one_of_several_instances {
                     f.write_str(", in the instance that made it")?;
@@ -137,21 +235,39 @@ impl Display for Diagnostic {
                 Ok(())
             }
             Self::RunOptionsUnused => f.write_str(
-                "the input is a profile, so nothing is run and the guest's options have no effect"),
-            Self::ComparedRunCutShort { outcome } => write!(f,
-                "the run was cut short, so the figures do not compare: the guest {outcome}"),
-            Self::ComparedRunFailed { outcome } => write!(f, "the guest {outcome}, and may not have done all its work"),
-            Self::OnlyOneRunCountsGrowth => f.write_str("only one of the runs used --memory-grow; record both the same way"),
-            Self::IterationsDiffer { before, after } => write!(f,
-                "the runs have --iterations {before} and {after}; record both the same way"),
+                "the input is a profile, so nothing is run and the guest's options have no \
+                 effect",
+            ),
+            Self::ComparedRunCutShort { outcome } => write!(
+                f,
+                "the run was cut short, so the figures do not compare: the guest {outcome}"
+            ),
+            Self::ComparedRunFailed { outcome } => {
+                write!(f, "the guest {outcome}, and may not have done all its work")
+            }
+            Self::OnlyOneRunCountsGrowth => {
+                f.write_str("only one of the runs used --memory-grow; record both the same way")
+            }
+            Self::IterationsDiffer { before, after } => write!(
+                f,
+                "the runs have --iterations {before} and {after}; record both the same way"
+            ),
             Self::ArgumentsDiffer => f.write_str(
-                "the runs had different arguments or --invoke, so they may have done different work"),
-            Self::GrowthNotJudged { function } => write!(f,
-                "{function} rose only once, so how it grows was not judged; add larger sizes"),
-            Self::PatternMayBeHidden { pattern, by } => write!(f, "match = \"{pattern}\" is on no stack, but {by}"),
-            Self::PatternMatchesNoStack { pattern } => write!(f,
-                "match = \"{pattern}\" fits no function that allocated; check the module itself to \
-                 be sure that it has one"),
+                "the runs had different arguments or --invoke, so they may have done different \
+                 work",
+            ),
+            Self::GrowthNotJudged { function } => write!(
+                f,
+                "{function} rose only once, so how it grows was not judged; add larger sizes"
+            ),
+            Self::PatternMayBeHidden { pattern, by } => {
+                write!(f, "match = \"{pattern}\" is on no stack, but {by}")
+            }
+            Self::PatternMatchesNoStack { pattern } => write!(
+                f,
+                "match = \"{pattern}\" fits no function that allocated; check the module itself \
+                 to be sure that it has one"
+            ),
 
             Self::Stored { text, .. } => f.write_str(text),
         }

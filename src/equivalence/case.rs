@@ -58,8 +58,8 @@ impl Case {
 fn entry_points(layout: &Layout) -> Vec<String> {
     let exports = layout.exported_functions.iter();
     exports
-        .filter(|(_, function)| layout.body(*function).is_some())
-        .map(|(name, _)| name.to_string())
+        .filter(|export| layout.body(export.function).is_some())
+        .map(|export| export.name.to_owned())
         .collect()
 }
 

@@ -50,7 +50,7 @@ impl Interface {
         let entry_points = layout
             .exported_functions
             .iter()
-            .map(|&(name, _)| name.to_owned())
+            .map(|export| export.name.to_owned())
             .collect();
         Ok(Self {
             entry_points,

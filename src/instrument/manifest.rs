@@ -50,8 +50,8 @@ impl CallSite {
 pub struct HeapLayout {
     /// Whether a pointer takes eight bytes, and not four.
     pub is_64_bit: bool,
-    /// The index and the name of each global that is copied, in order.
-    pub globals: Vec<(u32, Option<String>)>,
+    /// The globals that are copied, in order.
+    pub globals: Vec<RootGlobal>,
     /// The position of the stack pointer among the copied globals.
     pub stack_pointer: Option<usize>,
     /// The size of a header that a block may start with. The program then points just after it.
@@ -64,6 +64,13 @@ pub struct HeapLayout {
     pub is_collected: bool,
     /// Whether the scan misses some of the guest's state: more memories, or very many globals.
     pub has_unseen_roots: bool,
+}
+
+/// A global of the guest's that may hold a pointer.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct RootGlobal {
+    pub index: u32,
+    pub name: Option<String>,
 }
 
 /// Whether a global's name is the one that linkers give to the pointer of the stack in memory.

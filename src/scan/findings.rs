@@ -1,6 +1,5 @@
 //! The results of a scan.
 
-use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
 use super::ids::RootId;
@@ -16,25 +15,11 @@ pub struct Findings {
     pub is_complete: bool,
 }
 
-/// What the blocks of a group have in common.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+/// What the blocks of a group have in common. A profile lists its groups in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct GroupKey {
     pub owner: SampleId,
     pub class: LeakClass,
-}
-
-/// A profile lists its groups by owner, and then by class.
-impl Ord for GroupKey {
-    fn cmp(&self, other: &Self) -> Ordering {
-        let by_owner = self.owner.0.cmp(&other.owner.0);
-        by_owner.then(self.class.cmp(&other.class))
-    }
-}
-
-impl PartialOrd for GroupKey {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
 }
 
 /// The blocks of one owner that are in one class.

@@ -161,14 +161,14 @@ fn neighbours(words: &[Word], low_bits: u32) -> impl Iterator<Item = &[Word]> {
 fn add_globals(roots: &mut PointersByName, heap: &Heap, snapshot: &HeapSnapshot, stack: &Stack) {
     let layout = snapshot.heap_layout;
     let globals = layout.globals.iter().zip(&snapshot.guest.globals);
-    for (position, ((index, name), &value)) in globals.enumerate() {
+    for (position, (global, &value)) in globals.enumerate() {
         let is_stack_pointer = layout.stack_pointer == Some(position) && !stack.dead.is_empty();
         if is_stack_pointer || heap.target(value, FoundIn::Root).is_none() {
             continue;
         }
-        let name = match name {
+        let name = match &global.name {
             Some(name) => demangle(name).into_owned(),
-            None => format!("global {index}"),
+            None => format!("global {}", global.index),
         };
         roots.entry(name).or_default().push(value);
     }
@@ -189,7 +189,7 @@ impl Stack {
         let guest = &snapshot.guest;
         let position = snapshot.heap_layout.stack_pointer?;
         let pointer = *guest.globals.get(position)?;
-        let (_, name) = &snapshot.heap_layout.globals[position];
+        let name = &snapshot.heap_layout.globals[position].name;
         let has_moved_down = guest.stack_lowest < guest.stack_top && pointer <= guest.stack_top;
         if !has_moved_down && !names_stack_pointer(name) {
             return None;
@@ -216,9 +216,12 @@ struct Segment<'a> {
 impl<'a> InitialData<'a> {
     fn new(module: &Layout<'a>) -> Self {
         let mut segments = Vec::new();
-        for &(address, bytes) in &module.data_segments {
-            if let Some(address) = address {
-                segments.push(Segment { address, bytes });
+        for segment in &module.data_segments {
+            if let Some(address) = segment.address {
+                segments.push(Segment {
+                    address,
+                    bytes: segment.bytes,
+                });
             }
         }
         segments.sort_by_key(|segment| segment.address);

@@ -87,7 +87,9 @@ fn run_at_size(
     mut settings: Settings,
     arguments: &Arguments,
 ) -> Result<Profile> {
-    let is_used = settings.guest.replace(PLACEHOLDER, &size.to_string());
+    let is_used = settings
+        .guest
+        .replace_placeholder(PLACEHOLDER, &size.to_string());
     ensure!(
         is_used,
         "nothing takes the size; write {PLACEHOLDER} where it goes, as in: -- --rows {PLACEHOLDER}"

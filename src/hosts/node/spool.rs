@@ -5,7 +5,7 @@
 //!
 //! | File | From | Holds |
 //! | --- | --- | --- |
-//! | `NAME.question` | Node | A line of JSON with the files read lately and the URL, then a module |
+//! | `NAME.question` | Node | A line of JSON that says where a module may be from, then the module |
 //! | `NAME.answer` | us | The rewritten module, or nothing to leave it as it is |
 //! | `NAME.rejected` | Node | Why that did not compile |
 //! | `NAME.N.piece` | Node | The next piece of one instance's recording |

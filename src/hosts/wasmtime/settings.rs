@@ -47,7 +47,7 @@ impl GuestSettings {
 
     /// Replaces a placeholder in the arguments, the variables' values and the invocation's
     /// arguments. Returns whether any of them had it.
-    pub fn replace(&mut self, placeholder: &str, value: &str) -> bool {
+    pub fn replace_placeholder(&mut self, placeholder: &str, value: &str) -> bool {
         let mut texts: Vec<&mut String> = self.arguments.iter_mut().collect();
         for (_, variable_value) in &mut self.environment {
             texts.push(variable_value);

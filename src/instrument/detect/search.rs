@@ -118,7 +118,7 @@ fn by_exports(layout: &Layout) -> Allocator {
     let exports = layout
         .exported_functions
         .iter()
-        .map(|&(name, function)| (function, name))
+        .map(|export| (export.function, export.name))
         .filter(|&(function, _)| layout.body(function).is_some());
     let mut allocator = by_names(layout, exports, "the names of their exports");
     allocator.note_if_free_is_missing();

@@ -12,7 +12,7 @@ use walrus::{
 
 use super::edit::{append_at, each_instruction, push_memory_bytes, push_minimum};
 use super::log::Log;
-use crate::instrument::manifest::{HeapLayout, names_stack_pointer};
+use crate::instrument::manifest::{HeapLayout, RootGlobal, names_stack_pointer};
 use crate::wire::log_memory::{
     COPIES_START, COPY_BYTES, FIRST_GLOBAL, HEAP_EXPORT, HEAP_SIZE, MOST_COPIES, STACK_LOWEST,
     STACK_TOP,
@@ -37,7 +37,10 @@ pub fn add(module: &mut Module, log: &Log) -> Roots {
         is_64_bit: heap.is_some_and(|memory| memory.memory64),
         globals: globals
             .iter()
-            .map(|global| (global.id().index() as u32, global.name.clone()))
+            .map(|global| RootGlobal {
+                index: global.id().index() as u32,
+                name: global.name.clone(),
+            })
             .collect(),
         stack_pointer,
         has_unseen_roots,

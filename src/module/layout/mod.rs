@@ -10,6 +10,19 @@ use wasmparser::{BinaryReader, FuncType, Import, MemoryType, NameSectionReader};
 
 use super::ids::{BodyRange, FunctionIndex, OriginalOffset};
 
+#[derive(Clone, Copy)]
+pub struct FunctionExport<'a> {
+    pub name: &'a str,
+    pub function: FunctionIndex,
+}
+
+#[derive(Clone, Copy)]
+pub struct DataSegment<'a> {
+    /// Present only for a segment that goes to a constant address in the first memory.
+    pub address: Option<u64>,
+    pub bytes: &'a [u8],
+}
+
 /// An index of a core module. Offsets count from its start, also when it lies in a component.
 #[derive(Default)]
 pub struct Layout<'a> {
@@ -19,15 +32,12 @@ pub struct Layout<'a> {
     pub imports: Vec<Import<'a>>,
     /// How many functions are imported, which is also the index of the first defined one.
     pub imported_functions: u32,
-    /// The name of each export that is a function, with that function.
-    pub exported_functions: Vec<(&'a str, FunctionIndex)>,
+    pub exported_functions: Vec<FunctionExport<'a>>,
     /// Whether any export is called `memory`.
     pub exports_memory: bool,
     /// The imported memories, and then the defined ones.
     pub memories: Vec<MemoryType>,
-    /// The address and the bytes of each data segment. Only a segment that goes to a constant
-    /// address in the first memory has an address.
-    pub data_segments: Vec<(Option<u64>, &'a [u8])>,
+    pub data_segments: Vec<DataSegment<'a>>,
     /// Where the code section's contents start. DWARF addresses count from here.
     pub code_start: OriginalOffset,
     /// Whether a name section could be read only in part.
@@ -104,8 +114,7 @@ impl<'a> Layout<'a> {
     /// The function that is exported under a name.
     pub fn export(&self, wanted: &str) -> Option<FunctionIndex> {
         let mut exports = self.exported_functions.iter();
-        let (_, function) = exports.find(|(name, _)| *name == wanted)?;
-        Some(*function)
+        Some(exports.find(|export| export.name == wanted)?.function)
     }
 
     /// Where a function's code lies. None for an import.

@@ -7,7 +7,7 @@ use wasmparser::{
     NameMap, NameSectionReader, Operator, Parser, Payload, TypeRef, TypeSectionReader,
 };
 
-use super::{CustomSection, Layout};
+use super::{CustomSection, DataSegment, FunctionExport, Layout};
 use crate::module::format::damaged;
 use crate::module::ids::{BodyRange, FunctionIndex, OriginalOffset};
 
@@ -117,7 +117,10 @@ impl<'a> Layout<'a> {
             }
             if export.kind == ExternalKind::Func {
                 let function = FunctionIndex(export.index);
-                self.exported_functions.push((export.name, function));
+                self.exported_functions.push(FunctionExport {
+                    name: export.name,
+                    function,
+                });
             }
         }
         Ok(())
@@ -135,7 +138,10 @@ impl<'a> Layout<'a> {
         for segment in segments {
             let segment = segment?;
             let address = constant_address(&segment.kind)?;
-            self.data_segments.push((address, segment.data));
+            self.data_segments.push(DataSegment {
+                address,
+                bytes: segment.data,
+            });
         }
         Ok(())
     }

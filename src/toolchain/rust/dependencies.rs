@@ -42,7 +42,7 @@ fn crates_in_panic_messages(layout: &Layout) -> BTreeSet<String> {
     layout
         .data_segments
         .iter()
-        .flat_map(|(_, data)| CRATE_FOLDER.captures_iter(data))
+        .flat_map(|segment| CRATE_FOLDER.captures_iter(segment.bytes))
         .map(|folder| String::from_utf8_lossy(&folder[1]).replace('-', "_"))
         .collect()
 }

@@ -30,7 +30,7 @@ pub fn check_entry(settings: &GuestSettings, layout: &Layout) -> Result<()> {
     if layout.export(name).is_some() {
         return Ok(());
     }
-    let exports = layout.exported_functions.iter().map(|&(name, _)| name);
+    let exports = layout.exported_functions.iter().map(|export| export.name);
     Err(no_such_export(name, exports.collect()))
 }
 

@@ -21,10 +21,10 @@ impl Image {
             return None;
         }
         let mut bytes = vec![0; end as usize + TRAILING_ZEROS];
-        for &(address, data) in &layout.data_segments {
-            if let Some(address) = address {
+        for segment in &layout.data_segments {
+            if let Some(address) = segment.address {
                 let start = address as usize;
-                bytes[start..start + data.len()].copy_from_slice(data);
+                bytes[start..start + segment.bytes.len()].copy_from_slice(segment.bytes);
             }
         }
         Some(Self { bytes })
@@ -75,7 +75,7 @@ fn end_of_data(layout: &Layout) -> u64 {
     layout
         .data_segments
         .iter()
-        .filter_map(|&(address, data)| Some(address?.saturating_add(data.len() as u64)))
+        .filter_map(|segment| Some(segment.address?.saturating_add(segment.bytes.len() as u64)))
         .max()
         .unwrap_or(0)
 }

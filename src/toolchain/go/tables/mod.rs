@@ -140,5 +140,5 @@ fn has_runtime_names(layout: &Layout) -> bool {
     layout
         .data_segments
         .iter()
-        .any(|(_, data)| memchr::memmem::find(data, b"\0runtime.mallocgc\0").is_some())
+        .any(|segment| memchr::memmem::find(segment.bytes, b"\0runtime.mallocgc\0").is_some())
 }
