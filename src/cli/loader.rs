@@ -46,6 +46,9 @@ impl Loader {
                 if !self.has_run && self.has_options_for_guest() {
                     output::warning(Diagnostic::RunOptionsUnused);
                 }
+                if !self.has_run && !self.settings.preparation.debug_files.is_empty() {
+                    output::warning(Diagnostic::DebugFileUnused);
+                }
                 self.with_chosen_names(*profile)
             }
         };

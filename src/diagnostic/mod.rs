@@ -143,6 +143,7 @@ pub enum Diagnostic {
         is_one_of_several_instances: bool,
     },
     RunOptionsUnused,
+    DebugFileUnused,
     ComparedRunCutShort {
         outcome: String,
     },
@@ -275,6 +276,7 @@ impl Diagnostic {
             | Self::ScanStopped
             | Self::GuestEndedBadly { .. }
             | Self::RunOptionsUnused
+            | Self::DebugFileUnused
             | Self::ComparedRunCutShort { .. }
             | Self::ComparedRunFailed { .. }
             | Self::OnlyOneRunCountsGrowth

@@ -238,6 +238,10 @@ impl Display for Diagnostic {
                 "the input is a profile, so nothing is run and the guest's options have no \
                  effect",
             ),
+            Self::DebugFileUnused => f.write_str(
+                "--debug-file has no effect on a saved profile; pass it to the command that runs \
+                 the module",
+            ),
             Self::ComparedRunCutShort { outcome } => write!(
                 f,
                 "the run was cut short, so the figures do not compare: the guest {outcome}"

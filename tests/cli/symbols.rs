@@ -230,3 +230,17 @@ fn every_moonbit_name_is_demangled_unless_told_not_to() {
         &["_M0FP34demo11alloc_2dlab5kinds11make__adder"],
     );
 }
+
+#[test]
+fn a_debug_file_that_cannot_serve_is_not_passed_over_in_silence() {
+    let scratch = Scratch::new();
+    scratch.run("@native/c-exact-O2.wasm -o kept.pb.gz");
+    let kept = fs::read(scratch.path("kept.pb.gz")).unwrap();
+
+    let viewed = scratch.run("summary kept.pb.gz --debug-file @native/c-exact-O2.wasm");
+    assert_has(&viewed.stderr, &["warning: --debug-file has no effect"]);
+
+    let line = "exec -o kept.pb.gz --debug-file missing.wasm -- node app.mjs";
+    scratch.refuses(line, &["--debug-file missing.wasm"]);
+    assert!(fs::read(scratch.path("kept.pb.gz")).unwrap() == kept);
+}

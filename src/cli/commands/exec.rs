@@ -13,6 +13,7 @@ use crate::cli::options::module::{ModuleOptions, names};
 use crate::cli::options::monitor::MonitorOptions;
 use crate::cli::{output, paths, signals};
 use crate::diagnostic::Diagnostic;
+use crate::files;
 use crate::hosts::node::NodeSettings;
 use crate::session::node::NodeSession;
 
@@ -72,8 +73,13 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
 
 impl Arguments {
     fn node_settings(&self) -> Result<NodeSettings> {
+        let preparation = self.module.preparation(cache::unless(self.no_cache)?);
+        // They are read only when a module is loaded, and by then the old profile would be lost.
+        for path in &preparation.debug_files {
+            files::open(path).with_context(|| format!("--debug-file {}", path.display()))?;
+        }
         Ok(NodeSettings {
-            preparation: self.module.preparation(cache::unless(self.no_cache)?),
+            preparation,
             only: self.only.clone(),
             lasting_folder: cache::folder(),
             // Without --quiet, the summary says it.
