@@ -61,7 +61,7 @@ pub struct Calls {
 }
 
 impl Calls {
-    /// What one call adds, for an amount of a [`Trend::steady`].
+    /// What one call adds, given the bytes or the blocks of a [`Trend::steady`].
     pub fn rate_of(self, steady_amount: i64) -> f64 {
         steady_amount as f64 / self.later as f64
     }

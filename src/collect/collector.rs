@@ -53,8 +53,9 @@ struct Entry {
     instance: Mutex<Instance>,
 }
 
-/// A stretch of one instance's life whose figures are kept apart as well.
-pub struct Measurement {
+/// A call of the library's `measure` that is under way. Its events go into a second set of
+/// figures, which starts at zero, as well as into the instance's own.
+pub struct OpenMeasurement {
     instance: InstanceHandle,
     /// How many others were under way when it began.
     nesting: usize,
@@ -116,17 +117,17 @@ impl Collector {
     }
 
     /// Starts a second set of figures from zero.
-    pub fn start_measurement(&self, instance: InstanceHandle) -> Result<Measurement> {
+    pub fn start_measurement(&self, instance: InstanceHandle) -> Result<OpenMeasurement> {
         let entry = self.entry(instance)?;
         let mut state = lock(&entry.instance);
         let nesting = state.measurements.len();
         let fork = state.recorder.fork();
         state.measurements.push(fork);
-        Ok(Measurement { instance, nesting })
+        Ok(OpenMeasurement { instance, nesting })
     }
 
     /// Also ends any measurement that began inside this one, and was left by a panic.
-    pub fn finish_measurement(&self, measurement: Measurement) -> Result<Snapshot> {
+    pub fn finish_measurement(&self, measurement: OpenMeasurement) -> Result<Snapshot> {
         let entry = self.entry(measurement.instance)?;
         let ended = lock(&entry.instance)
             .measurements

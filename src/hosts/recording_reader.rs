@@ -103,7 +103,8 @@ impl RecordingReader {
         !self.unfinished.is_empty()
     }
 
-    /// Takes in a recording, or its next piece.
+    /// Takes in a recording, or its next piece, and returns only at the end of `input`. A piece
+    /// must end where a record does: the reading cannot go on after [`End::InsideRecord`].
     pub fn read(&mut self, input: &mut impl Read, state: &mut RecordingState) -> Result<End> {
         let mut records = std::mem::take(&mut self.records);
         while let Some(record) = records.next(input)? {

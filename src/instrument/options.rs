@@ -20,10 +20,10 @@ pub struct Options {
 /// What the module is a part of.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 pub enum Embedding {
+    /// A core module under our own wasmtime.
     Alone,
-    Component {
-        has_adapter: bool,
-    },
+    /// The main module of a component, under our own wasmtime.
+    Component { has_adapter: bool },
     /// A host of the user's, which may call back into the guest, and go on after a trap.
     Hosted(Host),
 }
@@ -34,10 +34,17 @@ impl Embedding {
     }
 }
 
+/// Which of the user's hosts a module is rewritten for.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 pub enum Host {
+    /// The hook's imports are named after the module, since one linker may serve several. The
+    /// module runs its own start function.
     Rust,
-    /// A second thread reads the log.
+    /// As for a page, but the log memory is shared, so that a second thread can read it. The module
+    /// carries only its id, since memprofile is at hand while it runs.
     Node,
+    /// The host calls the start function once it has the log. The module carries its own
+    /// description, so that its recording can be read later. This suits any host that only writes
+    /// a recording.
     Page,
 }

@@ -51,7 +51,8 @@ pub fn instrument(
     watch.add_to_exposed_functions(&mut module, &graph, &plan);
     hooks::wrap(&mut module, &graph, &plan, &log);
 
-    // The report of memory's size calls the host, which may then read the copies.
+    // Reporting the memory's size calls the host, which may scan for leaks at once. So the globals
+    // that a scan needs are copied into the log memory first.
     let mut at_start = Vec::new();
     if let Some(roots) = &roots {
         at_start.push(roots.copy_all);
@@ -77,7 +78,8 @@ pub fn instrument(
     })
 }
 
-/// If instructions are counted, has each call a function, and makes that a part of the allocator.
+/// Where instructions such as `memory.grow` are counted in place of calls, adds a function that is
+/// called with each one's size. From then on it is treated as an allocator function.
 fn add_counter(module: &mut Module, strategy: &mut Strategy) {
     let Some(instructions) = strategy.counted else {
         return;

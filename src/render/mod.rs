@@ -5,10 +5,13 @@
 //!
 //! To add a view, give its answer a module here with two functions. `document` builds a
 //! [`Document`] out of lines and [`Table`]s, and `json` builds a JSON value. A command passes both
-//! to its report writer, which takes the one that `--format` asks for. `check.rs` is a short model.
+//! to its report writer, which takes the one that `--format` asks for. A view of a profile starts
+//! from [`run::ending_of`] and adds the profile's doubts as warnings, so that the figures of a run
+//! that trapped or is incomplete never look clean. `leaks/mod.rs` shows both.
 //!
 //! A document is then written by `terminal` or `markdown`, or put into the page. Those writers do
-//! all the escaping, so a view cannot let a module's text become a command or markup.
+//! the escaping, so a view cannot let a module's text become a command or markup. The page's data
+//! and the exports are no documents, and each escapes for its own format.
 
 // The views.
 pub mod check;

@@ -79,16 +79,18 @@ const ENTRY_POINTS: &[&str] = &["api", "cli", "equivalence", "fuzzing", "structu
 /// The stages that may name one host. The others may use only what all hosts have in common.
 const KNOW_THEIR_HOST: &[&str] = &["hosts", "inspect", "session"];
 
+/// What all hosts have in common, beside the types that `hosts/mod.rs` itself defines.
+const COMMON_TO_HOSTS: &[&str] = &["console", "exit"];
+
 fn is_allowed(reference: &Reference) -> bool {
     let (from, to) = (reference.from[0].as_str(), reference.to[0].as_str());
     if from == to || ENTRY_POINTS.contains(&from) || SUPPORT.contains(&to) {
         return true;
     }
-    let names_a_host = to == "hosts"
-        && reference
-            .to
-            .get(1)
-            .is_some_and(|host| ["wasmtime", "node", "page", "embedded"].contains(&host.as_str()));
+    let is_common = |part: &String| {
+        COMMON_TO_HOSTS.contains(&part.as_str()) || part.starts_with(char::is_uppercase)
+    };
+    let names_a_host = to == "hosts" && !reference.to.get(1).is_none_or(is_common);
     if names_a_host && !KNOW_THEIR_HOST.contains(&from) {
         return false;
     }

@@ -56,8 +56,14 @@ fn allocator_method(name: &str) -> Option<&str> {
     type_name.ends_with("Allocator").then_some(method)
 }
 
-/// Parameters are counted from the end, since a Debug build adds a hidden first one. The last is
-/// always a return address.
+/// Parameters are counted from the end, since a Debug build adds a hidden first one.
+///
+/// ```text
+/// alloc(context, size, alignment, return_address)
+/// resize(context, address, old_size, alignment, size, return_address)
+/// remap(context, address, old_size, alignment, size, return_address)
+/// free(context, address, size, alignment, return_address)
+/// ```
 fn operation(method: &str, parameters: usize) -> Option<Operation> {
     match (method, parameters) {
         ("alloc", 4 | 5) => Some(Operation::allocate(parameters - 3)),

@@ -2,27 +2,35 @@
 
 use crate::support::{Scratch, assert_has};
 
-#[test]
-fn every_example_in_the_help_is_a_valid_command() {
-    let scratch = Scratch::new();
+/// The commands that `--help` lists, in its order.
+pub fn commands(scratch: &Scratch) -> Vec<String> {
     let overview = scratch.run("--help").stdout;
-    let listed = overview
+    let commands: Vec<_> = overview
         .lines()
         .skip_while(|line| *line != "Commands:")
         .skip(1)
-        .take_while(|line| !line.is_empty());
-    let commands: Vec<_> = listed
+        .take_while(|line| !line.is_empty())
         .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
         .filter(|word| !["", "help"].contains(word))
+        .map(str::to_owned)
         .collect();
-    assert!(commands.contains(&"completions"), "{overview}");
-    for command in commands {
+    assert!(
+        commands.iter().any(|name| name == "completions"),
+        "{overview}"
+    );
+    commands
+}
+
+#[test]
+fn every_example_in_the_help_is_a_valid_command() {
+    let scratch = Scratch::new();
+    for command in commands(&scratch) {
         let help = scratch.run(&format!("{command} --help")).stdout;
         let examples: Vec<_> = help
             .lines()
             .filter_map(|line| line.strip_prefix("  memprofile "))
             .collect();
-        assert!(!examples.is_empty(), "{help}");
+        assert!(!examples.is_empty(), "{command} needs examples:\n{help}");
         // Running them fails only for lack of their files and programs.
         for example in examples.iter().filter(|example| !example.contains('>')) {
             let stderr = scratch

@@ -47,8 +47,8 @@ struct PendingBlock {
 }
 
 impl Body {
-    /// Also drops the positions that no stack trace can name, which on a large module take
-    /// gigabytes.
+    /// Lists a function's blocks and calls. On the way it drops the original offset of each
+    /// instruction that cannot trap, since on a large module those offsets take gigabytes.
     pub(super) fn scan(function: &mut LocalFunction, signatures: &Signatures) -> Self {
         function.instruction_mapping = Vec::new();
         let mut body = Self::default();

@@ -11,8 +11,9 @@
 //! 2. **A frame need not be popped.** A tracked function notes the top of the stack on entry, as
 //!    its *slot*. Before a call it writes the site into the slot, and sets the top just above. So
 //!    it does not matter where an earlier call left the top, even one that threw.
-//! 3. **A function's only site is implied.** The manifest lists it as following each site that
-//!    calls the function, which then writes nothing. That takes direct calls alone, so not an
+//! 3. **A function's only site is implied.** If `f` has one site, then every site that calls `f` is
+//!    always followed by that one. The manifest says so, and `f` pushes nothing. (In a loop it still
+//!    sets the top back to its slot.) This holds only if all calls of `f` are direct, so not for an
 //!    export or a function in a table.
 //! 4. **Recursion shares a slot.** A function's call to itself adds no frame, and nor does a tail
 //!    call that may start a long chain ([`tail_calls`]). [`steps`] applies rules 2 to 4.
@@ -101,7 +102,9 @@ impl Plan {
         is_inlined: &dyn Fn(OriginalOffset) -> bool,
     ) -> Self {
         let callers = graph.callees.reversed();
-        let outside = graph.reachable_outside(&allocator.hooks);
+        // Of the allocator's functions, only some go on to become hooks.
+        let candidates = &allocator.hooks;
+        let outside = graph.reachable_outside(candidates);
         let exposed = hooks::exposed_functions(allocator, &outside);
 
         let mut hooks = hooks::choose(allocator, &outside, traces_frees);

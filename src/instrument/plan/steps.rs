@@ -15,11 +15,11 @@ use crate::wire::{SiteId, SiteKind};
 pub enum Step {
     /// Writes the site into the slot, and sets the top above it.
     Push(SiteId),
-    /// Pushes the site, and puts the top back after the call. The top is then at the slot between
-    /// calls, so the function's calls to itself need no step, and no local lives across them.
+    /// For a function that calls itself. Pushes the site, and pops it after the call. The top is
+    /// then at the slot between calls, so recursion needs no step, and no local lives across it.
     PushAndPop(SiteId),
-    /// Pushes the site, and puts the top back after the call, since the function may return to a
-    /// host that will not. The slot is noted on entry, as for [`Step::Push`].
+    /// For a function that may return straight to the host, which would leave the top where it is.
+    /// Pushes the site as [`Step::Push`] does, and sets the top to the slot after the call.
     PushAndReset(SiteId),
     /// Sets the top to the slot, so that the callee takes the slot over.
     Share,
@@ -90,7 +90,8 @@ struct Chooser<'a> {
     regions: &'a Regions,
     is_inlined: &'a dyn Fn(OriginalOffset) -> bool,
     tail_calls: TailCalls,
-    /// The functions that can be entered with no site that names them, to imply one of theirs.
+    /// The functions that can be reached other than by a direct call at a site. No caller's site
+    /// can then stand for theirs, so theirs cannot be implied.
     entered_without_site: NodeSet,
     /// The functions in a host's table, and those that can take over the slot of one.
     returns_to_host: NodeSet,
@@ -200,7 +201,7 @@ impl<'a> Chooser<'a> {
 impl FrameStyle {
     fn step_for_site(self, site: SiteId, call: &Call) -> Option<Step> {
         match self {
-            // The turn before may have left the top anywhere.
+            // The previous iteration may have left the top anywhere.
             Self::Implied if call.in_loop => Some(Step::Share),
             Self::Implied => None,
             Self::Popped => Some(Step::PushAndPop(site)),

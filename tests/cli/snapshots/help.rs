@@ -1,28 +1,13 @@
 //! What the command says about itself.
 
 use super::transcript::Transcript;
+use crate::help::commands;
 
 #[test]
 fn help_of_every_command() {
     let mut transcript = Transcript::new();
     transcript.run("--help");
-    for command in [
-        "run",
-        "summary",
-        "diff",
-        "check",
-        "leaks",
-        "scale",
-        "top",
-        "report",
-        "export",
-        "exec",
-        "instrument",
-        "import",
-        "cpu",
-        "inspect",
-        "completions",
-    ] {
+    for command in commands(&transcript.scratch) {
         transcript.run(&format!("{command} --help"));
     }
     transcript.assert_matches("help");
