@@ -246,6 +246,15 @@ pub struct GrowingSite {
 }
 
 impl Diagnostic {
+    /// The diagnostics that a profile or a recording has kept as one list of sentences.
+    pub fn read_back(texts: &[String], severity: Severity) -> Vec<Self> {
+        let stored = |text: &String| Self::Stored {
+            severity,
+            text: text.clone(),
+        };
+        texts.iter().map(stored).collect()
+    }
+
     pub fn severity(&self) -> Severity {
         match self {
             Self::OtherHeapsInComponent { .. }

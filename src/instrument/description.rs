@@ -67,8 +67,8 @@ impl Description {
         let sites = decode_sites(&stored)
             .filter(|sites| every_chain_ends(sites))
             .context("its table of call sites is damaged")?;
-        let doubts = stored_diagnostics(stored.doubts, Severity::Incomplete);
-        let notes = stored_diagnostics(stored.notes, Severity::Note);
+        let doubts = Diagnostic::read_back(&stored.doubts, Severity::Incomplete);
+        let notes = Diagnostic::read_back(&stored.notes, Severity::Note);
         Ok(Self {
             hash: stored.hash,
             path: stored.path.into(),
@@ -80,7 +80,7 @@ impl Description {
                 explains_growth: stored.explains_growth,
                 counts_growth: stored.counts_growth,
                 wrappers: stored.wrappers.into_iter().map(FunctionIndex).collect(),
-                diagnostics: doubts.chain(notes).collect(),
+                diagnostics: [doubts, notes].concat(),
             },
         })
     }
@@ -89,12 +89,6 @@ impl Description {
 fn absolute_text(path: &Path) -> String {
     let absolute = std::path::absolute(path).unwrap_or_default();
     absolute.to_string_lossy().into_owned()
-}
-
-fn stored_diagnostics(texts: Vec<String>, severity: Severity) -> impl Iterator<Item = Diagnostic> {
-    texts
-        .into_iter()
-        .map(move |text| Diagnostic::Stored { severity, text })
 }
 
 /// Gives nothing if a site is of an unknown kind.

@@ -25,12 +25,12 @@ impl Run {
 
     /// The reasons to think that the figures are incomplete.
     pub fn stored_doubts(&self) -> Vec<Diagnostic> {
-        read_back(&self.doubts, Severity::Incomplete)
+        Diagnostic::read_back(&self.doubts, Severity::Incomplete)
     }
 
     /// The remarks that leave the figures as they are.
     pub fn stored_notes(&self) -> Vec<Diagnostic> {
-        read_back(&self.notes, Severity::Note)
+        Diagnostic::read_back(&self.notes, Severity::Note)
     }
 
     /// Fills in what a file of the first release says only in words.
@@ -53,16 +53,8 @@ impl Profile {
 impl Leaks {
     /// The reasons not to trust the classes.
     pub fn stored_caveats(&self) -> Vec<Diagnostic> {
-        read_back(&self.caveats, Severity::Warning)
+        Diagnostic::read_back(&self.caveats, Severity::Warning)
     }
-}
-
-fn read_back(texts: &[String], severity: Severity) -> Vec<Diagnostic> {
-    texts
-        .iter()
-        .cloned()
-        .map(|text| Diagnostic::Stored { severity, text })
-        .collect()
 }
 
 #[cfg(test)]
