@@ -28,7 +28,7 @@ const MOST_MEMORY_BYTES: usize = 64 << 20;
 
 pub fn hook_module(embedding: Embedding, original: &[u8]) -> String {
     if embedding == Embedding::Hosted(Host::Rust) {
-        log_memory::own_hook_module(original)
+        log_memory::own_hook_module(blake3::hash(original))
     } else {
         HOOK_MODULE.to_owned()
     }

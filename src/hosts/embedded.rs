@@ -58,7 +58,7 @@ impl LogNumber {
 impl EmbeddedHost {
     pub fn new(module: Arc<Prepared>, sink: Arc<dyn LogSink>) -> Self {
         Self {
-            hook_module: log_memory::own_hook_module(&module.original.wasm().bytes),
+            hook_module: log_memory::own_hook_module(module.original.hash()),
             module: sink.add_module(module),
             sink,
             logs: Mutex::default(),

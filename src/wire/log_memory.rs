@@ -35,8 +35,8 @@ pub const UNWOUND_EXPORT: &str = "memprofile:unwound";
 pub const RECORDING_SECTION: &str = "memprofile.recording";
 
 /// Takes the place of [`HOOK_MODULE`] in a Rust host, whose linker may serve several modules.
-pub fn own_hook_module(original: &[u8]) -> String {
-    format!("{HOOK_MODULE}:{}", &blake3::hash(original).to_hex()[..16])
+pub fn own_hook_module(original_hash: blake3::Hash) -> String {
+    format!("{HOOK_MODULE}:{}", &original_hash.to_hex()[..16])
 }
 
 // Addresses in the log memory.

@@ -41,7 +41,7 @@ impl Log {
     pub fn add_to(module: &mut Module, embedding: Embedding, original: &[u8]) -> Self {
         let memory = add_memory(module, embedding);
         let host = match embedding {
-            Embedding::Hosted(Host::Rust) => own_hook_module(original),
+            Embedding::Hosted(Host::Rust) => own_hook_module(blake3::hash(original)),
             _ => HOOK_MODULE.to_owned(),
         };
         let is_reentered = embedding
