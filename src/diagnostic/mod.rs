@@ -2,21 +2,19 @@
 //!
 //! The code that notices something makes a [`Diagnostic`] of the facts. `wording.rs` turns that
 //! into a sentence, and [`Diagnostic::severity`] says how much it matters. No logic reads the
-//! sentences, so they can be reworded freely.
+//! sentences, so they can be reworded freely. A subject with several diagnostics has a file of its
+//! own, with both its facts and its sentences.
 
+mod naming;
+mod severity;
+mod verification;
 mod wording;
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Severity {
-    /// The figures may be wrong. It is shown as a warning, and `check` refuses the profile.
-    Incomplete,
-    /// The figures are right, but the user could draw a wrong conclusion or lose something.
-    Warning,
-    /// Background that helps in reading the figures.
-    Note,
-}
+pub use naming::Naming;
+pub use severity::Severity;
+pub use verification::Verification;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Diagnostic {
@@ -38,7 +36,7 @@ pub enum Diagnostic {
         path: Option<String>,
         fault: SourceMapFault,
     },
-    NameSectionDamaged,
+    Naming(Naming),
 
     // Finding the allocator.
     /// `functions` has the role and the index of each function.
@@ -74,6 +72,7 @@ pub enum Diagnostic {
     DoubleFrees {
         count: u64,
     },
+    Verification(Verification),
     TooManyPhases {
         limit: usize,
     },
@@ -300,7 +299,6 @@ impl Diagnostic {
             | Self::DwarfStale
             | Self::SourceMapNotFound { .. }
             | Self::SourceMapUnusable { .. }
-            | Self::NameSectionDamaged
             | Self::AllocatorInferred { .. }
             | Self::FreesUnseen(_)
             | Self::CountsMemoryGrowth
@@ -327,6 +325,8 @@ impl Diagnostic {
             | Self::SitesLackLines
             | Self::FiguresAtMark { .. } => Severity::Note,
 
+            Self::Naming(facts) => facts.severity(),
+            Self::Verification(facts) => facts.severity(),
             Self::Stored { severity, .. } => *severity,
         }
     }
@@ -341,6 +341,7 @@ impl Diagnostic {
             Self::SourceMapUnusable { fault, .. } => {
                 !matches!(fault, SourceMapFault::Unreadable { .. })
             }
+            Self::Naming(facts) => facts.explains_missing_lines(),
             _ => false,
         }
     }

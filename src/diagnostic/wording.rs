@@ -45,9 +45,7 @@ impl Display for Diagnostic {
             Self::SourceMapUnusable { path: None, fault } => {
                 write!(f, "the module's inline source map: {fault}")
             }
-            Self::NameSectionDamaged => {
-                f.write_str("the name section is damaged; build the module again")
-            }
+            Self::Naming(facts) => facts.fmt(f),
 
             Self::AllocatorInferred {
                 allocator,
@@ -116,6 +114,7 @@ impl Display for Diagnostic {
                 f,
                 "double frees: {count}. memprofile leaks shows their stacks"
             ),
+            Self::Verification(facts) => facts.fmt(f),
             Self::TooManyPhases { limit } => write!(
                 f,
                 "the guest named more than {limit} phases, and the rest are taken together"

@@ -9,7 +9,7 @@ use super::demangle::demangle;
 use super::dwarf::Dwarf;
 use super::frame::{Frame, OBJECT_PREFIX, WRAPPER_SUFFIX};
 use super::source_map::SourceMap;
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Naming};
 use crate::module::{BodyRange, DebugFile, FunctionIndex, Layout, Original, OriginalOffset};
 use crate::toolchain::{self, RuntimeTables};
 
@@ -135,7 +135,7 @@ impl<'a> Symbolizer<'a> {
             diagnostics.push(diagnostic.clone());
         }
         if self.layout.names_are_damaged {
-            diagnostics.push(Diagnostic::NameSectionDamaged);
+            diagnostics.push(Diagnostic::Naming(Naming::SectionDamaged));
         }
         diagnostics
     }

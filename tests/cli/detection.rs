@@ -1,0 +1,1 @@
+//! Finding and proving allocators, and noticing their inlined copies.

@@ -1,0 +1,1 @@
+//! Modules that are at an engine's limits.

@@ -1,0 +1,1 @@
+//! Real builds, by allocator and optimisation: each is exact or says that it is not.

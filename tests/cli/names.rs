@@ -1,0 +1,1 @@
+//! Which function and line a site is given.

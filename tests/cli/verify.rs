@@ -1,0 +1,1 @@
+//! `--verify`: the check of every store against the live blocks.
