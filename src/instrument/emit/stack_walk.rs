@@ -3,7 +3,9 @@
 
 use anyhow::{Result, ensure};
 use walrus::ir::{BinaryOp, Block, Value};
-use walrus::{ConstExpr, DataKind, InstrSeqBuilder, LocalId, MemoryId, Module, ValType};
+use walrus::{
+    ConstExpr, Data, DataId, DataKind, InstrSeqBuilder, LocalId, MemoryId, Module, ValType,
+};
 
 use super::edit::defined_function;
 use super::enclose::detach_body;
@@ -19,6 +21,10 @@ use crate::wire::{SiteId, SiteKind};
 
 /// The site that marks where a stack was cut.
 const CUT_SITE: SiteId = SiteId(0);
+/// Every engine's limit. Go's linker writes up to exactly this many.
+const MOST_DATA_SEGMENTS: usize = 100_000;
+/// The most zeros that are worth writing out in order to join two data segments.
+const LONGEST_GAP_BYTES: usize = 64 << 20;
 
 /// Returns the call sites: the mark of a cut, then those that the walk can find.
 pub fn add(
@@ -59,13 +65,22 @@ impl WalkWriter for Writer<'_> {
     fn set_table(&self, module: &mut Module, table: Vec<u8>) -> Result<()> {
         ensure!(
             table.len() <= (BYTES - STACK_START) as usize,
-            "the module has too many functions to be profiled"
+            "memprofile has room for the stack frames of 262,144 Go functions, and the module has \
+             more; profile a part of the program, such as one package's tests"
         );
         let place = DataKind::Active {
             memory: self.log.memory,
             offset: ConstExpr::Value(Value::I32(STACK_START as i32)),
         };
-        module.data.add(place, table);
+        if module.data.iter().count() >= MOST_DATA_SEGMENTS
+            && let Some(spare) = join_first_segments(module)
+        {
+            let segment = module.data.get_mut(spare);
+            segment.kind = place;
+            segment.value = table;
+        } else {
+            module.data.add(place, table);
+        }
         Ok(())
     }
 
@@ -117,5 +132,43 @@ impl WalkWriter for Writer<'_> {
         let writer = LogWriter::with_cursor(self.log, cursor);
         writer.write_count(code, top.local, Operand::of_local(size, ValType::I64));
         writer.commit(code);
+    }
+}
+
+/// Makes the first data segment write the second's bytes too, and returns the second for reuse.
+///
+/// The gap between them is filled with zeros. That changes nothing, since the memory is new and no
+/// segment has written to it yet. All segments keep their indices, and code cannot tell one active
+/// segment from another: each is empty once there is an instance.
+fn join_first_segments(module: &mut Module) -> Option<DataId> {
+    let (first, second) = {
+        let mut segments = module.data.iter();
+        (segments.next()?, segments.next()?)
+    };
+    let (memory, first_address) = destination(first)?;
+    let (second_memory, second_address) = destination(second)?;
+    let distance = second_address.checked_sub(first_address)?;
+    let gap = distance.checked_sub(first.value.len())?;
+    let is_imported = module.memories.get(memory).import.is_some();
+    if memory != second_memory || is_imported || gap > LONGEST_GAP_BYTES {
+        return None;
+    }
+
+    let (first, second) = (first.id(), second.id());
+    let moved = std::mem::take(&mut module.data.get_mut(second).value);
+    let joined = &mut module.data.get_mut(first).value;
+    joined.resize(distance, 0);
+    joined.extend(moved);
+    Some(second)
+}
+
+/// The memory and the address that a segment is copied to, if the address is a constant.
+fn destination(segment: &Data) -> Option<(MemoryId, usize)> {
+    match segment.kind {
+        DataKind::Active {
+            memory,
+            offset: ConstExpr::Value(Value::I32(address)),
+        } => Some((memory, address.cast_unsigned() as usize)),
+        _ => None,
     }
 }
