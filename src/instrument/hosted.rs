@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use wasm_encoder::{CustomSection, Section};
-use wasmparser::{Validator, WasmFeatures};
 
 use super::{
-    Compiler, Description, Embedding, Host, Preparation, Prepared, Rewriting, SavedCode, prepare,
+    Compiler, Description, Embedding, Host, Preparation, Prepared, Rewriting, SavedCode, limits,
+    prepare,
 };
 use crate::cache;
 use crate::module::{Original, Wasm};
@@ -51,6 +51,7 @@ pub fn prepare_for_host(wasm: Wasm, host: Host, preparation: &Preparation) -> Re
         data: data.into(),
     };
     section.append_to(&mut rewritten);
+    limits::check_size(rewritten.len(), rewriting.embedding)?;
     Ok(HostedModule {
         prepared: Arc::new(prepared),
         id,
@@ -70,11 +71,7 @@ impl Compiler for KeepAsWasm {
 
     fn admit(&self, original: &Original) -> Result<()> {
         // Whether it runs is for the host's engine to say, which may know more than wasmtime does.
-        Validator::new_with_features(WasmFeatures::all())
-            .validate_all(&original.wasm().bytes)
-            .map_err(|error| {
-                anyhow!("the module is not valid: {error}; build or download it again")
-            })?;
+        limits::check_original(&original.wasm().bytes)?;
         ensure!(
             !original
                 .layout()

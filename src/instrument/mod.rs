@@ -4,12 +4,14 @@
 //! guest's memory and addresses stay as they were. It calls the host when the log is full.
 //!
 //! [`rewrite`] runs three stages: [`detect`] finds the allocator, [`plan`] decides which calls need
-//! bookkeeping, and [`emit`] writes the code. [`prepare`] adds the cache and a host's compiler.
+//! bookkeeping, and [`emit`] writes the code. [`prepare`] adds the cache and a host's compiler,
+//! and holds the result to the engine's [`limits`].
 
 mod description;
 mod detect;
 mod emit;
 mod hosted;
+mod limits;
 mod manifest;
 mod named_allocator;
 mod options;

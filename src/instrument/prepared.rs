@@ -7,10 +7,11 @@ use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::Serialize;
 
 use super::emit::OffsetMap;
+use super::limits;
 use super::manifest::Manifest;
 use super::options::{Embedding, Options};
 use super::rewrite::instrument;
@@ -130,9 +131,12 @@ fn build<C: Compiler>(
     let symbolizer = Symbolizer::new(original);
     let is_inlined = |offset| symbolizer.is_inlined(offset);
     let rewritten = instrument(layout, embedding, options, &is_inlined)?;
-    let code = compiler
-        .compile(original, rewritten.bytes)
-        .context("after it was rewritten")?;
+    limits::check_rewritten(layout, &rewritten.bytes, &rewritten.offsets, embedding)?;
+    let Ok(code) = compiler.compile(original, rewritten.bytes) else {
+        // Admitting a module does not compile it, so only this shows whose fault the failure is.
+        compiler.compile(original, layout.bytes.to_vec())?;
+        return Err(limits::not_compiled());
+    };
     let prepared = Prepared {
         original: Arc::clone(original),
         manifest: rewritten.manifest,

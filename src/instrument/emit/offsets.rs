@@ -99,8 +99,8 @@ pub fn encode(mut module: Module, embedding: Embedding) -> (Vec<u8>, OffsetMap) 
     let added_imports = match embedding {
         Embedding::Alone => 1,
         Embedding::Component { .. } => 0,
-        // A host of the user's prints its own stack traces, so its map is empty and never read.
-        Embedding::Hosted(_) => 0,
+        // A host of the user's prints its own stack traces, so its map leads only to functions.
+        Embedding::Hosted(_) => 2,
     };
     let map = OffsetMap {
         distances: distances.unwrap_or_default(),
