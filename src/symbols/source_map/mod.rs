@@ -2,7 +2,10 @@
 //!
 //! A map for WebAssembly treats the module as one line of text, whose columns are offsets in the
 //! module's file. It does not say which build it is for, so a sample of its offsets is checked
-//! against the module's instructions before it is trusted.
+//! against the module's instructions before it is trusted. [`pruned`] mends a map from which files
+//! were removed.
+
+mod pruned;
 
 use std::path::Path;
 
@@ -26,7 +29,8 @@ const LENGTH_PREFIX_BYTES: u32 = 5;
 pub struct SourceMap {
     /// In the order of their offsets.
     segments: Vec<Segment>,
-    files: Vec<String>,
+    /// By the numbers that segments use. None for a file whose name is not known.
+    files: Vec<Option<String>>,
 }
 
 /// A line of a source file.
@@ -51,6 +55,13 @@ struct Origin {
     line: u32,
 }
 
+/// A map that has been read, and not yet checked against a module.
+struct Decoded {
+    map: sourcemap::SourceMap,
+    /// By the numbers that the map's tokens use. None for a file whose name is not known.
+    files: Vec<Option<String>>,
+}
+
 impl SourceMap {
     /// Looks for a module's map inside the module and then beside it. None if there is no sign that
     /// the module has one.
@@ -70,6 +81,8 @@ impl SourceMap {
         let mut first_fault = None;
         for path in paths.iter().filter(|path| path.is_file()) {
             match Self::from_file(path, layout) {
+                // Emscripten writes an empty map for code that was compiled without `-g`.
+                Ok(map) if map.segments.is_empty() => return Ok(None),
                 Ok(map) => return Ok(Some(map)),
                 Err(fault) => {
                     first_fault.get_or_insert(fault);
@@ -104,16 +117,13 @@ impl SourceMap {
             .map_err(|fault| Diagnostic::SourceMapUnusable { path: None, fault })
     }
 
-    fn from_decoded(decoded: DecodedMap, layout: &Layout) -> Result<Self, SourceMapFault> {
-        let DecodedMap::Regular(decoded) = decoded else {
-            return Err(SourceMapFault::NotPlain);
-        };
-        let segments = decoded
+    fn from_decoded(decoded: Decoded, layout: &Layout) -> Result<Self, SourceMapFault> {
+        let Decoded { map, files } = decoded;
+        let segments = map
             .tokens()
             .filter(|token| token.get_dst_line() == 0)
             .map(Segment::from_token)
             .collect();
-        let files = decoded.sources().map(str::to_owned).collect();
         let map = Self { segments, files };
         if !map.fits(layout) {
             return Err(SourceMapFault::OfAnotherBuild);
@@ -144,7 +154,7 @@ impl SourceMap {
             .take_while(|segment| segment.offset >= body.start)
             .find_map(|segment| segment.origin)?;
         Some(SourceLocation {
-            file: self.files.get(origin.file_index as usize)?,
+            file: self.files.get(origin.file_index as usize)?.as_deref()?,
             line: origin.line,
         })
     }
@@ -163,16 +173,44 @@ impl Segment {
     }
 }
 
-fn decode_file(path: &Path) -> Result<DecodedMap, SourceMapFault> {
-    let content = files::read(path, MAX_BYTES).map_err(unreadable)?;
-    let (text, _, _) = encoding_rs::UTF_8.decode(&content);
-    sourcemap::decode_slice(text.as_bytes()).map_err(|error| SourceMapFault::Damaged {
-        cause: error.to_string(),
-    })
+impl Decoded {
+    /// For a map that lists every file that it refers to.
+    fn whole(decoded: DecodedMap) -> Result<Self, SourceMapFault> {
+        let DecodedMap::Regular(map) = decoded else {
+            return Err(SourceMapFault::NotPlain);
+        };
+        let files = map.sources().map(|file| Some(file.to_owned())).collect();
+        Ok(Self { map, files })
+    }
+
+    /// For a map that refers to more files than it lists, and was read from `path`. None if no
+    /// file can be told.
+    fn pruned(json: &[u8], path: &Path) -> Option<Self> {
+        let map = pruned::decode(json)?;
+        let files = pruned::files_by_number(&map, path.parent()?);
+        let tells_a_file = files.iter().any(Option::is_some);
+        tells_a_file.then_some(Self { map, files })
+    }
 }
 
-fn decode_data_url(url: &str) -> Result<DecodedMap, SourceMapFault> {
-    sourcemap::decode_data_url(url).map_err(|error| unreadable(error.into()))
+fn decode_file(path: &Path) -> Result<Decoded, SourceMapFault> {
+    let content = files::read(path, MAX_BYTES).map_err(unreadable)?;
+    let (text, _, _) = encoding_rs::UTF_8.decode(&content);
+    match sourcemap::decode_slice(text.as_bytes()) {
+        Ok(decoded) => Decoded::whole(decoded),
+        Err(sourcemap::Error::BadSourceReference(_)) => Decoded::pruned(text.as_bytes(), path)
+            .ok_or_else(|| SourceMapFault::Damaged {
+                cause: "it refers to more source files than it lists".to_owned(),
+            }),
+        Err(error) => Err(SourceMapFault::Damaged {
+            cause: error.to_string(),
+        }),
+    }
+}
+
+fn decode_data_url(url: &str) -> Result<Decoded, SourceMapFault> {
+    let decoded = sourcemap::decode_data_url(url).map_err(|error| unreadable(error.into()))?;
+    Decoded::whole(decoded)
 }
 
 fn unreadable(error: anyhow::Error) -> SourceMapFault {
