@@ -1,11 +1,12 @@
 //! What each toolchain needs beyond the figures in `fixtures/answers.json`.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use serde_json::{Value, json};
 
 use crate::fixtures::fixture;
-use crate::support::{ALLOCATOR, Scratch, assert_has};
+use crate::support::{ALLOCATOR, Scratch, assert_has, finish};
 use crate::symbols::{stripped, with_sections};
 
 fn warnings(summary: &Value) -> String {
@@ -208,6 +209,120 @@ fn assemblyscripts_imports_work() {
         &scratch.ends_with(134, "guest.wat").stderr,
         &["trace: oh 1.5, 1\n", "aborted at oh:3:4: oh"],
     );
+}
+
+const AS_IMPORTS: &str = "@native/as-imports.wasm";
+
+#[test]
+fn assemblyscripts_console_prints_to_the_streams_that_node_does() {
+    let output = Scratch::new().run(&format!("{AS_IMPORTS} --invoke 'print()'"));
+    let long = "long".repeat(20_000);
+    assert_eq!(output.stdout, format!("log\ndebug\ninfo\n{long}\n"));
+    let errors = "warn\nerror\nAssertion failed: fails\n\n";
+    assert!(output.stderr.starts_with(errors), "{}", output.stderr);
+}
+
+#[test]
+fn assemblyscripts_timers_and_exit_work() {
+    let scratch = Scratch::new();
+    let output = scratch.run(&format!("{AS_IMPORTS} --invoke 'time()'"));
+    let without_digits = output.stdout.replace(|c: char| c.is_ascii_digit(), "");
+    assert_eq!(without_digits, "work: .ms\nwork: .ms\n");
+    assert_has(
+        &output.stderr,
+        &["'work' is running already", "there is no timer 'work'"],
+    );
+    scratch.ends_with(7, &format!("{AS_IMPORTS} --invoke 'exit()'"));
+}
+
+#[test]
+fn assemblyscripts_random_numbers_follow_the_seed() {
+    let scratch = Scratch::new();
+    let numbers = |seed: u32| -> Vec<String> {
+        let output = scratch.run(&format!("{AS_IMPORTS} --invoke 'random()' --seed {seed}"));
+        output.stdout.lines().map(str::to_owned).collect()
+    };
+    let (first, other) = (numbers(1), numbers(2));
+    assert_eq!(first, numbers(1));
+    assert_ne!(first[0], other[0]);
+    assert_ne!(first[1], other[1]);
+}
+
+#[test]
+#[ignore = "needs node"]
+fn assemblyscripts_math_imports_agree_with_javascripts() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "app.cjs",
+        r#"const module_ = new WebAssembly.Module(require("node:fs").readFileSync(process.argv[2]));
+           const env = {};
+           for (const { name } of WebAssembly.Module.imports(module_)) {
+             env[name] = name.startsWith("Math.") ? Math[name.slice(5)] : () => {};
+           }
+           env["console.log"] = (address) => {
+             const memory = Buffer.from(guest.memory.buffer);
+             console.log(memory.toString("utf16le", address, address + memory.readUInt32LE(address - 4)));
+           };
+           const guest = new WebAssembly.Instance(module_, { env }).exports;
+           guest.math();"#,
+    );
+    let mut node = scratch.program("node");
+    node.arg("app.cjs").arg(fixture("native/as-imports.wasm"));
+    let expected = finish(&mut node, 0).stdout;
+    assert_eq!(expected.lines().count(), 11);
+    let output = scratch.run(&format!("{AS_IMPORTS} --invoke 'math()'"));
+    assert_eq!(output.stdout, expected);
+}
+
+#[test]
+fn a_source_map_with_files_removed_from_its_list_gives_the_right_lines_or_none() {
+    let scratch = Scratch::new();
+    let lines = |module: &str| {
+        let stacks = scratch.stacks(module);
+        let frames = stacks.all.into_iter().flat_map(|(frames, _)| frames);
+        let places = frames.filter(|frame| frame.line > 0);
+        places
+            .map(|frame| (frame.function, frame.file, frame.line))
+            .collect::<BTreeSet<_>>()
+    };
+    let mut expected = lines("@native/as-exact.wasm");
+    expected.retain(|(_, file, _)| file.ends_with("src/exact.ts"));
+    assert!(expected.len() > 10);
+
+    let read = |name| fs::read_to_string(fixture(name)).unwrap();
+    let source = read("native/src/exact.ts");
+    let mut map: Value = serde_json::from_str(&read("native/as-exact.wasm.map")).unwrap();
+    // The program's file is the fifth, and those before and after it are the library's.
+    map["sources"] = json!(["~lib/rt/common.ts", "src/exact.ts"]);
+    let module = fs::read(fixture("native/as-exact.wasm")).unwrap();
+    scratch.write("app.wasm", module);
+    scratch.write("app.wasm.map", map.to_string());
+    assert_eq!(lines("app.wasm"), BTreeSet::new());
+    let note = "it refers to more source files than it lists";
+    assert_has(&scratch.run("inspect app.wasm").stdout, &[note]);
+
+    scratch.write("as-exact/src/exact.ts", &source);
+    assert_eq!(lines("app.wasm"), expected);
+
+    scratch.write(
+        "as-exact/src/exact.ts",
+        format!("// Edited since.\n{source}"),
+    );
+    assert_eq!(lines("app.wasm"), BTreeSet::new());
+
+    map["sourcesContent"] = json!([null, source]);
+    scratch.write("app.wasm.map", map.to_string());
+    assert_eq!(lines("app.wasm"), expected);
+}
+
+#[test]
+fn an_empty_source_map_is_no_debug_information() {
+    let scratch = Scratch::new();
+    scratch.write("app.wasm", stripped("native/as-exact.wasm"));
+    let map = json!({"version": 3, "sources": [], "names": [], "mappings": ""});
+    scratch.write("app.wasm.map", map.to_string());
+    let inspection = scratch.run("inspect app.wasm").stdout;
+    assert_has(&inspection, &["Debug information: none"]);
 }
 
 #[test]

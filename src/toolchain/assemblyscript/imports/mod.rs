@@ -1,12 +1,22 @@
-//! The functions that AssemblyScript's runtime imports from `env`.
+//! The functions that AssemblyScript's standard library imports from `env`.
+//!
+//! Each does what the glue from `asc --bindings` does under Node. Those that work on JavaScript's
+//! own objects are left out: `Reflect`, `Object`, `String` and `document`.
+
+mod console;
+mod math;
+mod strings;
 
 use rand::RngExt;
 use wasmtime::{Caller, Linker, Result, bail};
+use wasmtime_wasi::I32Exit;
 
-use crate::toolchain::interface::{ImportHost, elapsed_millis, exported_memory, unix_millis};
+use crate::toolchain::interface::{ImportHost, elapsed_millis, unix_millis};
+use strings::string;
 
 const ENV: &str = "env";
-const LONGEST_MESSAGE_BYTES: usize = 64 << 10;
+/// The most characters that an error takes from each of the guest's strings.
+const LONGEST_ABORT_TEXT: usize = 32 << 10;
 
 /// Defines every import of the runtime that memprofile provides.
 pub fn add_to_linker<T: ImportHost>(linker: &mut Linker<T>) -> Result<()> {
@@ -19,17 +29,20 @@ pub fn add_to_linker<T: ImportHost>(linker: &mut Linker<T>) -> Result<()> {
                 trace(guest, message, count, [a, b, c, d, e]);
             },
         )?
-        .func_wrap(ENV, "seed", seed::<T>)?
+        .func_wrap(ENV, "seed", random::<T>)?
+        .func_wrap(ENV, "Math.random", random::<T>)?
         .func_wrap(ENV, "Date.now", unix_millis)?
         .func_wrap(ENV, "performance.now", elapsed_millis)?
-        .func_wrap(ENV, "console.log", console_log::<T>)?
-        .func_wrap(ENV, "console.error", console_error::<T>)?;
-    Ok(())
+        .func_wrap(ENV, "process.exit", exit)?;
+    console::add_to_linker(linker, ENV)?;
+    math::add_to_linker(linker, ENV)
 }
 
 fn abort<T>(mut guest: Caller<T>, message: u32, file: u32, line: u32, column: u32) -> Result<()> {
-    let file = string(&mut guest, file);
-    let message = string(&mut guest, message);
+    let [file, message]: [String; 2] = [file, message].map(|address| {
+        let text = string(&mut guest, address);
+        text.chars().take(LONGEST_ABORT_TEXT).collect()
+    });
     bail!("it aborted at {file}:{line}:{column}: {message}")
 }
 
@@ -46,33 +59,11 @@ fn trace<T: ImportHost>(mut guest: Caller<T>, message: u32, count: u32, numbers:
     printer.stderr(&format!("{}\n", line.trim_end()));
 }
 
-fn seed<T: ImportHost>(mut guest: Caller<T>) -> f64 {
+/// A number from 0 up to 1, which follows from the seed of the run.
+fn random<T: ImportHost>(mut guest: Caller<T>) -> f64 {
     guest.data_mut().process().random.random()
 }
 
-fn console_log<T: ImportHost>(mut guest: Caller<T>, message: u32) {
-    let line = string(&mut guest, message) + "\n";
-    guest.data_mut().process().printer.stdout(&line);
-}
-
-fn console_error<T: ImportHost>(mut guest: Caller<T>, message: u32) {
-    let line = string(&mut guest, message) + "\n";
-    guest.data_mut().process().printer.stderr(&line);
-}
-
-/// Reads a string out of the guest's memory. Empty if there is none at the address.
-fn string<T>(guest: &mut Caller<T>, address: u32) -> String {
-    let Ok(memory) = exported_memory(guest) else {
-        return String::new();
-    };
-    decode_string(memory.data(&*guest), address).unwrap_or_default()
-}
-
-/// A string is UTF-16, with its length in bytes in the word before it.
-fn decode_string(memory: &[u8], address: u32) -> Option<String> {
-    let from_length = memory.get(address.checked_sub(4)? as usize..)?;
-    let (length, rest) = from_length.split_first_chunk()?;
-    let length = (u32::from_le_bytes(*length) as usize).min(LONGEST_MESSAGE_BYTES);
-    let (text, _) = encoding_rs::UTF_16LE.decode_without_bom_handling(rest.get(..length)?);
-    Some(text.into_owned())
+fn exit(status: i32) -> Result<()> {
+    Err(I32Exit(status).into())
 }
