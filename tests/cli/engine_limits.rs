@@ -254,6 +254,23 @@ fn a_component_that_is_invalid_around_its_module_is_not_put_down_to_memprofile()
 }
 
 #[test]
+fn a_limit_of_the_component_around_the_module_is_put_down_to_memprofile() {
+    // The module's effective type size is 499,999, and the component's is 1 more than twice that.
+    let component = format!(
+        r#"(component
+             (core module $app {ALLOCATOR} {START}
+               (func $wide (param {wide})) {exports} (func (export "rest") (param {rest})))
+             (export "a" (core module $app)) (export "b" (core module $app)))"#,
+        wide = "i32 ".repeat(998),
+        exports = numbered(499, |name| format!(r#"(export "{name}" (func $wide))"#)),
+        rest = "i32 ".repeat(993),
+    );
+    let scratch = Scratch::new();
+    scratch.write("guest.wat", component);
+    scratch.refuses("guest.wat", &["the fault is memprofile's"]);
+}
+
+#[test]
 #[ignore = "needs node"]
 fn node_is_a_way_out_where_the_error_says_so() {
     assert_profiled_under_node(&with_memories(100));
