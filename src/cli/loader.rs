@@ -84,7 +84,11 @@ impl Loader {
 
     fn has_options_for_guest(&self) -> bool {
         let guest = &self.settings.guest;
-        guest.arguments.len() > 1 || guest.invocation.is_some() || guest.iterations > 1
+        let checks_stores = self.settings.preparation.options.checks_stores;
+        guest.arguments.len() > 1
+            || guest.invocation.is_some()
+            || guest.iterations > 1
+            || checks_stores
     }
 
     fn with_chosen_names(&self, mut profile: Profile) -> Profile {

@@ -22,8 +22,12 @@ impl Instance {
             Some(_) => Detail::ForLeakScan,
             None => Detail::Figures,
         };
+        let mut recorder = Recorder::new(manifest.sites.len(), detail);
+        if !manifest.sees_frees {
+            recorder.expect_unseen_frees();
+        }
         Self {
-            recorder: Recorder::new(manifest.sites.len(), detail),
+            recorder,
             measurements: Vec::new(),
             headroom: headroom.map(|settings| HeadroomWatch::new(module, settings)),
         }

@@ -16,6 +16,7 @@ mod module;
 mod samples;
 mod site_frames;
 mod snapshot;
+mod verification;
 
 pub use collector::{Collector, CollectorSettings, SnapshotContent};
 pub use headroom::HeadroomSettings;

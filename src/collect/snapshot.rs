@@ -7,9 +7,9 @@ use anyhow::{Result, ensure};
 
 use super::module::CollectedModule;
 use super::samples::{self, SampleOfContext};
-use super::{findings, leaks, set_metadata};
+use super::{findings, leaks, set_metadata, verification};
 use crate::profile::{self, Ending, EndingKind, Names, Profile, Run};
-use crate::record::{self, PlacedBlock, Recorded};
+use crate::record::{self, PlacedBlock, Recorded, StoreFindings};
 use crate::scan::Progress;
 use crate::symbols::Symbolizer;
 use crate::wire::log_memory::GuestState;
@@ -126,6 +126,10 @@ impl Snapshot {
             manifest,
             original.layout(),
         ));
+        if let Some(findings) = &self.recorded.stores {
+            let name_strays = || self.profile_of_strays(findings);
+            verification::add_verdict(&mut run, findings, manifest, name_strays);
+        }
 
         let Recorded {
             timeline,
@@ -144,6 +148,16 @@ impl Snapshot {
             .collect();
         set_metadata(&mut profile, original, run, duration);
         (profile, samples)
+    }
+
+    fn profile_of_strays(&self, findings: &StoreFindings) -> Profile {
+        let strays = Self {
+            module: Arc::clone(&self.module),
+            names: self.names,
+            recorded: verification::strays_as_figures(&self.recorded, findings),
+            blocks: None,
+        };
+        strays.samples_only()
     }
 
     /// Where frees are not seen, all blocks would seem live, so live figures are left out.

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub use naming::Naming;
 pub use severity::Severity;
-pub use verification::Verification;
+pub use verification::{StrayFrame, StraySite, Unverifiable, Verification};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Diagnostic {

@@ -118,6 +118,7 @@ fn random_options(layout: &Layout, random: &mut StdRng) -> Options {
         allocators,
         counts_growth: !has_malloc,
         watches_leaks_if_able: random.random(),
+        checks_stores: random.random_bool(0.3),
         ..Options::default()
     }
 }

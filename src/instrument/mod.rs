@@ -18,6 +18,7 @@ mod options;
 mod plan;
 mod prepared;
 mod rewrite;
+mod verify;
 
 pub use description::Description;
 #[cfg(test)]

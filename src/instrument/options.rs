@@ -15,6 +15,8 @@ pub struct Options {
     pub watches_leaks: bool,
     /// Records what a leak scan needs if the allocator allows it, and does not fail otherwise.
     pub watches_leaks_if_able: bool,
+    /// Also logs the stores to the heap, so that each can be held against the live blocks.
+    pub checks_stores: bool,
 }
 
 /// What the module is a part of.

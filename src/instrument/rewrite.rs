@@ -11,6 +11,7 @@ use super::emit::{
 use super::manifest::Manifest;
 use super::options::{Embedding, Options};
 use super::plan::{CallGraph, Plan};
+use super::verify::StoreCheck;
 use crate::module::{FunctionIndex, Layout, OriginalOffset, embed};
 use crate::toolchain::Operation;
 
@@ -37,6 +38,8 @@ pub fn instrument(
     let watches_leaks = watches_leaks(&strategy, options)?;
 
     let mut module = parse(layout, embedding)?;
+    let store_check =
+        StoreCheck::before_plan(&mut module, layout, embedding, options, &mut strategy);
     add_counter(&mut module, &mut strategy);
     let mut graph = CallGraph::new(&mut module, embedding);
     shortcut::apply(&mut module, &mut graph, &strategy.allocator.hooks);
@@ -44,16 +47,19 @@ pub fn instrument(
 
     // The shadow stack goes by the blocks that the graph has listed, so it comes before the hooks,
     // which move them.
-    let log = Log::add_to(&mut module, embedding, layout.bytes);
+    let mut log = Log::add_to(&mut module, embedding, layout.bytes);
     let watch = Watch::add_to(&mut module, &log);
     shadow_stack::add(&mut module, &graph, &plan, &log, &watch);
     let roots = watches_leaks.then(|| roots::add(&mut module, &log));
     watch.add_to_exposed_functions(&mut module, &graph, &plan);
+    let mut at_start = Vec::new();
+    if let Some(check) = &store_check {
+        at_start.push(check.after_plan(&mut module, &mut plan, &mut log));
+    }
     hooks::wrap(&mut module, &graph, &plan, &log);
 
     // Reporting the memory's size calls the host, which may scan for leaks at once. So the globals
     // that a scan needs are copied into the log memory first.
-    let mut at_start = Vec::new();
     if let Some(roots) = &roots {
         at_start.push(roots.copy_all);
     }

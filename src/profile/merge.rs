@@ -93,6 +93,15 @@ enum LiveFigures {
     Dropped,
 }
 
+/// One instance with stray stores fails the whole, and only all of them together verify it.
+fn verdict_of_all(runs: &[Run]) -> Option<bool> {
+    if runs.iter().any(|run| run.verified == Some(false)) {
+        return Some(false);
+    }
+    let is_verified = |run: &Run| run.verified == Some(true);
+    runs.iter().all(is_verified).then_some(true)
+}
+
 fn ensure_sizes_can_be_summed(parts: &[Part]) -> Result<()> {
     let mut allocated = 0;
     for part in parts {
@@ -255,6 +264,9 @@ fn start_of_run(runs: &[Run], live_figures: LiveFigures) -> Run {
     };
     whole.ending = first.ending.clone();
     whole.counts_growth = first.counts_growth;
+    whole.verified = verdict_of_all(runs);
+    let checked_stores = runs.iter().map(|run| run.checked_stores);
+    whole.checked_stores = checked_stores.fold(0, u64::saturating_add);
     match live_figures {
         LiveFigures::Kept => whole.add_diagnostic(&Diagnostic::PeaksAreSummed),
         LiveFigures::Dropped => {

@@ -10,6 +10,7 @@
 //! | `aggregators` | each question | figures by stack, the peak, sizes, the timeline and so on |
 //!
 //! The cursor and the `clock` hold all that belongs to one log, so several logs can share the rest.
+//! Where a guest logs its stores, `stores` holds each against the live blocks.
 
 mod aggregators;
 mod amount;
@@ -20,6 +21,7 @@ mod cursor;
 mod heap;
 mod recorded;
 mod recorder;
+mod stores;
 #[cfg(test)]
 mod tests;
 
@@ -29,3 +31,4 @@ pub use block_table::PlacedBlock;
 pub use context_tree::{ContextId, Step};
 pub use recorded::Recorded;
 pub use recorder::{Detail, Recorder};
+pub use stores::StoreFindings;

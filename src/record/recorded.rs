@@ -2,8 +2,9 @@
 
 use super::aggregators::{Anomalies, Figures, Moment, Phases, Retention};
 use super::context_tree::Context;
-use super::{Amount, ContextId};
+use super::{Amount, ContextId, StoreFindings};
 
+#[derive(Default)]
 pub struct Recorded {
     /// The tree of call stacks, by context. A parent comes before its children.
     pub contexts: Vec<Context>,
@@ -13,6 +14,8 @@ pub struct Recorded {
     pub anomalies: Anomalies,
     /// Present if the recorder was made for a leak scan.
     pub retention: Option<Retention>,
+    /// Present if the guest logs its stores.
+    pub stores: Option<StoreFindings>,
     /// How many allocations had a stack that lost its middle.
     pub cut_stacks: u64,
     pub timeline: Vec<Moment>,

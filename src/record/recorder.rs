@@ -1,6 +1,6 @@
 //! Takes each event of a log to the cursor, the heap and the aggregators.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::aggregators::{Aggregators, Anomalies, InvalidFree, LinearMemory};
 use super::block_table::{Block, PlacedBlock};
@@ -8,6 +8,7 @@ use super::clock::LogClock;
 use super::context_tree::{ContextId, ContextTree, Limits};
 use super::cursor::StackCursor;
 use super::heap::{Freed, Heap};
+use super::stores::{Frees, StoreJudge};
 use super::{Amount, Recorded};
 use crate::wire::Batch;
 use crate::wire::decode::{EventHandler, Notice, StackChange, decode};
@@ -26,6 +27,9 @@ pub struct Recorder {
     contexts: ContextTree,
     heap: Heap,
     aggregators: Aggregators,
+    frees: Frees,
+    /// Present once the log has said that it holds stores.
+    stores: Option<Box<StoreJudge>>,
 }
 
 /// All that belongs to one log, and not to the heap that it allocates from.
@@ -55,7 +59,14 @@ impl Recorder {
             contexts: ContextTree::new(site_count, limits),
             heap: Heap::default(),
             aggregators,
+            frees: Frees::Seen,
+            stores: None,
         }
+    }
+
+    /// Prepares for a log from which frees are missing. It comes before any replay.
+    pub fn expect_unseen_frees(&mut self) {
+        self.frees = Frees::Unseen;
     }
 
     pub fn replay(&mut self, batch: &Batch) -> Result<()> {
@@ -99,6 +110,9 @@ impl Recorder {
     pub fn fork(&self) -> Self {
         let mut fork = self.clone();
         fork.aggregators.anomalies = Anomalies::default();
+        if let Some(judge) = &mut fork.stores {
+            judge.forget_stores();
+        }
         fork.end_warmup();
         fork.aggregators
             .sample_timeline(fork.log.clock.micros_before(0));
@@ -134,6 +148,7 @@ impl Recorder {
             linear_memory: aggregators.linear_memory.bytes(),
             anomalies: aggregators.anomalies.clone(),
             retention: aggregators.retention.as_deref().cloned(),
+            stores: self.stores.as_ref().map(|judge| judge.findings.clone()),
             cut_stacks: self.log.cursor.cut_stacks,
             timeline: aggregators.timeline.moments().to_vec(),
             sizes: aggregators.sizes.classes(),
@@ -143,6 +158,10 @@ impl Recorder {
 
     #[inline(always)]
     fn context_of(&mut self, stack: StackChange) -> Result<ContextId> {
+        if let Some(judge) = &mut self.stores {
+            judge.stack.apply(stack)?;
+            return judge.stack.settle(&mut self.log.cursor, &mut self.contexts);
+        }
         self.log.cursor.advance(stack, &mut self.contexts)
     }
 
@@ -191,6 +210,9 @@ impl EventHandler for Recorder {
         if let Some(retention) = &mut self.aggregators.retention {
             retention.note_block(address, size);
         }
+        if let Some(judge) = &mut self.stores {
+            judge.allocate(address, size);
+        }
         Ok(())
     }
 
@@ -211,6 +233,25 @@ impl EventHandler for Recorder {
             Some(freed) => self.aggregators.free(freed),
             None => self.note_invalid_free(address),
         }
+        if let Some(judge) = &mut self.stores {
+            judge.free(address);
+        }
+    }
+
+    #[inline(never)]
+    fn store(&mut self, stack: StackChange, address: u64, size: u64) -> Result<()> {
+        let judge = self.stores.as_mut();
+        let judge = judge.context("the event log holds a store, but no start of the heap")?;
+        judge.stack.apply(stack)?;
+        if judge.is_stray(address, size) {
+            let cursor = &mut self.log.cursor;
+            // Only the cut stacks of allocations are reported.
+            let cut_stacks = cursor.cut_stacks;
+            let context = judge.stack.settle(cursor, &mut self.contexts)?;
+            cursor.cut_stacks = cut_stacks;
+            *judge.findings.strays.entry(context).or_default() += 1;
+        }
+        Ok(())
     }
 
     fn free_stack(&mut self, stack: StackChange) -> Result<()> {
@@ -243,6 +284,14 @@ impl EventHandler for Recorder {
             Notice::Bypass { function } => self.aggregators.anomalies.note_bypass(function),
             Notice::CallsMade { calls } => self.aggregators.calls_made(calls),
             Notice::WarmupEnded => self.end_warmup(),
+            Notice::HeapStart { address } => {
+                self.stores = Some(Box::new(StoreJudge::new(address, self.frees)));
+            }
+            Notice::AboutStores(notice) => {
+                if let Some(judge) = &mut self.stores {
+                    judge.notice(notice);
+                }
+            }
         }
     }
 }

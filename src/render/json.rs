@@ -87,6 +87,7 @@ pub fn run(profile: &Profile) -> Value {
         "cut_short": run.is_cut_short(),
         "linear_memory": run.linear_memory,
         "fuel": run.fuel,
+        "verified": run.verified,
         "warnings": run.doubts,
         "notes": run.notes,
     })

@@ -27,6 +27,17 @@ pub enum Notice {
     FreeRange { address: u64, size: u64 },
     FreeIfLive { address: u64 },
     Resize { address: u64, size: u64 },
+    HeapStart { address: u64 },
+    AboutStores(StoreNotice),
+}
+
+/// The notices that say how stores are to be judged.
+#[derive(Clone, Copy)]
+pub enum StoreNotice {
+    Margins { before: u64, after: u64 },
+    PossiblePool { address: u64, size: u64 },
+    UsableSize { address: u64, size: u64 },
+    AllocatorStored,
 }
 
 pub trait EventHandler {
@@ -42,6 +53,9 @@ pub trait EventHandler {
 
     /// The stack of the free that comes next.
     fn free_stack(&mut self, stack: StackChange) -> Result<()>;
+
+    /// A store of `size` bytes that the guest made outside the allocator.
+    fn store(&mut self, stack: StackChange, address: u64, size: u64) -> Result<()>;
 
     /// The start of a phase. `words_left` is how much of the log follows it.
     fn mark(&mut self, name: &str, words_left: usize) -> Result<()>;
@@ -126,6 +140,27 @@ fn decode_any<'a>(words: &'a [u32], handler: &mut impl EventHandler) -> Result<&
             handler.mark(&name, rest.len())?;
             Ok(rest)
         }
+        (event::NOTICE, &[low, high, size_low, size_high, depth, ref rest @ ..])
+            if payload(header) == event::STORE =>
+        {
+            let depth = depth as usize;
+            let stack = StackChange { depth, frames };
+            handler.store(stack, wide(low, high), wide(size_low, size_high))?;
+            Ok(rest)
+        }
+        (event::NOTICE, &[low, high, size_low, size_high, ref rest @ ..])
+            if matches!(payload(header), event::POSSIBLE_POOL | event::USABLE_SIZE) =>
+        {
+            let address = wide(low, high);
+            let size = wide(size_low, size_high);
+            let notice = if payload(header) == event::POSSIBLE_POOL {
+                StoreNotice::PossiblePool { address, size }
+            } else {
+                StoreNotice::UsableSize { address, size }
+            };
+            handler.notice(Notice::AboutStores(notice));
+            Ok(rest)
+        }
         (event::NOTICE, &[low, high, ref rest @ ..]) => {
             handler.notice(Notice::new(payload(header), low, high)?);
             Ok(rest)
@@ -165,6 +200,12 @@ impl Notice {
             event::FREE_RANGE => Self::FreeRange { address, size },
             event::FREE_IF_LIVE => Self::FreeIfLive { address: value },
             event::RESIZE => Self::Resize { address, size },
+            event::HEAP_START => Self::HeapStart { address: value },
+            event::MARGINS => Self::AboutStores(StoreNotice::Margins {
+                before: low.into(),
+                after: high.into(),
+            }),
+            event::ALLOCATOR_STORED => Self::AboutStores(StoreNotice::AllocatorStored),
             _ => bail!("the event log holds an unknown notice"),
         })
     }

@@ -62,6 +62,24 @@ pub const MARK: u32 = 9;
 /// The value is a size that a memory was not allowed to grow to.
 pub const MEMORY_REFUSED: u32 = 10;
 
+// Kinds of notice that only a module with checked stores writes.
+
+/// The value is the address at which the heap starts. It comes before the other kinds below.
+pub const HEAP_START: u32 = 11;
+/// The value is how many bytes before a block's address the guest may write, with how many past
+/// the block's size in its upper half.
+pub const MARGINS: u32 = 12;
+/// The value is the address of a stretch of static data that lies within one variable. Its 64-bit
+/// size follows. It is heap from the lowest block that has been in it.
+pub const POSSIBLE_POOL: u32 = 13;
+/// The value is the address of a store that was made outside the allocator. Its 64-bit size
+/// follows, and then a word with the stack's depth. Frames precede it as they do an allocation.
+pub const STORE: u32 = 14;
+/// The value is the address of a block. The 64-bit size that the guest may use of it follows.
+pub const USABLE_SIZE: u32 = 15;
+/// The value is the address of the first store to the heap while an allocator function ran.
+pub const ALLOCATOR_STORED: u32 = 16;
+
 /// A longer name of a phase is cut to this many bytes.
 pub const LONGEST_MARK: u32 = 256;
 /// The site of a frame that starts a stack afresh. The frames outside it were left behind by a

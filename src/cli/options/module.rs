@@ -18,6 +18,9 @@ pub struct ModuleOptions {
     /// Count memory.grow by call stack in place of allocations, which works on any module
     #[arg(long, conflicts_with = "allocators")]
     memory_grow: bool,
+    /// Also check that every store to the heap lies in a block that was seen, which is slow
+    #[arg(long)]
+    verify: bool,
     /// Take names and lines from this unstripped build, DWARF file or source map
     #[arg(long = "debug-file", value_name = "FILE")]
     debug_files: Vec<PathBuf>,
@@ -29,6 +32,7 @@ impl ModuleOptions {
         let options = instrument::Options {
             allocators: self.allocators.clone(),
             counts_growth: self.memory_grow,
+            checks_stores: self.verify,
             ..instrument::Options::default()
         };
         Preparation {

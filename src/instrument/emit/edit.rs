@@ -24,6 +24,16 @@ pub fn add_variable(module: &mut Module) -> GlobalId {
         .add_local(ValType::I32, mutable, shared, zero)
 }
 
+/// Adds a mutable `i64` global that starts at zero.
+pub fn add_wide_variable(module: &mut Module) -> GlobalId {
+    let mutable = true;
+    let shared = false;
+    let zero = ConstExpr::Value(Value::I64(0));
+    module
+        .globals
+        .add_local(ValType::I64, mutable, shared, zero)
+}
+
 /// Takes out each instruction, in inner blocks too, for `write` to put back with whatever it adds.
 pub fn each_instruction(
     function: &mut LocalFunction,

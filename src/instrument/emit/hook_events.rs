@@ -9,6 +9,7 @@ use std::collections::BTreeMap;
 use walrus::ir::BinaryOp;
 use walrus::{InstrSeqBuilder, LocalId, MemoryId, ModuleLocals, ValType};
 
+use super::edit::push_minimum;
 use super::log::Log;
 use super::log_writer::LogWriter;
 use super::operands::{HeapBlock, Operand, load_address, multiply, pack, widen};
@@ -250,6 +251,17 @@ impl HookEvents<'_> {
     ) {
         self.writer.write_changed_frames(code, locals, self.top);
         self.writer.write_allocation(code, self.top, block);
+        if let Some(floor) = self.log.store_floor {
+            // if address != 0 { floor = min(floor, address) }
+            code.block(None, |code| {
+                block.address.skip_if_zero(code);
+                push_minimum(code, |code| {
+                    code.global_get(floor);
+                    block.address.push_as_i64(code);
+                });
+                code.global_set(floor);
+            });
+        }
     }
 
     /// Writes a free, and its stack if that is wanted, as a part of an event.

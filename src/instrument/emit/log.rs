@@ -33,6 +33,8 @@ pub struct Log {
     pub in_allocator: GlobalId,
     /// Carries the size from the first half of an inlined realloc to the second.
     pub noted_size: GlobalId,
+    /// Present if stores are checked. Those below the address that it holds are not logged.
+    pub(super) store_floor: Option<GlobalId>,
     pub(super) publishes_atomically: bool,
 }
 
@@ -58,6 +60,7 @@ impl Log {
             stack_top: add_variable(module),
             in_allocator: add_variable(module),
             noted_size: add_variable(module),
+            store_floor: None,
             publishes_atomically: publishes_atomically(embedding),
         }
     }

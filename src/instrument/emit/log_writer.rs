@@ -189,6 +189,31 @@ impl<'a> LogWriter<'a> {
         self.write_notice(code, event::FREE_STACK, depth);
     }
 
+    /// Writes a store and its stack. The local `top` holds the stack's top.
+    pub fn write_store(
+        self,
+        code: &mut InstrSeqBuilder,
+        locals: &mut ModuleLocals,
+        top: LocalId,
+        written: HeapBlock,
+    ) {
+        self.write_changed_frames(code, locals, top);
+        self.write_block_notice(code, event::STORE, written);
+        // memory[cursor] = top / WORD
+        code.local_get(self.cursor)
+            .local_get(top)
+            .i32_const(WORD.ilog2() as i32)
+            .binop(BinaryOp::I32ShrU);
+        self.log.store_word(code, 0);
+        self.advance(code, WORD);
+    }
+
+    /// Writes a notice whose value is an address, and which a 64-bit size follows.
+    pub fn write_block_notice(self, code: &mut InstrSeqBuilder, kind: u32, block: HeapBlock) {
+        self.write_header(code, event::header(event::NOTICE, kind));
+        self.write_wide_values(code, &[block.address, block.size]);
+    }
+
     pub fn write_free(self, code: &mut InstrSeqBuilder, address: Operand) {
         let tag = if address.is_wide {
             event::FREE_WIDE
@@ -224,21 +249,30 @@ impl<'a> LogWriter<'a> {
     /// Writes what follows a record's header, and moves the cursor past the record. If one value is
     /// wide, all are written so.
     fn write_values(self, code: &mut InstrSeqBuilder, values: &[Operand]) {
-        let is_wide = values.iter().any(|value| value.is_wide);
+        if values.iter().any(|value| value.is_wide) {
+            self.write_wide_values(code, values);
+            return;
+        }
+        let mut length = WORD;
+        for value in values {
+            // memory[cursor + length] = value
+            code.local_get(self.cursor).local_get(value.local);
+            self.log.store_word(code, length);
+            length += WORD;
+        }
+        self.advance(code, length);
+    }
+
+    /// Writes 64-bit values after a record's header, and moves the cursor past them.
+    fn write_wide_values(self, code: &mut InstrSeqBuilder, values: &[Operand]) {
         let mut length = WORD;
         for value in values {
             // memory[cursor + length] = value
             code.local_get(self.cursor);
-            if is_wide {
-                value.push_as_i64(code);
-                let kind = StoreKind::I64 { atomic: false };
-                code.store(self.log.memory, kind, word_aligned(length));
-                length += 2 * WORD;
-            } else {
-                code.local_get(value.local);
-                self.log.store_word(code, length);
-                length += WORD;
-            }
+            value.push_as_i64(code);
+            let kind = StoreKind::I64 { atomic: false };
+            code.store(self.log.memory, kind, word_aligned(length));
+            length += 2 * WORD;
         }
         self.advance(code, length);
     }

@@ -2,12 +2,14 @@
 //!
 //! | Pass             | What it does                                                      |
 //! | ---------------- | ----------------------------------------------------------------- |
+//! | [`stores`]       | Follows each store with a call, for `--verify`                    |
 //! | [`counted`]      | Turns instructions that allocate into calls, for the plan to see  |
 //! | [`shortcut`]     | Leads an allocator's own calls past its thin layers               |
 //! | [`log`]          | Adds the log's memory, the host's imports and three globals       |
 //! | [`watch`]        | Adds the reports of memory's size and of a bypassed allocator     |
 //! | [`shadow_stack`] | Carries out the plan's steps around calls                         |
 //! | [`roots`]        | Copies the globals, for a leak scan                               |
+//! | [`store_log`]    | Logs the stores that may have gone to the heap                    |
 //! | [`hooks`]        | Makes each allocator function log what it does                    |
 //! | [`entries`]      | Wraps the exports and the start, with [`recovery`] after traps    |
 //! | [`stack_walk`]   | Walks a runtime's own stacks, where no shadow stack can work      |
@@ -33,6 +35,8 @@ pub mod roots;
 pub mod shadow_stack;
 pub mod shortcut;
 pub mod stack_walk;
+pub mod store_log;
+pub mod stores;
 mod watch;
 
 pub use log::Log;

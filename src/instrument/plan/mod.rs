@@ -56,14 +56,18 @@
 //!
 //! However deep `build` recurses, `malloc` finds the frames `2 1`, which are read as `2 1 0`.
 
+mod allocator_code;
 mod body;
 mod call_graph;
+mod constants;
 mod growing_import;
 mod hooks;
+mod memory_map;
 mod node;
 mod regions;
 mod signatures;
 mod steps;
+mod stores;
 mod tail_calls;
 #[cfg(test)]
 mod tests;
@@ -75,10 +79,12 @@ use crate::wire::{SiteId, SiteKind};
 pub use body::{Body, Handlers, inner_blocks};
 pub use call_graph::{COMPONENT_REALLOC, CallGraph};
 pub use hooks::{Hook, Hooks};
+pub use memory_map::HeapStart;
 pub use node::NodeId;
 use node::NodeMap;
 pub use regions::Regions;
 pub use steps::{CallStep, Step};
+pub use stores::StorePlan;
 
 /// All that the emitter is to add to the guest's own functions.
 pub struct Plan {

@@ -2,7 +2,7 @@
 
 use crate::analysis::summary::Summary;
 use crate::profile::{
-    ALLOC_OBJECTS, ALLOC_SPACE, INUSE_OBJECTS, INUSE_SPACE, PEAK_OBJECTS, PEAK_SPACE,
+    ALLOC_OBJECTS, ALLOC_SPACE, INUSE_OBJECTS, INUSE_SPACE, PEAK_OBJECTS, PEAK_SPACE, Run,
 };
 use crate::render::{Span, Style, units};
 
@@ -29,6 +29,7 @@ pub fn totals(summary: &Summary, site_count: usize) -> Vec<Vec<Span>> {
         if let Some(fuel) = run.fuel {
             lines.push(line("Instructions", units::count(fuel as i64), ""));
         }
+        lines.extend(verified_line(run));
     }
     lines.extend(allocator_line(summary));
     if let Some(unfiltered) = &summary.unfiltered {
@@ -67,6 +68,17 @@ fn blocks_line(summary: &Summary, label: &str, bytes: &str, count: &str) -> Opti
         None => String::new(),
     };
     Some(line(label, size, &blocks))
+}
+
+fn verified_line(run: &Run) -> Option<Vec<Span>> {
+    let stores = units::counted(run.checked_stores as i64, "store");
+    let (answer, outside) = if run.verified? {
+        ("yes", "none")
+    } else {
+        ("no", "some")
+    };
+    let rest = format!(", of {stores} to the heap {outside} lay outside the live blocks");
+    Some(line("Verified", answer.to_owned(), &rest))
 }
 
 fn allocator_line(summary: &Summary) -> Option<Vec<Span>> {

@@ -1,0 +1,99 @@
+//! Finds the functions whose stores are the allocator's, whoever calls them.
+//!
+//! An allocator also works while none of its hooks runs: a constructor sets it up, and a destructor
+//! gives its pages back. That work is done by functions that the hooks call too. But so is
+//! `memcpy`, whose stores must be checked. So a function below the hooks is the allocator's only if
+//! one of these holds:
+//!
+//! 1. It leads to the code that sizes the memory, other than through a hook.
+//! 2. It leads likewise to a load of a static that the hooks, or those of rule 1, load.
+//! 3. One of the above or a hook calls it, and it calls nothing and stores only whole words, as the
+//!    helper of a free list does.
+//! 4. The program can reach it only through those.
+//!
+//! A block that such a function hands out unseen still shows, once the program writes to it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use walrus::FunctionId;
+
+use super::call_graph::CallGraph;
+use super::constants::Constants;
+use super::node::{Edges, NodeId, NodeSet};
+use crate::instrument::detect::Allocator;
+
+/// The hooks are not among them.
+pub fn find(
+    graph: &CallGraph,
+    functions: &BTreeMap<FunctionId, Constants>,
+    allocator: &Allocator,
+) -> NodeSet {
+    let search = Search::new(graph, functions, allocator);
+    let mut own = search.hooks.clone();
+    own.extend(search.leading_to(|function| function.sizes_memory));
+
+    let state = search.statics_loaded_by(&own);
+    own.extend(search.leading_to(|function| !function.loaded.is_disjoint(&state)));
+    own.extend(search.list_helpers_of(&own));
+
+    let entries = graph.entries.iter();
+    let outside = graph
+        .callees
+        .reach_through(entries, |node| !own.contains(node));
+    let below_hooks = search.below_hooks.iter();
+    own.extend(below_hooks.filter(|&node| !outside.contains(node)));
+    let is_no_hook = |node: &NodeId| !search.hooks.contains(*node);
+    own.iter().filter(is_no_hook).collect()
+}
+
+struct Search<'a> {
+    functions: BTreeMap<NodeId, &'a Constants>,
+    /// By direct calls alone, since an indirect one may seem to lead anywhere.
+    callees: Edges,
+    hooks: NodeSet,
+    below_hooks: NodeSet,
+}
+
+impl<'a> Search<'a> {
+    fn new(
+        graph: &CallGraph,
+        functions: &'a BTreeMap<FunctionId, Constants>,
+        allocator: &Allocator,
+    ) -> Self {
+        let hooks: NodeSet = allocator.hooks.keys().copied().map(NodeId::from).collect();
+        let mut callees = Edges::with_defaults(graph.bodies.len());
+        for (&id, function) in functions {
+            callees[id.into()] = function.callees.iter().copied().map(NodeId::from).collect();
+        }
+        Self {
+            functions: functions.iter().map(|(&id, of)| (id.into(), of)).collect(),
+            below_hooks: callees.reach(hooks.iter()),
+            callees,
+            hooks,
+        }
+    }
+
+    /// The functions below the hooks that lead to one that `is_wanted`, other than through a hook.
+    fn leading_to(&self, is_wanted: impl Fn(&Constants) -> bool) -> Vec<NodeId> {
+        let wanted = self.functions.iter().filter(|(_, each)| is_wanted(each));
+        let starts = wanted.map(|(&node, _)| node);
+        let callers = self.callees.reversed();
+        let leading = callers.reach_through(starts, |node| !self.hooks.contains(node));
+        let below_hooks = self.below_hooks.iter();
+        below_hooks.filter(|&node| leading.contains(node)).collect()
+    }
+
+    fn statics_loaded_by(&self, loaders: &NodeSet) -> BTreeSet<u64> {
+        let loaders = loaders.iter().filter_map(|node| self.functions.get(&node));
+        loaders.flat_map(|each| &each.loaded).copied().collect()
+    }
+
+    fn list_helpers_of(&self, callers: &NodeSet) -> Vec<NodeId> {
+        let is_list_helper = |node: &NodeId| {
+            let function = self.functions.get(node);
+            function.is_some_and(|each| each.callees.is_empty() && !each.stores_bytes)
+        };
+        let callees = self.callees.neighbours(callers.iter());
+        callees.filter(is_list_helper).collect()
+    }
+}
