@@ -12,12 +12,15 @@ use crate::profile::{
 };
 use crate::record::{PlacedBlock, Retention};
 use crate::scan::{
-    self, Findings, Group, GroupKey, HeapSnapshot, LiveBlock, Progress, Root, RootFindings,
-    SiteNumber, SiteOfSample,
+    self, Findings, FromNew, Group, GroupKey, HeapSnapshot, LiveBlock, Progress, Root,
+    RootFindings, SiteNumber, SiteOfSample,
 };
-use crate::symbols::ADAPTER;
+use crate::symbols::{ADAPTER, demangle};
 use crate::toolchain::{self, KeptBlocks};
 use crate::wire::log_memory::GuestState;
+
+/// How many of a stack's innermost frames may be `operator new` and its helpers.
+const FRAMES_TO_NEW: usize = 4;
 
 /// All that a scan needs, apart from the guest's memory and its blocks.
 pub struct Scan<'a> {
@@ -31,11 +34,15 @@ pub struct Scan<'a> {
 impl Scan<'_> {
     pub fn run(&self, guest: GuestState, blocks: Vec<PlacedBlock>, progress: &Progress) -> Leaks {
         let retention = self.retention;
+        let samples = self.profile.samples.iter();
+        let from_new: Vec<_> = samples
+            .map(|sample| self.is_from_new(sample.stack))
+            .collect();
         let snapshot = HeapSnapshot {
             guest,
             blocks: blocks
                 .into_iter()
-                .map(|placed| self.live_block(placed))
+                .map(|placed| self.live_block(placed, &from_new))
                 .collect(),
             module: self.module,
             heap_layout: self.heap_layout,
@@ -82,13 +89,48 @@ impl Scan<'_> {
         }
     }
 
-    fn live_block(&self, PlacedBlock { address, block }: PlacedBlock) -> LiveBlock {
+    /// `from_new` is by sample.
+    fn live_block(
+        &self,
+        PlacedBlock { address, block }: PlacedBlock,
+        from_new: &[FromNew],
+    ) -> LiveBlock {
+        let owner = self.samples.get(block.context());
         LiveBlock {
             address,
             size: block.size,
-            owner: self.samples.get(block.context()),
+            owner,
             is_counted: !block.is_from_warmup(),
+            from_new: from_new
+                .get(owner.index())
+                .copied()
+                .unwrap_or(FromNew::Unknown),
         }
+    }
+
+    fn is_from_new(&self, stack: StackId) -> FromNew {
+        let profile = self.profile;
+        let frames = profile
+            .locations_of(stack)
+            .flat_map(|location| &profile.location(location).lines);
+        let mut answer = FromNew::No;
+        for frame in frames.take(FRAMES_TO_NEW) {
+            let function = profile.function(frame.function);
+            let name = demangle(&function.symbol);
+            for arrays in toolchain::ALL
+                .iter()
+                .filter_map(|toolchain| toolchain.array_cookies())
+            {
+                if name.contains(arrays.allocated_by) {
+                    return FromNew::Yes;
+                }
+                // An optimiser may have inlined `new` without a trace.
+                if arrays.may_be_made_in(&function.file) {
+                    answer = FromNew::Unknown;
+                }
+            }
+        }
+        answer
     }
 
     /// Roots for the blocks that a runtime keeps for good, where a scan cannot see it do so.

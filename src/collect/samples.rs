@@ -4,14 +4,15 @@ use rustc_hash::FxHashMap;
 
 use super::site_frames::{frames_at, marker};
 use crate::instrument::Manifest;
+use crate::module::OriginalOffset;
 use crate::profile::{
     ALLOC_OBJECTS, ALLOC_SPACE, CUT_FRAME, EMPTY_STACK, INUSE_OBJECTS, INUSE_SPACE, LocationId,
     NO_LABELS, Names, PEAK_OBJECTS, PEAK_SPACE, PHASE_LABEL, Profile, ProfileBuilder, Sample,
-    SampleId, SampleType, TEMP_OBJECTS,
+    SampleId, SampleType, StackId, TEMP_OBJECTS,
 };
 use crate::record::{ContextId, Figures, Recorded, Step};
-use crate::symbols::Symbolizer;
-use crate::wire::SiteId;
+use crate::symbols::{Symbolizer, Twin};
+use crate::wire::{SiteId, SiteKind};
 
 /// The name and the unit of each sample type.
 const SAMPLE_TYPES: [(&str, &str); 7] = [
@@ -78,18 +79,23 @@ pub fn build(
         .map(|(name, unit)| SampleType::new(name, unit))
         .collect();
     let period = (SampleType::new("space", "bytes"), 1);
+    let no_figures = Figures::default();
+    let figures = figures_by_context(recorded, &no_figures);
+    let tree = UsedTree::new(recorded, &figures);
+    let calls = used_calls(recorded, manifest, &tree);
+    symbolizer.check_against_code(&calls);
+    let twins = symbolizer.merged_callees(&calls);
     let mut stacks = StackBuilder {
         profile: ProfileBuilder::new(sample_types, DEFAULT_TYPE, period),
         recorded,
         manifest,
         symbolizer,
+        twins: &twins,
+        twin_called_at: FxHashMap::default(),
         site_locations: FxHashMap::default(),
         cut_location: None,
     };
 
-    let no_figures = Figures::default();
-    let figures = figures_by_context(recorded, &no_figures);
-    let tree = UsedTree::new(recorded, &figures);
     let mut samples = vec![SampleId::default(); figures.len()];
     // Depth first, so that neighbouring samples share their stacks and compress well.
     let empty = Sample {
@@ -132,6 +138,27 @@ fn figures_by_context<'a>(
     by_context
 }
 
+/// Where the calls are that lead to a sample.
+fn used_calls(recorded: &Recorded, manifest: &Manifest, tree: &UsedTree) -> Vec<OriginalOffset> {
+    let mut is_used = vec![false; manifest.sites.len()];
+    for context in tree.contexts() {
+        if let Step::Call(site) = recorded.contexts[context.index()].step() {
+            let mut next = Some(site);
+            while let Some(site) = next {
+                is_used[site.index()] = true;
+                next = manifest.sites[site.index()].implied;
+            }
+        }
+    }
+    let sites = manifest.sites.iter().zip(is_used);
+    sites
+        .filter(|(site, is_used)| {
+            *is_used && matches!(site.kind, SiteKind::Call | SiteKind::AllocatorCall)
+        })
+        .map(|(site, _)| site.offset)
+        .collect()
+}
+
 /// The contexts that lead to a sample, with links from each to its children.
 struct UsedTree {
     first_child: Vec<Option<ContextId>>,
@@ -155,6 +182,12 @@ impl UsedTree {
             next_sibling,
         }
     }
+
+    /// All but the root, in no order.
+    fn contexts(&self) -> impl Iterator<Item = ContextId> {
+        let links = self.first_child.iter().chain(&self.next_sibling);
+        links.flatten().copied()
+    }
 }
 
 /// Adds stacks to a profile, and names each call site the first time that it is met.
@@ -163,7 +196,12 @@ struct StackBuilder<'a, 'module> {
     recorded: &'a Recorded,
     manifest: &'a Manifest,
     symbolizer: &'a Symbolizer<'module>,
-    site_locations: FxHashMap<SiteId, LocationId>,
+    /// By the offset of a call, the merged function that it means.
+    twins: &'a FxHashMap<OriginalOffset, Twin>,
+    /// The offsets of the locations that are among those calls.
+    twin_called_at: FxHashMap<LocationId, OriginalOffset>,
+    /// A site in merged code has one more location for each call of a twin that leads to it.
+    site_locations: FxHashMap<(SiteId, Option<OriginalOffset>), LocationId>,
     cut_location: Option<LocationId>,
 }
 
@@ -178,7 +216,7 @@ impl StackBuilder<'_, '_> {
                 // The log leaves out the sites that always follow this one.
                 let mut next = Some(site);
                 while let Some(site) = next {
-                    let location = self.location_of(site);
+                    let location = self.location_of(site, sample.stack);
                     sample.stack = self.profile.add_stack(sample.stack, location);
                     next = self.manifest.sites[site.index()].implied;
                 }
@@ -202,11 +240,23 @@ impl StackBuilder<'_, '_> {
         sample
     }
 
-    fn location_of(&mut self, id: SiteId) -> LocationId {
-        *self.site_locations.entry(id).or_insert_with(|| {
-            let site = &self.manifest.sites[id.index()];
-            self.profile
-                .add_location(site.offset.0.into(), frames_at(site, self.symbolizer))
-        })
+    /// `callers` is the stack around the site.
+    fn location_of(&mut self, id: SiteId, callers: StackId) -> LocationId {
+        let call = self.profile.innermost_location(callers);
+        let call_of_twin = call.and_then(|call| self.twin_called_at.get(&call).copied());
+        if let Some(&location) = self.site_locations.get(&(id, call_of_twin)) {
+            return location;
+        }
+        let site = &self.manifest.sites[id.index()];
+        let mut frames = frames_at(site, self.symbolizer);
+        if let Some(call) = call_of_twin {
+            self.twins[&call].take_over(&mut frames);
+        }
+        let location = self.profile.add_location(site.offset.0.into(), frames);
+        self.site_locations.insert((id, call_of_twin), location);
+        if self.twins.contains_key(&site.offset) {
+            self.twin_called_at.insert(location, site.offset);
+        }
+        location
     }
 }

@@ -2,14 +2,14 @@
 
 use crate::instrument::CallSite;
 use crate::profile::CUT_FRAME;
-use crate::symbols::{ADAPTER, Frame, Symbolizer};
+use crate::symbols::{ADAPTER, Frame, Symbolizer, without_tag};
 use crate::toolchain::is_allocator_name;
 use crate::wire::SiteKind;
 
 /// Innermost first. There are several where functions were inlined.
 pub fn frames_at<'a>(site: &CallSite, symbolizer: &'a Symbolizer) -> Vec<Frame<'a>> {
     match site.kind {
-        SiteKind::Call => symbolizer.frames(site.offset),
+        SiteKind::Call => frames_at_call(site, symbolizer),
         SiteKind::AllocatorCall => frames_at_allocator_call(site, symbolizer),
         SiteKind::Walked => symbolizer
             .walked_frames(site.offset)
@@ -27,6 +27,18 @@ pub fn marker(name: &'static str) -> Vec<Frame<'static>> {
     }]
 }
 
+/// The site of an allocator function that a host calls is at its start. It has the name that the
+/// host knows it by, and not that of an alias such as `dlmalloc`.
+fn frames_at_call<'a>(site: &CallSite, symbolizer: &'a Symbolizer) -> Vec<Frame<'a>> {
+    let mut frames = symbolizer.frames(site.offset);
+    if let Some(export) = symbolizer.export_starting_at(site.offset)
+        && let Some(function) = frames.last_mut()
+    {
+        function.symbol = export.into();
+    }
+    frames
+}
+
 /// A stack ends at the allocator's caller, so layers of the allocator that were inlined are left
 /// out. Where the site makes a wasm-gc object, its type is the innermost frame.
 fn frames_at_allocator_call<'a>(site: &CallSite, symbolizer: &'a Symbolizer) -> Vec<Frame<'a>> {
@@ -34,7 +46,7 @@ fn frames_at_allocator_call<'a>(site: &CallSite, symbolizer: &'a Symbolizer) -> 
     let inlined = &frames[..frames.len() - 1];
     if let Some(outermost_layer) = inlined
         .iter()
-        .rposition(|frame| is_allocator_name(&frame.symbol))
+        .rposition(|frame| is_allocator_name(without_tag(&frame.symbol)))
     {
         frames.drain(..=outermost_layer);
     }

@@ -2,7 +2,7 @@
 
 use crate::diagnostic::HiddenBy;
 use crate::module::{Layout, Original};
-use crate::symbols::{Symbolizer, demangle};
+use crate::symbols::{Symbolizer, demangle, without_tag};
 use crate::toolchain::is_allocator_name;
 
 /// How far a profile can be relied on to show the functions that match a name.
@@ -21,7 +21,8 @@ pub enum Visibility {
 pub fn visibility(original: &Original, is_wanted: &dyn Fn(&str) -> bool) -> Visibility {
     let symbolizer = Symbolizer::new(original);
     let is_match = |symbol: &str| is_wanted(&demangle(symbol));
-    let is_match_outside_allocator = |symbol: &str| is_match(symbol) && !is_allocator_name(symbol);
+    let is_match_outside_allocator =
+        |symbol: &str| is_match(symbol) && !is_allocator_name(without_tag(symbol));
 
     if symbolizer.has_function(&is_match_outside_allocator) {
         match what_may_hide(original.layout(), &symbolizer, &is_match) {

@@ -10,7 +10,7 @@ use crate::diagnostic::Diagnostic;
 use crate::files;
 
 /// The custom section in which a stripped module gives the URL of its debug file.
-const URL_SECTION: &str = "external_debug_info";
+pub(super) const URL_SECTION: &str = "external_debug_info";
 const BUILD_ID_SECTION: &str = "build_id";
 
 /// What the search for a module's separate debug information found. At most one field is set.

@@ -16,6 +16,7 @@ mod format;
 mod ids;
 mod layout;
 mod original;
+mod split_dwarf;
 mod wasm;
 
 pub use debug_file::{DebugFile, paths_for_url};
@@ -23,4 +24,5 @@ pub use format::MAX_MODULE_BYTES;
 pub use ids::{BodyRange, FunctionIndex, OriginalOffset};
 pub use layout::Layout;
 pub use original::Original;
+pub use split_dwarf::DwarfReader;
 pub use wasm::Wasm;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::layout::Layout;
 use super::wasm::Wasm;
@@ -23,7 +23,16 @@ pub struct Original {
 
 impl Original {
     /// Indexes a module. The first of `debug_files` that belongs to it gives it names and lines.
-    pub fn new(wasm: Wasm, debug_files: &[PathBuf]) -> Result<Self> {
+    /// They may also be files of split DWARF, or the module's glue.
+    pub fn new(mut wasm: Wasm, debug_files: &[PathBuf]) -> Result<Self> {
+        for script in debug_files.iter().filter(|path| Wasm::is_script(path)) {
+            ensure!(
+                script.is_file(),
+                "--debug-file {}: there is no such file",
+                script.display()
+            );
+            wasm.scripts.push(script.clone());
+        }
         let hash = blake3::hash(&wasm.bytes);
         let indexed = Indexed::try_new(wasm, |wasm| wasm.read_layout(debug_files))?;
         Ok(Self { indexed, hash })

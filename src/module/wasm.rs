@@ -9,8 +9,8 @@ use wasmparser::Parser;
 
 use super::component::CoreChoice;
 use super::debug_file::DebugFile;
-use super::format;
 use super::layout::Layout;
+use super::{format, split_dwarf};
 use crate::diagnostic::Diagnostic;
 
 /// A module or a component, in binary form.
@@ -25,6 +25,10 @@ pub struct Wasm {
     other_heaps: usize,
     /// Set when the layout is first read, since a layout borrows from the debug file.
     debug_file: OnceLock<DebugFile>,
+    /// The contents of the files of split DWARF, which are set along with `debug_file`.
+    split_dwarf: OnceLock<Vec<Vec<u8>>>,
+    /// The scripts that are known to load the module, one of which may be its glue.
+    pub scripts: Vec<PathBuf>,
 }
 
 impl Wasm {
@@ -43,12 +47,19 @@ impl Wasm {
             has_adapter: core.has_adapter,
             other_heaps: core.other_heaps,
             debug_file: OnceLock::new(),
+            split_dwarf: OnceLock::new(),
+            scripts: Vec::new(),
         })
     }
 
     /// Whether a file that starts with `head` is meant to be a module.
     pub fn is_start_of_module(head: &[u8]) -> bool {
         format::is_binary(head) || format::as_text(head).is_some()
+    }
+
+    /// Whether a file is JavaScript, to judge by its name.
+    pub fn is_script(path: &Path) -> bool {
+        has_extension(path, &["js", "cjs", "mjs"])
     }
 
     pub fn is_component(&self) -> bool {
@@ -81,8 +92,13 @@ impl Wasm {
     /// [`DebugFile::find`] chooses.
     pub(super) fn read_layout(&self, debug_files: &[PathBuf]) -> Result<Layout<'_>> {
         let mut layout = Layout::read(&self.bytes[self.core.clone()])?;
+        let (split_files, whole_files): (Vec<_>, Vec<_>) = debug_files
+            .iter()
+            .filter(|path| !Self::is_script(path))
+            .cloned()
+            .partition(|path| has_extension(path, &["dwo", "dwp"]));
         if self.debug_file.get().is_none() {
-            let found = DebugFile::find(&self.path, &layout, debug_files)?;
+            let found = DebugFile::find(&self.path, &layout, &whole_files)?;
             self.debug_file.get_or_init(|| found);
         }
         if let Some(debug_file) = self.debug_file()
@@ -90,6 +106,13 @@ impl Wasm {
         {
             layout.add_debug_file(Layout::read(unstripped)?);
         }
+        let contents = split_dwarf::read_files(&self.path, &layout, &split_files)?;
+        layout.split_dwarf = self.split_dwarf.get_or_init(|| contents);
         Ok(layout)
     }
+}
+
+fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    let extension = path.extension().and_then(|extension| extension.to_str());
+    extension.is_some_and(|extension| extensions.contains(&extension))
 }

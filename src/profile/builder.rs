@@ -9,7 +9,7 @@ use super::{
     Function, FunctionId, LabelSetId, Labels, Line, Location, LocationId, Period, Profile, Sample,
     SampleId, SampleType, StackId,
 };
-use crate::symbols::{Frame, demangle};
+use crate::symbols::{Frame, demangle, without_tag};
 
 /// Fewer names than this are not worth a second thread.
 const NAMES_PER_THREAD: usize = 256;
@@ -112,7 +112,7 @@ impl Names {
     pub fn of(self, symbol: &str) -> String {
         match self {
             Self::Demangled => demangle(symbol).into_owned(),
-            Self::Raw => symbol.to_owned(),
+            Self::Raw => without_tag(symbol).to_owned(),
         }
     }
 }

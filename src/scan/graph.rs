@@ -3,7 +3,7 @@
 //! The top points to every root, and roots and blocks point to blocks. All edges are in one list,
 //! in the order of the nodes that they leave, so a node and an edge cost four bytes each.
 
-use super::heap::{FoundIn, Heap};
+use super::heap::{FoundIn, Heap, PointsTo, Target, Word};
 use super::ids::{BlockId, Id, Node, RootId};
 use super::progress::{Progress, Stopped};
 use super::roots::Root;
@@ -56,25 +56,25 @@ impl Graph {
         graph.end_node();
 
         for root in roots {
-            graph.add_node(heap, root.pointers.iter().copied(), FoundIn::Root);
+            let values = root.pointers.iter();
+            graph.add_node(values.filter_map(|&value| heap.target(value, FoundIn::Root)));
         }
         for block in heap.block_ids() {
             progress.tick("Scanning blocks", block.index())?;
-            let values = heap.words_of(block).map(|word| word.value);
-            graph.add_node(heap, values, FoundIn::Block);
+            let targets = heap.words_of(block).filter_map(|Word { address, value }| {
+                heap.target(value, FoundIn::Block { address })
+            });
+            graph.add_node(targets);
         }
         Ok(graph)
     }
 
-    /// Adds the next node, with an edge for each value that points into a block.
-    fn add_node(&mut self, heap: &Heap, values: impl Iterator<Item = u64>, found_in: FoundIn) {
+    /// Adds the next node, with an edge for each target.
+    fn add_node(&mut self, targets: impl Iterator<Item = Target>) {
         let mut previous = None;
-        for value in values {
-            let Some(target) = heap.target(value, found_in) else {
-                continue;
-            };
+        for target in targets {
             let node = self.node_of(target.block);
-            let edge = if target.is_interior {
+            let edge = if target.points_to == PointsTo::Interior {
                 Edge::to_interior_of(node)
             } else {
                 Edge::to_start_of(node)

@@ -1,7 +1,10 @@
 //! Reads the words of the guest's memory, and finds the live block that a word points into.
 
+use std::ops::Range;
+
+use super::cookie;
 use super::ids::{BlockId, Id};
-use super::snapshot::LiveBlock;
+use super::snapshot::{FromNew, LiveBlock};
 use crate::instrument::HeapLayout;
 
 /// Every chunk of dlmalloc starts at a multiple of this.
@@ -10,13 +13,13 @@ pub const CHUNK_ALIGNMENT: u64 = 8;
 const ALLOCATOR_WORD_BYTES: u64 = 4;
 
 /// How the guest lays out its pointers and blocks.
-#[derive(Clone, Copy)]
 pub struct HeapFormat {
     pub pointer_bytes: usize,
     /// A block may start with a header that its size leaves out, and be pointed to just after it.
     pub header_bytes: u64,
-    /// Whether a chunk starts in the last word of the block before it, as dlmalloc's chunks do.
-    pub chunks_overlap_blocks: bool,
+    /// Where the allocator keeps its bins, if it works as dlmalloc does. A chunk then starts in the
+    /// last word of the block before it.
+    pub chunk_pointers: Option<Range<u64>>,
 }
 
 impl HeapFormat {
@@ -24,7 +27,7 @@ impl HeapFormat {
         Self {
             pointer_bytes: if layout.is_64_bit { 8 } else { 4 },
             header_bytes: layout.header_bytes,
-            chunks_overlap_blocks: layout.chunk_pointers.is_some(),
+            chunk_pointers: layout.chunk_pointers.clone(),
         }
     }
 }
@@ -41,15 +44,26 @@ pub struct Word {
 pub enum FoundIn {
     Root,
     /// A block that was not cleared still holds the allocator's links from when it was free.
-    Block,
+    Block {
+        address: u64,
+    },
 }
 
 /// The block that a value points into.
 #[derive(Clone, Copy)]
 pub struct Target {
     pub block: BlockId,
-    /// Whether the value points past the start of the block, which may well be chance.
-    pub is_interior: bool,
+    pub points_to: PointsTo,
+}
+
+/// The part of its block that a value points to.
+#[derive(Clone, Copy, PartialEq)]
+pub enum PointsTo {
+    Start,
+    /// The elements of a C++ array, which follow its cookie.
+    Elements,
+    /// Any other, which may well be chance.
+    Interior,
 }
 
 pub struct Heap<'a> {
@@ -116,20 +130,70 @@ impl<'a> Heap<'a> {
     pub fn target(&self, value: u64, found_in: FoundIn) -> Option<Target> {
         let block = self.last_block_at_or_below(value)?;
         let offset = value - self.block(block).address;
-        let is_interior = offset != 0 && offset != self.format.header_bytes;
-        if is_interior {
+        let points_to = if offset == 0 || offset == self.format.header_bytes {
+            PointsTo::Start
+        } else if self.follows_cookie(block, offset) {
+            self.judge_array_pointer(block, value, found_in)?
+        } else {
             let end = self.end_of(block);
-            if value >= end || (found_in == FoundIn::Block && self.is_next_chunk(value, end)) {
+            if value >= end || (found_in != FoundIn::Root && self.is_next_chunk(value, end)) {
                 return None;
             }
+            PointsTo::Interior
+        };
+        Some(Target { block, points_to })
+    }
+
+    /// Whether a block looks like a C++ array whose elements start at `offset`.
+    #[inline]
+    fn follows_cookie(&self, id: BlockId, offset: u64) -> bool {
+        let block = self.block(id);
+        let word_bytes = self.format.pointer_bytes as u64;
+        if block.from_new == FromNew::No || !cookie::is_possible(offset, block.size, word_bytes) {
+            return false;
         }
-        Some(Target { block, is_interior })
+        self.word_at(block.address + offset - word_bytes)
+            .is_some_and(|count| cookie::fits(count, offset, block.size, word_bytes))
+    }
+
+    /// What to make of a `value` that points past a cookie. The end of a block that may be an empty
+    /// array is also a place that allocators point to.
+    fn judge_array_pointer(&self, id: BlockId, value: u64, found_in: FoundIn) -> Option<PointsTo> {
+        let block = self.block(id);
+        let end = block.address + block.size;
+        if value < end {
+            return Some(PointsTo::Elements);
+        }
+        let is_from_new = block.from_new == FromNew::Yes;
+        if let FoundIn::Block { address } = found_in
+            && self.is_next_chunk(value, end)
+            && self.is_in_pair_of_links(address, value)
+        {
+            return is_from_new.then_some(PointsTo::Interior);
+        }
+        // Only with dlmalloc can the allocator's own pointers be told from the program's.
+        (is_from_new || self.format.chunk_pointers.is_some()).then_some(PointsTo::Elements)
+    }
+
+    /// Whether the word at `address` looks like one of the two links of a chunk that was free. The
+    /// other one leads to the same chunk, or to a bin.
+    fn is_in_pair_of_links(&self, address: u64, value: u64) -> bool {
+        let Some(other) = self.word_at(address ^ self.format.pointer_bytes as u64) else {
+            return false;
+        };
+        let bins = self.format.chunk_pointers.as_ref();
+        other == value || bins.is_some_and(|bins| bins.contains(&other))
+    }
+
+    fn word_at(&self, address: u64) -> Option<u64> {
+        let end = address.saturating_add(self.format.pointer_bytes as u64);
+        Some(self.words(address, end).next()?.value)
     }
 
     /// Whether an address inside a block is where the allocator's next chunk starts.
     #[inline]
     fn is_next_chunk(&self, address: u64, block_end: u64) -> bool {
-        self.format.chunks_overlap_blocks
+        self.format.chunk_pointers.is_some()
             && address.is_multiple_of(CHUNK_ALIGNMENT)
             && block_end - address <= self.format.pointer_bytes as u64
     }

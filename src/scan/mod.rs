@@ -17,6 +17,7 @@
 //! entry for each block are as narrow as they can be.
 
 mod classes;
+mod cookie;
 mod dominators;
 mod findings;
 mod graph;
@@ -38,7 +39,7 @@ pub use paths::{SiteNumber, SiteOfSample};
 pub use progress::Progress;
 pub use roots::Root;
 use scanner::scan_from_roots;
-pub use snapshot::{HeapSnapshot, LiveBlock};
+pub use snapshot::{FromNew, HeapSnapshot, LiveBlock};
 
 /// `known_roots` hold blocks in ways that the memory does not show.
 pub fn scan(

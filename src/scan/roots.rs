@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::heap::{CHUNK_ALIGNMENT, FoundIn, Heap, Word};
+use super::heap::{CHUNK_ALIGNMENT, FoundIn, Heap, PointsTo, Word};
 use super::snapshot::HeapSnapshot;
 use crate::instrument::names_stack_pointer;
 use crate::module::Layout;
@@ -57,7 +57,7 @@ fn pointers_outside_heap(heap: &Heap, snapshot: &HeapSnapshot, stack: &Stack) ->
             continue;
         };
         let is_stale = stack.dead.contains(&word.address)
-            || (target.is_interior && is_chunk_pointer(word, snapshot));
+            || (target.points_to != PointsTo::Start && is_chunk_pointer(word, snapshot));
         if !is_stale && !initial_data.has(word) {
             pointers.push(word);
         }

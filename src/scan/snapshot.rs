@@ -27,4 +27,14 @@ pub struct LiveBlock {
     pub owner: SampleId,
     /// False for a block whose pointers are followed, but which is left out of the figures.
     pub is_counted: bool,
+    pub from_new: FromNew,
+}
+
+/// Whether C++'s `new` made a block, which may then be an array with a cookie.
+#[derive(Clone, Copy, PartialEq)]
+pub enum FromNew {
+    Yes,
+    No,
+    /// Its stack has too little debug information to tell.
+    Unknown,
 }

@@ -13,7 +13,7 @@ const BLOCK_BYTES: u64 = 16;
 const FORMAT: HeapFormat = HeapFormat {
     pointer_bytes: 4,
     header_bytes: 0,
-    chunks_overlap_blocks: false,
+    chunk_pointers: None,
 };
 
 /// A heap in which blocks are known by their numbers, and each block is its own owner.
@@ -66,6 +66,7 @@ impl TestHeap {
                 memory[start..start + 4].copy_from_slice(&(address(target) as u32).to_le_bytes());
             }
             blocks.push(LiveBlock {
+                from_new: FromNew::No,
                 address: address(block),
                 size: BLOCK_BYTES,
                 owner: SampleId(block as u32),

@@ -2,14 +2,24 @@
 
 use std::borrow::Cow;
 
+use super::frame::{LIBRARY_TAG, WRAPPER_TAG};
 use crate::toolchain;
 
 /// The readable form of a symbol, without hashes. A name that no toolchain knows stays as it is.
 pub fn demangle(symbol: &str) -> Cow<'_, str> {
+    let symbol = without_tag(symbol);
     match without_mangling(symbol).or_else(|| without_hashes(symbol)) {
         Some(readable) => Cow::Owned(readable),
         None => Cow::Borrowed(symbol),
     }
+}
+
+/// The symbol as the module has it.
+pub fn without_tag(symbol: &str) -> &str {
+    symbol
+        .strip_suffix(LIBRARY_TAG)
+        .or_else(|| symbol.strip_suffix(WRAPPER_TAG))
+        .unwrap_or(symbol)
 }
 
 fn without_mangling(symbol: &str) -> Option<String> {

@@ -8,6 +8,18 @@ use crate::toolchain::TableFrame;
 pub const ADAPTER: &str = "[WASI preview 1 adapter]";
 /// Ends the name of a nameless function that only passes a size on to the allocator.
 pub const WRAPPER_SUFFIX: &str = " (allocator wrapper)";
+/// Starts the name of a function that has only its index.
+pub const NAMELESS_PREFIX: &str = "wasm-function[";
+/// The name of the frame for a library's inlined code, where only its line is known.
+pub const INLINED_CODE: &str = "[inlined]";
+/// Ends the symbol of a function that is not the user's, though its name and file may not show it.
+/// A derived method is one.
+///
+/// A *tag* keeps in a profile what only the module could tell. It is no part of the readable name,
+/// by which diffs and budgets match.
+pub const LIBRARY_TAG: &str = " [library]";
+/// The tag of an exported function that only passes a size on to the allocator.
+pub const WRAPPER_TAG: &str = " [allocator wrapper]";
 /// Starts the name of the frame that gives a wasm-gc object's type.
 pub const OBJECT_PREFIX: &str = "new ";
 

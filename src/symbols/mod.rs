@@ -1,23 +1,27 @@
 //! Turns an offset in the original module into its functions, files and lines.
 //!
 //! Each frame takes the best source that covers it: DWARF, a source map, the tables of a runtime,
-//! the name section, and last the function's index. A source that is missing or damaged costs
+//! the name section, an export's name, and last the function's index. A source that is missing or damaged costs
 //! detail and leaves a diagnostic. It is never an error.
 //!
 //! A *symbol* is a name as the module has it, mangled or not. [`demangle()`] makes it readable.
 
 mod demangle;
 mod dwarf;
+mod exports;
 mod frame;
+mod inlined_lines;
+mod merged;
 mod ownership;
 mod source_map;
 mod sources;
 mod statics;
 mod symbolizer;
 
-pub use demangle::demangle;
+pub use demangle::{demangle, without_tag};
 pub use frame::{ADAPTER, Frame};
-pub use ownership::is_library;
+pub use merged::Twin;
+pub use ownership::{is_host_allocator, is_library, is_nameless, is_wrapper, library_functions};
 pub use sources::Sources;
 pub use statics::statics;
 pub use symbolizer::Symbolizer;

@@ -2,9 +2,13 @@
 //!
 //! It is judged from what a pprof file holds, so it works for any producer's.
 
+use std::path::Path;
+
+use rustc_hash::FxHashSet;
+
 use super::demangle::demangle;
-use super::frame::{OBJECT_PREFIX, WRAPPER_SUFFIX};
-use crate::toolchain::{self, Owner, Toolchain, without_return_type};
+use super::frame::{LIBRARY_TAG, NAMELESS_PREFIX, OBJECT_PREFIX, WRAPPER_SUFFIX, WRAPPER_TAG};
+use crate::toolchain::{self, NamedFunction, Owner, Toolchain, without_return_type};
 
 /// Code in any language can come as an npm package.
 const NPM_PACKAGES: &str = "/node_modules/";
@@ -12,21 +16,66 @@ const NPM_PACKAGES: &str = "/node_modules/";
 /// Whether a frame is known not to be the user's code. `file` may be empty. `dependencies` are the
 /// names of packages that are not the user's.
 pub fn is_library(symbol: &str, file: &str, dependencies: &[String]) -> bool {
-    owner(symbol, file, dependencies) == Some(Owner::Library)
+    matches!(
+        owner(symbol, file, dependencies),
+        Some(Owner::Library | Owner::Vendored)
+    )
+}
+
+/// [`is_library`] for each function of a profile, whose `name` is its symbol.
+///
+/// A whole project may lie in a folder called `vendor`. So a file counts as vendored only beside one
+/// of the user's in the same language.
+pub fn library_functions(functions: &[NamedFunction], dependencies: &[String]) -> Vec<bool> {
+    let owners: Vec<_> = functions
+        .iter()
+        .map(|function| owner(function.name, function.file, dependencies))
+        .collect();
+    let users_extensions: FxHashSet<_> = functions
+        .iter()
+        .zip(&owners)
+        .filter(|(_, owner)| **owner == Some(Owner::User))
+        .map(|(function, _)| Path::new(function.file).extension())
+        .collect();
+    let is_library = |(function, owner): (&NamedFunction, Option<Owner>)| match owner {
+        Some(Owner::Library) => true,
+        Some(Owner::Vendored) => users_extensions.contains(&Path::new(function.file).extension()),
+        Some(Owner::User) | None => false,
+    };
+    functions.iter().zip(owners).map(is_library).collect()
+}
+
+/// Whether a function was found to do no more than pass a size on to the allocator.
+pub fn is_wrapper(symbol: &str) -> bool {
+    symbol.ends_with(WRAPPER_SUFFIX) || symbol.ends_with(WRAPPER_TAG)
+}
+
+/// Whether a function is known only by its index.
+pub fn is_nameless(symbol: &str) -> bool {
+    symbol.starts_with(NAMELESS_PREFIX)
+}
+
+/// Whether a host calls a function to get a block for a value that it passes in.
+pub fn is_host_allocator(name: &str) -> bool {
+    let last_part = name.rsplit("::").next().unwrap_or(name);
+    toolchain::ALL
+        .iter()
+        .flat_map(|toolchain| toolchain.host_allocators())
+        .any(|start| last_part.starts_with(start))
 }
 
 /// Goes through the evidence from the surest to the weakest. None if nothing tells.
 fn owner(symbol: &str, file: &str, dependencies: &[String]) -> Option<Owner> {
-    // In this form, a pattern such as `/vendor/` also matches at the start, and on Windows.
-    let path = format!("/{}", file.replace('\\', "/"));
-    if is_library_path(&path) {
+    let path = as_path(file);
+    if is_library_path(&path) || is_wrapper(symbol) || symbol.ends_with(LIBRARY_TAG) {
         return Some(Owner::Library);
     }
     if let Some(owner) = first_answer(|toolchain| toolchain.owner_by_symbol(symbol)) {
         return Some(owner);
     }
     let name = demangle(symbol);
-    if name.ends_with(WRAPPER_SUFFIX) || name.starts_with(OBJECT_PREFIX) {
+    // Dart names a constructor as we do an object's type, which has no file.
+    if name.starts_with(OBJECT_PREFIX) && file.is_empty() {
         return Some(Owner::Library);
     }
     if let Some(owner) = first_answer(|toolchain| toolchain.owner_by_file(&name, &path)) {
@@ -46,6 +95,16 @@ fn first_answer(ask: impl Fn(&dyn Toolchain) -> Option<Owner>) -> Option<Owner> 
     toolchain::ALL.iter().find_map(|&toolchain| ask(toolchain))
 }
 
+/// Whether all the code in a file is a library's.
+pub fn is_library_file(file: &str) -> bool {
+    is_library_path(&as_path(file))
+}
+
+/// In this form, a pattern such as `/vendor/` also matches at the start, and on Windows.
+fn as_path(file: &str) -> String {
+    format!("/{}", file.replace('\\', "/"))
+}
+
 fn is_library_path(path: &str) -> bool {
     let mut library_paths = toolchain::ALL
         .iter()
@@ -63,7 +122,17 @@ fn has_library_prefix(name: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::is_library;
+    use super::{NamedFunction, is_library, library_functions};
+
+    #[test]
+    fn a_project_that_lies_in_a_folder_called_vendor_stays_the_users() {
+        let function = |file| NamedFunction { name: "load", file };
+        let vendored = "/home/vendor/app/src/main.rs";
+        for (other, library) in [("app.mjs", false), ("/home/src/main.rs", true)] {
+            let functions = [function(vendored), function(other)];
+            assert_eq!(library_functions(&functions, &[]), [library, false]);
+        }
+    }
 
     #[test]
     fn frames_are_told_apart_by_file_then_by_name() {
@@ -96,6 +165,50 @@ mod tests {
             ("_M0FP24demo4core4read", "core/read.mbt", false),
             ("bytes.makeSlice", "/usr/local/go/src/bytes/buffer.go", true),
             ("main.load", "/go/src/main/load.go", false),
+            (
+                "runtime.mapassign",
+                "internal/runtime/maps/runtime.go",
+                true,
+            ),
+            (
+                "runtime.mapassign",
+                "/opt/x/src/internal/runtime/maps/runtime.go",
+                true,
+            ),
+            (
+                "main.main.Collect[...].func1",
+                "/usr/lib/go/src/slices/iter.go",
+                true,
+            ),
+            ("app/internal/db.Open", "app/internal/db/db.go", false),
+            (
+                "a.io/app/internal/db.Open.func1",
+                "/go/src/internal/db/db.go",
+                false,
+            ),
+            ("a.io/x.Parse", "/app/vendor/a.io/x/parse.go", true),
+            ("main.main", "/home/vendor/app/main.go", false),
+            ("insert<u32>", "/app/vendor/slab/src/lib.rs", true),
+            (
+                "app::vendor::list::all",
+                "/app/src/vendor/list/mod.rs",
+                false,
+            ),
+            ("vendor::list", "/app/vendor/src/lib.rs", false),
+            ("list", "/app/vendor/shop/src/list.c", false),
+            ("list", "/app/internal/list.c", false),
+            (
+                "app::_::<impl serde::Serialize for app::Row>::serialize",
+                "",
+                true,
+            ),
+            ("app::load::<app::_::Visitor>", "src/main.rs", false),
+            (
+                "GrowableList.add",
+                "org-dartlang-sdk:///lib/core/list.dart",
+                true,
+            ),
+            ("new Row", "file:///app/main.dart", false),
             ("example.com/app/store.(*DB).Get", "/app/store/db.go", false),
         ] {
             assert_eq!(

@@ -33,7 +33,7 @@ impl Sources {
         Some(lines.collect())
     }
 
-    fn find(&self, file: &str) -> Option<PathBuf> {
+    pub(super) fn find(&self, file: &str) -> Option<PathBuf> {
         for folder in &self.named {
             for ending in relative_endings(file) {
                 let path = folder.join(ending);

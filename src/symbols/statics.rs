@@ -3,8 +3,8 @@
 use gimli::{AttributeValue, DwAt, Expression, Operation, UnitOffset, UnitRef};
 
 use super::demangle::demangle;
-use super::dwarf::{Reader, load_sections};
-use crate::module::Layout;
+use super::dwarf::{SplitUnits, is_plainly_stale};
+use crate::module::{DwarfReader as Reader, Layout};
 
 /// How many typedefs, qualifiers and arrays are followed for a size. Damaged types may form a loop.
 const DEEPEST_TYPE: usize = 32;
@@ -29,6 +29,9 @@ struct Piece {
 /// A module's static variables in the order of their addresses, with one for each address.
 pub fn statics(layout: &Layout) -> Vec<Static> {
     let mut statics = Vec::new();
+    if is_plainly_stale(layout) {
+        return statics;
+    }
     // Damaged DWARF still gives the variables that come before the damage.
     _ = add_all_variables(layout, &mut statics);
     statics.sort_by_key(|variable| variable.address);
@@ -37,19 +40,31 @@ pub fn statics(layout: &Layout) -> Vec<Static> {
 }
 
 fn add_all_variables(layout: &Layout, statics: &mut Vec<Static>) -> gimli::Result<()> {
-    let dwarf = load_sections(layout)?;
+    let dwarf = layout.dwarf()?;
+    let split_units = SplitUnits::new(layout);
     let mut headers = dwarf.units();
     while let Some(header) = headers.next()? {
         let unit = dwarf.unit(header)?;
-        let unit = unit.unit_ref(&dwarf);
-        let mut entries = unit.entries();
-        while let Some(entry) = entries.next_dfs()? {
-            if entry.tag() == gimli::DW_TAG_variable
-                && let Some(AttributeValue::Exprloc(location)) =
-                    entry.attr_value(gimli::DW_AT_location)
-            {
-                add_variable(unit, entry.offset(), location, statics);
-            }
+        if let Some(split) = unit.dwo_id.and_then(|id| split_units.find(id, &dwarf))
+            && let Some(header) = split.units().next()?
+        {
+            let mut whole = split.unit(header)?;
+            whole.copy_relocated_attributes(&unit);
+            add_variables_of(whole.unit_ref(&split), statics)?;
+        } else {
+            add_variables_of(unit.unit_ref(&dwarf), statics)?;
+        }
+    }
+    Ok(())
+}
+
+fn add_variables_of(unit: UnitRef<Reader>, statics: &mut Vec<Static>) -> gimli::Result<()> {
+    let mut entries = unit.entries();
+    while let Some(entry) = entries.next_dfs()? {
+        if entry.tag() == gimli::DW_TAG_variable
+            && let Some(AttributeValue::Exprloc(location)) = entry.attr_value(gimli::DW_AT_location)
+        {
+            add_variable(unit, entry.offset(), location, statics);
         }
     }
     Ok(())

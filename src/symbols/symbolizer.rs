@@ -1,20 +1,31 @@
 //! Combines all the debug information that a module has.
 
 use std::borrow::Cow;
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeSet;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::demangle::demangle;
+use super::demangle::{demangle, without_tag};
 use super::dwarf::Dwarf;
-use super::frame::{Frame, OBJECT_PREFIX, WRAPPER_SUFFIX};
-use super::source_map::SourceMap;
+use super::exports::Exports;
+use super::frame::{Frame, NAMELESS_PREFIX, OBJECT_PREFIX, WRAPPER_SUFFIX, WRAPPER_TAG};
+use super::inlined_lines;
+use super::merged::{Twin, TwinSearch};
+use super::ownership::is_library;
+use super::source_map::{SourceLocation, SourceMap};
 use crate::diagnostic::{Diagnostic, Naming};
 use crate::module::{BodyRange, DebugFile, FunctionIndex, Layout, Original, OriginalOffset};
 use crate::toolchain::{self, RuntimeTables};
 
+/// How far from a library's inlined line the user's own is looked for in a source map.
+const MOST_BYTES_AWAY: usize = 4096;
+/// How many names a function takes that is exported under several.
+const MOST_JOINED_NAMES: usize = 3;
+
 /// Gives the frames at the offsets of one module.
 pub struct Symbolizer<'a> {
+    original: &'a Original,
     layout: &'a Layout<'a>,
     debug_file: Option<&'a DebugFile>,
     dwarf: Dwarf<'a>,
@@ -22,6 +33,12 @@ pub struct Symbolizer<'a> {
     source_map: Result<Option<SourceMap>, Diagnostic>,
     /// Looked for on first use, since that can mean copying all the module's data.
     runtime_tables: OnceCell<Option<Box<dyn RuntimeTables>>>,
+    /// Read on first use, since that can mean a search for the module's glue.
+    exports: OnceCell<Exports>,
+    /// What each call that has been asked about means, if that is not the function that it calls.
+    twins: RefCell<FxHashMap<OriginalOffset, Option<Twin>>>,
+    /// The groups of functions that were found to share their code.
+    merged: RefCell<BTreeSet<Vec<String>>>,
     /// The functions to label as wrappers of the allocator, if they have no name.
     pub wrappers: &'a [FunctionIndex],
 }
@@ -37,11 +54,15 @@ impl<'a> Symbolizer<'a> {
             None => SourceMap::find(&wasm.path, layout),
         };
         Self {
+            original,
             layout,
             debug_file,
             dwarf: Dwarf::new(layout),
             source_map,
             runtime_tables: OnceCell::new(),
+            exports: OnceCell::new(),
+            twins: RefCell::default(),
+            merged: RefCell::default(),
             wrappers: &[],
         }
     }
@@ -60,7 +81,44 @@ impl<'a> Symbolizer<'a> {
 
     /// Whether the instruction at `offset` comes from a function that was inlined.
     pub fn is_inlined(&self, offset: OriginalOffset) -> bool {
-        self.frames(offset).len() > 1
+        let body = self.body_at(offset);
+        body.is_some_and(|body| self.dwarf.frames(offset, body).len() > 1)
+    }
+
+    /// The name by which a host calls the function that starts at `offset`, if one does.
+    pub fn export_starting_at(&self, offset: OriginalOffset) -> Option<&str> {
+        let function = self.layout.function_at(offset)?;
+        let name = self.exports().names(function).first()?;
+        (self.layout.body(function)?.start == offset).then_some(name)
+    }
+
+    /// Looks up each offset, so that DWARF which one of them shows to be stale names none of them.
+    pub fn check_against_code(&self, offsets: &[OriginalOffset]) {
+        for &offset in offsets {
+            if let Some(body) = self.body_at(offset) {
+                self.dwarf.frames(offset, body);
+            }
+        }
+    }
+
+    /// Those of the `calls` that mean a function which was merged into the one that they call. What
+    /// is found of merged functions becomes part of [`Self::diagnostics`].
+    pub fn merged_callees(&self, calls: &[OriginalOffset]) -> FxHashMap<OriginalOffset, Twin> {
+        let mut search = TwinSearch::new(self.original);
+        let mut twins = self.twins.borrow_mut();
+        let mut found = FxHashMap::default();
+        for &call in calls {
+            let twin = twins.entry(call).or_insert_with(|| {
+                self.note_merged_exports(call);
+                self.find_twin(call, &mut search)
+            });
+            if let Some(twin) = twin {
+                let pair = vec![twin.name.clone(), twin.survivor.clone()];
+                self.merged.borrow_mut().insert(pair);
+                found.insert(call, twin.clone());
+            }
+        }
+        found
     }
 
     /// The frames that the runtime's own tables give for a place that a stack walk can find.
@@ -137,7 +195,46 @@ impl<'a> Symbolizer<'a> {
         if self.layout.names_are_damaged {
             diagnostics.push(Diagnostic::Naming(Naming::SectionDamaged));
         }
+        let merged = self.merged.borrow();
+        if !merged.is_empty() {
+            let groups = merged.iter().cloned().collect();
+            diagnostics.push(Diagnostic::Naming(Naming::FunctionsMerged { groups }));
+        }
         diagnostics
+    }
+
+    fn find_twin(&self, call: OriginalOffset, search: &mut TwinSearch) -> Option<Twin> {
+        let callee_body = self.layout.body(self.layout.function_called_at(call)?)?;
+        let caller = self.frames(call).into_iter().next()?;
+        let ends = [
+            callee_body.start,
+            callee_body.end.minus(1),
+            callee_body.end.minus(2),
+        ];
+        let mut callee_frames = ends.into_iter().filter_map(|end| self.frames(end).pop());
+        search.find(&caller, &callee_frames.find(|frame| frame.line != 0)?)
+    }
+
+    /// Notes the function at `offset` if it is the user's, and is exported under several names.
+    fn note_merged_exports(&self, offset: OriginalOffset) {
+        let Some(function) = self.layout.function_at(offset) else {
+            return;
+        };
+        let names = self.exports().names(function);
+        if names.len() > 1
+            && let Some(frame) = self.frames(offset).pop()
+            && !is_library(&frame.symbol, frame.file, &[])
+        {
+            self.merged.borrow_mut().insert(names.to_vec());
+        }
+    }
+
+    fn body_at(&self, offset: OriginalOffset) -> Option<BodyRange> {
+        self.layout.body(self.layout.function_at(offset)?)
+    }
+
+    fn exports(&self) -> &Exports {
+        self.exports.get_or_init(|| Exports::new(self.original))
     }
 
     /// Starts from DWARF's frames, and fills what the outermost one lacks from the other sources.
@@ -151,10 +248,8 @@ impl<'a> Symbolizer<'a> {
         let mut outermost = frames.pop().unwrap_or_default();
 
         let dwarf_has_line = !frames.is_empty() || outermost.line != 0;
-        if !dwarf_has_line
-            && let Ok(Some(map)) = &self.source_map
-            && let Some(location) = map.location(offset, body)
-        {
+        let tells_of_inlining = dwarf_has_line && !outermost.symbol.is_empty();
+        if !dwarf_has_line && let Some(location) = self.line_in_map(offset, body) {
             outermost.file = location.file;
             outermost.line = location.line;
         }
@@ -167,8 +262,28 @@ impl<'a> Symbolizer<'a> {
         }
 
         outermost.symbol = self.best_symbol(function, outermost.symbol);
-        frames.push(outermost);
-        frames
+        if tells_of_inlining || !frames.is_empty() || outermost.file.is_empty() {
+            frames.push(outermost);
+            frames
+        } else if dwarf_has_line {
+            let rows = self.dwarf.line_starts(body).into_iter();
+            let lines = rows.filter_map(|row| self.dwarf.frames(row, body).pop());
+            inlined_lines::frames(outermost, lines.map(|frame| frame.file))
+        } else {
+            let earlier = (body.start.0..offset.0).rev().take(MOST_BYTES_AWAY);
+            let later = (offset.0..body.end.0).take(MOST_BYTES_AWAY);
+            let bytes = earlier.chain(later).map(OriginalOffset);
+            let lines = bytes.filter_map(|byte| self.line_in_map(byte, body));
+            inlined_lines::frames(outermost, lines.map(|location| location.file))
+        }
+    }
+
+    fn line_in_map(&self, offset: OriginalOffset, body: BodyRange) -> Option<SourceLocation<'_>> {
+        self.source_map
+            .as_ref()
+            .ok()?
+            .as_ref()?
+            .location(offset, body)
     }
 
     /// A function's name and file. The tables have no line for an arbitrary instruction.
@@ -190,20 +305,33 @@ impl<'a> Symbolizer<'a> {
         if from_dwarf.is_empty() {
             return match from_name_section {
                 Some(symbol) => symbol.into(),
-                None => self.name_by_index(function).into(),
+                None => self.name_by_export_or_index(function).into(),
             };
         }
         // Line tables alone give a function's bare name, where the name section has its whole path.
+        let bare = without_tag(&from_dwarf);
+        let tag = &from_dwarf[bare.len()..];
         match from_name_section {
-            Some(symbol) if !has_path(&from_dwarf) && has_path(symbol) => symbol.into(),
+            Some(symbol) if !has_path(bare) && has_path(symbol) => format!("{symbol}{tag}").into(),
             _ => from_dwarf,
         }
     }
 
-    fn name_by_index(&self, function: FunctionIndex) -> String {
-        let mut name = format!("wasm-function[{function}]");
-        if self.wrappers.contains(&function) {
-            name.push_str(WRAPPER_SUFFIX);
+    fn name_by_export_or_index(&self, function: FunctionIndex) -> String {
+        let is_wrapper = self.wrappers.contains(&function);
+        let exports = self.exports().names(function);
+        if exports.is_empty() {
+            let suffix = if is_wrapper { WRAPPER_SUFFIX } else { "" };
+            return format!("{NAMELESS_PREFIX}{function}]{suffix}");
+        }
+        let mut name = match exports {
+            [only] => only.clone(),
+            _ => joined(exports),
+        };
+        // A small `make_buffer(size)` has the shape of a wrapper too, and its name says more than
+        // its caller's index.
+        if is_wrapper && name.to_lowercase().contains("alloc") {
+            name.push_str(WRAPPER_TAG);
         }
         name
     }
@@ -214,6 +342,19 @@ impl<'a> Symbolizer<'a> {
             .get_or_init(|| toolchain::find_runtime_tables(self.layout).ok().flatten())
             .as_deref()
     }
+}
+
+/// One name for a function that has several, none of which is to take the blame alone.
+fn joined(symbols: &[String]) -> String {
+    let mut names: Vec<_> = symbols
+        .iter()
+        .take(MOST_JOINED_NAMES)
+        .map(|symbol| demangle(symbol))
+        .collect();
+    if symbols.len() > MOST_JOINED_NAMES {
+        names.push("...".into());
+    }
+    names.join("|")
 }
 
 /// Whether a symbol says which module or namespace its function is in, as a mangled one does.

@@ -5,8 +5,8 @@ use cpp_demangle::{BorrowedSymbol, DemangleOptions};
 
 use super::allocators::malloc;
 use super::interface::{
-    Candidate, InlinedTraces, KeptBlocks, Numbering, Operation, Owner, Role, Toolchain,
-    bounded_name,
+    ArrayCookies, Candidate, InlinedTraces, KeptBlocks, Numbering, Operation, Owner, Role,
+    Toolchain, bounded_name,
 };
 
 const LIBRARY_PATHS: &[&str] = &[
@@ -39,18 +39,23 @@ const LIBRARY_PREFIXES: &[&str] = &[
     "__cxa_",
     "operator new",
     "operator delete",
+    "operator_new_impl",
+    "operator_new_aligned_impl",
+    "(anonymous namespace)::itanium_demangle::",
 ];
 
 /// What in a C library allocates, or lies between the host and `main`, apart from the names that
 /// start with `__`.
 #[rustfmt::skip]
 const LIBRARY_FUNCTIONS: &[&str] = &[
-    "_start", "_start.command_export", "_initialize", "asprintf", "atexit", "fdopen", "fdopendir",
+    "_start", "_initialize", "asprintf", "atexit", "fdopen", "fdopendir",
     "fmemopen", "fopen", "fopencookie", "freopen", "fscanf", "getcwd", "getdelim", "getenv",
     "getline", "glob", "hcreate", "hsearch", "iconv_open", "mmap", "newlocale", "open_memstream",
     "opendir", "putenv", "qsort", "readdir", "reallocarray", "realpath", "regcomp", "regexec",
     "scandir", "scanf", "setenv", "setlocale", "sscanf", "strdup", "strndup", "tsearch",
     "vasprintf", "vfscanf", "wcsdup", "internal_register_preopened_fd", "cabi_realloc",
+    "dlopen", "duplocale", "getaddrinfo", "open_wmemstream", "pthread_create", "tempnam", "tmpfile",
+    "tzset", "wordexp",
 ];
 
 /// Demanglers write a lambda as `$_0`, `'lambda0'` or `{lambda(int)#1}`.
@@ -114,6 +119,13 @@ impl Toolchain for C {
         }]
     }
 
+    fn array_cookies(&self) -> Option<ArrayCookies> {
+        Some(ArrayCookies {
+            allocated_by: "operator new",
+            file_endings: &[".c++", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".hxx"],
+        })
+    }
+
     fn demangle(&self, symbol: &str) -> Option<String> {
         if symbol == MAIN_WITH_ARGUMENTS {
             return Some("main".to_owned());
@@ -128,6 +140,15 @@ impl Toolchain for C {
 
     fn numberings(&self) -> &'static [Numbering] {
         NUMBERINGS
+    }
+
+    fn definition_pattern(&self) -> Option<&'static str> {
+        Some(r"[\w*&>:]\s*\bNAME\s*\([^;{}]*\)[\s\w]*\{")
+    }
+
+    /// The component model's, under its present name and its earlier one.
+    fn host_allocators(&self) -> &'static [&'static str] {
+        &["cabi_realloc", "canonical_abi_realloc"]
     }
 
     fn source_extensions(&self) -> &'static [&'static str] {
@@ -148,6 +169,10 @@ impl Toolchain for C {
         if name == MAIN_WITHOUT_ARGUMENTS {
             return Some(Owner::User);
         }
-        (name.starts_with("__") || LIBRARY_FUNCTIONS.contains(&name)).then_some(Owner::Library)
+        // The linker wraps each export of a command in a function with this suffix.
+        let is_library = name.starts_with("__")
+            || name.ends_with(".command_export")
+            || LIBRARY_FUNCTIONS.contains(&name);
+        is_library.then_some(Owner::Library)
     }
 }

@@ -16,6 +16,7 @@ mod numbering;
 
 mod assemblyscript;
 mod c;
+mod dart;
 mod emscripten;
 mod go;
 mod moonbit;
@@ -32,9 +33,10 @@ use crate::module::Layout;
 #[cfg(any(test, fuzzing))]
 pub use go::GoTables;
 pub use interface::{
-    AllocatorData, Call, Candidate, Facts, GuestProcess, ImportHost, InlinedTraces, KeptBlocks,
-    Limit, ModuleFacts, NamedFunction, Operation, Owner, Printer, Returns, Role, RuntimeTables,
-    Shape, Signature, TableFrame, Toolchain, Value, WalkWriter, without_return_type,
+    AllocatorData, Call, Candidate, ExportNames, Facts, Footprint, GuestProcess, ImportHost,
+    InlinedTraces, KeptBlocks, Limit, ModuleFacts, NamedFunction, Operation, Owner, Printer,
+    Returns, Role, RuntimeTables, Shape, Signature, SourcePlace, TableFrame, Toolchain, Value,
+    WalkWriter, without_return_type,
 };
 use numbering::Renumbering;
 
@@ -61,6 +63,7 @@ toolchains![
     tinygo::TinyGo,
     moonbit::MoonBit,
     assemblyscript::AssemblyScript,
+    dart::Dart,
     emscripten::Emscripten,
     c::C,
 ];

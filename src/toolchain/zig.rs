@@ -4,6 +4,14 @@
 
 use super::interface::{Candidate, Numbering, Operation, Owner, Role, Toolchain};
 
+/// How the names start of the standard library's functions that allocate for their callers.
+#[rustfmt::skip]
+const STANDARD_PREFIXES: &[&str] = &[
+    "array_hash_map.ArrayHashMap", "array_list.Aligned", "array_list.ArrayList", "fmt.allocPrint",
+    "hash_map.HashMap", "Io.Writer.", "mem.Allocator.", "mem.concat", "mem.join",
+    "multi_array_list.MultiArrayList", "priority_queue.PriorityQueue",
+];
+
 pub struct Zig;
 
 impl Toolchain for Zig {
@@ -43,6 +51,13 @@ impl Toolchain for Zig {
 
     fn owner_by_file(&self, _name: &str, path: &str) -> Option<Owner> {
         path.ends_with(".zig").then_some(Owner::User)
+    }
+
+    fn owner_by_name(&self, name: &str, _dependencies: &[String]) -> Option<Owner> {
+        let is_standard = STANDARD_PREFIXES
+            .iter()
+            .any(|start| name.starts_with(start));
+        is_standard.then_some(Owner::Library)
     }
 }
 

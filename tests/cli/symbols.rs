@@ -112,11 +112,11 @@ fn a_function_with_no_name_is_known_by_its_original_index() {
     let scratch = Scratch::new();
     scratch.guest(
         r#"(import "a" "b" (func))"#,
-        r#"(func (export "_start") (drop (call $malloc (i32.const 1))))"#,
+        r#"(func (drop (call $malloc (i32.const 1)))) (func (export "_start") (call 3))"#,
     );
     scratch
         .stacks("guest.wat")
-        .assert_bytes(&[("wasm-function[3]", 1)]);
+        .assert_bytes(&[("_start;wasm-function[3]", 1)]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use wasmparser::{BinaryReader, FunctionBody, Operator, OperatorsReader};
 
 use super::Layout;
-use crate::module::ids::OriginalOffset;
+use crate::module::ids::{FunctionIndex, OriginalOffset};
 
 /// The type of a wasm-gc struct or array.
 pub struct ObjectType<'a> {
@@ -33,11 +33,22 @@ impl<'a> Layout<'a> {
 
     /// The type of the object that the instruction at `offset` makes, if it makes one.
     pub fn type_created_at(&self, offset: OriginalOffset) -> Option<ObjectType<'a>> {
-        let reader = BinaryReader::new(self.bytes.get(offset.index()..)?, 0);
-        let instruction = OperatorsReader::new(reader).read().ok()?;
-        let index = created_type(&instruction)?;
+        let index = created_type(&self.instruction_at(offset)?)?;
         let name = self.type_names.get(index as usize).copied().flatten();
         Some(ObjectType { index, name })
+    }
+
+    /// The function that the instruction at `offset` calls, if it names one.
+    pub fn function_called_at(&self, offset: OriginalOffset) -> Option<FunctionIndex> {
+        match self.instruction_at(offset)? {
+            Operator::Call { function_index } => Some(FunctionIndex(function_index)),
+            _ => None,
+        }
+    }
+
+    fn instruction_at(&self, offset: OriginalOffset) -> Option<Operator<'a>> {
+        let reader = BinaryReader::new(self.bytes.get(offset.index()..)?, 0);
+        OperatorsReader::new(reader).read().ok()
     }
 
     /// Searches the function whose body holds `offset`, as far as its code can be decoded.

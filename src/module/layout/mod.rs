@@ -33,6 +33,8 @@ pub struct Layout<'a> {
     /// How many functions are imported, which is also the index of the first defined one.
     pub imported_functions: u32,
     pub exported_functions: Vec<FunctionExport<'a>>,
+    /// The names of the exports of every kind.
+    pub export_names: Vec<&'a str>,
     /// Whether any export is called `memory`.
     pub exports_memory: bool,
     /// The imported memories, and then the defined ones.
@@ -42,6 +44,8 @@ pub struct Layout<'a> {
     pub code_start: OriginalOffset,
     /// Whether a name section could be read only in part.
     pub names_are_damaged: bool,
+    /// The contents of the `.dwo` and `.dwp` files that may hold the rest of the DWARF.
+    pub split_dwarf: &'a [Vec<u8>],
 
     /// The body of each defined function, in the order of both indices and offsets.
     bodies: Vec<BodyRange>,

@@ -112,6 +112,7 @@ impl<'a> Layout<'a> {
     fn add_exports(&mut self, exports: ExportSectionReader<'a>) -> wasmparser::Result<()> {
         for export in exports {
             let export = export?;
+            self.export_names.push(export.name);
             if export.name == "memory" {
                 self.exports_memory = true;
             }

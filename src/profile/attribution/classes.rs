@@ -5,13 +5,18 @@ use rustc_hash::FxHashMap;
 
 use super::rules::Rules;
 use crate::profile::{CUT_FRAME, Function, FunctionId, Profile};
-use crate::symbols::is_library;
+use crate::symbols::{demangle, is_host_allocator, is_nameless, is_wrapper, library_functions};
+use crate::toolchain::NamedFunction;
 
 /// How strongly a frame asks to be the site. The innermost frame with the highest claim is.
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
 pub enum Claim {
+    /// It only passes a size on to the allocator.
     #[default]
+    Wrapper,
     Library,
+    /// It is the export through which a host asks for a block.
+    HostAllocator,
     Own,
     /// It matches [`Rules::own`].
     Named,
@@ -19,13 +24,13 @@ pub enum Claim {
 
 impl Claim {
     pub fn is_own(self) -> bool {
-        self > Self::Library
+        self >= Self::Own
     }
 }
 
 #[derive(Clone, Copy)]
 pub struct FunctionClass {
-    /// The first function that has this one's name and file.
+    /// The first function that has this one's name, file and owner.
     pub canonical: FunctionId,
     pub claim: Claim,
     pub is_focused: bool,
@@ -35,6 +40,7 @@ pub struct FunctionClass {
     /// Whether it stands for frames that were cut out.
     pub is_cut: bool,
     pub is_allocator: bool,
+    pub is_nameless: bool,
 }
 
 /// The class of each of the profile's functions, in their order.
@@ -43,17 +49,19 @@ pub fn classify_functions(profile: &Profile, rules: &Rules) -> Vec<FunctionClass
     let mut first_alike = FxHashMap::default();
     let mut classes = Vec::with_capacity(profile.functions.len());
     for (index, function) in profile.functions.iter().enumerate() {
-        let canonical = *first_alike
-            .entry((&function.name, &function.file))
-            .or_insert(FunctionId::from_index(index));
-        classes.push(classifier.classify(function, canonical));
+        let mut class = classifier.classify(function, FunctionId::from_index(index));
+        class.canonical = *first_alike
+            .entry((&function.name, &function.file, class.claim.is_own()))
+            .or_insert(class.canonical);
+        classes.push(class);
     }
     classes
 }
 
 struct Classifier<'a> {
     rules: &'a Rules,
-    dependencies: &'a [String],
+    /// By function.
+    is_library: Vec<bool>,
     allocator_symbols: &'a [String],
     drop_frames: Option<Regex>,
     keep_frames: Option<Regex>,
@@ -62,16 +70,24 @@ struct Classifier<'a> {
 impl<'a> Classifier<'a> {
     fn new(profile: &'a Profile, rules: &'a Rules) -> Self {
         let run = profile.run.as_ref();
+        let functions: Vec<_> = profile
+            .functions
+            .iter()
+            .map(|function| NamedFunction {
+                name: &function.symbol,
+                file: &function.file,
+            })
+            .collect();
         Self {
             rules,
-            dependencies: run.map_or(&[], |run| &run.dependencies),
+            is_library: library_functions(&functions, run.map_or(&[], |run| &run.dependencies)),
             allocator_symbols: run.map_or(&[], |run| &run.allocator_symbols),
             drop_frames: whole_name_pattern(&profile.drop_frames),
             keep_frames: whole_name_pattern(&profile.keep_frames),
         }
     }
 
-    fn classify(&self, function: &Function, canonical: FunctionId) -> FunctionClass {
+    fn classify(&self, function: &Function, id: FunctionId) -> FunctionClass {
         let is_cut = function.name == CUT_FRAME;
         let is_allocator = self.allocator_symbols.contains(&function.symbol);
         let claim = if matches_name_or_file(self.rules.own.as_ref(), function) {
@@ -80,19 +96,22 @@ impl<'a> Classifier<'a> {
             Claim::Library
         } else if self.rules.all_frames {
             Claim::Own
-        } else if is_allocator || is_library(&function.symbol, &function.file, self.dependencies) {
+        } else if is_allocator {
             Claim::Library
+        } else if self.is_library[id.index()] {
+            claim_of_library(function)
         } else {
             Claim::Own
         };
         FunctionClass {
-            canonical,
+            canonical: id,
             claim,
             is_focused: matches_name_or_file(self.rules.focus.as_ref(), function),
             is_ignored: matches_name_or_file(self.rules.ignore.as_ref(), function),
             is_dropped: self.is_dropped(function),
             is_cut,
             is_allocator,
+            is_nameless: is_nameless(&function.symbol),
         }
     }
 
@@ -102,6 +121,16 @@ impl<'a> Classifier<'a> {
         let is_match = |pattern: &Regex| pattern.is_match(name);
         self.drop_frames.as_ref().is_some_and(is_match)
             && !self.keep_frames.as_ref().is_some_and(is_match)
+    }
+}
+
+fn claim_of_library(function: &Function) -> Claim {
+    if is_host_allocator(&demangle(&function.symbol)) {
+        Claim::HostAllocator
+    } else if is_wrapper(&function.symbol) {
+        Claim::Wrapper
+    } else {
+        Claim::Library
     }
 }
 

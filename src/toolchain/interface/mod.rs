@@ -17,7 +17,10 @@ pub use facts::{Call, Facts, Limit, ModuleFacts, Returns, Signature, Value};
 pub use imports::{
     GuestProcess, ImportHost, ImportName, Printer, elapsed_millis, exported_memory, unix_millis,
 };
-pub use names::{NamedFunction, Numbering, Owner, bounded_name, without_return_type};
+pub use names::{
+    ArrayCookies, ExportNames, Footprint, NamedFunction, Numbering, Owner, SourcePlace,
+    bounded_name, without_return_type,
+};
 pub use role::{Candidate, InlinedTraces, KeptBlocks, Operation, Role};
 pub use runtime_tables::{RuntimeTables, RuntimeWording, TableFrame, WalkWriter};
 pub use shape::{AllocatorData, Shape};
@@ -91,6 +94,11 @@ pub trait Toolchain {
         &[]
     }
 
+    /// How to know the blocks that may be arrays with their length before their elements.
+    fn array_cookies(&self) -> Option<ArrayCookies> {
+        None
+    }
+
     // The host.
 
     /// Defines the functions that the runtime imports, for a run under wasmtime.
@@ -120,6 +128,29 @@ pub trait Toolchain {
 
     /// The parts of a readable name that change from one build to the next.
     fn numberings(&self) -> &'static [Numbering] {
+        &[]
+    }
+
+    /// The names that a script gives to a module's minified exports. None unless the script is the
+    /// toolchain's glue for this very build.
+    fn export_names(&self, _layout: &Layout, _script: &str) -> Option<ExportNames> {
+        None
+    }
+
+    /// A regular expression for the definition of a function in a source file, in which `NAME`
+    /// stands for the function's name. It is for a language whose optimiser merges functions.
+    fn definition_pattern(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Whether the compiler wrote a function, though its lines are in one of the user's files.
+    /// `footprint` is slow.
+    fn is_generated(&self, _symbol: &str, _file: &str, _footprint: &dyn Fn() -> Footprint) -> bool {
+        false
+    }
+
+    /// How the names start of the functions that a host calls to get a block for a value of its own.
+    fn host_allocators(&self) -> &'static [&'static str] {
         &[]
     }
 

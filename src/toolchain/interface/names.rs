@@ -1,5 +1,6 @@
 //! The terms and the helpers for reading the names of functions.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Write};
 
 /// Back-references let a short symbol stand for an enormous name. Such a symbol stays as it is.
@@ -11,6 +12,44 @@ pub enum Owner {
     User,
     /// The runtime, the standard library or a dependency.
     Library,
+    /// A dependency whose source was copied into the project, to judge by a folder's name.
+    Vendored,
+}
+
+/// The name of each function, by the name of its minified export.
+pub type ExportNames = BTreeMap<String, String>;
+
+/// The signs that a block may be an array with a cookie.
+pub struct ArrayCookies {
+    /// A part of the readable name of each function that allocates such arrays.
+    pub allocated_by: &'static str,
+    /// How the names of the language's source files end.
+    pub file_endings: &'static [&'static str],
+}
+
+impl ArrayCookies {
+    /// Whether a function in `file`, which is empty if it is not known, may be in the language.
+    pub fn may_be_made_in(&self, file: &str) -> bool {
+        file.is_empty() || self.file_endings.iter().any(|end| file.ends_with(end))
+    }
+}
+
+/// A line and a column, both counted from one.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SourcePlace {
+    pub line: u32,
+    pub column: u32,
+}
+
+/// Where one copy of a function, inlined or not, lies in its source file.
+#[derive(Clone, Default)]
+pub struct Footprint {
+    /// The places of its own instructions and calls.
+    pub places: BTreeSet<SourcePlace>,
+    /// The line on which the function starts, if that is known.
+    pub declaration_line: Option<u32>,
+    /// How many of the calls that it makes itself were inlined.
+    pub inlined_calls: usize,
 }
 
 /// A function of a profile.

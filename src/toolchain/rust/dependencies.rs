@@ -15,6 +15,12 @@ static CRATE_FOLDER: LazyLock<Regex> = LazyLock::new(|| {
         .expect("a valid pattern")
 });
 
+/// Matches `vendor/slab/src/` and `vendor/slab-0.4.12/src/`, with the crate's name as its group.
+static VENDORED_FOLDER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?-u)vendor[/\\]([\w-]+?)(?:-\d+\.\d+\.\d+[\w.+-]*)?[/\\]src[/\\]")
+        .expect("a valid pattern")
+});
+
 /// The names of the crates that are not the user's, sorted. `functions` are those of a profile.
 pub fn find(layout: &Layout, functions: &[NamedFunction]) -> Vec<String> {
     if !is_worth_searching(functions) {
@@ -42,7 +48,10 @@ fn crates_in_panic_messages(layout: &Layout) -> BTreeSet<String> {
     layout
         .data_segments
         .iter()
-        .flat_map(|segment| CRATE_FOLDER.captures_iter(segment.bytes))
+        .flat_map(|segment| {
+            let cached = CRATE_FOLDER.captures_iter(segment.bytes);
+            cached.chain(VENDORED_FOLDER.captures_iter(segment.bytes))
+        })
         .map(|folder| String::from_utf8_lossy(&folder[1]).replace('-', "_"))
         .collect()
 }

@@ -2,12 +2,15 @@
 
 mod allocator;
 mod dependencies;
+mod derive;
 mod names;
+mod ownership;
 
 use std::collections::BTreeMap;
 
 use super::interface::{
-    Candidate, InlinedTraces, ModuleFacts, NamedFunction, Numbering, Owner, Role, Toolchain,
+    Candidate, Footprint, InlinedTraces, ModuleFacts, NamedFunction, Numbering, Owner, Role,
+    Toolchain,
 };
 use crate::module::{FunctionIndex, Layout};
 
@@ -69,6 +72,24 @@ impl Toolchain for Rust {
         ]
     }
 
+    fn definition_pattern(&self) -> Option<&'static str> {
+        Some(r"\bfn\s+NAME\b[^;{]*\{")
+    }
+
+    fn is_generated(&self, symbol: &str, file: &str, footprint: &dyn Fn() -> Footprint) -> bool {
+        file.ends_with(".rs") && derive::is_derived(symbol, footprint)
+    }
+
+    /// wasm-bindgen's. A release build exports them as `__wbindgen_export` and a number.
+    fn host_allocators(&self) -> &'static [&'static str] {
+        &[
+            "__wbindgen_malloc",
+            "__wbindgen_realloc",
+            "__wbindgen_export",
+            "__externref_table_alloc",
+        ]
+    }
+
     fn source_extensions(&self) -> &'static [&'static str] {
         &["rs"]
     }
@@ -87,12 +108,13 @@ impl Toolchain for Rust {
         ]
     }
 
-    fn owner_by_file(&self, _name: &str, path: &str) -> Option<Owner> {
-        path.ends_with(".rs").then_some(Owner::User)
+    fn owner_by_file(&self, name: &str, path: &str) -> Option<Owner> {
+        path.ends_with(".rs")
+            .then(|| ownership::by_file(name, path))
     }
 
     fn owner_by_name(&self, name: &str, dependencies: &[String]) -> Option<Owner> {
-        names::is_library(name, dependencies).then_some(Owner::Library)
+        ownership::by_name(name, dependencies)
     }
 
     fn dependencies(&self, layout: &Layout, functions: &[NamedFunction]) -> Vec<String> {

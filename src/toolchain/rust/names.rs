@@ -17,6 +17,16 @@ const STANDARD_CRATES: &[&str] = &[
     "__rustc",
 ];
 
+/// The crates between a module and its host, which may have no panic message to be found by.
+const BINDING_CRATES: &[&str] = &[
+    "js_sys",
+    "wasm_bindgen",
+    "wasm_bindgen_futures",
+    "web_sys",
+    "wit_bindgen",
+    "wit_bindgen_rt",
+];
+
 /// The standard library exports it without a path.
 const PANIC_HANDLER: &str = "rust_begin_unwind";
 
@@ -82,7 +92,9 @@ pub fn is_library(name: &str, dependencies: &[String]) -> bool {
         return name == PANIC_HANDLER || (name.starts_with('<') && name.contains(">::"));
     }
     crates.all(|name| {
-        STANDARD_CRATES.contains(&name) || dependencies.iter().any(|other| other == name)
+        STANDARD_CRATES.contains(&name)
+            || BINDING_CRATES.contains(&name)
+            || dependencies.iter().any(|other| other == name)
     })
 }
 

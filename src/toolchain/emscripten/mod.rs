@@ -1,12 +1,15 @@
 //! What Emscripten adds to C and C++: its own names for the allocator, and a few imports.
 
+mod glue;
+
 use wasmtime::{Caller, Linker, Result};
 
 use super::allocators::malloc;
 use super::interface::{
-    Candidate, ImportHost, ImportName, Role, Toolchain, elapsed_millis, exported_memory,
-    unix_millis,
+    Candidate, ExportNames, ImportHost, ImportName, Owner, Role, Toolchain, elapsed_millis,
+    exported_memory, unix_millis,
 };
+use crate::module::Layout;
 
 const ENV: &str = "env";
 const RESIZE_HEAP: &str = "emscripten_resize_heap";
@@ -47,8 +50,24 @@ impl Toolchain for Emscripten {
         })
     }
 
+    fn export_names(&self, layout: &Layout, script: &str) -> Option<ExportNames> {
+        glue::export_names(layout, script)
+    }
+
     fn library_paths(&self) -> &'static [&'static str] {
-        &["/emsdk/", "/system/lib/"]
+        &["/emsdk/", "/system/lib/", "/cache/ports/"]
+    }
+
+    /// After Embind come the functions that Binaryen adds: the stubs between JavaScript and the
+    /// module, and the shared body of functions that differ only in their constants.
+    fn library_prefixes(&self) -> &'static [&'static str] {
+        &["emscripten::", "legalstub$", "dynCall_", "byn$mgfn-shared$"]
+    }
+
+    fn owner_by_name(&self, name: &str, _dependencies: &[String]) -> Option<Owner> {
+        let name = name.trim_start_matches('_');
+        let is_runtime = name.starts_with("emscripten_") || name.starts_with("embind_");
+        is_runtime.then_some(Owner::Library)
     }
 }
 
