@@ -246,6 +246,13 @@ fn no_line_of_stale_dwarf_is_believed() {
 }
 
 #[test]
+fn dwarf_that_wasm_opt_has_brought_up_to_date_is_believed() {
+    let summary = Scratch::new().json("summary", "@names/updated.wasm");
+    assert_eq!(sites(&summary), ["main split.c:7 x3"]);
+    assert_eq!(notes(&summary), "[]");
+}
+
+#[test]
 #[ignore = "needs Node"]
 fn darts_sdk_is_passed_over_even_where_it_was_inlined() {
     let scratch = Scratch::new();

@@ -188,10 +188,19 @@ impl<'a> Dwarf<'a> {
             set_location(only_frame, &first_line);
         }
 
-        if let Some(entry) = outermost_entry
-            && !entry_matches_body(unit, entry, address, &body)?
-        {
-            return Err(Fault::Stale);
+        if let Some(entry) = outermost_entry {
+            let ranges = ranges_of(unit, entry)?;
+            if !ranges
+                .iter()
+                .any(|&range| placement::range_matches_body(range, address, &body))
+            {
+                // A function that was left out keeps its length, and so covers the first addresses.
+                let is_left_out = ranges.into_iter().all(placement::is_left_out);
+                if is_left_out || placement::is_assembly(unit)? {
+                    return Ok(Vec::new());
+                }
+                return Err(Fault::Stale);
+            }
         }
         Ok(frames)
     }
@@ -247,7 +256,7 @@ impl<'a> Dwarf<'a> {
 pub fn is_plainly_stale(layout: &Layout) -> bool {
     let misplaced = layout
         .dwarf()
-        .and_then(|dwarf| placement::has_misplaced_unit(&dwarf, layout));
+        .and_then(|dwarf| placement::is_misplaced(&dwarf, layout));
     misplaced == Ok(true)
 }
 
@@ -275,18 +284,11 @@ fn is_library_without_files(unit: UnitRef<DwarfReader>) -> bool {
             .is_some_and(|name| is_library_file(&name.to_string_lossy()))
 }
 
-/// Whether the function `entry`, which DWARF gave for `address`, lies where `body` does.
-fn entry_matches_body(
-    unit: UnitRef<DwarfReader>,
-    entry: UnitOffset,
-    address: u64,
-    body: &Range<u64>,
-) -> gimli::Result<bool> {
+fn ranges_of(unit: UnitRef<DwarfReader>, entry: UnitOffset) -> gimli::Result<Vec<gimli::Range>> {
+    let mut all = Vec::new();
     let mut ranges = unit.die_ranges(&unit.entry(entry)?)?;
     while let Some(range) = ranges.next()? {
-        if placement::range_matches_body(range, address, body) {
-            return Ok(true);
-        }
+        all.push(range);
     }
-    Ok(false)
+    Ok(all)
 }

@@ -2,31 +2,49 @@
 
 use std::ops::Range;
 
+use gimli::{AttributeValue, UnitRef};
+
 use crate::module::{DwarfReader, Layout};
 
 /// The most bytes that the length before a function's body can take.
 const LENGTH_PREFIX_BYTES: u64 = 5;
 /// A linker gives the functions that it has left out an address of zero, or one from here on.
 const FIRST_TOMBSTONE: u64 = u32::MAX as u64 - 1;
+/// DWARF is stale if more than one in this many of its stretches of code are misplaced.
+const STALE_SHARE: usize = 10;
 
-/// Whether any unit has code that neither starts nor ends with a function of the module. Only the
+/// Whether much of the units' code neither starts nor ends with a function of the module. Only the
 /// first entry of each unit is read.
-pub fn has_misplaced_unit(
-    dwarf: &gimli::Dwarf<DwarfReader>,
-    layout: &Layout,
-) -> gimli::Result<bool> {
+pub fn is_misplaced(dwarf: &gimli::Dwarf<DwarfReader>, layout: &Layout) -> gimli::Result<bool> {
+    let mut all = 0;
+    let mut misplaced = 0;
     let mut headers = dwarf.units();
     while let Some(header) = headers.next()? {
         let unit = dwarf.unit(header)?;
+        if is_assembly(unit.unit_ref(dwarf))? {
+            continue;
+        }
         let mut ranges = dwarf.unit_ranges(&unit)?;
         while let Some(range) = ranges.next()? {
-            let is_left_out = range.begin == 0 || range.begin >= FIRST_TOMBSTONE;
-            if !is_left_out && range.begin < range.end && !follows_functions(range, layout) {
-                return Ok(true);
+            if !is_left_out(range) {
+                all += 1;
+                misplaced += usize::from(!follows_functions(range, layout));
             }
         }
     }
-    Ok(false)
+    Ok(misplaced * STALE_SHARE > all)
+}
+
+/// wasm-opt brings all DWARF up to date but that of assembly code, which Emscripten has a little of.
+pub fn is_assembly(unit: UnitRef<DwarfReader>) -> gimli::Result<bool> {
+    let root = unit.entry(unit.header.root_offset())?;
+    let assembly = AttributeValue::Language(gimli::DW_LANG_Mips_Assembler);
+    Ok(root.attr_value(gimli::DW_AT_language) == Some(assembly))
+}
+
+/// Whether a range is that of a function which is not in the module.
+pub fn is_left_out(range: gimli::Range) -> bool {
+    range.begin == 0 || range.begin >= FIRST_TOMBSTONE || range.begin >= range.end
 }
 
 fn follows_functions(range: gimli::Range, layout: &Layout) -> bool {

@@ -7,8 +7,8 @@
 //! _load = Module["_load"] = wasmExports["e"]      k._load=c.e      (h._load=h.asm.e)
 //! ```
 //!
-//! The glue of another build has the same short names for other functions. So a script counts only
-//! if it reads every export of the module from one object, and hands on nothing else from it.
+//! The glue of another build has the same short names for other functions. The names are handed out
+//! in order, so a script counts only if the exports that it reads end just where the module's do.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -32,52 +32,57 @@ static READ: LazyLock<Regex> = LazyLock::new(|| {
 /// Minifiers rename variables to names shorter than this, some of which start with an underscore.
 const SHORTEST_VARIABLE: usize = 4;
 
-/// What a script does with the properties of one object.
-#[derive(Default)]
-struct Reads<'a> {
-    properties: BTreeSet<&'a str>,
-    /// The C name under which a property is handed on.
-    names: BTreeMap<&'a str, &'a str>,
+/// A minifier gives one short name to many variables. Reads of one that lie more bytes apart than
+/// this are taken to be of different objects.
+const WIDEST_GAP: usize = 400;
+/// The constructors and `main` may be called through another variable.
+const MOST_UNREAD: usize = 2;
+
+/// The read of a property in a script.
+struct Read<'a> {
+    position: usize,
+    property: &'a str,
+    /// What it is assigned to.
+    target: Option<&'a str>,
 }
 
 /// None if `script` is not the glue of this very build.
 pub fn export_names(layout: &Layout, script: &str) -> Option<ExportNames> {
     let exports: BTreeSet<_> = layout.export_names.iter().copied().collect();
-    let reads = reads_by_object(script)
-        .into_values()
-        .filter(|reads| is_of_exports(reads, &exports, layout))
-        .max_by_key(|reads| reads.names.len())?;
-    let names = reads.names.into_iter();
-    Some(
-        names
-            .map(|(export, name)| (export.to_owned(), name.to_owned()))
-            .collect(),
-    )
+    let by_variable = reads_by_variable(script);
+    by_variable
+        .iter()
+        .flat_map(|(variable, reads)| {
+            let is_shared = variable.len() < SHORTEST_VARIABLE;
+            reads.chunk_by(move |a, b| !is_shared || b.position - a.position <= WIDEST_GAP)
+        })
+        .filter(|reads| are_of_exports(reads, &exports, layout))
+        .map(names_given)
+        .filter(|names| !names.is_empty())
+        .max_by_key(ExportNames::len)
 }
 
-fn reads_by_object(script: &str) -> BTreeMap<&str, Reads<'_>> {
-    let mut by_object = BTreeMap::<_, Reads>::new();
+fn reads_by_variable(script: &str) -> BTreeMap<&str, Vec<Read<'_>>> {
+    let mut by_variable = BTreeMap::<_, Vec<_>>::new();
     let mut position = 0;
-    while let Some(read) = READ.captures_at(script, position) {
-        let (Some(object), Some(property)) = (
-            read.name("object"),
-            read.name("dotted").or_else(|| read.name("quoted")),
-        ) else {
-            break;
-        };
+    while let Some(read) = READ.captures_at(script, position)
+        && let Some(object) = read.name("object")
+        && let Some(property) = read.name("dotted").or_else(|| read.name("quoted"))
+    {
         // A property may be the target of the next assignment, as `_load` is in `k._load=c.e`.
         position = property.start();
-
-        let reads = by_object.entry(object.as_str()).or_default();
-        reads.properties.insert(property.as_str());
-        if let Some(name) = read
-            .name("target")
-            .and_then(|target| c_name(target.as_str()))
-        {
-            reads.names.entry(property.as_str()).or_insert(name);
-        }
+        by_variable.entry(object.as_str()).or_default().push(Read {
+            position,
+            property: property.as_str(),
+            target: read.name("target").map(|target| target.as_str()),
+        });
     }
-    by_object
+    by_variable
+}
+
+fn names_given(reads: &[Read]) -> ExportNames {
+    let named = |read: &Read| Some((read.property.to_owned(), c_name(read.target?)?.to_owned()));
+    reads.iter().filter_map(named).collect()
 }
 
 fn c_name(target: &str) -> Option<&str> {
@@ -89,12 +94,21 @@ fn c_name(target: &str) -> Option<&str> {
         .filter(|_| target.len() >= SHORTEST_VARIABLE)
 }
 
-fn is_of_exports(reads: &Reads, exports: &BTreeSet<&str>, layout: &Layout) -> bool {
-    // A minifier gives one short name to many variables, so other long properties mean nothing.
-    let longest = exports.iter().map(|name| name.len()).max().unwrap_or(0);
-    let mut handed_on = reads.names.keys().filter(|name| name.len() <= longest);
-    let mut functions = layout.exported_functions.iter();
-    !reads.names.is_empty()
-        && functions.all(|export| reads.properties.contains(export.name))
-        && handed_on.all(|name| exports.contains(name))
+fn are_of_exports(reads: &[Read], exports: &BTreeSet<&str>, layout: &Layout) -> bool {
+    let properties: BTreeSet<_> = reads.iter().map(|read| read.property).collect();
+    let functions = &layout.exported_functions;
+    let Some(last) = functions
+        .last()
+        .filter(|last| properties.contains(last.name))
+    else {
+        return false;
+    };
+    let unread = functions
+        .iter()
+        .filter(|export| !properties.contains(export.name));
+    let has_more_exports = reads.iter().any(|read| {
+        let is_minified = read.property.len() <= last.name.len();
+        read.target.is_some() && is_minified && !exports.contains(read.property)
+    });
+    unread.count() <= MOST_UNREAD && !has_more_exports
 }
