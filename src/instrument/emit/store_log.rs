@@ -12,11 +12,12 @@
 //! The *floor* starts where the heap does. It sinks to any block that lies lower, as one from a
 //! static pool does.
 
-use walrus::ir::{BinaryOp, Block, InstrSeqType, UnaryOp};
+use walrus::ir::{BinaryOp, Block, Instr, InstrSeqType, UnaryOp};
 use walrus::{FunctionBuilder, FunctionId, GlobalId, InstrSeqBuilder, Module, ValType};
 
 use super::edit::{
-    add_variable, add_wide_variable, defined_function, if_nonzero, if_zero, push_memory_bytes,
+    add_variable, add_wide_variable, append_at, defined_function, each_instruction, if_nonzero,
+    if_zero, push_memory_bytes,
 };
 use super::enclose::detach_body;
 use super::log::Log;
@@ -73,6 +74,7 @@ pub fn add(
         top: add_wide_variable(module),
     });
     write_checker(module, checker, log, floor, stack);
+    flag_copies_by_allocator(module, plan, log);
     for &function in &plan.size_queries {
         log_usable_size(module, function, log);
     }
@@ -136,6 +138,29 @@ fn skip_if_on_stack(code: &mut InstrSeqBuilder, stack: Stack, address: Operand) 
         .global_get(stack.top)
         .binop(BinaryOp::I64LtU);
     code.binop(BinaryOp::I32And).br_if(skip);
+}
+
+/// Sets the flag that an allocator is running while its own code calls a function such as `memset`.
+fn flag_copies_by_allocator(module: &mut Module, plan: &StorePlan, log: &Log) {
+    let found = &plan.allocator_code;
+    let was_set = module.locals.add(ValType::I32);
+    for (id, function) in module.funcs.iter_local_mut() {
+        if !found.own.contains(id.into()) {
+            continue;
+        }
+        each_instruction(function, |code, instruction, position| {
+            if matches!(&instruction, Instr::Call(call) if found.copiers.contains(call.func.into()))
+            {
+                // was_set = in_allocator; in_allocator = 1; copier(); in_allocator = was_set
+                code.global_get(log.in_allocator).local_set(was_set);
+                code.i32_const(1).global_set(log.in_allocator);
+                append_at(code, instruction, position);
+                code.local_get(was_set).global_set(log.in_allocator);
+            } else {
+                append_at(code, instruction, position);
+            }
+        });
+    }
 }
 
 /// Makes a function such as `malloc_usable_size` log its answers to the program.

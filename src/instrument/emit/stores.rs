@@ -33,7 +33,7 @@ pub fn add(module: &mut Module, plan: &StorePlan) -> FunctionId {
     };
     let functions = module.funcs.par_iter_local_mut();
     functions.for_each(|(id, function)| {
-        if !plan.unchecked.contains(id.into()) {
+        if !plan.allocator_code.own.contains(id.into()) {
             each_instruction(function, |code, instruction, position| {
                 rewriter.rewrite(code, instruction, position);
             });

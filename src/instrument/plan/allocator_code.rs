@@ -7,10 +7,11 @@
 //!
 //! 1. It leads to the code that sizes the memory, other than through a hook.
 //! 2. It leads likewise to a load of a static that the hooks, or those of rule 1, load.
-//! 3. One of the above or a hook calls it, and it calls nothing and stores only whole words, as the
-//!    helper of a free list does.
+//! 3. One of the above or a hook calls it, and it calls only imports and stores no single bytes,
+//!    as the helper of a free list does.
 //! 4. The program can reach it only through those.
 //!
+//! Where one of them calls a function such as `memset`, that call's stores are the allocator's too.
 //! A block that such a function hands out unseen still shows, once the program writes to it.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -22,12 +23,18 @@ use super::constants::Constants;
 use super::node::{Edges, NodeId, NodeSet};
 use crate::instrument::detect::Allocator;
 
-/// The hooks are not among them.
+pub struct AllocatorCode {
+    /// The allocator's functions, other than its hooks.
+    pub own: NodeSet,
+    /// The functions such as `memset`, which write for whoever calls them and never allocate.
+    pub copiers: NodeSet,
+}
+
 pub fn find(
     graph: &CallGraph,
     functions: &BTreeMap<FunctionId, Constants>,
     allocator: &Allocator,
-) -> NodeSet {
+) -> AllocatorCode {
     let search = Search::new(graph, functions, allocator);
     let mut own = search.hooks.clone();
     own.extend(search.leading_to(|function| function.sizes_memory));
@@ -43,7 +50,10 @@ pub fn find(
     let below_hooks = search.below_hooks.iter();
     own.extend(below_hooks.filter(|&node| !outside.contains(node)));
     let is_no_hook = |node: &NodeId| !search.hooks.contains(*node);
-    own.iter().filter(is_no_hook).collect()
+    AllocatorCode {
+        own: own.iter().filter(is_no_hook).collect(),
+        copiers: search.copiers(graph, &own),
+    }
 }
 
 struct Search<'a> {
@@ -88,10 +98,22 @@ impl<'a> Search<'a> {
         loaders.flat_map(|each| &each.loaded).copied().collect()
     }
 
+    fn copiers(&self, graph: &CallGraph, own: &NodeSet) -> NodeSet {
+        let leads_to_own = graph.callees.reversed().reach(own.iter());
+        let storing = self.functions.iter().filter(|(_, each)| each.stores_bytes);
+        let nodes = storing.map(|(&node, _)| node);
+        nodes.filter(|&node| !leads_to_own.contains(node)).collect()
+    }
+
+    fn calls_only_imports(&self, function: &Constants) -> bool {
+        let mut callees = function.callees.iter();
+        callees.all(|&callee| !self.functions.contains_key(&callee.into()))
+    }
+
     fn list_helpers_of(&self, callers: &NodeSet) -> Vec<NodeId> {
         let is_list_helper = |node: &NodeId| {
             let function = self.functions.get(node);
-            function.is_some_and(|each| each.callees.is_empty() && !each.stores_bytes)
+            function.is_some_and(|each| !each.stores_bytes && self.calls_only_imports(each))
         };
         let callees = self.callees.neighbours(callers.iter());
         callees.filter(is_list_helper).collect()

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use walrus::{FunctionId, Memory, MemoryId, Module, ValType};
 
+use super::allocator_code::{self, AllocatorCode};
 use super::call_graph::CallGraph;
+use super::constants;
 use super::memory_map::MemoryMap;
-use super::node::NodeSet;
-use super::{allocator_code, constants};
 use crate::diagnostic::{UnseenFrees, Unverifiable};
 use crate::instrument::detect::{Allocator, Counted, Strategy};
 use crate::instrument::options::Embedding;
@@ -22,8 +22,7 @@ pub struct StorePlan {
     /// The guest's first memory. Stores to any other are left alone.
     pub memory: MemoryId,
     pub map: MemoryMap,
-    /// The functions whose stores are the allocator's, whoever calls them.
-    pub unchecked: NodeSet,
+    pub allocator_code: AllocatorCode,
     /// The functions that tell the program how much of a block it may use.
     pub size_queries: Vec<FunctionId>,
     pub margins: Margins,
@@ -53,7 +52,7 @@ impl StorePlan {
         let allocator = &strategy.allocator;
         Ok(Self {
             memory: memory.id(),
-            unchecked: allocator_code::find(&graph, &functions, allocator),
+            allocator_code: allocator_code::find(&graph, &functions, allocator),
             size_queries: size_queries(module, layout, &graph, memory),
             margins: margins(allocator),
             map,
