@@ -71,14 +71,19 @@ fn blocks_line(summary: &Summary, label: &str, bytes: &str, count: &str) -> Opti
 }
 
 fn verified_line(run: &Run) -> Option<Vec<Span>> {
-    let stores = units::counted(run.checked_stores as i64, "store");
-    let (answer, outside) = if run.verified? {
-        ("yes", "none")
-    } else {
-        ("no", "some")
+    if !run.verified? {
+        let reason = ", a store to the heap was in no live block";
+        return Some(line("Verified", "no".to_owned(), reason));
+    }
+    let reason = match run.checked_stores {
+        0 => ", the program made no store to the heap".to_owned(),
+        1 => ", the only store to the heap was in a live block".to_owned(),
+        many => {
+            let count = units::count(many as i64);
+            format!(", all {count} stores to the heap were in live blocks")
+        }
     };
-    let rest = format!(", of {stores} to the heap {outside} lay outside the live blocks");
-    Some(line("Verified", answer.to_owned(), &rest))
+    Some(line("Verified", "yes".to_owned(), &reason))
 }
 
 fn allocator_line(summary: &Summary) -> Option<Vec<Span>> {
