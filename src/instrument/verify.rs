@@ -8,7 +8,7 @@ use super::options::{Embedding, Options};
 use super::plan::{Plan, StorePlan};
 use crate::diagnostic::{Diagnostic, Verification};
 use crate::module::{FunctionIndex, Layout};
-use crate::toolchain::Operation;
+use crate::toolchain::{Operation, Role};
 
 /// The check of a module's stores, while the module is being rewritten.
 pub struct StoreCheck {
@@ -39,7 +39,11 @@ impl StoreCheck {
         };
         let checker = stores::add(module, &plan);
         let index = FunctionIndex::from_index(checker.index());
-        let role = Operation::Count { size: 1 }.into();
+        // The hooks must set their flag for it, even where only they can reach it.
+        let role = Role {
+            counts_nested: true,
+            ..Operation::Count { size: 1 }.into()
+        };
         strategy.allocator.hooks.insert(index, role);
         Some(Self { plan, checker })
     }

@@ -251,6 +251,8 @@ fn nothing_is_claimed_where_the_check_cannot_tell() {
           (i32.store (call $malloc (i32.const 4)) (i32.const 1)) (i32.const 0))
         (func (export "_start") (drop (call $program (i32.const 0))))"#,
     );
+    let emmalloc_without_free = "@matrix/c-emmalloc-debug.wasm \
+        --allocator 'malloc=emmalloc_memalign(_, size)' --allocator realloc=emmalloc_realloc";
     for (input, reason) in [
         ("@native/go-exact.wasm", "manages the heap"),
         ("@moonbit/hostio.gc.wasm", "the engine's collector"),
@@ -259,6 +261,7 @@ fn nothing_is_claimed_where_the_check_cannot_tell() {
             "@verify/strays.wasm --allocator malloc=malloc --allocator calloc=calloc",
             "without frees",
         ),
+        (emmalloc_without_free, "without frees"),
         (
             "guest.wat --allocator malloc=program --allocator free=free",
             "gave out no block",
@@ -271,6 +274,7 @@ fn nothing_is_claimed_where_the_check_cannot_tell() {
         let saved = scratch.json("summary", "out.pb.gz");
         assert_eq!(saved["run"]["verified"], Value::Null);
     }
+    scratch.refuses("cpu --verify guest.wat", &["a CPU profile has no blocks"]);
 }
 
 #[test]

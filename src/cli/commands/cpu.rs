@@ -31,6 +31,10 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
         !options.run.leaks,
         "a CPU profile has no leak scan; run `memprofile leaks` for one"
     );
+    ensure!(
+        !options.run.module.verify,
+        "a CPU profile has no blocks to check stores against; use `memprofile run --verify`"
+    );
     options.run.monitor.refuse("cpu")?;
     let json_out = paths::optional_destination(arguments.json_out.as_deref(), &[module])?;
     profile_module(options, "cpu.pb.gz", |session, _| {

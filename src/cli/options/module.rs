@@ -20,7 +20,7 @@ pub struct ModuleOptions {
     memory_grow: bool,
     /// Also check that every store to the heap lies in a block that was seen, which is slow
     #[arg(long)]
-    verify: bool,
+    pub verify: bool,
     /// Take names and lines from this unstripped build, DWARF file or source map
     #[arg(long = "debug-file", value_name = "FILE")]
     debug_files: Vec<PathBuf>,

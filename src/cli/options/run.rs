@@ -46,7 +46,7 @@ pub struct RunOptions {
     #[arg(long, value_name = "SIZE", value_parser = parse_size)]
     max_memory: Option<u64>,
     #[command(flatten)]
-    module: ModuleOptions,
+    pub module: ModuleOptions,
     /// Also count instructions, in a second run of the unmodified module
     #[arg(long)]
     fuel: bool,

@@ -41,6 +41,9 @@ pub fn find(
 
     let state = search.statics_loaded_by(&own);
     own.extend(search.leading_to(|function| !function.loaded.is_disjoint(&state)));
+    if allocator.frees_unseen.is_some() {
+        own.extend(search.likely_frees(&state));
+    }
     own.extend(search.list_helpers_of(&own));
 
     let entries = graph.entries.iter();
@@ -96,6 +99,15 @@ impl<'a> Search<'a> {
     fn statics_loaded_by(&self, loaders: &NodeSet) -> BTreeSet<u64> {
         let loaders = loaders.iter().filter_map(|node| self.functions.get(&node));
         loaders.flat_map(|each| &each.loaded).copied().collect()
+    }
+
+    /// A free function that was not found lies below no hook, but it reads the allocator's state.
+    fn likely_frees(&self, state: &BTreeSet<u64>) -> Vec<NodeId> {
+        let functions = self.functions.iter();
+        functions
+            .filter(|(_, each)| each.has_type_of_free && !each.loaded.is_disjoint(state))
+            .map(|(&node, _)| node)
+            .collect()
     }
 
     fn copiers(&self, graph: &CallGraph, own: &NodeSet) -> NodeSet {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use walrus::ir::{BinaryOp, Instr, Value};
-use walrus::{FunctionId, GlobalId, LocalFunction, Module};
+use walrus::{FunctionId, GlobalId, LocalFunction, Module, ModuleTypes};
 
 use super::body::inner_blocks;
 
@@ -25,6 +25,8 @@ pub struct Constants {
     pub sizes_memory: bool,
     /// Whether it stores a single byte, or fills or copies memory.
     pub stores_bytes: bool,
+    /// Whether it takes something and returns nothing, as a free function does.
+    pub has_type_of_free: bool,
     pub callees: BTreeSet<FunctionId>,
 }
 
@@ -32,13 +34,16 @@ pub struct Constants {
 pub fn scan(module: &Module) -> BTreeMap<FunctionId, Constants> {
     let functions = module.funcs.iter_local();
     functions
-        .map(|(id, function)| (id, Constants::of(function)))
+        .map(|(id, function)| (id, Constants::of(function, &module.types)))
         .collect()
 }
 
 impl Constants {
-    fn of(function: &LocalFunction) -> Self {
-        let mut constants = Self::default();
+    fn of(function: &LocalFunction, types: &ModuleTypes) -> Self {
+        let mut constants = Self {
+            has_type_of_free: !function.args.is_empty() && types.results(function.ty()).is_empty(),
+            ..Self::default()
+        };
         let mut pending = vec![function.entry_block()];
         while let Some(block) = pending.pop() {
             let mut earlier = [None, None];

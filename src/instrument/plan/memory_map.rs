@@ -205,18 +205,17 @@ impl Statics<'_> {
     fn heap_base_in_code(&self) -> Option<u64> {
         let mut candidates = Vec::new();
         for function in self.functions.values() {
-            if function.sizes_memory {
-                // An `sbrk` keeps the end of the heap in a variable.
-                let loaded = function.loaded.iter();
-                candidates.extend(loaded.filter_map(|&address| self.first_pointer_at(address)));
+            if !function.sizes_memory && !self.calls_sizer(function) {
+                continue;
             }
-            if function.sizes_memory || self.calls_sizer(function) {
-                // The first heap's size is the end of the memory less the heap's base.
-                if function.all.contains(&self.memory_bytes) {
-                    candidates.extend(&function.all);
-                } else {
-                    candidates.extend(&function.subtracted);
-                }
+            // An `sbrk` keeps the end of the heap in a variable.
+            let loaded = function.loaded.iter();
+            candidates.extend(loaded.filter_map(|&address| self.first_pointer_at(address)));
+            // The first heap's size is the end of the memory less the heap's base.
+            if function.all.contains(&self.memory_bytes) {
+                candidates.extend(&function.all);
+            } else {
+                candidates.extend(&function.subtracted);
             }
         }
         let possible = self.known_end()..self.memory_bytes;
