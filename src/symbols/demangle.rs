@@ -27,9 +27,17 @@ fn without_mangling(symbol: &str) -> Option<String> {
     if !symbol.starts_with('_') {
         return None;
     }
-    toolchain::ALL
-        .iter()
-        .find_map(|toolchain| toolchain.demangle(symbol))
+    let demangled = |symbol| {
+        let mut toolchains = toolchain::ALL.iter();
+        toolchains.find_map(|toolchain| toolchain.demangle(symbol))
+    };
+    demangled(symbol).or_else(|| demangled(without_index(symbol)?))
+}
+
+/// wasm-opt tells two functions of one name apart by putting an index after the second, as `_294`.
+fn without_index(symbol: &str) -> Option<&str> {
+    let (name, index) = symbol.rsplit_once('_')?;
+    index.parse::<u32>().is_ok().then_some(name)
 }
 
 /// For a symbol that a tool has already demangled, and left its hashes in.
@@ -64,6 +72,8 @@ mod tests {
                 "<[T] as app::Join>::join",
             ),
             ("_ZN4demo4fillEi", "demo::fill(int)"),
+            ("_ZN5exact5boxes17h0123456789abcdefE_294", "exact::boxes"),
+            ("_step_2", "_step_2"),
             ("_Znwm", "operator new(unsigned long)"),
             ("_start", "_start"),
             ("Render", "Render"),

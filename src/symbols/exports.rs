@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
 
+use super::demangle::demangle;
 use super::ownership::is_library;
 use crate::files;
 use crate::module::{FunctionIndex, Layout, Original, Wasm};
@@ -15,6 +16,8 @@ const TWO_CHARACTER_NAMES: usize = 3000;
 const LARGEST_SCRIPT_BYTES: u64 = 64 << 20;
 /// How many of the scripts in a module's folder are tried as its glue.
 const MOST_SCRIPTS: usize = 32;
+/// How many names a function takes that is exported under several.
+const MOST_JOINED_NAMES: usize = 3;
 
 /// The readable names of a module's exported functions.
 pub struct Exports {
@@ -26,7 +29,11 @@ impl Exports {
     /// A minified export has the name that the module's glue gives it, or none.
     pub fn new(original: &Original) -> Self {
         let layout = original.layout();
-        let from_glue = are_minified(layout).then(|| names_in_glue(original).unwrap_or_default());
+        let from_glue = if are_minified(layout) {
+            Some(names_in_glue(original).unwrap_or_default())
+        } else {
+            None
+        };
         let mut names = FxHashMap::<_, Vec<String>>::default();
         for export in &layout.exported_functions {
             let name = match &from_glue {
@@ -42,6 +49,20 @@ impl Exports {
             put_in_order(all);
         }
         Self { names }
+    }
+
+    /// One name for a function. Where it has several, none is to take the blame alone.
+    pub fn name_for_frames(&self, function: FunctionIndex) -> Option<String> {
+        let symbols = self.names.get(&function)?;
+        if let [only] = &symbols[..] {
+            return Some(only.clone());
+        }
+        let first = symbols.iter().take(MOST_JOINED_NAMES);
+        let mut names: Vec<_> = first.map(|symbol| demangle(symbol)).collect();
+        if symbols.len() > MOST_JOINED_NAMES {
+            names.push("...".into());
+        }
+        Some(names.join("|"))
     }
 
     /// Several names mean that functions were merged, or that one is an alias of another.
@@ -73,7 +94,8 @@ fn are_minified(layout: &Layout) -> bool {
     } else {
         2
     };
-    layout.export_names.iter().all(|name| name.len() <= longest)
+    !layout.exported_functions.is_empty()
+        && layout.export_names.iter().all(|name| name.len() <= longest)
 }
 
 fn names_in_glue(original: &Original) -> Option<ExportNames> {

@@ -18,7 +18,7 @@ pub const INLINED_CODE: &str = "[inlined]";
 /// A *tag* keeps in a profile what only the module could tell. It is no part of the readable name,
 /// by which diffs and budgets match.
 pub const LIBRARY_TAG: &str = " [library]";
-/// The tag of an exported function that only passes a size on to the allocator.
+/// The tag of an exported function that only allocates for its callers.
 pub const WRAPPER_TAG: &str = " [allocator wrapper]";
 /// Starts the name of the frame that gives a wasm-gc object's type.
 pub const OBJECT_PREFIX: &str = "new ";

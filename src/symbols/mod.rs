@@ -21,7 +21,7 @@ mod symbolizer;
 pub use demangle::{demangle, without_tag};
 pub use frame::{ADAPTER, Frame};
 pub use merged::Twin;
-pub use ownership::{is_host_allocator, is_library, is_nameless, is_wrapper, library_functions};
+pub use ownership::{is_allocator_export, is_library, is_nameless, is_wrapper, library_functions};
 pub use sources::Sources;
 pub use statics::statics;
 pub use symbolizer::Symbolizer;

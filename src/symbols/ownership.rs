@@ -55,9 +55,13 @@ pub fn is_nameless(symbol: &str) -> bool {
     symbol.starts_with(NAMELESS_PREFIX)
 }
 
-/// Whether a host calls a function to get a block for a value that it passes in.
-pub fn is_host_allocator(name: &str) -> bool {
-    let last_part = name.rsplit("::").next().unwrap_or(name);
+/// Whether a function is exported so that others can get blocks for values of their own.
+pub fn is_allocator_export(symbol: &str) -> bool {
+    if symbol.ends_with(WRAPPER_TAG) {
+        return true;
+    }
+    let name = demangle(symbol);
+    let last_part = name.rsplit("::").next().unwrap_or(&name);
     toolchain::ALL
         .iter()
         .flat_map(|toolchain| toolchain.host_allocators())

@@ -20,8 +20,8 @@ use crate::toolchain::{self, RuntimeTables};
 
 /// How far from a library's inlined line the user's own is looked for in a source map.
 const MOST_BYTES_AWAY: usize = 4096;
-/// How many names a function takes that is exported under several.
-const MOST_JOINED_NAMES: usize = 3;
+/// An export with one of these in its name allocates for its callers, as `PyMem_Malloc` does.
+const ALLOCATOR_WORDS: &[&str] = &["malloc", "calloc", "realloc"];
 
 /// Gives the frames at the offsets of one module.
 pub struct Symbolizer<'a> {
@@ -247,6 +247,14 @@ impl<'a> Symbolizer<'a> {
         let mut frames = self.dwarf.frames(offset, body);
         let mut outermost = frames.pop().unwrap_or_default();
 
+        // Code that an optimiser gave no line keeps the file of whatever came before it.
+        if outermost.line == 0
+            && !outermost.file.is_empty()
+            && let Some(file) = self.dwarf.files_in(body).next()
+        {
+            outermost.file = file;
+        }
+
         let dwarf_has_line = !frames.is_empty() || outermost.line != 0;
         let tells_of_inlining = dwarf_has_line && !outermost.symbol.is_empty();
         if !dwarf_has_line && let Some(location) = self.line_in_map(offset, body) {
@@ -266,9 +274,8 @@ impl<'a> Symbolizer<'a> {
             frames.push(outermost);
             frames
         } else if dwarf_has_line {
-            let rows = self.dwarf.line_starts(body).into_iter();
-            let lines = rows.filter_map(|row| self.dwarf.frames(row, body).pop());
-            inlined_lines::frames(outermost, lines.map(|frame| frame.file))
+            self.dwarf.tag_by_lines(&mut outermost, body);
+            inlined_lines::frames(outermost, self.dwarf.files_in(body))
         } else {
             let earlier = (body.start.0..offset.0).rev().take(MOST_BYTES_AWAY);
             let later = (offset.0..body.end.0).take(MOST_BYTES_AWAY);
@@ -319,21 +326,19 @@ impl<'a> Symbolizer<'a> {
 
     fn name_by_export_or_index(&self, function: FunctionIndex) -> String {
         let is_wrapper = self.wrappers.contains(&function);
-        let exports = self.exports().names(function);
-        if exports.is_empty() {
+        let Some(name) = self.exports().name_for_frames(function) else {
             let suffix = if is_wrapper { WRAPPER_SUFFIX } else { "" };
             return format!("{NAMELESS_PREFIX}{function}]{suffix}");
-        }
-        let mut name = match exports {
-            [only] => only.clone(),
-            _ => joined(exports),
         };
         // A small `make_buffer(size)` has the shape of a wrapper too, and its name says more than
-        // its caller's index.
-        if is_wrapper && name.to_lowercase().contains("alloc") {
-            name.push_str(WRAPPER_TAG);
+        // its caller's index. One that allocates through a pointer has only the name of a wrapper.
+        let lower_case = name.to_lowercase();
+        let is_named_as_wrapper = ALLOCATOR_WORDS.iter().any(|word| lower_case.contains(word));
+        if is_named_as_wrapper || (is_wrapper && lower_case.contains("alloc")) {
+            name + WRAPPER_TAG
+        } else {
+            name
         }
-        name
     }
 
     /// Tables that cannot be read count as none.
@@ -342,19 +347,6 @@ impl<'a> Symbolizer<'a> {
             .get_or_init(|| toolchain::find_runtime_tables(self.layout).ok().flatten())
             .as_deref()
     }
-}
-
-/// One name for a function that has several, none of which is to take the blame alone.
-fn joined(symbols: &[String]) -> String {
-    let mut names: Vec<_> = symbols
-        .iter()
-        .take(MOST_JOINED_NAMES)
-        .map(|symbol| demangle(symbol))
-        .collect();
-    if symbols.len() > MOST_JOINED_NAMES {
-        names.push("...".into());
-    }
-    names.join("|")
 }
 
 /// Whether a symbol says which module or namespace its function is in, as a mangled one does.

@@ -35,7 +35,7 @@ fn copy(scratch: &Scratch, names: &[&str]) {
 #[test]
 fn a_derived_method_and_a_vendored_crate_are_passed_over_and_a_written_method_is_not() {
     let scratch = Scratch::new();
-    for module in ["derives-debug", "derives-release"] {
+    for module in ["derives-debug", "derives-lines", "derives-release"] {
         let summary = scratch.json("summary", &format!("@names/{module}.wasm --invoke run"));
         let mut lines: Vec<_> = sites(&summary)
             .iter()
@@ -77,6 +77,20 @@ fn a_block_that_the_host_asks_for_belongs_to_the_export_that_it_called() {
         let summary = scratch.json("summary", &format!("guest.wat --invoke {export}(8)"));
         assert_eq!(sites(&summary), [format!("{export} :0 x1")]);
     }
+}
+
+#[test]
+fn an_export_that_is_named_as_an_allocator_is_passed_over_with_its_nameless_layers() {
+    let scratch = Scratch::new();
+    scratch.guest(
+        "",
+        r#"(func (param i32) (result i32) (call $malloc (i32.add (local.get 0) (i32.const 8))))
+           (func (export "App_Malloc") (param i32) (result i32) (call 2 (local.get 0)))
+           (func (export "load") (drop (call 3 (i32.const 8))))"#,
+    );
+    let summary = scratch.json("summary", "guest.wat --invoke load");
+    assert_eq!(sites(&summary), ["load :0 x1"]);
+    assert_eq!(summary["sites"][0]["via"], "App_Malloc");
 }
 
 #[test]

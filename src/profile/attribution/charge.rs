@@ -19,8 +19,8 @@ pub struct Charge {
     pub(super) is_ignored: bool,
     /// The site's claim.
     claim: Claim,
-    /// Whether the stack has passed through the export by which a host asks for a block.
-    in_host_allocator: bool,
+    /// Whether the stack has passed through an export by which blocks are asked for.
+    in_allocator_export: bool,
     /// Whether a dropped frame has been met, which hides all that it calls.
     is_closed: bool,
 }
@@ -52,7 +52,7 @@ impl Charge {
         } else if self.via.is_none() {
             self.via = Some(class.canonical);
         }
-        self.in_host_allocator |= class.claim == Claim::HostAllocator;
+        self.in_allocator_export |= class.claim == Claim::AllocatorExport;
     }
 
     fn yields_site_to(&self, class: FunctionClass, rules: &Rules) -> bool {
@@ -62,9 +62,9 @@ impl Charge {
         }
         // A block that a host asks for belongs to the export that it called. A function without a
         // name passes for the user's elsewhere, but here it is a layer of the allocator.
-        let is_layer =
-            class.claim == Claim::HostAllocator || (class.claim == Claim::Own && class.is_nameless);
-        if self.in_host_allocator && is_layer {
+        let is_layer = class.claim == Claim::AllocatorExport
+            || (class.claim == Claim::Own && class.is_nameless);
+        if self.in_allocator_export && is_layer {
             return false;
         }
         // What the allocator calls is part of the allocator, even if it looks like the user's code.

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::rules::Rules;
 use crate::profile::{CUT_FRAME, Function, FunctionId, Profile};
-use crate::symbols::{demangle, is_host_allocator, is_nameless, is_wrapper, library_functions};
+use crate::symbols::{is_allocator_export, is_nameless, is_wrapper, library_functions};
 use crate::toolchain::NamedFunction;
 
 /// How strongly a frame asks to be the site. The innermost frame with the highest claim is.
@@ -15,8 +15,8 @@ pub enum Claim {
     #[default]
     Wrapper,
     Library,
-    /// It is the export through which a host asks for a block.
-    HostAllocator,
+    /// It is an export through which a host or the program asks for a block.
+    AllocatorExport,
     Own,
     /// It matches [`Rules::own`].
     Named,
@@ -125,8 +125,8 @@ impl<'a> Classifier<'a> {
 }
 
 fn claim_of_library(function: &Function) -> Claim {
-    if is_host_allocator(&demangle(&function.symbol)) {
-        Claim::HostAllocator
+    if is_allocator_export(&function.symbol) {
+        Claim::AllocatorExport
     } else if is_wrapper(&function.symbol) {
         Claim::Wrapper
     } else {

@@ -1,6 +1,7 @@
 //! Where one copy of a function lies in its source, down to the column.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use addr2line::{Context, Location};
 use gimli::{AttributeValue, UnitOffset, UnitRef};
@@ -42,6 +43,21 @@ pub fn of<'a>(
         places,
         declaration_line: declaration_line(unit, function).or(prologue_line),
         inlined_calls: inlined_callees.len(),
+    })
+}
+
+/// The footprint of the function at `addresses`. A build with line tables alone has no entry for a
+/// function into which nothing was inlined.
+pub fn of_lines(context: &Context<DwarfReader>, addresses: Range<u64>) -> gimli::Result<Footprint> {
+    let rows = context.find_location_range(addresses.start, addresses.end)?;
+    let places: Vec<_> = rows.filter_map(|(_, _, row)| place_of(&row)).collect();
+    Ok(Footprint {
+        declaration_line: places.first().map(|prologue| prologue.line),
+        places: places
+            .into_iter()
+            .filter(|place| place.column != 0)
+            .collect(),
+        inlined_calls: 0,
     })
 }
 

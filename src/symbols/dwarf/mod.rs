@@ -113,6 +113,27 @@ impl<'a> Dwarf<'a> {
             .collect()
     }
 
+    /// The file of each line of a function, in the order of its code. Inlined code that DWARF knows
+    /// of counts as the line of its call.
+    pub fn files_in(&self, body: BodyRange) -> impl Iterator<Item = &str> {
+        self.line_starts(body)
+            .into_iter()
+            .filter_map(move |row| self.frames(row, body).pop())
+            .filter(|frame| frame.line != 0)
+            .map(|frame| frame.file)
+    }
+
+    /// Tags a function of which DWARF has only lines, if those show that the compiler wrote it.
+    pub fn tag_by_lines(&self, function: &mut Frame, body: BodyRange) {
+        let Some(context) = self.trusted_context() else {
+            return;
+        };
+        let footprint = || footprint::of_lines(context, self.addresses_of(body));
+        if is_generated(function, &|| footprint().unwrap_or_default()) {
+            function.symbol.to_mut().push_str(LIBRARY_TAG);
+        }
+    }
+
     /// What the lookups so far have shown to be wrong with the DWARF.
     pub fn diagnostic(&self) -> Option<Diagnostic> {
         match self.last_fault.get() {
@@ -243,10 +264,7 @@ impl<'a> Dwarf<'a> {
                 .or_insert_with(|| footprint::of(context, unit, copy.entry).unwrap_or_default())
                 .clone()
         };
-        let mut toolchains = toolchain::ALL.iter();
-        if toolchains.any(|toolchain| toolchain.is_generated(&frame.symbol, frame.file, &footprint))
-            || is_library_without_files(unit)
-        {
+        if is_generated(frame, &footprint) || is_library_without_files(unit) {
             frame.symbol.to_mut().push_str(LIBRARY_TAG);
         }
     }
@@ -258,6 +276,11 @@ pub fn is_plainly_stale(layout: &Layout) -> bool {
         .dwarf()
         .and_then(|dwarf| placement::is_misplaced(&dwarf, layout));
     misplaced == Ok(true)
+}
+
+fn is_generated(frame: &Frame, footprint: &dyn Fn() -> Footprint) -> bool {
+    let mut toolchains = toolchain::ALL.iter();
+    toolchains.any(|toolchain| toolchain.is_generated(&frame.symbol, frame.file, footprint))
 }
 
 fn read_every_unit(layout: &Layout) -> gimli::Result<()> {

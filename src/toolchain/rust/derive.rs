@@ -19,6 +19,9 @@ const USUAL_COLUMNS: [u32; 2] = [10, 17];
 /// A struct's fields start here, and the body of a written method is indented further.
 const FIELD_COLUMN: u32 = 5;
 
+/// The methods whose names a function outside an `impl`, which is indented less, may well have.
+const FREE_FUNCTION_NAMES: &[&str] = &["cmp", "deserialize", "eq", "hash", "serialize"];
+
 /// The methods that can reach the allocator, each with the derive that writes it.
 const DERIVES: &[(&str, &str)] = &[
     ("clone", "Clone"),
@@ -51,43 +54,43 @@ pub fn is_derived(symbol: &str, footprint: &dyn Fn() -> Footprint) -> bool {
         return false;
     }
     let footprint = footprint();
-    match footprint.declaration_line {
-        Some(line) => is_declared_in_attribute(&footprint, line, derive),
-        None => has_lines_of_derive(&footprint, method),
-    }
-}
-
-fn is_declared_in_attribute(footprint: &Footprint, line: u32, derive: &str) -> bool {
-    let (on_line, elsewhere): (Vec<&SourcePlace>, Vec<_>) = footprint
-        .places
-        .iter()
-        .partition(|place| place.line == line);
-    match on_line[..] {
-        [] => are_fields(&elsewhere),
-        [_] => true,
-        [start, end] => end.column - start.column == derive.len() as u32,
-        _ => false,
-    }
-}
-
-/// For an inlined copy, of which line tables do not say where it starts.
-fn has_lines_of_derive(footprint: &Footprint, method: &str) -> bool {
-    let places: Vec<_> = footprint.places.iter().collect();
-    let Some((first, rest)) = places.split_first() else {
+    let Some(first) = footprint.places.first() else {
         return false;
     };
-    let starts_as_usual =
-        USUAL_COLUMNS.contains(&first.column) && rest.iter().all(|place| place.line > first.line);
-    match method {
-        "clone" => {
-            let has_calls_at_one_place = rest.is_empty() && footprint.inlined_calls > 1;
-            starts_as_usual || has_calls_at_one_place || are_fields(&places) || are_fields(rest)
-        }
-        // A written one is often a single macro such as `vec!`, with all its calls at one place.
-        "default" => (starts_as_usual && rest.is_empty()) || are_fields(&places),
-        "deserialize" | "serialize" | "visit_enum" | "visit_map" | "visit_seq" => {
-            rest.is_empty() && footprint.inlined_calls > 1
-        }
+    let head_line = footprint.declaration_line.unwrap_or(first.line);
+    let places = footprint.places.iter();
+    let (head, rest): (Vec<_>, Vec<_>) = places.partition(|place| place.line == head_line);
+    if !are_in_one_word(&head, derive) {
+        return false;
+    }
+    if footprint.declaration_line.is_some() {
+        return !head.is_empty() || are_fields(&rest);
+    }
+
+    // Line tables do not say where an inlined copy starts, so its first line may be a written
+    // statement. Any of these signs tells that it is not.
+    let spans_word = head.last().is_some_and(|end| end.column > first.column + 1);
+    let has_fields = are_fields(&rest) && first.column > FIELD_COLUMN;
+    let is_unindented = first.column == FIELD_COLUMN && !FREE_FUNCTION_NAMES.contains(&method);
+    let is_as_usual =
+        USUAL_COLUMNS.contains(&first.column) && (rest.is_empty() || method == "clone");
+    // A written `default` or `fmt` is often a single macro, with all its calls at one place too.
+    // A written `serialize` with just one call only passes its work on, and is no loss.
+    let has_calls_at_one_place = footprint.places.len() == 1
+        && (footprint.inlined_calls > 1 || method.ends_with("serialize"))
+        && first.column > FIELD_COLUMN
+        && !matches!(method, "default" | "fmt");
+    spans_word || has_fields || is_unindented || is_as_usual || has_calls_at_one_place
+}
+
+/// Whether each of the places on a line is at the start of a word, at its last letter or just after.
+fn are_in_one_word(places: &[&SourcePlace], word: &str) -> bool {
+    let length = word.len() as u32;
+    let columns: Vec<_> = places.iter().map(|place| place.column).collect();
+    match columns[..] {
+        [] | [_] => true,
+        [first, second] => [1, length - 1, length].contains(&(second - first)),
+        [start, last, after] => last - start == length - 1 && after - start == length,
         _ => false,
     }
 }
