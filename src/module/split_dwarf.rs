@@ -1,7 +1,7 @@
 //! The files that hold the rest of a module's DWARF, after a build with `-gsplit-dwarf`.
 //!
-//! The module keeps its line tables, and a *skeleton* of each unit that names a `.dwo` file. A `.dwp`
-//! file packs many of those. Both kinds are core modules with custom sections alone.
+//! The module keeps its line tables, and a *skeleton* of each unit that names a `.dwo` file. A
+//! `.dwp` file packs many of those. Both kinds are core modules with custom sections alone.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};

@@ -1,7 +1,8 @@
 //! The cookie that C++ puts before the elements of a `new T[n]`, if `T` has a destructor.
 //!
-//! The cookie is as large as a word, or as `T`'s alignment if that is more, and its last word is `n`.
-//! The program keeps a pointer to the elements alone. For three elements of 24 bytes, aligned to 8:
+//! The cookie is as large as a word, or as `T`'s alignment if that is more, and its last word is
+//! `n`. The program keeps a pointer to the elements alone. For three elements of 24 bytes, aligned
+//! to 8:
 //!
 //! ```text
 //! offset  0         4     8          32         56         80
@@ -23,7 +24,8 @@ pub fn fits(count: u64, cookie_bytes: u64, size: u64, word_bytes: u64) -> bool {
     if count == 0 || elements_bytes == 0 {
         return count == elements_bytes;
     }
-    // Only an alignment makes a cookie larger than a word, and an element's size is a multiple of it.
+    // Only an alignment makes a cookie larger than a word, and an element's size is a multiple of
+    // it.
     let alignment = if cookie_bytes > word_bytes {
         cookie_bytes
     } else {

@@ -1,8 +1,8 @@
 //! Turns an offset in the original module into its functions, files and lines.
 //!
 //! Each frame takes the best source that covers it: DWARF, a source map, the tables of a runtime,
-//! the name section, an export's name, and last the function's index. A source that is missing or damaged costs
-//! detail and leaves a diagnostic. It is never an error.
+//! the name section, an export's name, and last the function's index. A source that is missing or
+//! damaged costs detail and leaves a diagnostic. It is never an error.
 //!
 //! A *symbol* is a name as the module has it, mangled or not. [`demangle()`] makes it readable.
 

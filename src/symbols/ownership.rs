@@ -24,8 +24,8 @@ pub fn is_library(symbol: &str, file: &str, dependencies: &[String]) -> bool {
 
 /// [`is_library`] for each function of a profile, whose `name` is its symbol.
 ///
-/// A whole project may lie in a folder called `vendor`. So a file counts as vendored only beside one
-/// of the user's in the same language.
+/// A whole project may lie in a folder called `vendor`. So a file counts as vendored only beside
+/// one of the user's in the same language.
 pub fn library_functions(functions: &[NamedFunction], dependencies: &[String]) -> Vec<bool> {
     let owners: Vec<_> = functions
         .iter()

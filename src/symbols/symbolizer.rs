@@ -270,8 +270,12 @@ impl<'a> Symbolizer<'a> {
         }
 
         outermost.symbol = self.best_symbol(function, outermost.symbol);
-        if tells_of_inlining || !frames.is_empty() || outermost.file.is_empty() {
+        if outermost.file.is_empty() {
             frames.push(outermost);
+            frames
+        } else if tells_of_inlining || !frames.is_empty() {
+            let own_file = self.dwarf.files_in(body).take(1);
+            frames.extend(inlined_lines::frames(outermost, own_file));
             frames
         } else if dwarf_has_line {
             self.dwarf.tag_by_lines(&mut outermost, body);

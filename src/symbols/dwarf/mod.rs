@@ -4,7 +4,8 @@
 //!
 //! A tool that moves code and leaves DWARF as it was makes it give other functions' lines. So the
 //! units are checked at the start, and each answer as it is given: what DWARF finds must lie where
-//! the module's function does. After one mismatch, no answer is believed, since any may fit by chance.
+//! the module's function does. After one mismatch, no answer is believed, since any may fit by
+//! chance.
 
 mod footprint;
 mod placement;
@@ -101,23 +102,21 @@ impl<'a> Dwarf<'a> {
     }
 
     /// The offsets in a function at which the source line changes.
-    pub fn line_starts(&self, body: BodyRange) -> Vec<OriginalOffset> {
-        let Some(context) = self.trusted_context() else {
-            return Vec::new();
-        };
+    pub fn line_starts(&self, body: BodyRange) -> impl Iterator<Item = OriginalOffset> {
         let addresses = self.addresses_of(body);
-        let Ok(rows) = context.find_location_range(addresses.start, addresses.end) else {
-            return Vec::new();
-        };
+        let rows = self.trusted_context().and_then(|context| {
+            context
+                .find_location_range(addresses.start, addresses.end)
+                .ok()
+        });
+        let rows = rows.into_iter().flatten();
         rows.map(|(address, _, _)| self.layout.code_start.plus(address as u32))
-            .collect()
     }
 
     /// The file of each line of a function, in the order of its code. Inlined code that DWARF knows
     /// of counts as the line of its call.
     pub fn files_in(&self, body: BodyRange) -> impl Iterator<Item = &str> {
         self.line_starts(body)
-            .into_iter()
             .filter_map(move |row| self.frames(row, body).pop())
             .filter(|frame| frame.line != 0)
             .map(|frame| frame.file)

@@ -35,7 +35,8 @@ pub fn is_misplaced(dwarf: &gimli::Dwarf<DwarfReader>, layout: &Layout) -> gimli
     Ok(misplaced * STALE_SHARE > all)
 }
 
-/// wasm-opt brings all DWARF up to date but that of assembly code, which Emscripten has a little of.
+/// wasm-opt brings all DWARF up to date but that of assembly code, which Emscripten has a little
+/// of.
 pub fn is_assembly(unit: UnitRef<DwarfReader>) -> gimli::Result<bool> {
     let root = unit.entry(unit.header.root_offset())?;
     let assembly = AttributeValue::Language(gimli::DW_LANG_Mips_Assembler);

@@ -1,16 +1,16 @@
 //! Finds the calls of a function that an optimiser has merged into another with the same code.
 //!
-//! The function that is kept is the *survivor*, and one that is dropped is its *twin*. A module keeps
-//! no trace of a twin, but the line of each call of it is still known, and the source says what that
-//! line calls:
+//! The function that is kept is the *survivor*, and one that is dropped is its *twin*. A module
+//! keeps no trace of a twin, but the line of each call of it is still known, and the source says
+//! what that line calls:
 //!
 //! ```text
 //! the module:  call $make_apple     at main.rs:23
 //! main.rs:23:  make_pear();
 //! ```
 //!
-//! A line can also reach a function that it does not name, through a macro, an operator or a pointer.
-//! So a twin is believed only if all of these hold:
+//! A line can also reach a function that it does not name, through a macro, an operator or a
+//! pointer. So a twin is believed only if all of these hold:
 //!
 //! - the survivor is one of the user's, and of a kind that is called by name;
 //! - the survivor's definition is where the module says, so the source is that of this build;

@@ -60,7 +60,8 @@ pub fn has_word(text: &str, word: &str) -> bool {
         .any(|part| part == word)
 }
 
-/// Each definition of the function `name`. `pattern` is a toolchain's, and ends at the body's brace.
+/// Each definition of the function `name`. `pattern` is a toolchain's, and ends at the body's
+/// brace.
 pub fn definitions<'a>(text: &'a str, pattern: &str, name: &str) -> Vec<Definition<'a>> {
     if !text.contains(name) {
         return Vec::new();
@@ -88,9 +89,9 @@ pub fn definitions<'a>(text: &'a str, pattern: &str, name: &str) -> Vec<Definiti
 /// Whether a definition in `text` is that of a member of `scope`.
 pub fn is_in_scope(text: &str, definition: &Definition, scope: &str) -> bool {
     let scope = regex::escape(scope);
-    let head = format!(
-        r"\b(?:impl|mod|class|struct|namespace)\b[^{{;()]*\b{scope}\b[^{{;()]*\{{|\b{scope}::\w+\([^{{;]*\{{"
-    );
+    let block = format!(r"\b(?:impl|mod|class|struct|namespace)\b[^{{;()]*\b{scope}\b[^{{;()]*\{{");
+    let qualified_function = format!(r"\b{scope}::\w+\([^{{;]*\{{");
+    let head = format!("{block}|{qualified_function}");
     let Ok(head) = Regex::new(&head) else {
         return false;
     };

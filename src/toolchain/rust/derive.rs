@@ -83,7 +83,8 @@ pub fn is_derived(symbol: &str, footprint: &dyn Fn() -> Footprint) -> bool {
     spans_word || has_fields || is_unindented || is_as_usual || has_calls_at_one_place
 }
 
-/// Whether each of the places on a line is at the start of a word, at its last letter or just after.
+/// Whether each of the places on a line is at the start of a word, at its last letter or just
+/// after.
 fn are_in_one_word(places: &[&SourcePlace], word: &str) -> bool {
     let length = word.len() as u32;
     let columns: Vec<_> = places.iter().map(|place| place.column).collect();
