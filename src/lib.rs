@@ -62,6 +62,7 @@ mod fuzzing;
 mod hosts;
 mod inspect;
 mod instrument;
+mod interpreter;
 mod module;
 mod monitor;
 mod profile;

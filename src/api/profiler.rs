@@ -25,7 +25,8 @@ pub struct Options {
 
 impl Options {
     /// Names one function of an allocator that is not found by itself, as `--allocator` does:
-    /// `malloc=take`, or `free=give(_, ptr)`.
+    /// `malloc=take`, or `free=give(_, ptr)`. Only the named functions are then recorded, unless
+    /// `auto` is given too.
     #[must_use]
     pub fn allocator(mut self, role_and_function: &str) -> Self {
         self.allocators.push(role_and_function.to_owned());
@@ -54,7 +55,7 @@ impl Options {
             let allocator = text
                 .parse()
                 .with_context(|| format!("the allocator {text}"))?;
-            options.allocators.push(allocator);
+            options.choose_allocator(allocator);
         }
         let cache = self.cache_folder.clone().map(|folder| Cache {
             folder,

@@ -1,35 +1,36 @@
 //! What the replay has shown that a reader of the figures must know.
 
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{AllocatorDoubt, Diagnostic, Doubt, Severity};
 use crate::instrument::Manifest;
 use crate::module::{FunctionIndex, Layout};
 use crate::profile::CUT_FRAME;
 use crate::record::{MOST_PHASES, Recorded};
 use crate::symbols::demangle;
+use crate::toolchain;
+
+/// Completes "For exact figures, ".
+const NAME_THE_REST: &str = "name the allocator's other functions too, or add those that \
+                             memprofile finds by itself with --allocator auto";
+const NAME_THE_ARENAS_FREE: &str = "name the function that gives the blocks back too: \
+                                    --allocator 'free=FUNCTION(_, ptr)' if it frees one, or \
+                                    --allocator 'reset=FUNCTION(arena)' if it frees them all";
 
 pub fn diagnose(recorded: &Recorded, manifest: &Manifest, layout: &Layout) -> Vec<Diagnostic> {
     let anomalies = &recorded.anomalies;
     let mut found = Vec::new();
-    if let Some(bypasses) = anomalies.bypasses {
-        found.push(Diagnostic::HookBypassed {
-            calls: bypasses.calls,
-            first_callee: function_name(layout, FunctionIndex(bypasses.first_function)),
-        });
-    }
-    if anomalies.unknown_frees > 0 {
-        found.push(Diagnostic::UnknownFrees {
-            count: anomalies.unknown_frees,
-        });
-    }
-    if anomalies.unseen_frees > 0 && manifest.sees_frees {
-        found.push(Diagnostic::AddressesReusedWithoutFree {
-            count: anomalies.unseen_frees,
-        });
-    }
-    if anomalies.foreign_bytes > 0 && manifest.explains_growth {
-        found.push(Diagnostic::MemoryGrewOutsideAllocator {
+    if let Some(doubt) = first_doubt(recorded, manifest, layout) {
+        let is_reuse = matches!(doubt, Doubt::AddressesReused { .. });
+        let remedy = if is_reuse && anomalies.unseen_arena_frees > 0 {
+            NAME_THE_ARENAS_FREE.to_owned()
+        } else if manifest.is_named_by_user {
+            NAME_THE_REST.to_owned()
+        } else {
+            toolchain::keeping_allocator_whole(layout)
+        };
+        found.push(Diagnostic::AllocatorDoubt(AllocatorDoubt { doubt, remedy }));
+    } else if anomalies.foreign_bytes > 0 && manifest.explains_growth && !has_doubt(manifest) {
+        found.push(Diagnostic::MemoryReserved {
             bytes: anomalies.foreign_bytes,
-            suggests_other_allocator: suggests_other_allocator(recorded),
         });
     }
     // A leak scan lists them itself.
@@ -55,10 +56,43 @@ pub fn diagnose(recorded: &Recorded, manifest: &Manifest, layout: &Layout) -> Ve
     found
 }
 
+/// The surest sign that a part of the allocator was not seen. The others follow from it.
+fn first_doubt(recorded: &Recorded, manifest: &Manifest, layout: &Layout) -> Option<Doubt> {
+    let anomalies = &recorded.anomalies;
+    if has_doubt(manifest) {
+        None
+    } else if let Some((&first, others)) = anomalies.copies_run.split_first() {
+        Some(Doubt::CopiesRan {
+            first: function_name(layout, FunctionIndex(first)),
+            others: others.len(),
+        })
+    } else if anomalies.unknown_frees > 0 {
+        Some(Doubt::UnknownFrees {
+            count: anomalies.unknown_frees,
+        })
+    } else if anomalies.unseen_frees > 0 && manifest.sees_frees {
+        Some(Doubt::AddressesReused {
+            count: anomalies.unseen_frees,
+        })
+    } else if manifest.explains_growth && suggests_other_allocator(recorded) {
+        Some(Doubt::GrewElsewhere {
+            bytes: anomalies.foreign_bytes,
+        })
+    } else {
+        None
+    }
+}
+
+/// Whether the user is told of a doubt already, with the same remedy.
+fn has_doubt(manifest: &Manifest) -> bool {
+    let mut diagnostics = manifest.diagnostics.iter();
+    diagnostics.any(|diagnostic| diagnostic.severity() == Severity::Incomplete)
+}
+
 fn function_name(layout: &Layout, function: FunctionIndex) -> String {
     match layout.name(function) {
         Some(name) => demangle(name).into_owned(),
-        None => format!("function {function}"),
+        None => format!("wasm-function[{function}]"),
     }
 }
 
@@ -68,5 +102,5 @@ fn suggests_other_allocator(recorded: &Recorded) -> bool {
     let anomalies = &recorded.anomalies;
     let keeps_growing =
         anomalies.foreign_growths > 1 && anomalies.foreign_bytes > recorded.allocated().bytes;
-    keeps_growing || recorded.figures.is_empty()
+    keeps_growing || (anomalies.foreign_bytes > 0 && recorded.figures.is_empty())
 }

@@ -5,6 +5,7 @@
 //! sentences, so they can be reworded freely. A subject with several diagnostics has a file of its
 //! own, with both its facts and its sentences.
 
+mod allocator;
 mod naming;
 mod severity;
 mod verification;
@@ -12,6 +13,7 @@ mod wording;
 
 use serde::{Deserialize, Serialize};
 
+pub use allocator::{AllocatorDoubt, Doubt};
 pub use naming::Naming;
 pub use severity::Severity;
 pub use verification::{StrayFrame, StraySite, Unverifiable, Verification};
@@ -39,35 +41,21 @@ pub enum Diagnostic {
     Naming(Naming),
 
     // Finding the allocator.
-    /// `functions` has the role and the index of each function.
+    /// `allocator` is its name, if its code shows that. `functions` has the role and the index of
+    /// each function.
     AllocatorInferred {
-        allocator: String,
+        allocator: Option<String>,
         functions: Vec<(String, u32)>,
     },
-    AllocatorMayChangeSize,
-    AllocatorKnownOnlyByExports,
-    GlobalAllocatorInlined {
-        language: String,
-    },
+    AllocatorDoubt(AllocatorDoubt),
     FreesUnseen(UnseenFrees),
     CountsMemoryGrowth,
     ObjectSizesEstimated,
 
     // Replaying the events.
-    HookBypassed {
-        calls: u64,
-        first_callee: String,
-    },
-    UnknownFrees {
-        count: u64,
-    },
-    AddressesReusedWithoutFree {
-        count: u64,
-    },
-    /// `suggests_other_allocator` tells a second heap from a one-off reservation.
-    MemoryGrewOutsideAllocator {
+    /// Memory grew outside the allocator, in a way that suggests no second heap.
+    MemoryReserved {
         bytes: u64,
-        suggests_other_allocator: bool,
     },
     DoubleFrees {
         count: u64,
@@ -257,16 +245,7 @@ impl Diagnostic {
     pub fn severity(&self) -> Severity {
         match self {
             Self::OtherHeapsInComponent { .. }
-            | Self::AllocatorMayChangeSize
-            | Self::AllocatorKnownOnlyByExports
-            | Self::GlobalAllocatorInlined { .. }
-            | Self::HookBypassed { .. }
-            | Self::UnknownFrees { .. }
-            | Self::AddressesReusedWithoutFree { .. }
-            | Self::MemoryGrewOutsideAllocator {
-                suggests_other_allocator: true,
-                ..
-            }
+            | Self::AllocatorDoubt(_)
             | Self::ExitedDuringInitialisation
             | Self::EndedDuringWarmup
             | Self::NoModuleProfiled { .. }
@@ -303,10 +282,7 @@ impl Diagnostic {
             | Self::FreesUnseen(_)
             | Self::CountsMemoryGrowth
             | Self::ObjectSizesEstimated
-            | Self::MemoryGrewOutsideAllocator {
-                suggests_other_allocator: false,
-                ..
-            }
+            | Self::MemoryReserved { .. }
             | Self::DoubleFrees { .. }
             | Self::TooManyPhases { .. }
             | Self::MarksNotKept { .. }

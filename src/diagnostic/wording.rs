@@ -6,9 +6,6 @@ use bytesize::ByteSize;
 
 use super::{CeilingSource, Diagnostic, HiddenBy, LowMemory, SourceMapFault, UnseenFrees};
 
-const EXPOSE_ALLOCATOR: &str =
-    "profile a less optimised build, or name its functions with --allocator";
-
 impl Display for Diagnostic {
     fn fmt(&self, f: &mut Formatter) -> Result {
         match self {
@@ -55,25 +52,13 @@ impl Display for Diagnostic {
                     .iter()
                     .map(|(role, index)| format!("{role}={index}"))
                     .collect();
-                write!(
-                    f,
-                    "the allocator was inferred from its code to be {allocator}: functions {}",
-                    roles.join(", ")
-                )
+                f.write_str("the allocator was inferred from its code")?;
+                if let Some(name) = allocator {
+                    write!(f, " to be {name}")?;
+                }
+                write!(f, ": functions {}", roles.join(", "))
             }
-            Self::AllocatorMayChangeSize => f.write_str(
-                "the allocator is inlined into a function that may change the size; build with \
-                 function names",
-            ),
-            Self::AllocatorKnownOnlyByExports => f.write_str(
-                "the allocator is known only by the names of its exports, which the module's own \
-                 code may bypass; build with function names",
-            ),
-            Self::GlobalAllocatorInlined { language } => write!(
-                f,
-                "{language}'s global allocator was inlined away, so only allocations from C are \
-                 seen; build without link-time optimisation"
-            ),
+            Self::AllocatorDoubt(facts) => facts.fmt(f),
             Self::FreesUnseen(reason) => {
                 write!(f, "live, peak and temporary figures are left out: {reason}")
             }
@@ -85,29 +70,9 @@ impl Display for Diagnostic {
                  reference",
             ),
 
-            Self::HookBypassed {
-                calls,
-                first_callee,
-            } => write!(
+            Self::MemoryReserved { bytes } => write!(
                 f,
-                "part of the allocator is inlined, so {calls} calls went past the hook, the \
-                 first to {first_callee}; {EXPOSE_ALLOCATOR}"
-            ),
-            Self::UnknownFrees { count } => write!(
-                f,
-                "{count} frees named a block that was not seen to be allocated, so the guest \
-                 frees what it should not or part of the allocator is inlined; \
-                 {EXPOSE_ALLOCATOR}"
-            ),
-            Self::AddressesReusedWithoutFree { count } => write!(
-                f,
-                "{count} blocks were handed out again without a free that was seen, so live and \
-                 peak figures are too high; {EXPOSE_ALLOCATOR}"
-            ),
-            Self::MemoryGrewOutsideAllocator { bytes, .. } => write!(
-                f,
-                "memory grew by {} outside the allocator that was found; if there is another, \
-                 {EXPOSE_ALLOCATOR}",
+                "memory grew by {} outside the allocator that was found; --memory-grow shows where",
                 ByteSize(*bytes)
             ),
             Self::DoubleFrees { count } => write!(

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use crate::analysis::budget::Budget;
 use crate::hosts::wasmtime::{Code, GuestSettings, Mode, engine, prepare_call};
-use crate::instrument::NamedAllocator;
+use crate::instrument::AllocatorChoice;
 use crate::module::embed::Embedded;
 use crate::quantity::{parse_duration, parse_size};
 
@@ -52,7 +52,7 @@ pub fn typed(bytes: &[u8]) {
             _ = prepare_call(code, &settings, None);
         }
     }
-    _ = text.parse::<NamedAllocator>();
+    _ = text.parse::<AllocatorChoice>();
     _ = Budget::parse(bytes);
     _ = parse_size(&text);
     _ = parse_duration(&text);

@@ -35,6 +35,7 @@ impl Description {
             sees_frees: manifest.sees_frees,
             explains_growth: manifest.explains_growth,
             counts_growth: manifest.counts_growth,
+            is_named_by_user: manifest.is_named_by_user,
             wrappers: manifest
                 .wrappers
                 .iter()
@@ -76,6 +77,7 @@ impl Description {
             manifest: Manifest {
                 sites,
                 sees_frees: stored.sees_frees,
+                is_named_by_user: stored.is_named_by_user,
                 heap: None,
                 explains_growth: stored.explains_growth,
                 counts_growth: stored.counts_growth,

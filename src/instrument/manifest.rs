@@ -19,6 +19,8 @@ pub struct Manifest {
     pub explains_growth: bool,
     /// Whether the events are growth of linear memory, not allocations.
     pub counts_growth: bool,
+    /// Whether the hooks are only those that `--allocator` named.
+    pub is_named_by_user: bool,
     /// Nameless functions that only pass a size on to the allocator.
     pub wrappers: Vec<FunctionIndex>,
     /// What the user is to be told about how the module is counted.

@@ -27,6 +27,8 @@ pub use detect::{FoundFunction, Strategy};
 pub use emit::{OffsetMap, RewrittenFunction, RewrittenOffset};
 pub use hosted::{HostedModule, prepare_for_host};
 pub use manifest::{CallSite, HeapLayout, Manifest, names_stack_pointer};
+pub use named_allocator::AllocatorChoice;
+#[cfg(test)]
 pub use named_allocator::NamedAllocator;
 pub use options::{Embedding, Host, Options};
 pub use prepared::{Compiler, Preparation, Prepared, Rewriting, SavedCode, prepare};

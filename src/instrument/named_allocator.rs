@@ -1,4 +1,5 @@
-//! An allocator function that the user names, as in `malloc=take(_, size)`.
+//! What the user says with `--allocator`: a function and its role, as in `malloc=take(_, size)`, or
+//! `auto`.
 
 use std::str::FromStr;
 
@@ -8,7 +9,26 @@ use serde::Serialize;
 use crate::toolchain::Operation;
 
 /// The words that a list of parameters is made of. `_` is a parameter that does not matter.
-const PARAMETER_WORDS: [&str; 4] = ["_", "size", "count", "ptr"];
+const PARAMETER_WORDS: [&str; 5] = ["_", "size", "count", "ptr", "arena"];
+
+/// One use of `--allocator`.
+#[derive(Clone, Debug, Serialize)]
+pub enum AllocatorChoice {
+    /// The allocator is searched for, even if functions are named too.
+    Auto,
+    Named(NamedAllocator),
+}
+
+impl FromStr for AllocatorChoice {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.trim() {
+            "auto" => Ok(Self::Auto),
+            _ => text.parse().map(Self::Named),
+        }
+    }
+}
 
 /// A parsed `ROLE=FUNCTION` or `ROLE=FUNCTION(PARAMETERS)`, not yet looked up in any module.
 #[derive(Clone, Debug, Serialize)]
@@ -20,6 +40,8 @@ pub struct NamedAllocator {
     /// How many parameters were listed, or else how many the role's function has in C.
     pub(super) parameter_count: usize,
     pub(super) operation: Operation,
+    /// The position of the parameter that tells one arena from another.
+    pub(super) arena: Option<usize>,
 }
 
 /// A function, with a word for each of its parameters.
@@ -34,7 +56,7 @@ impl FromStr for NamedAllocator {
     fn from_str(text: &str) -> Result<Self> {
         let (role, function) = text
             .split_once('=')
-            .context("expected ROLE=FUNCTION, as in malloc=pool_take")?;
+            .context("expected ROLE=FUNCTION, as in malloc=pool_take, or auto")?;
         let role = role.trim();
         let function = function.trim();
         let as_in_c = Declaration {
@@ -51,6 +73,10 @@ impl FromStr for NamedAllocator {
             function: declaration.function.to_owned(),
             parameter_count: declaration.parameters.len(),
             operation: declaration.operation(role)?,
+            arena: declaration
+                .parameters
+                .iter()
+                .position(|&word| word == "arena"),
         })
     }
 }
@@ -62,7 +88,8 @@ fn parameters_in_c(role: &str) -> Result<&'static [&'static str]> {
         "calloc" => &["count", "size"],
         "realloc" => &["ptr", "size"],
         "free" => &["ptr"],
-        _ => bail!("the role must be malloc, calloc, realloc or free"),
+        "reset" => &[],
+        _ => bail!("the role must be malloc, calloc, realloc, free or reset"),
     })
 }
 
@@ -93,6 +120,7 @@ impl<'a> Declaration<'a> {
                 old: self.position_of("ptr", role)?,
                 size: self.position_of("size", role)?,
             },
+            "reset" => Operation::Reset,
             _ => Operation::Free {
                 address: self.position_of("ptr", role)?,
             },

@@ -2,13 +2,15 @@
 
 use serde::Serialize;
 
-use super::named_allocator::NamedAllocator;
+use super::named_allocator::{AllocatorChoice, NamedAllocator};
 
 /// What the user asked to have recorded.
 #[derive(Clone, Default, Debug, Serialize)]
 pub struct Options {
-    /// Replaces the search for an allocator when it is not empty.
+    /// Replaces the search for an allocator when it is not empty, unless `keeps_found` is set.
     pub allocators: Vec<NamedAllocator>,
+    /// Adds the named functions to those that the search finds.
+    pub keeps_found: bool,
     /// Counts `memory.grow` in place of allocations.
     pub counts_growth: bool,
     /// Also records what a leak scan needs: the stacks of frees, and the globals.
@@ -17,6 +19,15 @@ pub struct Options {
     pub watches_leaks_if_able: bool,
     /// Also logs the stores to the heap, so that each can be held against the live blocks.
     pub checks_stores: bool,
+}
+
+impl Options {
+    pub fn choose_allocator(&mut self, choice: AllocatorChoice) {
+        match choice {
+            AllocatorChoice::Auto => self.keeps_found = true,
+            AllocatorChoice::Named(named) => self.allocators.push(named),
+        }
+    }
 }
 
 /// What the module is a part of.

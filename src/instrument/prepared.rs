@@ -156,9 +156,14 @@ fn cache_key(
         .debug_file()
         .and_then(|file| file.module.as_deref());
     let debug_hash = debug_module.map(|bytes| *blake3::hash(bytes).as_bytes());
+    let split_dwarf = original.layout().split_dwarf.iter();
+    let split_hashes: Vec<_> = split_dwarf
+        .map(|file| *blake3::hash(file).as_bytes())
+        .collect();
     let identity = (
         *original.hash().as_bytes(),
         debug_hash,
+        split_hashes,
         rewriting,
         compiler.fingerprint(),
     );

@@ -5,8 +5,8 @@ use walrus::{InstrLocId, Module, ModuleConfig};
 
 use super::detect::Strategy;
 use super::emit::{
-    self, Log, OffsetMap, Watch, counted, entries, hooks, marks, roots, shadow_stack, shortcut,
-    stack_walk,
+    self, Log, OffsetMap, Places, Watch, counted, entries, hooks, marks, roots, shadow_stack,
+    shortcut, stack_walk,
 };
 use super::manifest::Manifest;
 use super::options::{Embedding, Options};
@@ -41,6 +41,7 @@ pub fn instrument(
     let store_check =
         StoreCheck::before_plan(&mut module, layout, embedding, options, &mut strategy);
     add_counter(&mut module, &mut strategy);
+    let places = Places::find(&module, &strategy.allocator.checkpoints);
     let mut graph = CallGraph::new(&mut module, embedding);
     shortcut::apply(&mut module, &mut graph, &strategy.allocator.hooks);
     let mut plan = Plan::new(&graph, &strategy.allocator, watches_leaks, is_inlined);
@@ -49,9 +50,9 @@ pub fn instrument(
     // which move them.
     let mut log = Log::add_to(&mut module, embedding, layout.bytes);
     let watch = Watch::add_to(&mut module, &log);
+    watch.add_checks(&mut module, &graph, &plan, &places);
     shadow_stack::add(&mut module, &graph, &plan, &log, &watch);
     let roots = watches_leaks.then(|| roots::add(&mut module, &log));
-    watch.add_to_exposed_functions(&mut module, &graph, &plan);
     let mut at_start = Vec::new();
     if let Some(check) = &store_check {
         at_start.push(check.after_plan(&mut module, &mut plan, &mut log));

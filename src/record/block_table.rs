@@ -269,6 +269,26 @@ impl BlockTable {
         found
     }
 
+    /// The last block that starts no later than `address`, of those that have a slot.
+    pub fn last_up_to(&self, address: u64) -> Option<PlacedBlock> {
+        let pages = self.directory.iter().enumerate();
+        for (number, page) in pages.take(page_number(address).saturating_add(1)).rev() {
+            let Some(page) = page else {
+                continue;
+            };
+            for (position, &slot) in page.iter().enumerate().rev() {
+                let start = address_of(number, position, slot);
+                if slot.is_taken() && start <= address {
+                    return Some(PlacedBlock {
+                        address: start,
+                        block: slot.block(),
+                    });
+                }
+            }
+        }
+        None
+    }
+
     pub fn mark_all_as_warmup(&mut self) {
         for page in self.directory.iter_mut().flatten() {
             for slot in page.iter_mut().filter(|slot| slot.is_taken()) {

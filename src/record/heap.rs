@@ -58,6 +58,12 @@ impl Heap {
             .is_some_and(|block| block.size == size)
     }
 
+    /// The live block that an address lies in.
+    pub fn block_around(&self, address: u64) -> Option<PlacedBlock> {
+        let before = self.blocks.last_up_to(address)?;
+        (address - before.address < before.block.size).then_some(before)
+    }
+
     /// The blocks that start in the `size` bytes at `address`, by address.
     pub fn blocks_in(&self, address: u64, size: u64) -> Vec<PlacedBlock> {
         self.blocks.within(address..address + size)

@@ -10,10 +10,12 @@
 //! | `aggregators` | each question | figures by stack, the peak, sizes, the timeline and so on |
 //!
 //! The cursor and the `clock` hold all that belongs to one log, so several logs can share the rest.
-//! Where a guest logs its stores, `stores` holds each against the live blocks.
+//! Where a guest logs its stores, `stores` holds each against the live blocks. Where the user has
+//! named an arena, `arenas` tells its blocks from its chunks.
 
 mod aggregators;
 mod amount;
+mod arenas;
 mod block_table;
 mod clock;
 mod context_tree;

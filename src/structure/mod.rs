@@ -10,9 +10,13 @@ use references::{Reference, references};
 const STAGES: &[(&str, &[&str])] = &[
     ("wire", &[]),
     ("module", &[]),
+    ("interpreter", &["module"]),
     ("toolchain", &["module"]),
     ("symbols", &["module", "toolchain"]),
-    ("instrument", &["wire", "module", "toolchain", "symbols"]),
+    (
+        "instrument",
+        &["wire", "module", "interpreter", "toolchain", "symbols"],
+    ),
     ("hosts", &["wire", "module", "toolchain", "instrument"]),
     (
         "inspect",

@@ -3,11 +3,12 @@
 
 use cpp_demangle::{BorrowedSymbol, DemangleOptions};
 
-use super::allocators::malloc;
+use super::allocators::{malloc, mimalloc};
 use super::interface::{
-    ArrayCookies, Candidate, InlinedTraces, KeptBlocks, Numbering, Operation, Owner, Role,
-    Toolchain, bounded_name,
+    ArrayCookies, Candidate, FoundAllocator, InlinedTraces, KeptBlocks, ModuleFacts, Numbering,
+    Operation, Owner, Role, Toolchain, bounded_name,
 };
+use crate::module::{FunctionIndex, Layout};
 
 const LIBRARY_PATHS: &[&str] = &[
     "/usr/include/",
@@ -98,8 +99,19 @@ impl Toolchain for C {
     fn allocator_role(&self, candidate: &Candidate) -> Option<Role> {
         match (candidate.name, candidate.parameters) {
             ("internal_memalign", 2) => Some(Operation::allocate(1).into()),
-            _ => malloc::role_with_prefix(candidate, &["", "dl", "__libc_"]),
+            ("malloc_trim" | "dlmalloc_trim", _) => Some(Operation::Upkeep.into()),
+            _ => malloc::role_with_prefix(candidate, &["", "dl", "__libc_", "__interceptor_"])
+                .or_else(|| mimalloc::role(candidate)),
         }
+    }
+
+    fn other_allocator_functions(&self, found: &FoundAllocator) -> Vec<(FunctionIndex, Operation)> {
+        let teardown = mimalloc::teardown(found.layout, found.facts);
+        Vec::from_iter(teardown.map(|function| (function, Operation::Upkeep)))
+    }
+
+    fn allocator_internals(&self, layout: &Layout, facts: &ModuleFacts) -> Vec<FunctionIndex> {
+        Vec::from_iter(mimalloc::slow_path(layout, facts))
     }
 
     /// A program's own small `malloc` is inlined into the code that lies beside it.

@@ -30,13 +30,14 @@ use anyhow::Result;
 use wasmtime::Linker;
 
 use crate::module::Layout;
+pub use allocators::dlmalloc::recognise as recognise_malloc;
 #[cfg(any(test, fuzzing))]
 pub use go::GoTables;
 pub use interface::{
-    AllocatorData, Call, Candidate, ExportNames, Facts, Footprint, GuestProcess, ImportHost,
-    InlinedTraces, KeptBlocks, Limit, ModuleFacts, NamedFunction, Operation, Owner, Printer,
-    Returns, Role, RuntimeTables, Shape, Signature, SourcePlace, TableFrame, Toolchain, Value,
-    WalkWriter, without_return_type,
+    Access, AllocatorData, Call, Candidate, ExportNames, Facts, Footprint, FoundAllocator,
+    GuestProcess, ImportHost, InlinedTraces, KeptBlocks, Limit, ModuleFacts, NamedFunction,
+    Operation, Owner, Place, Printer, Returns, Role, RuntimeTables, Shape, Signature, SourcePlace,
+    TableFrame, Toolchain, Value, WalkWriter, without_return_type,
 };
 use numbering::Renumbering;
 
@@ -67,6 +68,10 @@ toolchains![
     emscripten::Emscripten,
     c::C,
 ];
+
+/// How to keep an allocator whole where the toolchain is not known.
+const FOR_ANY_TOOLCHAIN: &str = "profile the module as it is before wasm-opt, built with names, or \
+                                 else a debug build";
 
 /// No allocator function that a toolchain knows by name takes more.
 const MOST_PARAMETERS: usize = 7;
@@ -101,8 +106,22 @@ fn has_allocator_named(toolchain: &dyn Toolchain, name: &str) -> bool {
 pub fn find_shape(facts: &ModuleFacts) -> Option<Shape> {
     // From last to first, since AssemblyScript's allocator can also pass for MoonBit's.
     let mut toolchains = ALL.iter().rev();
-    allocators::dlmalloc::recognise(facts)
-        .or_else(|| toolchains.find_map(|toolchain| toolchain.allocator_shape(facts)))
+    toolchains.find_map(|toolchain| toolchain.allocator_shape(facts))
+}
+
+/// Whether a module has code that may allocate without the C library's `malloc`.
+pub fn may_replace_malloc(layout: &Layout) -> bool {
+    ALL.iter()
+        .any(|toolchain| toolchain.may_replace_malloc(layout))
+}
+
+/// The one step that keeps a module's allocator from being inlined. It completes "For exact
+/// figures, ".
+pub fn keeping_allocator_whole(layout: &Layout) -> String {
+    let mut toolchains = ALL.iter();
+    toolchains
+        .find_map(|toolchain| toolchain.keeping_allocator_whole(layout))
+        .unwrap_or_else(|| FOR_ANY_TOOLCHAIN.to_owned())
 }
 
 /// The tables of a runtime that keeps its own stacks, if the module has such a runtime.

@@ -2,7 +2,10 @@
 //!
 //! Allocators are stacked, and the outermost call is what the program asked for.
 
-use super::interface::{Candidate, Numbering, Operation, Owner, Role, Toolchain};
+use super::interface::{
+    Candidate, FoundAllocator, InlinedTraces, Numbering, Operation, Owner, Role, Toolchain,
+};
+use crate::module::{FunctionIndex, Layout};
 
 /// How the names start of the standard library's functions that allocate for their callers.
 #[rustfmt::skip]
@@ -10,6 +13,13 @@ const STANDARD_PREFIXES: &[&str] = &[
     "array_hash_map.ArrayHashMap", "array_list.Aligned", "array_list.ArrayList", "fmt.allocPrint",
     "hash_map.HashMap", "Io.Writer.", "mem.Allocator.", "mem.concat", "mem.join",
     "multi_array_list.MultiArrayList", "priority_queue.PriorityQueue",
+];
+
+const FIXED_BUFFER: &str = "FixedBufferAllocator";
+/// An allocator's functions in the order of its vtable. `remap` came with Zig 0.14.
+const VTABLES: [&[&str]; 2] = [
+    &["alloc", "resize", "remap", "free"],
+    &["alloc", "resize", "free"],
 ];
 
 pub struct Zig;
@@ -24,8 +34,51 @@ impl Toolchain for Zig {
     }
 
     fn allocator_role(&self, candidate: &Candidate) -> Option<Role> {
-        let method = allocator_method(candidate.name)?;
-        operation(method, candidate.parameters).map(Role::from)
+        let (allocator, method) = allocator_method(candidate.name)?;
+        // A fixed buffer lies on the stack, in the static data, or in a block that is counted.
+        if allocator.ends_with(FIXED_BUFFER) && has_real_heap(candidate.layout) {
+            return None;
+        }
+        Some(Role {
+            may_serve_stack: !is_backed_by_memory(allocator),
+            ..operation(method, candidate.parameters)?.into()
+        })
+    }
+
+    /// `resize` and `remap` may change nothing but their answer. They lie between `alloc` and
+    /// `free` in the table, since the linker fills that in the order of a vtable.
+    fn other_allocator_functions(&self, found: &FoundAllocator) -> Vec<(FunctionIndex, Operation)> {
+        let as_method = |method, function| {
+            let signature = found.layout.signature(function)?;
+            operation(method, signature.params().len()).filter(|it| it.fits(signature))
+        };
+        let word_of = |function| found.hooks.get(function).map(|role| role.operation.word());
+        for methods in VTABLES {
+            for entries in found.table.windows(methods.len()) {
+                let pairs = methods.iter().zip(entries);
+                let operations: Option<Vec<_>> = pairs
+                    .map(|(method, &function)| Some((function, as_method(method, function)?)))
+                    .collect();
+                if let Some(operations) = operations
+                    && word_of(&entries[0]) == Some("malloc")
+                {
+                    return operations;
+                }
+            }
+        }
+        Vec::new()
+    }
+
+    fn inlined_traces(&self, symbol: &str) -> Option<InlinedTraces> {
+        let (allocator, _) = allocator_method(symbol)?;
+        is_backed_by_memory(allocator).then_some(InlinedTraces::Statics)
+    }
+
+    fn keeping_allocator_whole(&self, layout: &Layout) -> Option<String> {
+        let mut names = layout.named_functions();
+        names
+            .any(|(_, name)| name.starts_with("heap.") || name.starts_with("mem.Allocator."))
+            .then(|| "build with these flags, and without wasm-opt: -O Debug -fno-strip".to_owned())
     }
 
     fn numberings(&self) -> &'static [Numbering] {
@@ -61,14 +114,27 @@ impl Toolchain for Zig {
     }
 }
 
-/// The last part of a name such as `heap.debug_allocator.DebugAllocator(.{}).alloc`.
-fn allocator_method(name: &str) -> Option<&str> {
+/// The type and the method in a name such as `heap.debug_allocator.DebugAllocator(.{}).alloc`.
+fn allocator_method(name: &str) -> Option<(&str, &str)> {
     let (owner, method) = name.strip_prefix("heap.")?.rsplit_once('.')?;
     let type_name = match owner.split_once('(') {
         Some((generic, _)) if owner.ends_with(')') => generic,
         _ => owner,
     };
-    type_name.ends_with("Allocator").then_some(method)
+    type_name
+        .ends_with("Allocator")
+        .then_some((type_name, method))
+}
+
+/// Whether an allocator gets its memory by growing the module's or from C, and not from another.
+fn is_backed_by_memory(allocator: &str) -> bool {
+    ["WasmAllocator", "PageAllocator", "CAllocator"].contains(&allocator)
+}
+
+fn has_real_heap(layout: &Layout) -> bool {
+    layout.named_functions().any(|(_, name)| {
+        name == "malloc" || allocator_method(name).is_some_and(|(it, _)| is_backed_by_memory(it))
+    })
 }
 
 /// Parameters are counted from the end, since a Debug build adds a hidden first one.

@@ -29,7 +29,21 @@ pub enum Notice {
     Resize { address: u64, size: u64 },
     HeapStart { address: u64 },
     AboutStores(StoreNotice),
+    AboutArenas(ArenaNotice),
 }
+
+/// The notices that tell an arena's blocks from the chunks that they are cut from.
+#[derive(Clone, Copy)]
+pub enum ArenaNotice {
+    InArena { arena: ArenaId },
+    ChunkTaken { address: u64, size: u64 },
+    ChunkReturned { address: u64 },
+    Reset { arena: ArenaId },
+}
+
+/// What an arena's functions are passed to tell it from others, which is usually its address.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct ArenaId(pub u64);
 
 /// The notices that say how stores are to be judged.
 #[derive(Clone, Copy)]
@@ -149,16 +163,10 @@ fn decode_any<'a>(words: &'a [u32], handler: &mut impl EventHandler) -> Result<&
             Ok(rest)
         }
         (event::NOTICE, &[low, high, size_low, size_high, ref rest @ ..])
-            if matches!(payload(header), event::POSSIBLE_POOL | event::USABLE_SIZE) =>
+            if let Some(notice) =
+                Notice::with_size(payload(header), wide(low, high), wide(size_low, size_high)) =>
         {
-            let address = wide(low, high);
-            let size = wide(size_low, size_high);
-            let notice = if payload(header) == event::POSSIBLE_POOL {
-                StoreNotice::PossiblePool { address, size }
-            } else {
-                StoreNotice::UsableSize { address, size }
-            };
-            handler.notice(Notice::AboutStores(notice));
+            handler.notice(notice);
             Ok(rest)
         }
         (event::NOTICE, &[low, high, ref rest @ ..]) => {
@@ -186,6 +194,16 @@ fn split_name(length: u32, words: &[u32]) -> Result<(String, &[u32])> {
 }
 
 impl Notice {
+    /// Gives nothing unless the kind is one whose value a size follows.
+    fn with_size(kind: u32, address: u64, size: u64) -> Option<Self> {
+        Some(match kind {
+            event::POSSIBLE_POOL => Self::AboutStores(StoreNotice::PossiblePool { address, size }),
+            event::USABLE_SIZE => Self::AboutStores(StoreNotice::UsableSize { address, size }),
+            event::CHUNK_TAKEN => Self::AboutArenas(ArenaNotice::ChunkTaken { address, size }),
+            _ => return None,
+        })
+    }
+
     fn new(kind: u32, low: u32, high: u32) -> Result<Self> {
         let value = wide(low, high);
         let address = low.into();
@@ -206,6 +224,15 @@ impl Notice {
                 after: high.into(),
             }),
             event::ALLOCATOR_STORED => Self::AboutStores(StoreNotice::AllocatorStored),
+            event::IN_ARENA => Self::AboutArenas(ArenaNotice::InArena {
+                arena: ArenaId(value),
+            }),
+            event::CHUNK_RETURNED => {
+                Self::AboutArenas(ArenaNotice::ChunkReturned { address: value })
+            }
+            event::ARENA_RESET => Self::AboutArenas(ArenaNotice::Reset {
+                arena: ArenaId(value),
+            }),
             _ => bail!("the event log holds an unknown notice"),
         })
     }

@@ -80,6 +80,19 @@ pub const USABLE_SIZE: u32 = 15;
 /// The value is the address of the first store to the heap while an allocator function ran.
 pub const ALLOCATOR_STORED: u32 = 16;
 
+// Kinds of notice that only a module with an arena above its allocator writes.
+
+/// The value tells one arena from another, and is zero if nothing does. The allocation or free
+/// that follows is that arena's.
+pub const IN_ARENA: u32 = 17;
+/// The value is the address of a block that an arena took from the allocator beneath it. Its
+/// 64-bit size follows.
+pub const CHUNK_TAKEN: u32 = 18;
+/// The value is the address of a block that an arena gave back to the allocator beneath it.
+pub const CHUNK_RETURNED: u32 = 19;
+/// The value is as for [`IN_ARENA`]. It frees all the blocks of that arena.
+pub const ARENA_RESET: u32 = 20;
+
 /// A longer name of a phase is cut to this many bytes.
 pub const LONGEST_MARK: u32 = 256;
 /// The site of a frame that starts a stack afresh. The frames outside it were left behind by a

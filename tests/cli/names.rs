@@ -128,7 +128,7 @@ fn minified_exports_take_their_names_from_this_builds_glue_alone() {
     assert!(sites(&summary).contains(&"add_items :0 x3".to_owned()));
     assert_has(&notes(&summary), &["open_door = open_till"]);
 
-    // The glue moves out of sight, and that of a build with one more export takes its place.
+    // The glue moves away from the module, and that of a build with one more export takes its place.
     let glue = scratch.read("shop.cjs");
     let moved = glue.replace("__dirname", "process.cwd()");
     scratch.write("lib/shop.cjs", moved);
@@ -139,7 +139,19 @@ fn minified_exports_take_their_names_from_this_builds_glue_alone() {
     let other =
         format!("{glue};Module[\"_more\"]=wasmExports[\"z\"]").replace("_add_items", "_wrong");
     scratch.write("shop.cjs", other);
-    assert!(!wasm_frames("").contains(&"wrong".to_owned()));
+    assert_eq!(wasm_frames(""), named);
+
+    // Glue that is evaluated from a string leaves no path on the stack.
+    let load = "eval(require('fs').readFileSync('lib/shop.cjs', 'utf8'))";
+    scratch.write(
+        "app.cjs",
+        format!("{load}; module.exports().then({calls});"),
+    );
+    assert!(
+        !wasm_frames("")
+            .iter()
+            .any(|name| name == "wrong" || name == "add_items")
+    );
     assert_eq!(wasm_frames("--debug-file lib/shop.cjs"), named);
 }
 

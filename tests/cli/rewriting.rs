@@ -294,7 +294,7 @@ fn an_allocator_can_be_named_with_its_parameters_or_by_index() {
     );
     scratch.refuses(
         "pool.wat --allocator new=take",
-        &["malloc, calloc, realloc or free"],
+        &["malloc, calloc, realloc, free or reset"],
     );
 }
 

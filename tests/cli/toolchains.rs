@@ -70,7 +70,7 @@ fn an_exports_name_alone_is_not_trusted_and_passes_no_budget() {
     scratch.write("app.wat", format!("(module {functions})"));
     assert_has(
         &scratch.run("app.wat -q").stderr,
-        &["warning: the allocator is known only by the names of its exports"],
+        &["warning: the functions that were taken for the allocator did not act as one"],
     );
     scratch.write("memprofile.toml", "[total]\nbytes = 3");
     scratch.refuses("check app.wat", &["incomplete", "--accept-incomplete"]);
@@ -78,7 +78,7 @@ fn an_exports_name_alone_is_not_trusted_and_passes_no_budget() {
 }
 
 #[test]
-fn what_goes_past_the_hook_is_flagged() {
+fn what_the_allocators_functions_do_not_show_is_flagged() {
     let scratch = Scratch::new();
     for (body, warning) in [
         ("(call $free (i32.const 4000))", "not seen to be allocated"),
@@ -96,7 +96,7 @@ fn what_goes_past_the_hook_is_flagged() {
     }
     // Ten reallocs that grow in place were inlined here. All else is seen.
     let summary = scratch.json("summary", "@native/as-exact-release.wasm");
-    assert_has(&warnings(&summary), &["10 calls went past the hook"]);
+    assert_has(&warnings(&summary), &["a part of the allocator is inlined"]);
     assert_eq!(
         (
             &summary["totals"]["alloc_objects"],
@@ -246,6 +246,21 @@ fn assemblyscripts_random_numbers_follow_the_seed() {
     assert_eq!(first, numbers(1));
     assert_ne!(first[0], other[0]);
     assert_ne!(first[1], other[1]);
+}
+
+#[test]
+fn assemblyscripts_random_bytes_follow_the_seed_and_are_charged_to_the_caller() {
+    let scratch = Scratch::new();
+    let run = format!("{AS_IMPORTS} --invoke 'randomBytes()'");
+    let bytes = |flags: &str| scratch.run(&format!("{run} {flags}")).stdout;
+    assert_eq!(bytes("--seed 1"), bytes("--seed 1 --no-profile"));
+    assert_ne!(bytes("--seed 1"), bytes("--seed 2"));
+
+    // Each of 1,000 calls makes a buffer of 12 bytes and an array of 12.
+    let stacks = scratch.stacks(&format!("{run} --focus imports/fill"));
+    let stack = "src/imports/randomBytes;src/imports/fill;~lib/crypto/crypto.getRandomValues;\
+                 ~lib/bindings/dom/crypto.getRandomValues;__new";
+    stacks.assert_bytes(&[(stack, 24_000)]);
 }
 
 #[test]
@@ -458,9 +473,9 @@ fn a_rust_allocator_that_was_inlined_is_flagged_though_no_memory_grows_and_no_fr
         (shim.clone() + &start(through_shim), "[]"),
         (
             shim + &start(&format!("{through_shim} {bump}")),
-            "went past the hook, the first to app::main",
+            "is inlined into app::main",
         ),
-        (start(bump), "inlined away"),
+        (start(bump), "inlined wherever it is used"),
         (start("(drop (call $malloc (i32.const 8)))"), "[]"),
     ] {
         scratch.guest("", &functions);
@@ -473,7 +488,7 @@ fn a_programs_own_malloc_that_was_inlined_is_flagged_and_errno_is_no_sign() {
     let scratch = Scratch::new();
     let bump = "(i32.store (i32.const 2048) (i32.add (i32.load (i32.const 2048)) (i32.const 8)))";
     let errno = "(i32.store (i32.const 2052) (i32.const 48))";
-    for (body, warning) in [(bump, "went past the hook"), (errno, "[]")] {
+    for (body, warning) in [(bump, "is inlined into"), (errno, "[]")] {
         let malloc = format!(
             "(func $malloc (param i32) (result i32) {bump} {errno} (i32.load (i32.const 2048)))"
         );

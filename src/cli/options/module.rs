@@ -5,23 +5,24 @@ use std::path::PathBuf;
 use clap::Args;
 
 use crate::cache::Cache;
-use crate::instrument::{self, NamedAllocator, Preparation};
+use crate::instrument::{self, AllocatorChoice, Preparation};
 use crate::profile::Names;
 
 /// What memprofile is told about the module itself.
 #[derive(Args)]
 pub struct ModuleOptions {
     /// Name an allocator function, as in malloc=take or 'free=give(_, ptr)'. ROLE is malloc,
-    /// calloc, realloc or free
+    /// calloc, realloc, free or reset. Also give --allocator auto to keep the allocator that is found
     #[arg(long = "allocator", value_name = "ROLE=FUNCTION")]
-    allocators: Vec<NamedAllocator>,
+    allocators: Vec<AllocatorChoice>,
     /// Count memory.grow by call stack in place of allocations, which works on any module
     #[arg(long, conflicts_with = "allocators")]
     memory_grow: bool,
     /// Also check that every store to the heap lies in a block that was seen, which is slow
     #[arg(long)]
     pub verify: bool,
-    /// Take names and lines from this unstripped build, DWARF file or source map
+    /// Take names and lines from this unstripped build, DWARF file (.dwo and .dwp too), source map
+    /// or JavaScript glue
     #[arg(long = "debug-file", value_name = "FILE")]
     debug_files: Vec<PathBuf>,
 }
@@ -29,12 +30,14 @@ pub struct ModuleOptions {
 impl ModuleOptions {
     /// How the module is to be rewritten.
     pub fn preparation(&self, cache: Option<Cache>) -> Preparation {
-        let options = instrument::Options {
-            allocators: self.allocators.clone(),
+        let mut options = instrument::Options {
             counts_growth: self.memory_grow,
             checks_stores: self.verify,
             ..instrument::Options::default()
         };
+        for choice in &self.allocators {
+            options.choose_allocator(choice.clone());
+        }
         Preparation {
             options,
             debug_files: self.debug_files.clone(),

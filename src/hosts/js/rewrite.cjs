@@ -1,8 +1,9 @@
 // Asks memprofile what to compile in place of each module that the program loads.
 //
 // The engine is given only bytes. So a question also lists the files that the program has read
-// lately, among which memprofile finds the module's name and its source map.
-const { resolve } = require("node:path");
+// lately, among which memprofile finds the module's name and its source map. It lists the scripts
+// that are loading the module too, since one may be the glue that knows its exports' real names.
+const { isAbsolute, resolve } = require("node:path");
 const { fileURLToPath } = require("node:url");
 const { startCollector } = require("./collector.cjs");
 const { newName, receive, report, send } = require("./spool.cjs");
@@ -10,7 +11,7 @@ const { newName, receive, report, send } = require("./spool.cjs");
 const FILES_TO_REMEMBER = 16;
 /**
  * How far up the stack to look for whoever compiles a module. The longest way there has five frames
- * of ours: `isCalledByNode`, `rewrite`, `rewriteSource`, `compile` and `instantiate`.
+ * of ours: `callingScripts`, `rewrite`, `rewriteSource`, `compile` and `instantiate`.
  */
 const FRAMES_TO_CALLER = 8;
 
@@ -60,14 +61,16 @@ function pathOf(file) {
  * @returns {Uint8Array<ArrayBuffer> | undefined}
  */
 function rewrite(bytes, url) {
-  if (isCalledByNode()) {
+  const callers = callingScripts();
+  // One of Node's own modules, such as the parser behind `fetch`.
+  if (callers[0]?.startsWith("node:internal/deps/")) {
     return undefined;
   }
   // Early, since a thread takes a while to start.
   startCollector();
   const name = newName();
   try {
-    const clues = JSON.stringify({ files: filesRead, url });
+    const clues = JSON.stringify({ files: filesRead, scripts: pathsOf(callers), url });
     send(`${name}.question`, [Buffer.from(`${clues}\n`), bytes]);
     const answer = receive(`${name}.answer`);
     questionNames.set(answer, name);
@@ -88,20 +91,26 @@ function reportRejected(rewritten, error) {
 }
 
 /**
- * Whether the module being compiled is one of Node's own, such as the parser behind `fetch`.
- * @returns {boolean}
+ * The path or the URL of each script that is on the way to compiling a module, innermost first.
+ * @returns {string[]}
  */
-function isCalledByNode() {
+function callingScripts() {
   // The program may have set its own depth and format for stacks.
   const { stackTraceLimit, prepareStackTrace } = Error;
-  Object.assign(Error, { stackTraceLimit: FRAMES_TO_CALLER, prepareStackTrace: undefined });
-  const stack = String(new Error().stack);
+  Error.stackTraceLimit = FRAMES_TO_CALLER;
+  Error.prepareStackTrace = (_, frames) => frames.map((frame) => frame.getFileName() ?? "");
+  const scripts = /** @type {unknown} */ (new Error().stack);
   Object.assign(Error, { stackTraceLimit, prepareStackTrace });
+  return Array.isArray(scripts) ? scripts.filter((script) => !script.startsWith(__dirname)) : [];
+}
 
-  // The first line is the error's message.
-  const frames = stack.split("\n").slice(1);
-  const caller = frames.find((frame) => !frame.includes(__dirname));
-  return caller?.includes("node:internal/deps/") ?? false;
+/**
+ * @param {string[]} scripts
+ * @returns {string[]}
+ */
+function pathsOf(scripts) {
+  const paths = scripts.map((name) => (name.startsWith("file:///") ? fileURLToPath(name) : name));
+  return [...new Set(paths.filter(isAbsolute))];
 }
 
 module.exports = { noteFileRead, reportRejected, rewrite };

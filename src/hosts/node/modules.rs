@@ -34,6 +34,8 @@ struct Answer {
 struct Clues {
     /// The files that the program has read lately.
     files: Vec<PathBuf>,
+    /// The scripts that are loading the module, innermost first.
+    scripts: Vec<PathBuf>,
     url: Option<String>,
 }
 
@@ -60,7 +62,8 @@ impl Modules {
         let hash = blake3::hash(&bytes);
         if !self.answers.contains_key(&hash) {
             let clues: Clues = serde_json::from_slice(&question)?;
-            let answer = self.first_answer(&clues.path_of(&bytes, &hash), bytes, reader);
+            let path = clues.path_of(&bytes, &hash);
+            let answer = self.first_answer(&path, bytes, clues.scripts, reader);
             self.answers.insert(hash, answer);
         }
         self.questions.insert(name.to_owned(), hash);
@@ -72,7 +75,10 @@ impl Modules {
         let answer = self.answers.get_mut(self.questions.get(question_name)?)?;
         answer.rewritten = Vec::new();
         let file_name = answer.file_name.clone();
-        let cause = format!("Node does not compile it once it is rewritten: {cause}");
+        let cause = format!(
+            "Node does not compile it with memprofile's additions ({cause}); if the program runs, \
+             the fault is memprofile's, so please report it"
+        );
         self.leave_untouched(file_name, cause);
         Some(())
     }
@@ -81,6 +87,7 @@ impl Modules {
         &mut self,
         path: &Path,
         bytes: Vec<u8>,
+        scripts: Vec<PathBuf>,
         reader: &mut RecordingReader,
     ) -> Answer {
         let file_name = path.file_name().unwrap_or_default().to_string_lossy();
@@ -91,7 +98,7 @@ impl Modules {
         if !can_allocate(&bytes) || !self.is_chosen(path) {
             return answer;
         }
-        match self.prepare(path, bytes) {
+        match self.prepare(path, bytes, scripts) {
             Ok(module) => {
                 reader.add_module(module.id, module.prepared);
                 answer.rewritten = module.rewritten;
@@ -101,12 +108,10 @@ impl Modules {
         answer
     }
 
-    fn prepare(&self, path: &Path, bytes: Vec<u8>) -> Result<HostedModule> {
-        prepare_for_host(
-            Wasm::new(path, bytes)?,
-            Host::Node,
-            &self.settings.preparation,
-        )
+    fn prepare(&self, path: &Path, bytes: Vec<u8>, scripts: Vec<PathBuf>) -> Result<HostedModule> {
+        let mut wasm = Wasm::new(path, bytes)?;
+        wasm.scripts = scripts;
+        prepare_for_host(wasm, Host::Node, &self.settings.preparation)
     }
 
     fn is_chosen(&self, path: &Path) -> bool {

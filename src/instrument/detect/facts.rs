@@ -1,6 +1,6 @@
 //! Gathers the [`Facts`] of each function, in one pass over its code.
 //!
-//! The pass runs the code on [`Value`]s, each of which is a constant, a parameter plus a constant,
+//! The pass runs the code on [`Value`]s, each of which is a constant, something plus a constant,
 //! or unknown. It goes in the order of the text, with no regard for branches. That is enough for an
 //! allocator, which does its arithmetic on a parameter first. For example:
 //!
@@ -8,101 +8,83 @@
 //! local.get 0     parameter 0
 //! i32.const 4     parameter 0, constant 4
 //! i32.sub         parameter 0 plus -4
-//! i32.load        unknown, and parameter 0 is noted as a block whose header is read
+//! i32.load        unknown
+//! i32.const 1040  unknown, constant 1040
+//! i32.add         something plus 1040
+//! i32.load        unknown, and a table at 1040 is noted as being read
 //! ```
 //!
-//! An instruction that is not modelled makes the whole operand stack unknown.
+//! An instruction that is not modelled gives unknown results.
 
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
-use wasmparser::{FuncType, Operator, ValType};
+use wasmparser::{BlockType, FuncType, Operator, ValType};
 
-use crate::module::{FunctionIndex, Layout};
-use crate::toolchain::{Call, Facts, Limit, ModuleFacts, Returns, Signature, Value};
+use crate::interpreter::fixed_arity;
+use crate::module::{FunctionIndex, Layout, OriginalOffset};
+use crate::toolchain::{Access, Call, Facts, Limit, ModuleFacts, Place, Returns, Signature, Value};
 
-/// Where a block's size is kept, relative to the block, in each of the known allocators.
-const HEADER: i32 = -4;
-/// Linkers put nothing below this. Such an address is a field of a pointer that was null on another
-/// branch.
+/// Linkers put nothing below this, so a smaller constant that is added to something is no table.
 const LOWEST_STATIC: u32 = 1024;
-/// The longest body of a function whose calls are seen through.
-const LONGEST_ACCESSOR_BYTES: u32 = 24;
 
-/// The facts of every function.
-///
-/// Some compilers do not inline even `chunk.size()`, so the shortest functions are gone through
-/// first, and calls to them are then seen through.
-pub fn gather(layout: &Layout) -> ModuleFacts {
-    let functions = (0..layout.function_count())
+/// The facts of every function. `globals` has the value of each global that never changes.
+pub fn gather(layout: &Layout, globals: &[Option<i32>]) -> ModuleFacts {
+    let facts = (0..layout.function_count())
         .into_par_iter()
-        .map(FunctionIndex);
-    let accessors: Vec<_> = functions
-        .clone()
-        .map(|function| accessor_of(layout, function).unwrap_or_default())
-        .collect();
-    let facts = functions
-        .map(|function| match Pass::run(layout, function, &accessors) {
-            Some(pass) => pass.facts,
-            None => Facts::default(),
-        })
+        .map(|function| Pass::run(layout, globals, FunctionIndex(function)).unwrap_or_default())
         .collect();
     ModuleFacts::new(facts)
-}
-
-/// What a function does with its parameters. It is right only for code with no branch.
-#[derive(Clone, Copy, Default)]
-struct Accessor {
-    /// The first address that it loads from.
-    reads: Value,
-    returns: Value,
-}
-
-fn accessor_of(layout: &Layout, function: FunctionIndex) -> Option<Accessor> {
-    if layout.body(function)?.byte_count() > LONGEST_ACCESSOR_BYTES {
-        return None;
-    }
-    Some(Pass::run(layout, function, &[])?.as_accessor)
 }
 
 /// The state of the pass over one function.
 struct Pass<'a> {
     layout: &'a Layout<'a>,
-    /// What each short function does, by function index. Empty while those are being found.
-    accessors: &'a [Accessor],
+    globals: &'a [Option<i32>],
     facts: Facts,
-    /// What a caller could see through, if the function is short.
-    as_accessor: Accessor,
+    /// Of the instruction at hand.
+    offset: OriginalOffset,
     locals: FxHashMap<u32, Value>,
-    /// The top of the operand stack. What lies below it is unknown.
+    /// The top of the innermost block's operand stack. What lies below it is unknown.
     stack: Vec<Value>,
+    /// For each open block, the operand stack as it will be after the block's end.
+    outer_stacks: Vec<Vec<Value>>,
 }
 
 impl<'a> Pass<'a> {
     /// None for an import, and for code that cannot be read.
-    fn run(layout: &'a Layout, function: FunctionIndex, accessors: &'a [Accessor]) -> Option<Self> {
+    fn run(
+        layout: &'a Layout,
+        globals: &'a [Option<i32>],
+        function: FunctionIndex,
+    ) -> Option<Facts> {
         let ty = layout.signature(function)?;
+        let body = layout.body(function)?;
         let parameters = (0..ty.params().len())
             .map(|position| (position as u32, Value::Parameter { position, added: 0 }));
         let mut pass = Self {
             layout,
-            accessors,
+            globals,
             facts: Facts {
                 signature: plain_signature(ty),
                 ..Facts::default()
             },
-            as_accessor: Accessor::default(),
+            offset: body.start,
             locals: parameters.collect(),
             stack: Vec::new(),
+            outer_stacks: Vec::new(),
         };
-        for instruction in layout.instructions(layout.body(function)?.start)? {
-            pass.step(&instruction.ok()?);
+        for entry in layout.instructions(body.start)?.into_iter_with_offsets() {
+            let (instruction, offset) = entry.ok()?;
+            pass.offset = OriginalOffset(offset as u32);
+            pass.note_kind(&instruction);
+            pass.step(&instruction)?;
         }
-        Some(pass)
+        Some(pass.facts)
     }
 
-    fn step(&mut self, instruction: &Operator) {
+    /// None for a call to a function that does not exist.
+    fn step(&mut self, instruction: &Operator) -> Option<()> {
         use Operator::*;
-        self.note_kind(instruction);
         match *instruction {
             I32Const { value } => {
                 self.facts.constants.insert(value);
@@ -112,38 +94,52 @@ impl<'a> Pass<'a> {
                 let value = self.locals.get(&local_index).copied();
                 self.stack.push(value.unwrap_or_default());
             }
-            LocalSet { local_index } => {
-                let value = self.pop();
-                self.locals.insert(local_index, value);
-            }
+            LocalSet { local_index } => _ = self.set_local(local_index),
             LocalTee { local_index } => {
-                let value = self.pop();
-                self.locals.insert(local_index, value);
+                let value = self.set_local(local_index);
                 self.stack.push(value);
+            }
+            GlobalGet { global_index } => self.get_global(global_index),
+            GlobalSet { global_index } => {
+                self.pop();
+                self.note_store(Some(Place::Global(global_index)));
             }
             I32Add => self.add(),
             I32Sub => self.subtract(),
-            I32And => self.mask(),
             I32LtU | I32GtU | I32LeU | I32GeU => self.compare(),
-            I32Or | I32Xor | I32Shl | I32ShrU | I32Mul | I32Rotl | I32Eq | I32Ne => {
-                self.replace_with_unknown(2);
+            Block { blockty } | Loop { blockty } | Try { blockty } => self.open_block(blockty),
+            TryTable { ref try_table } => self.open_block(try_table.ty),
+            If { blockty } => {
+                self.pop();
+                self.open_block(blockty);
             }
-            Select => self.replace_with_unknown(3),
-            I32Load { memarg } | I32Load8U { memarg } => {
-                let address = self.pop().plus(memarg.offset as i32);
-                self.note_read(address);
+            BrIf { .. } => _ = self.pop(),
+            End | Delegate { .. } => self.close_block(),
+            I32Load { memarg }
+            | I32Load8U { memarg }
+            | I32Load16U { memarg }
+            | I64Load { memarg } => {
+                let place = place_at(self.pop().plus(memarg.offset as i32));
+                self.note_load(place);
                 self.stack.push(Value::Unknown);
             }
-            I32Store { memarg } => self.store(memarg.offset as u32),
+            I32Store { memarg }
+            | I32Store8 { memarg }
+            | I32Store16 { memarg }
+            | I64Store { memarg } => {
+                let (address, _) = self.pop_two();
+                self.facts.stores = true;
+                self.note_store(place_at(address.plus(memarg.offset as i32)));
+            }
             Call { function_index } | ReturnCall { function_index } => {
-                self.call(FunctionIndex(function_index));
+                self.call(FunctionIndex(function_index))?;
             }
-            End => {
-                self.as_accessor.returns = self.pop();
-                self.stack.clear();
-            }
-            _ => self.stack.clear(),
+            _ => match fixed_arity(instruction) {
+                Some((operands, results)) => self.replace_with_unknown(operands, results),
+                None => self.stack.clear(),
+            },
         }
+        Some(())
     }
 
     /// Notes the facts that an instruction gives whatever its operands are.
@@ -152,10 +148,9 @@ impl<'a> Pass<'a> {
         self.facts.instructions += 1;
         match instruction {
             I32Rotl => self.facts.rotates = true,
-            I32Mul | I64Mul => self.facts.multiplies = true,
             I32Clz | I32Ctz => self.facts.counts_zeros = true,
             MemoryGrow { .. } => self.facts.grows_memory = true,
-            GlobalSet { .. } => self.facts.sets_globals = true,
+            MemorySize { .. } => self.facts.reads_memory_size = true,
             CallIndirect { .. } => self.facts.calls_indirectly = true,
             _ => {}
         }
@@ -172,10 +167,43 @@ impl<'a> Pass<'a> {
         (left, right)
     }
 
-    fn replace_with_unknown(&mut self, operands: usize) {
-        self.stack
-            .truncate(self.stack.len().saturating_sub(operands));
-        self.stack.push(Value::Unknown);
+    fn replace_with_unknown(&mut self, operands: usize, results: usize) {
+        let kept = self.stack.len().saturating_sub(operands);
+        self.stack.truncate(kept);
+        self.stack.resize(kept + results, Value::Unknown);
+    }
+
+    fn open_block(&mut self, ty: BlockType) {
+        let outer = std::mem::take(&mut self.stack);
+        self.outer_stacks.push(match ty {
+            BlockType::Empty => outer,
+            BlockType::Type(_) => [outer, vec![Value::Unknown]].concat(),
+            BlockType::FuncType(_) => Vec::new(),
+        });
+    }
+
+    fn close_block(&mut self) {
+        self.stack = self.outer_stacks.pop().unwrap_or_default();
+    }
+
+    /// A local that is set to null is a pointer that another branch sets to something else.
+    fn set_local(&mut self, local: u32) -> Value {
+        let value = self.pop();
+        let kept = match value {
+            Value::Constant(0) => Value::Unknown,
+            _ => value,
+        };
+        self.locals.insert(local, kept);
+        value
+    }
+
+    fn get_global(&mut self, global: u32) {
+        if let Some(&Some(value)) = self.globals.get(global as usize) {
+            self.stack.push(Value::Constant(value));
+        } else {
+            self.note_load(Some(Place::Global(global)));
+            self.stack.push(Value::Unknown);
+        }
     }
 
     fn add(&mut self) {
@@ -196,16 +224,6 @@ impl<'a> Pass<'a> {
         self.stack.push(difference);
     }
 
-    /// A size gets room for its header, and is rounded up to 8 or 16, as in `(size + 11) & -8`.
-    fn mask(&mut self) {
-        if let (Value::Parameter { position, added }, Value::Constant(-8 | -16)) = self.pop_two()
-            && matches!(added, 11 | 19)
-        {
-            self.facts.size_parameter.get_or_insert(position);
-        }
-        self.stack.push(Value::Unknown);
-    }
-
     fn compare(&mut self) {
         if let (Value::Parameter { added, .. }, Value::Constant(constant)) = self.pop_two() {
             self.facts.limits.push(Limit { constant, added });
@@ -213,54 +231,47 @@ impl<'a> Pass<'a> {
         self.stack.push(Value::Unknown);
     }
 
-    fn note_read(&mut self, address: Value) {
-        match address {
-            Value::Parameter {
-                position,
-                added: HEADER,
-            } => {
-                self.facts.block_parameter.get_or_insert(position);
-            }
-            Value::Constant(address) => {
-                self.facts.loaded_statics.insert(address as u32);
-            }
-            _ => {}
-        }
-        if self.as_accessor.reads == Value::Unknown {
-            self.as_accessor.reads = address;
-        }
+    fn note_load(&mut self, place: Option<Place>) {
+        self.facts.accesses.extend(place.map(|place| Access {
+            place,
+            is_store: false,
+            offset: self.offset,
+        }));
     }
 
-    fn store(&mut self, offset: u32) {
-        if let (Value::Constant(base), _) = self.pop_two() {
-            let address = (base as u32).wrapping_add(offset);
-            if address >= LOWEST_STATIC {
-                self.facts.stored_statics.insert(address);
-            }
-        }
+    fn note_store(&mut self, place: Option<Place>) {
+        self.facts.accesses.extend(place.map(|place| Access {
+            place,
+            is_store: true,
+            offset: self.offset,
+        }));
     }
 
-    fn call(&mut self, callee: FunctionIndex) {
-        let ty = self.layout.signature(callee);
-        let parameter_count = ty.map_or(0, |ty| ty.params().len());
-        let result_count = ty.map_or(0, |ty| ty.results().len());
-        let mut arguments: Vec<_> = (0..parameter_count).map(|_| self.pop()).collect();
+    fn call(&mut self, callee: FunctionIndex) -> Option<()> {
+        let ty = self.layout.signature(callee)?;
+        if callee.0 >= self.layout.function_count() {
+            return None;
+        }
+        let mut arguments: Vec<_> = ty.params().iter().map(|_| self.pop()).collect();
         arguments.reverse();
-
-        let accessor = self.accessors.get(callee.index()).copied();
-        let Accessor { reads, returns } = accessor.unwrap_or_default();
-        self.note_read(as_seen_by_caller(reads, &arguments));
-        let result = as_seen_by_caller(returns, &arguments);
-        self.stack.extend(std::iter::repeat_n(result, result_count));
-        self.facts.calls.push(Call { callee, arguments });
+        let results = ty.results().iter().map(|_| Value::Unknown);
+        self.stack.extend(results);
+        self.facts.calls.push(Call {
+            callee,
+            arguments,
+            offset: self.offset,
+        });
+        Some(())
     }
 }
 
-/// Puts a call's arguments in place of the callee's parameters.
-fn as_seen_by_caller(value: Value, arguments: &[Value]) -> Value {
-    match value {
-        Value::Parameter { position, added } => arguments[position].plus(added),
-        _ => value,
+fn place_at(address: Value) -> Option<Place> {
+    match address {
+        Value::Constant(address) => Some(Place::Static(address as u32)),
+        Value::Sum { added } | Value::Parameter { added, .. } if added >= LOWEST_STATIC as i32 => {
+            Some(Place::Table(added as u32))
+        }
+        _ => None,
     }
 }
 

@@ -1,6 +1,6 @@
 //! What in a module will be counted.
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use rayon::prelude::*;
 
 use super::allocator::Allocator;
@@ -50,17 +50,28 @@ impl Strategy {
         if options.counts_growth {
             return Ok(Self::counting_growth());
         }
-        if !options.allocators.is_empty() {
-            let allocator = named::allocator(layout, &options.allocators)?;
-            return Ok(Self::hooking(allocator));
+        let named = &options.allocators;
+        if !named.is_empty() && !options.keeps_found {
+            return Ok(Self::hooking(named::alone(layout, named)?));
         }
         if let Some(tables) = toolchain::find_runtime_tables(layout)? {
+            ensure!(
+                named.is_empty(),
+                "--allocator auto cannot add functions to {}'s allocator; leave it out to record \
+                 only the named ones",
+                tables.wording().toolchain
+            );
             return Ok(Self::walking_stacks(tables));
         }
-        let allocator = search(layout);
+        let mut allocator = search(layout);
+        if !named.is_empty() && allocator.allocates() {
+            allocator = named::above(allocator, layout, named)?;
+        } else if !named.is_empty() {
+            allocator = named::alone(layout, named)?;
+        }
         if creates_objects(layout) {
             Ok(Self::counting_objects(allocator))
-        } else if allocator.allocates() {
+        } else if allocator.allocates() || allocator.is_inlined_away {
             Ok(Self::hooking(allocator))
         } else {
             Err(no_allocator_found(layout))
@@ -115,8 +126,8 @@ impl Strategy {
                 functions.push(FoundFunction { index, role });
             }
         } else {
-            for (&index, hook) in &self.allocator.hooks {
-                let role = hook.operation.word();
+            for (index, operation) in self.allocator.logging_hooks() {
+                let role = operation.word();
                 functions.push(FoundFunction { index, role });
             }
         }
@@ -179,6 +190,7 @@ impl Strategy {
             sees_frees: allocator.frees_unseen.is_none(),
             explains_growth: self.runtime_tables.is_none() && self.counted.is_none(),
             counts_growth: self.counted == Some(Counted::Growth),
+            is_named_by_user: allocator.is_named_by_user,
             heap: None,
             wrappers: allocator.wrappers.iter().copied().collect(),
             diagnostics,

@@ -15,10 +15,16 @@ const MOST_CALLS: usize = 4;
 /// How many wrappers may stand between the program and a hook.
 const MOST_LAYERS: usize = 5;
 
-/// The functions that wrap one of `hooks`, or that wrap such a wrapper.
-pub fn find(facts: &ModuleFacts, hooks: BTreeSet<FunctionIndex>) -> BTreeSet<FunctionIndex> {
-    let mut wrappers = BTreeSet::new();
-    let mut targets = hooks;
+/// The `forwarders` that a trial has found, and the functions that wrap one of those, a hook or
+/// another such wrapper.
+pub fn find<'a>(
+    facts: &ModuleFacts,
+    hooks: impl Iterator<Item = &'a FunctionIndex>,
+    forwarders: impl Iterator<Item = &'a FunctionIndex>,
+) -> BTreeSet<FunctionIndex> {
+    let mut wrappers: BTreeSet<_> = forwarders.copied().collect();
+    let mut targets: BTreeSet<_> = hooks.copied().collect();
+    targets.extend(&wrappers);
     for _ in 0..MOST_LAYERS {
         wrappers.extend(facts.all_that(|function| wraps(function, &targets)));
         targets.extend(&wrappers);

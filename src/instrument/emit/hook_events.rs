@@ -10,14 +10,16 @@ use walrus::ir::BinaryOp;
 use walrus::{InstrSeqBuilder, LocalId, MemoryId, ModuleLocals, ValType};
 
 use super::edit::push_minimum;
+use super::guest_stack::GuestStack;
 use super::log::Log;
 use super::log_writer::LogWriter;
 use super::operands::{HeapBlock, Operand, load_address, multiply, pack, widen};
-use crate::instrument::plan::Hook;
+use crate::instrument::plan::{Hook, Layer};
 use crate::toolchain::Operation;
 use crate::wire::event;
 
 /// Copies of the arguments that matter, by the position of the parameter.
+#[derive(Clone)]
 pub struct Arguments(BTreeMap<usize, Operand>);
 
 impl Arguments {
@@ -26,10 +28,14 @@ impl Arguments {
         code: &mut InstrSeqBuilder,
         locals: &mut ModuleLocals,
         parameters: &[LocalId],
-        operation: Operation,
+        hook: &Hook,
     ) -> Self {
+        let mut positions = hook.role.operation.parameters();
+        if let Layer::Arena { arena } = hook.layer {
+            positions.extend(arena);
+        }
         let mut copies = BTreeMap::new();
-        for position in operation.parameters() {
+        for position in positions {
             let parameter = parameters[position];
             let copy = Operand::new(locals, locals.get(parameter).ty());
             code.local_get(parameter).local_set(copy.local);
@@ -43,6 +49,14 @@ impl Arguments {
     }
 }
 
+/// What the blocks of a call are to the program.
+#[derive(Clone, Copy, PartialEq)]
+pub enum LogsAs {
+    Blocks,
+    /// An arena has asked for them, to cut them up.
+    Chunks,
+}
+
 /// Writes the events of one hook.
 pub struct HookEvents<'a> {
     pub log: &'a Log,
@@ -51,8 +65,11 @@ pub struct HookEvents<'a> {
     pub heap: MemoryId,
     /// Holds the shadow stack's top on entry.
     pub top: LocalId,
+    /// Present if blocks on the guest's stack are to be left out.
+    pub stack: Option<GuestStack>,
     pub writer: LogWriter<'a>,
     pub arguments: Arguments,
+    pub logs_as: LogsAs,
 }
 
 impl HookEvents<'_> {
@@ -60,6 +77,7 @@ impl HookEvents<'_> {
         let arguments = &self.arguments;
         let bias = self.hook.role.bias;
         match self.hook.role.operation {
+            Operation::Count { .. } if self.logs_as == LogsAs::Chunks => {}
             Operation::Count { size } => self.log_count(code, locals, arguments.at(size)),
             Operation::NoteSize { size } => {
                 code.local_get(arguments.at(size).local)
@@ -87,10 +105,15 @@ impl HookEvents<'_> {
                 let address = widen(code, locals, address);
                 self.log_notice(code, event::FREE_IF_LIVE, address);
             }
+            Operation::Reset => {
+                let arena = self.arena(code, locals);
+                self.log_notice(code, event::ARENA_RESET, arena);
+            }
             Operation::Allocate { .. }
             | Operation::AllocateInto { .. }
             | Operation::Reallocate { .. }
-            | Operation::Resize { .. } => {}
+            | Operation::Resize { .. }
+            | Operation::Upkeep => {}
         }
     }
 
@@ -108,10 +131,7 @@ impl HookEvents<'_> {
             size,
         };
         match role.operation {
-            // The counter returns nothing, and nor does any known second half of a realloc.
-            Operation::Allocate { size, count: None }
-            | Operation::Count { size }
-            | Operation::ResizeAsNoted { address: size } => {
+            Operation::Allocate { size, count: None } => {
                 let size = arguments.at(size);
                 result.add_bias(code, role.bias);
                 if role.size_bias != 0 {
@@ -155,10 +175,14 @@ impl HookEvents<'_> {
                 };
                 self.log_resize(code, locals, old, arguments.at(size));
             }
-            Operation::NoteSize { .. }
+            Operation::Count { .. }
+            | Operation::NoteSize { .. }
             | Operation::Free { .. }
             | Operation::FreeRange { .. }
-            | Operation::FreeIfLive { .. } => {}
+            | Operation::FreeIfLive { .. }
+            | Operation::ResizeAsNoted { .. }
+            | Operation::Reset
+            | Operation::Upkeep => {}
         }
     }
 
@@ -170,6 +194,7 @@ impl HookEvents<'_> {
         new: HeapBlock,
     ) {
         new.address.skip_if_zero(code);
+        self.skip_if_on_stack(code, new.address);
         self.writer.begin(code);
         self.write_allocation(code, locals, new);
         self.writer.commit(code);
@@ -199,6 +224,7 @@ impl HookEvents<'_> {
         old: Operand,
         new: HeapBlock,
     ) {
+        self.skip_if_on_stack(code, old);
         // if new.address == 0 && new.size != 0 { it failed, and the old block stays }
         let failed = code.id();
         new.address.push_is_zero(code);
@@ -227,6 +253,12 @@ impl HookEvents<'_> {
         old: HeapBlock,
         size: Operand,
     ) {
+        self.skip_if_on_stack(code, old.address);
+        if self.logs_as == LogsAs::Chunks {
+            // A chunk is known by its address, so this only gives it its new size.
+            self.log_allocation(code, locals, HeapBlock { size, ..old });
+            return;
+        }
         let packed = pack(code, locals, old);
         // The local is never set, and an address of zero stands for the old block's.
         let address = Operand::new(locals, ValType::I64);
@@ -234,6 +266,12 @@ impl HookEvents<'_> {
         self.writer.write_notice(code, event::RESIZE, packed);
         self.write_allocation(code, locals, HeapBlock { address, size });
         self.writer.commit(code);
+    }
+
+    fn skip_if_on_stack(&self, code: &mut InstrSeqBuilder, address: Operand) {
+        if let Some(stack) = self.stack {
+            stack.skip_if_it_holds(code, address);
+        }
     }
 
     fn log_notice(&self, code: &mut InstrSeqBuilder, kind: u32, value: Operand) {
@@ -249,8 +287,14 @@ impl HookEvents<'_> {
         locals: &mut ModuleLocals,
         block: HeapBlock,
     ) {
-        self.writer.write_changed_frames(code, locals, self.top);
-        self.writer.write_allocation(code, self.top, block);
+        if self.logs_as == LogsAs::Chunks {
+            self.writer
+                .write_block_notice(code, event::CHUNK_TAKEN, block);
+        } else {
+            self.write_arena(code, locals);
+            self.writer.write_changed_frames(code, locals, self.top);
+            self.writer.write_allocation(code, self.top, block);
+        }
         if let Some(floor) = self.log.store_floor {
             // if address != 0 { floor = min(floor, address) }
             code.block(None, |code| {
@@ -266,9 +310,33 @@ impl HookEvents<'_> {
 
     /// Writes a free, and its stack if that is wanted, as a part of an event.
     fn write_free(&self, code: &mut InstrSeqBuilder, locals: &mut ModuleLocals, address: Operand) {
+        if self.logs_as == LogsAs::Chunks {
+            let address = widen(code, locals, address);
+            self.writer
+                .write_notice(code, event::CHUNK_RETURNED, address);
+            return;
+        }
         if self.hook.traces_free {
             self.writer.write_free_stack(code, locals, self.top);
         }
+        self.write_arena(code, locals);
         self.writer.write_free(code, address);
+    }
+
+    /// If the hook is an arena's, says so of the allocation or free that follows.
+    fn write_arena(&self, code: &mut InstrSeqBuilder, locals: &mut ModuleLocals) {
+        if let Layer::Arena { .. } = self.hook.layer {
+            let arena = self.arena(code, locals);
+            self.writer.write_notice(code, event::IN_ARENA, arena);
+        }
+    }
+
+    /// The `i64` that tells the call's arena from others.
+    fn arena(&self, code: &mut InstrSeqBuilder, locals: &mut ModuleLocals) -> Operand {
+        match self.hook.layer {
+            Layer::Arena { arena: Some(at) } => widen(code, locals, self.arguments.at(at)),
+            // A local that is never set is zero.
+            _ => Operand::new(locals, ValType::I64),
+        }
     }
 }

@@ -16,18 +16,26 @@
 //! ```
 //!
 //! So of nested hooks only the outermost logs, and it logs the stack that it was called with.
-//! [`super::hook_events`] has what each kind of function logs.
+//! A hook that an arena calls logs a chunk instead. [`super::hook_events`] has what each kind of function logs.
 
-use walrus::ir::{Block, InstrSeqId, InstrSeqType, LegacyCatch, Try, TryTable, TryTableCatch};
+use walrus::ir::{
+    BinaryOp, Block, InstrSeqId, InstrSeqType, LegacyCatch, Try, TryTable, TryTableCatch,
+};
 use walrus::{FunctionId, InstrSeqBuilder, LocalId, Module, RefType, ValType};
 
 use super::edit::defined_function;
 use super::enclose::detach_body;
-use super::hook_events::{Arguments, HookEvents};
+use super::guest_stack::GuestStack;
+use super::hook_events::{Arguments, HookEvents, LogsAs};
 use super::log::Log;
 use super::log_writer::LogWriter;
 use super::operands::Operand;
-use crate::instrument::plan::{CallGraph, Handlers, Hook, Plan};
+use crate::instrument::plan::{CallGraph, Handlers, Hook, Layer, Plan};
+
+/// The values of `in_allocator` while a hook runs.
+const IN_ALLOCATOR: i32 = 1;
+/// No hook but an arena's is running.
+const IN_ARENA: i32 = 2;
 
 pub fn wrap(module: &mut Module, graph: &CallGraph, plan: &Plan, log: &Log) {
     // An engine that runs the module knows the kind of handler that the module has.
@@ -45,6 +53,7 @@ fn wrap_function(
     log: &Log,
 ) {
     let heap = log.heap(module).map_or(log.memory, |memory| memory.id());
+    let stack = GuestStack::find(module).filter(|_| hook.role.may_serve_stack);
     let results = module.types.results(module.funcs.get(id).ty()).to_vec();
     let body_type = InstrSeqType::new(&mut module.types, &[], &results);
     let body = detach_body(module, id, body_type);
@@ -66,12 +75,20 @@ fn wrap_function(
         hook,
         heap,
         top: wrapper.entry_top,
+        stack,
         writer: LogWriter::new(log, locals),
-        arguments: Arguments::keep(code, locals, &parameters, hook.role.operation),
+        arguments: Arguments::keep(code, locals, &parameters, hook),
+        logs_as: LogsAs::Blocks,
+    };
+    let chunk_events = HookEvents {
+        logs_as: LogsAs::Chunks,
+        arguments: events.arguments.clone(),
+        ..events
     };
 
     wrapper.enter(code);
     wrapper.if_counted(code, |code| events.before_body(code, locals));
+    wrapper.if_called_by_arena(code, |code| chunk_events.before_body(code, locals));
     wrapper.run_body(code, handlers);
     wrapper.leave(code);
     if hook.role.operation.allocates()
@@ -81,6 +98,7 @@ fn wrap_function(
         let result = Operand::new(locals, result_type);
         code.local_tee(result.local);
         wrapper.if_counted(code, |code| events.after_body(code, locals, result));
+        wrapper.if_called_by_arena(code, |code| chunk_events.after_body(code, locals, result));
     }
 }
 
@@ -101,9 +119,16 @@ impl Wrapper<'_> {
     fn enter(&self, code: &mut InstrSeqBuilder) {
         self.log.save_top(code, self.entry_top);
         if let Some(was_nested) = self.was_nested {
-            // was_nested = in_allocator; in_allocator = 1
+            // was_nested = in_allocator
             code.global_get(self.log.in_allocator).local_set(was_nested);
-            code.i32_const(1).global_set(self.log.in_allocator);
+            if let Layer::Arena { .. } = self.hook.layer {
+                // in_allocator = was_nested ? was_nested : IN_ARENA
+                code.local_get(was_nested).i32_const(IN_ARENA);
+                code.local_get(was_nested).select(None);
+            } else {
+                code.i32_const(IN_ALLOCATOR);
+            }
+            code.global_set(self.log.in_allocator);
         }
     }
 
@@ -125,6 +150,24 @@ impl Wrapper<'_> {
                 let skip = code.id();
                 code.local_get(was_nested).br_if(skip);
             }
+            write(code);
+        });
+    }
+
+    /// As [`Self::if_counted`], for a call by which an arena takes or gives back a chunk.
+    fn if_called_by_arena(
+        &self,
+        code: &mut InstrSeqBuilder,
+        write: impl FnOnce(&mut InstrSeqBuilder),
+    ) {
+        let (Layer::BeneathArena, Some(was_nested)) = (self.hook.layer, self.was_nested) else {
+            return;
+        };
+        code.block(None, |code| {
+            let skip = code.id();
+            // if was_nested != IN_ARENA { skip }
+            code.local_get(was_nested).i32_const(IN_ARENA);
+            code.binop(BinaryOp::I32Ne).br_if(skip);
             write(code);
         });
     }

@@ -23,6 +23,7 @@ pub mod counted;
 mod edit;
 mod enclose;
 pub mod entries;
+mod guest_stack;
 mod hook_events;
 pub mod hooks;
 mod log;
@@ -41,4 +42,4 @@ mod watch;
 
 pub use log::Log;
 pub use offsets::{MARKER_SECTION, OffsetMap, RewrittenFunction, RewrittenOffset, encode};
-pub use watch::Watch;
+pub use watch::{Places, Watch};

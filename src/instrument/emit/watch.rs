@@ -1,15 +1,19 @@
 //! Reports the size of linear memory, and the signs of an allocator that is being bypassed: memory
-//! that grows, or one of its inner functions that runs, while no hook does.
+//! that grows, or an inlined copy that runs, while no hook does.
 
-use walrus::ir::{BinaryOp, Value};
-use walrus::{FunctionBuilder, FunctionId, Module, ValType};
+use std::collections::BTreeMap;
+
+use walrus::ir::{BinaryOp, InstrSeqId, Value};
+use walrus::{FunctionBuilder, FunctionId, LocalFunction, Module, ValType};
 
 use super::edit::{defined_function, if_zero, push_memory_bytes};
 use super::log::Log;
 use super::log_writer::LogWriter;
 use super::operands::Operand;
 use super::roots::copy_heap_size;
-use crate::instrument::plan::{CallGraph, Plan};
+use crate::instrument::detect::Checkpoint;
+use crate::instrument::plan::{CallGraph, NodeId, Plan, inner_blocks};
+use crate::module::{FunctionIndex, OriginalOffset};
 use crate::wire::event;
 
 /// The functions that make the reports.
@@ -19,7 +23,7 @@ pub struct Watch {
     /// Logs the size after growth in code that the program can reach without an allocator, and
     /// whether a hook was running.
     pub report_growth_by_program: FunctionId,
-    /// Takes the index of an allocator's inner function, and logs it unless a hook is running.
+    /// Takes the index of a function with an inlined copy, and logs it unless a hook is running.
     report_bypass: FunctionId,
 }
 
@@ -33,17 +37,61 @@ impl Watch {
         }
     }
 
-    /// Has each inner function of the allocator that the program can reach report its entry.
-    pub fn add_to_exposed_functions(&self, module: &mut Module, graph: &CallGraph, plan: &Plan) {
+    /// Has each function that the program can reach report when it passes its checkpoint. No pass
+    /// may have moved an instruction since the `places` were found.
+    pub fn add_checks(&self, module: &mut Module, graph: &CallGraph, plan: &Plan, places: &Places) {
         for &function in &plan.exposed {
+            let Place { block, position } = places.0[&function];
             // report_bypass(function)
             defined_function(&mut module.funcs, graph.ids[function])
                 .builder_mut()
-                .func_body()
-                .const_at(0, Value::I64(function.index() as i64))
-                .call_at(1, self.report_bypass);
+                .instr_seq(block)
+                .const_at(position, Value::I64(function.index() as i64))
+                .call_at(position + 1, self.report_bypass);
         }
     }
+}
+
+/// Where each checkpoint lies in the parsed module.
+pub struct Places(BTreeMap<NodeId, Place>);
+
+#[derive(Clone, Copy)]
+struct Place {
+    block: InstrSeqId,
+    position: usize,
+}
+
+impl Places {
+    /// This comes before the call graph, which drops the offsets of most instructions.
+    pub fn find(module: &Module, checkpoints: &BTreeMap<FunctionIndex, Checkpoint>) -> Self {
+        let mut places = BTreeMap::new();
+        for (id, function) in module.funcs.iter_local() {
+            let entry = Place {
+                block: function.entry_block(),
+                position: 0,
+            };
+            let place = match checkpoints.get(&FunctionIndex::from_index(id.index())) {
+                Some(&Checkpoint::Before(offset)) => place_of(function, offset).unwrap_or(entry),
+                Some(Checkpoint::Entry) => entry,
+                None => continue,
+            };
+            places.insert(id.into(), place);
+        }
+        Self(places)
+    }
+}
+
+fn place_of(function: &LocalFunction, offset: OriginalOffset) -> Option<Place> {
+    let mut pending = vec![function.entry_block()];
+    while let Some(block) = pending.pop() {
+        for (position, (instruction, at)) in function.block(block).instrs.iter().enumerate() {
+            if !at.is_default() && at.data() == offset.0 {
+                return Some(Place { block, position });
+            }
+            inner_blocks(instruction, |inner| pending.push(inner));
+        }
+    }
+    None
 }
 
 /// Adds a function that logs the size of all the guest's memories, as a notice of the kind `kind`.

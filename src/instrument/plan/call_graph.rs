@@ -24,7 +24,7 @@ use super::node::{Edges, NodeId, NodeMap, NodeSet};
 use super::signatures::Signatures;
 use crate::instrument::options::Embedding;
 use crate::module::FunctionIndex;
-use crate::toolchain::Role;
+use crate::toolchain::{self, Role};
 
 /// The export that a component's host calls to get room for a value that it passes in.
 pub const COMPONENT_REALLOC: &str = "cabi_realloc";
@@ -125,7 +125,7 @@ impl CallGraph {
             }
         }
         match embedding {
-            Embedding::Alone => {}
+            Embedding::Alone => self.callees[host].extend(called_by_provided_imports(module)),
             Embedding::Component { .. } => {
                 if let Ok(realloc) = module.exports.get_func(COMPONENT_REALLOC) {
                     self.callees[host].push(realloc.into());
@@ -222,4 +222,19 @@ fn add_references(functions: &mut NodeSet, expression: &ConstExpr) {
         }
         _ => {}
     }
+}
+
+/// The exports that memprofile's own imports call, for those imports that the module has.
+fn called_by_provided_imports(module: &Module) -> impl Iterator<Item = NodeId> {
+    toolchain::ALL
+        .iter()
+        .filter_map(|toolchain| toolchain.allocating_import())
+        .filter(|call| {
+            module
+                .imports
+                .find(call.import.module, call.import.name)
+                .is_some()
+        })
+        .filter_map(|call| module.exports.get_func(call.export).ok())
+        .map(NodeId::from)
 }

@@ -78,7 +78,7 @@ use crate::module::OriginalOffset;
 use crate::wire::{SiteId, SiteKind};
 pub use body::{Body, Handlers, inner_blocks};
 pub use call_graph::{COMPONENT_REALLOC, CallGraph};
-pub use hooks::{Hook, Hooks};
+pub use hooks::{Hook, Hooks, Layer};
 pub use memory_map::HeapStart;
 pub use node::NodeId;
 use node::NodeMap;

@@ -2,6 +2,9 @@
 
 use crate::record::ContextId;
 
+/// A recording could name any number.
+const MOST_COPIES: usize = 1000;
+
 #[derive(Clone, Default, Debug, PartialEq)]
 pub struct Anomalies {
     /// Frees of a block that had already been freed.
@@ -10,19 +13,15 @@ pub struct Anomalies {
     pub unknown_frees: u64,
     /// Allocations at an address whose block had not been seen to be freed.
     pub unseen_frees: u64,
+    /// How many of those were an arena's.
+    pub unseen_arena_frees: u64,
     /// How often memory grew without the allocator asking for it.
     pub foreign_growths: u64,
     /// By how many bytes it grew at those times.
     pub foreign_bytes: u64,
-    pub bypasses: Option<Bypasses>,
-}
-
-/// Calls of the allocator's inner functions from outside it.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Bypasses {
-    /// The index of the first function that was called in this way.
-    pub first_function: u32,
-    pub calls: u64,
+    /// The index of each function in which an inlined copy of the allocator ran, in the order of
+    /// their first runs, up to [`MOST_COPIES`].
+    pub copies_run: Vec<u32>,
 }
 
 /// A free of an address at which no block is live.
@@ -51,10 +50,8 @@ impl Anomalies {
     }
 
     pub(in crate::record) fn note_bypass(&mut self, function: u32) {
-        let none_yet = Bypasses {
-            first_function: function,
-            calls: 0,
-        };
-        self.bypasses.get_or_insert(none_yet).calls += 1;
+        if self.copies_run.len() < MOST_COPIES && !self.copies_run.contains(&function) {
+            self.copies_run.push(function);
+        }
     }
 }

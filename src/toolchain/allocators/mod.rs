@@ -2,4 +2,5 @@
 
 pub mod dlmalloc;
 pub mod malloc;
+pub mod mimalloc;
 pub mod tlsf;

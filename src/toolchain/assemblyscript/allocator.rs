@@ -104,10 +104,10 @@ pub fn shape(facts: &ModuleFacts) -> Option<Shape> {
         own_data: tlsf::OWN_DATA,
         ..Shape::default()
     };
-    shape.core.insert(allocate_block, allocate_block_role);
+    shape.hooks.insert(allocate_block, allocate_block_role);
     // Where `allocateBlock` is inlined into `__new`, the two are one function, with this role.
-    shape.core.insert(new, new_role);
-    shape.core.insert(insert_block, insert_block_role());
+    shape.hooks.insert(new, new_role);
+    shape.hooks.insert(insert_block, insert_block_role());
     Some(shape)
 }
 

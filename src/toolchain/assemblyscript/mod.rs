@@ -5,7 +5,10 @@ mod imports;
 
 use wasmtime::Linker;
 
-use super::interface::{Candidate, ImportHost, ModuleFacts, Role, Shape, Toolchain};
+use super::interface::{
+    AllocatingImport, Candidate, ImportHost, ModuleFacts, Role, Shape, Toolchain,
+};
+use crate::module::{FunctionIndex, Layout};
 
 pub struct AssemblyScript;
 
@@ -22,16 +25,31 @@ impl Toolchain for AssemblyScript {
         allocator::role(candidate)
     }
 
-    fn is_allocator_internal(&self, symbol: &str) -> bool {
-        symbol == "~lib/rt/tlsf/prepareBlock"
+    fn allocator_internals(&self, layout: &Layout, _: &ModuleFacts) -> Vec<FunctionIndex> {
+        let named = layout.named_functions();
+        let helpers = named.filter(|&(_, symbol)| symbol == "~lib/rt/tlsf/prepareBlock");
+        helpers.map(|(function, _)| function).collect()
     }
 
     fn allocator_shape(&self, facts: &ModuleFacts) -> Option<Shape> {
         allocator::shape(facts)
     }
 
+    fn keeping_allocator_whole(&self, layout: &Layout) -> Option<String> {
+        has_runtime_path(layout)
+            .then(|| "keep your other flags, and add this one to asc's: --debug".to_owned())
+    }
+
     fn add_imports<T: ImportHost>(&self, linker: &mut Linker<T>) -> wasmtime::Result<()> {
         imports::add_to_linker(linker)
+    }
+
+    fn allocating_import(&self) -> Option<AllocatingImport> {
+        Some(imports::RANDOM_BYTES)
+    }
+
+    fn imported_constant(&self, name: &str) -> Option<f64> {
+        imports::constant(name)
     }
 
     fn source_extensions(&self) -> &'static [&'static str] {
@@ -45,4 +63,14 @@ impl Toolchain for AssemblyScript {
     fn library_prefixes(&self) -> &'static [&'static str] {
         &["~lib/"]
     }
+}
+
+/// The allocator's error messages name its source file, so even a stripped build has that path.
+fn has_runtime_path(layout: &Layout) -> bool {
+    let path: Vec<_> = "~lib/rt/"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    let mut segments = layout.data_segments.iter();
+    segments.any(|segment| memchr::memmem::find(segment.bytes, &path).is_some())
 }

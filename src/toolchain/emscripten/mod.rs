@@ -1,15 +1,18 @@
 //! What Emscripten adds to C and C++: its own names for the allocator, and a few imports.
 
 mod glue;
+mod sanitizer;
+
+use std::collections::BTreeMap;
 
 use wasmtime::{Caller, Linker, Result};
 
 use super::allocators::malloc;
 use super::interface::{
-    Candidate, ExportNames, ImportHost, ImportName, Owner, Role, Toolchain, elapsed_millis,
-    exported_memory, unix_millis,
+    Candidate, ExportNames, ImportHost, ImportName, ModuleFacts, Operation, Owner, Role, Toolchain,
+    elapsed_millis, exported_memory, unix_millis,
 };
-use crate::module::Layout;
+use crate::module::{FunctionIndex, Layout};
 
 const ENV: &str = "env";
 const RESIZE_HEAP: &str = "emscripten_resize_heap";
@@ -27,11 +30,29 @@ impl Toolchain for Emscripten {
 
     /// The name section may have an alias in place of the C function's name.
     fn allocator_role(&self, candidate: &Candidate) -> Option<Role> {
-        malloc::role_with_prefix(candidate, &["emscripten_builtin_", "emmalloc_"])
+        if candidate.name == "emmalloc_trim" {
+            return Some(Operation::Upkeep.into());
+        }
+        let role = malloc::role_with_prefix(candidate, &["emscripten_builtin_", "emmalloc_"])?;
+        if sanitizer::is_in(candidate.layout) {
+            return Some(Operation::Upkeep.into());
+        }
+        Some(role)
     }
 
-    fn is_allocator_internal(&self, symbol: &str) -> bool {
-        matches!(symbol, "emmalloc_aligned_realloc" | "attempt_region_resize")
+    fn is_allocator_inlined_away(
+        &self,
+        layout: &Layout,
+        facts: &ModuleFacts,
+        hooks: &BTreeMap<FunctionIndex, Role>,
+    ) -> bool {
+        sanitizer::is_missed(layout, facts, hooks)
+    }
+
+    /// With DWARF to keep, Emscripten does not let `wasm-opt` inline.
+    fn keeping_allocator_whole(&self, layout: &Layout) -> Option<String> {
+        is_from_emscripten(layout)
+            .then(|| "keep your other flags, and add this one where emcc links: -g".to_owned())
     }
 
     fn add_imports<T: ImportHost>(&self, linker: &mut Linker<T>) -> Result<()> {
@@ -69,6 +90,14 @@ impl Toolchain for Emscripten {
         let is_runtime = name.starts_with("emscripten_") || name.starts_with("embind_");
         is_runtime.then_some(Owner::Library)
     }
+}
+
+/// A release build for JavaScript renames its exports, and has all its imports from one letter.
+fn is_from_emscripten(layout: &Layout) -> bool {
+    let mut exports = layout.exported_functions.iter();
+    let mut imports = layout.imports.iter();
+    exports.any(|export| export.name.contains("emscripten_") || export.name == "stackSave")
+        || imports.any(|import| import.module == "a" || import.name.contains("emscripten_"))
 }
 
 /// Grows the memory to at least `wanted_bytes`, and returns whether it could.

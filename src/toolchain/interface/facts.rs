@@ -3,18 +3,55 @@
 use std::collections::BTreeSet;
 use std::ops::{Index, RangeBounds};
 
-use crate::module::FunctionIndex;
+use crate::module::{FunctionIndex, OriginalOffset};
 
 /// The facts of every function of a module. Those of an import are empty.
-pub struct ModuleFacts(Vec<Facts>);
+pub struct ModuleFacts {
+    by_function: Vec<Facts>,
+    /// By function index, the functions that call it directly, each once.
+    callers: Vec<Vec<FunctionIndex>>,
+}
 
 impl ModuleFacts {
     pub fn new(by_function: Vec<Facts>) -> Self {
-        Self(by_function)
+        let mut callers = vec![Vec::new(); by_function.len()];
+        for (caller, facts) in (0..).map(FunctionIndex).zip(&by_function) {
+            for callee in facts.callees() {
+                let of_callee = &mut callers[callee.index()];
+                if of_callee.last() != Some(&caller) {
+                    of_callee.push(caller);
+                }
+            }
+        }
+        Self {
+            by_function,
+            callers,
+        }
+    }
+
+    /// The functions that call `function` directly.
+    pub fn callers(&self, function: FunctionIndex) -> &[FunctionIndex] {
+        &self.callers[function.index()]
+    }
+
+    /// `roots` and all that they call directly, through the functions that pass `follows`.
+    pub fn reach(
+        &self,
+        roots: impl IntoIterator<Item = FunctionIndex>,
+        follows: impl Fn(FunctionIndex) -> bool,
+    ) -> BTreeSet<FunctionIndex> {
+        let mut pending: Vec<_> = roots.into_iter().collect();
+        let mut reached = BTreeSet::new();
+        while let Some(function) = pending.pop() {
+            if reached.insert(function) {
+                pending.extend(self[function].callees().filter(|&callee| follows(callee)));
+            }
+        }
+        reached
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (FunctionIndex, &Facts)> {
-        (0..).map(FunctionIndex).zip(&self.0)
+        (0..).map(FunctionIndex).zip(&self.by_function)
     }
 
     /// The functions that pass `test`.
@@ -36,7 +73,7 @@ impl Index<FunctionIndex> for ModuleFacts {
     type Output = Facts;
 
     fn index(&self, function: FunctionIndex) -> &Facts {
-        &self.0[function.index()]
+        &self.by_function[function.index()]
     }
 }
 
@@ -54,21 +91,34 @@ pub struct Facts {
     pub constants: BTreeSet<i32>,
     /// Its unsigned comparisons of a parameter with a constant, in the order of the code.
     pub limits: Vec<Limit>,
-    /// The fixed addresses that it stores to.
-    pub stored_statics: BTreeSet<u32>,
-    /// The fixed addresses that it loads from.
-    pub loaded_statics: BTreeSet<u32>,
-    /// The first parameter that it treats as a block, by reading the header just below it.
-    pub block_parameter: Option<usize>,
-    /// The first parameter that it treats as a size, by adding a little and rounding down.
-    pub size_parameter: Option<usize>,
+    /// Its loads and stores at places that are known, in the order of the code.
+    pub accesses: Vec<Access>,
     /// Whether it has an `i32.rotl`.
     pub rotates: bool,
     /// Whether it has an `i32.clz` or an `i32.ctz`.
     pub counts_zeros: bool,
-    pub multiplies: bool,
     pub grows_memory: bool,
-    pub sets_globals: bool,
+    pub reads_memory_size: bool,
+    /// Whether it stores to memory, at any address.
+    pub stores: bool,
+}
+
+/// A load or a store.
+#[derive(Clone, Copy)]
+pub struct Access {
+    pub place: Place,
+    pub is_store: bool,
+    pub offset: OriginalOffset,
+}
+
+/// Where a program keeps something from one call to the next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Place {
+    /// A fixed address.
+    Static(u32),
+    /// A computed distance from a fixed address, as for an element of a static array.
+    Table(u32),
+    Global(u32),
 }
 
 /// The type of a function that takes and returns only `i32`.
@@ -89,6 +139,7 @@ pub enum Returns {
 pub struct Call {
     pub callee: FunctionIndex,
     pub arguments: Vec<Value>,
+    pub offset: OriginalOffset,
 }
 
 /// A comparison of a parameter with a constant.
@@ -104,6 +155,10 @@ pub enum Value {
     #[default]
     Unknown,
     Constant(i32),
+    /// Something unknown, plus a constant.
+    Sum {
+        added: i32,
+    },
     /// One of the function's parameters, plus a constant.
     Parameter {
         position: usize,
@@ -117,6 +172,11 @@ impl Facts {
         self.signature.is_some_and(|signature| {
             parameters.contains(&signature.parameters) && signature.returns == returns
         })
+    }
+
+    /// Whether it grows the memory or asks for its size, as the start of every heap does.
+    pub fn sizes_memory(&self) -> bool {
+        self.grows_memory || self.reads_memory_size
     }
 
     pub fn has_constant(&self, constant: i32) -> bool {
@@ -147,12 +207,20 @@ impl Facts {
             .map(|limit| limit.added)
     }
 
-    /// The statics that it both reads and writes, as it would a pointer to free space and would
-    /// not `errno`.
-    pub fn updated_statics(&self) -> impl Iterator<Item = u32> {
-        self.stored_statics
-            .intersection(&self.loaded_statics)
-            .copied()
+    pub fn stored_places(&self) -> impl Iterator<Item = Place> {
+        let stores = self.accesses.iter().filter(|access| access.is_store);
+        stores.map(|access| access.place)
+    }
+
+    /// The places that it both reads and writes, as it would a pointer to free space and would not
+    /// `errno`.
+    pub fn updated_places(&self) -> BTreeSet<Place> {
+        let stored: BTreeSet<_> = self.stored_places().collect();
+        let loads = self.accesses.iter().filter(|access| !access.is_store);
+        loads
+            .map(|access| access.place)
+            .filter(|place| stored.contains(place))
+            .collect()
     }
 }
 
@@ -174,7 +242,10 @@ impl Value {
     /// The value after a constant is added, wrapping as `i32.add` does.
     pub fn plus(self, amount: i32) -> Self {
         match self {
-            Self::Unknown => Self::Unknown,
+            Self::Unknown => Self::Sum { added: amount },
+            Self::Sum { added } => Self::Sum {
+                added: added.wrapping_add(amount),
+            },
             Self::Constant(value) => Self::Constant(value.wrapping_add(amount)),
             Self::Parameter { position, added } => Self::Parameter {
                 position,

@@ -19,6 +19,14 @@ pub struct ImportName {
     pub name: &'static str,
 }
 
+/// An import of [`add_imports`](crate::toolchain::add_imports) that allocates in the guest.
+#[derive(Clone, Copy)]
+pub struct AllocatingImport {
+    pub import: ImportName,
+    /// The export that it calls to allocate.
+    pub export: &'static str,
+}
+
 /// The data of a store in which the toolchains' imports can be called.
 pub trait ImportHost: 'static {
     fn process(&mut self) -> &mut GuestProcess;

@@ -12,10 +12,11 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use wasmtime::Linker;
 
-use crate::module::{FunctionIndex, Layout};
-pub use facts::{Call, Facts, Limit, ModuleFacts, Returns, Signature, Value};
+use crate::module::{FunctionIndex, Layout, OriginalOffset};
+pub use facts::{Access, Call, Facts, Limit, ModuleFacts, Place, Returns, Signature, Value};
 pub use imports::{
-    GuestProcess, ImportHost, ImportName, Printer, elapsed_millis, exported_memory, unix_millis,
+    AllocatingImport, GuestProcess, ImportHost, ImportName, Printer, elapsed_millis,
+    exported_memory, unix_millis,
 };
 pub use names::{
     ArrayCookies, ExportNames, Footprint, NamedFunction, Numbering, Owner, SourcePlace,
@@ -23,7 +24,7 @@ pub use names::{
 };
 pub use role::{Candidate, InlinedTraces, KeptBlocks, Operation, Role};
 pub use runtime_tables::{RuntimeTables, RuntimeWording, TableFrame, WalkWriter};
-pub use shape::{AllocatorData, Shape};
+pub use shape::{AllocatorData, FoundAllocator, KnownMalloc, Shape};
 
 /// A language or a compiler. Each default means that the toolchain has nothing to say.
 ///
@@ -50,20 +51,39 @@ pub trait Toolchain {
         None
     }
 
-    /// Whether a function is a part of the allocator that the program should reach only through
-    /// one with a role. Any other call to it is reported as having gone past the hooks.
-    fn is_allocator_internal(&self, _symbol: &str) -> bool {
+    /// The parts of an allocator that the program should reach only through a function with a role.
+    /// They show that it is used, even where a trial has not found it.
+    fn allocator_internals(&self, _layout: &Layout, _facts: &ModuleFacts) -> Vec<FunctionIndex> {
+        Vec::new()
+    }
+
+    /// Whether a function is called before each allocation, even one that is inlined.
+    fn announces_allocation(&self, _symbol: &str) -> bool {
         false
     }
 
-    /// Recognises the allocator by its code, for a module that has no names.
+    /// Recognises the allocator by its code, for a runtime that a trial cannot find by itself.
     fn allocator_shape(&self, _facts: &ModuleFacts) -> Option<Shape> {
         None
+    }
+
+    /// The functions that belong with those that a trial has proved, and that no trial can tell.
+    fn other_allocator_functions(
+        &self,
+        _found: &FoundAllocator,
+    ) -> Vec<(FunctionIndex, Operation)> {
+        Vec::new()
     }
 
     /// How to find the inlined copies of an allocator function that the compiler may inline.
     fn inlined_traces(&self, _symbol: &str) -> Option<InlinedTraces> {
         None
+    }
+
+    /// The calls that free in an inlined `realloc` which only allocates, copies and frees.
+    /// Such a copy touches no state, but has both blocks live at once.
+    fn frees_of_inlined_reallocs(&self, _found: &FoundAllocator) -> Vec<OriginalOffset> {
+        Vec::new()
     }
 
     /// Whether the toolchain's code allocates, yet calls none of `hooks`.
@@ -74,6 +94,17 @@ pub trait Toolchain {
         _hooks: &BTreeMap<FunctionIndex, Role>,
     ) -> bool {
         false
+    }
+
+    /// Whether a module has the toolchain's code, which may allocate without C's `malloc`.
+    fn may_replace_malloc(&self, _layout: &Layout) -> bool {
+        false
+    }
+
+    /// For a module that the toolchain made, the one step that keeps its allocator from being
+    /// inlined. It completes "For exact figures, ", and ends with something to paste.
+    fn keeping_allocator_whole(&self, _layout: &Layout) -> Option<String> {
+        None
     }
 
     /// For a runtime whose stacks a shadow stack cannot follow. Its tables take the place of the
@@ -107,6 +138,16 @@ pub trait Toolchain {
         Self: Sized,
     {
         Ok(())
+    }
+
+    /// A provided import that calls back into the guest to allocate.
+    fn allocating_import(&self) -> Option<AllocatingImport> {
+        None
+    }
+
+    /// The value of an `f64` global that the runtime imports.
+    fn imported_constant(&self, _name: &str) -> Option<f64> {
+        None
     }
 
     /// An import that the runtime calls in place of `memory.grow`.
@@ -149,7 +190,7 @@ pub trait Toolchain {
         false
     }
 
-    /// How the names start of the functions that a host calls to get a block for a value of its own.
+    /// How the names start of the functions that a host calls to get a block for its own value.
     fn host_allocators(&self) -> &'static [&'static str] {
         &[]
     }

@@ -62,6 +62,11 @@ pub enum Operation {
     FreeIfLive {
         address: usize,
     },
+    /// Frees all the blocks of an arena.
+    Reset,
+    /// Works on the heap and changes none of the program's blocks, as in setting it up or trimming
+    /// it. Nothing that it does is logged.
+    Upkeep,
 }
 
 impl Operation {
@@ -78,6 +83,8 @@ impl Operation {
                 | Self::Free { .. }
                 | Self::FreeRange { .. }
                 | Self::FreeIfLive { .. }
+                | Self::Reset
+                | Self::Upkeep
         )
     }
 
@@ -115,6 +122,7 @@ impl Operation {
             Self::ResizeAsNoted { address }
             | Self::Free { address }
             | Self::FreeIfLive { address } => vec![address],
+            Self::Reset | Self::Upkeep => Vec::new(),
         }
     }
 
@@ -144,6 +152,8 @@ pub struct Role {
     /// Whether its blocks go back to a collector, so that finding no free function does not mean
     /// that they stay.
     pub is_collected: bool,
+    /// Whether it can be given memory on the stack to hand out. Such a block is not counted.
+    pub may_serve_stack: bool,
 }
 
 impl From<Operation> for Role {
@@ -154,6 +164,7 @@ impl From<Operation> for Role {
             size_bias: 0,
             counts_nested: false,
             is_collected: false,
+            may_serve_stack: false,
         }
     }
 }

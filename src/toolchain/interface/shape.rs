@@ -5,23 +5,39 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use super::facts::ModuleFacts;
 use super::role::{Operation, Role};
-use crate::module::FunctionIndex;
+use crate::module::{FunctionIndex, Layout};
 
 /// The functions that were recognised as an allocator's, with their roles.
 #[derive(Default)]
 pub struct Shape {
     /// Completes "the allocator was inferred from its code to be ".
     pub name: &'static str,
-    /// The functions that all else is built on, which are never mistaken.
-    pub core: BTreeMap<FunctionIndex, Role>,
-    /// Realloc, aligned allocation and the like. They are used only if names give no allocator.
-    pub outer: BTreeMap<FunctionIndex, Operation>,
+    pub hooks: BTreeMap<FunctionIndex, Role>,
     /// All that changes the heap's own state. A call to one of these from outside is noticed.
     pub inner: BTreeSet<FunctionIndex>,
     pub own_data: AllocatorData,
     /// Whether the size that is asked for could not be followed to where it is used.
     pub size_is_unsure: bool,
+}
+
+/// A module, with the allocator functions that are known so far.
+pub struct FoundAllocator<'a> {
+    pub layout: &'a Layout<'a>,
+    pub facts: &'a ModuleFacts,
+    /// The functions in its table, in order.
+    pub table: &'a [FunctionIndex],
+    pub hooks: &'a BTreeMap<FunctionIndex, Role>,
+}
+
+/// What the code of a function that allocates tells of it, if it is a well-known `malloc`.
+pub struct KnownMalloc {
+    /// Completes "the allocator was inferred from its code to be ".
+    pub name: &'static str,
+    /// What the function adds to its size before that code gets it, if that could be followed.
+    pub added_to_size: Option<i32>,
+    pub own_data: AllocatorData,
 }
 
 /// Where an allocator keeps its own pointers, which a leak scan must not take for the program's.
@@ -47,7 +63,7 @@ impl Shape {
         };
         Self {
             name,
-            core: [(malloc, role)].into(),
+            hooks: [(malloc, role)].into(),
             size_is_unsure: added_to_size.is_none(),
             ..Self::default()
         }

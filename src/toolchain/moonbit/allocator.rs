@@ -36,7 +36,7 @@ pub fn shape(facts: &ModuleFacts) -> Option<Shape> {
         .collect();
 
     if let Some(free) = facts.only(|function| is_free(function, &shape.inner)) {
-        shape.core.insert(free, FREE.into());
+        shape.hooks.insert(free, FREE.into());
     }
     Some(shape)
 }

@@ -4,12 +4,15 @@
 use std::collections::BTreeMap;
 
 use super::names::{looks_like_rust, readable};
-use crate::module::{FunctionIndex, Layout};
-use crate::toolchain::interface::{Candidate, ModuleFacts, Operation, Role};
+use crate::module::{FunctionIndex, Layout, OriginalOffset};
+use crate::toolchain::interface::{
+    Call, Candidate, FoundAllocator, ModuleFacts, Operation, Returns, Role,
+};
 
 const SHIM_PREFIXES: [&str; 3] = ["__rust_", "__rdl_", "__rg_"];
 const DLMALLOC: &str = "dlmalloc::dlmalloc::Dlmalloc";
-const TALC: &str = "talc::talc::Talc";
+const TALC_4: &str = "talc::talc::Talc";
+const TALC_5: &str = "talc::base::Talc";
 
 /// What a function does, if its name is that of the shim, of dlmalloc or of talc.
 pub fn operation(candidate: &Candidate) -> Option<Operation> {
@@ -58,10 +61,11 @@ fn dlmalloc_operation(name: &str, parameters: usize) -> Option<Operation> {
 
 /// A layout is passed as its alignment and then its size. `free` has no use for the alignment.
 fn talc_operation(name: &str, parameters: usize) -> Option<Operation> {
-    match (method_of(name, TALC)?, parameters) {
-        ("malloc", 2 | 3) => Some(Operation::allocate(parameters - 1)),
-        ("free", 2) => Some(Operation::Free { address: 0 }),
-        ("free", 3 | 4) => Some(Operation::Free { address: 1 }),
+    let method = method_of(name, TALC_4).or_else(|| method_of(name, TALC_5))?;
+    match (method, parameters) {
+        ("malloc" | "allocate", 2 | 3) => Some(Operation::allocate(parameters - 1)),
+        ("free" | "deallocate", 2) => Some(Operation::Free { address: 0 }),
+        ("free" | "deallocate", 4) => Some(Operation::Free { address: 1 }),
         _ => None,
     }
 }
@@ -73,19 +77,45 @@ fn method_of<'a>(name: &'a str, owner: &str) -> Option<&'a str> {
     Some(method)
 }
 
-/// Resizing in place is all that is left of talc's realloc once that is inlined.
-pub fn is_rest_of_inlined_realloc(symbol: &str) -> bool {
-    symbol.contains("talc")
-        && matches!(
-            method_of(&readable(symbol), TALC),
-            Some("grow" | "grow_in_place" | "shrink")
-        )
-}
-
-/// Whether a function is one whose inlined copies are looked for. dlmalloc is left out, since its
-/// shape gives its inner functions.
+/// Whether a function is one whose inlined copies are looked for. dlmalloc is left out, since a
+/// trial always finds it.
 pub fn is_shim_or_talc(symbol: &str) -> bool {
     symbol.contains("__rust_") || symbol.contains("talc")
+}
+
+/// Every vector grows through `finish_grow`, which reports a failure and never panics. So it is the
+/// function that takes several parameters, allocates and then frees, and calls nothing else that
+/// calls on.
+pub fn frees_in_finish_grow(found: &FoundAllocator) -> Vec<OriginalOffset> {
+    let word_of = |call: &Call| {
+        found
+            .hooks
+            .get(&call.callee)
+            .map(|role| role.operation.word())
+    };
+    let is_plain = |call: &Call| match word_of(call) {
+        Some(word) => word != "realloc",
+        None => found.facts[call.callee].calls.is_empty(),
+    };
+    let mut frees = Vec::new();
+    for (function, facts) in found.facts.iter() {
+        let may_be_finish_grow = match found.layout.name(function) {
+            Some(symbol) => symbol.contains("finish_grow"),
+            None => facts.has_signature(3.., Returns::Nothing) && facts.calls.iter().all(is_plain),
+        };
+        if may_be_finish_grow
+            && !facts
+                .calls
+                .iter()
+                .any(|call| word_of(call) == Some("realloc"))
+        {
+            let calls = facts.calls.iter();
+            let from_allocation = calls.skip_while(|call| word_of(call) != Some("malloc"));
+            let freeing = from_allocation.filter(|call| word_of(call) == Some("free"));
+            frees.extend(freeing.map(|call| call.offset));
+        }
+    }
+    frees
 }
 
 /// Whether Rust code allocates, yet none of it calls a hook. The hooks are then the C library's.

@@ -1,6 +1,7 @@
 //! Rust.
 
 mod allocator;
+mod build;
 mod dependencies;
 mod derive;
 mod names;
@@ -9,10 +10,10 @@ mod ownership;
 use std::collections::BTreeMap;
 
 use super::interface::{
-    Candidate, Footprint, InlinedTraces, ModuleFacts, NamedFunction, Numbering, Owner, Role,
-    Toolchain,
+    Candidate, Footprint, FoundAllocator, InlinedTraces, ModuleFacts, NamedFunction, Numbering,
+    Owner, Role, Toolchain,
 };
-use crate::module::{FunctionIndex, Layout};
+use crate::module::{FunctionIndex, Layout, OriginalOffset};
 
 pub struct Rust;
 
@@ -29,8 +30,23 @@ impl Toolchain for Rust {
         allocator::operation(candidate).map(Role::from)
     }
 
-    fn is_allocator_internal(&self, symbol: &str) -> bool {
-        allocator::is_rest_of_inlined_realloc(symbol)
+    fn announces_allocation(&self, symbol: &str) -> bool {
+        symbol.ends_with("__rust_no_alloc_shim_is_unstable_v2")
+    }
+
+    fn frees_of_inlined_reallocs(&self, found: &FoundAllocator) -> Vec<OriginalOffset> {
+        if !build::is_rust(found.layout) {
+            return Vec::new();
+        }
+        allocator::frees_in_finish_grow(found)
+    }
+
+    fn may_replace_malloc(&self, layout: &Layout) -> bool {
+        build::is_rust(layout)
+    }
+
+    fn keeping_allocator_whole(&self, layout: &Layout) -> Option<String> {
+        build::is_rust(layout).then(|| build::keeping_allocator_whole(layout))
     }
 
     fn inlined_traces(&self, symbol: &str) -> Option<InlinedTraces> {

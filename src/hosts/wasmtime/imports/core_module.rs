@@ -154,6 +154,12 @@ fn initial_value(name: &str, ty: &ValType, module: &Module) -> Result<Val> {
             return Ok(Val::I32(bytes as i32));
         }
     }
+    let mut toolchains = toolchain::ALL.iter();
+    if ty.is_f64()
+        && let Some(value) = toolchains.find_map(|toolchain| toolchain.imported_constant(name))
+    {
+        return Ok(value.into());
+    }
     default_value(ty)
 }
 

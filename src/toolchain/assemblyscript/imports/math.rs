@@ -1,6 +1,8 @@
-//! The functions of JavaScript's `Math`, which a guest imports if it uses `JSMath`.
+//! The functions and constants of JavaScript's `Math`, which a guest imports if it uses `JSMath`.
 //!
 //! Rust's function serves where the two languages agree. The others are written out here.
+
+use std::f64::consts;
 
 use wasmtime::{Linker, Result};
 
@@ -56,6 +58,21 @@ pub fn add_to_linker<T: 'static>(linker: &mut Linker<T>, module: &str) -> Result
     }
     linker.func_wrap(module, "Math.fround", |x: f64| x as f32)?;
     Ok(())
+}
+
+/// The value of a constant that is imported as a global.
+pub fn constant(name: &str) -> Option<f64> {
+    Some(match name {
+        "Math.E" => consts::E,
+        "Math.LN2" => consts::LN_2,
+        "Math.LN10" => consts::LN_10,
+        "Math.LOG2E" => consts::LOG2_E,
+        "Math.LOG10E" => consts::LOG10_E,
+        "Math.PI" => consts::PI,
+        "Math.SQRT1_2" => consts::FRAC_1_SQRT_2,
+        "Math.SQRT2" => consts::SQRT_2,
+        _ => return None,
+    })
 }
 
 /// A half goes up, and not away from zero.

@@ -4,6 +4,7 @@
 //! own objects are left out: `Reflect`, `Object`, `String` and `document`.
 
 mod console;
+mod crypto;
 mod math;
 mod strings;
 
@@ -11,12 +12,23 @@ use rand::RngExt;
 use wasmtime::{Caller, Linker, Result, bail};
 use wasmtime_wasi::I32Exit;
 
-use crate::toolchain::interface::{ImportHost, elapsed_millis, unix_millis};
+use crate::toolchain::interface::{
+    AllocatingImport, ImportHost, ImportName, elapsed_millis, unix_millis,
+};
+pub use math::constant;
 use strings::string;
 
 const ENV: &str = "env";
 /// The most characters that an error takes from each of the guest's strings.
 const LONGEST_ABORT_TEXT: usize = 32 << 10;
+
+pub const RANDOM_BYTES: AllocatingImport = AllocatingImport {
+    import: ImportName {
+        module: ENV,
+        name: "crypto.getRandomValuesN",
+    },
+    export: crypto::NEW_EXPORT,
+};
 
 /// Defines every import of the runtime that memprofile provides.
 pub fn add_to_linker<T: ImportHost>(linker: &mut Linker<T>) -> Result<()> {
@@ -33,6 +45,7 @@ pub fn add_to_linker<T: ImportHost>(linker: &mut Linker<T>) -> Result<()> {
         .func_wrap(ENV, "Math.random", random::<T>)?
         .func_wrap(ENV, "Date.now", unix_millis)?
         .func_wrap(ENV, "performance.now", elapsed_millis)?
+        .func_wrap(ENV, RANDOM_BYTES.import.name, crypto::random_bytes::<T>)?
         .func_wrap(ENV, "process.exit", exit)?;
     console::add_to_linker(linker, ENV)?;
     math::add_to_linker(linker, ENV)

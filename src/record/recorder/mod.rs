@@ -1,8 +1,11 @@
 //! Takes each event of a log to the cursor, the heap and the aggregators.
 
+mod arena_events;
+
 use anyhow::{Context, Result};
 
 use super::aggregators::{Aggregators, Anomalies, InvalidFree, LinearMemory};
+use super::arenas::Arenas;
 use super::block_table::{Block, PlacedBlock};
 use super::clock::LogClock;
 use super::context_tree::{ContextId, ContextTree, Limits};
@@ -30,6 +33,8 @@ pub struct Recorder {
     frees: Frees,
     /// Present once the log has said that it holds stores.
     stores: Option<Box<StoreJudge>>,
+    /// Present once the log has spoken of an arena.
+    arenas: Option<Box<Arenas>>,
 }
 
 /// All that belongs to one log, and not to the heap that it allocates from.
@@ -61,6 +66,7 @@ impl Recorder {
             aggregators,
             frees: Frees::Seen,
             stores: None,
+            arenas: None,
         }
     }
 
@@ -165,6 +171,39 @@ impl Recorder {
         self.log.cursor.advance(stack, &mut self.contexts)
     }
 
+    #[inline(always)]
+    fn add_block(&mut self, context: ContextId, address: u64, size: u64) {
+        if let Some(overwritten) = self.heap.allocate(address, Block::new(context, size)) {
+            self.note_unseen_free(overwritten);
+        }
+        self.aggregators.allocate(context, size);
+        if let Some(retention) = &mut self.aggregators.retention {
+            retention.note_block(address, size);
+        }
+    }
+
+    #[inline(always)]
+    fn remove_block(&mut self, address: u64) {
+        match self.heap.free(address) {
+            Some(freed) => self.aggregators.free(freed),
+            None => self.note_invalid_free(address),
+        }
+    }
+
+    #[inline(always)]
+    fn allow_stores(&mut self, address: u64, size: u64) {
+        if let Some(judge) = &mut self.stores {
+            judge.allocate(address, size);
+        }
+    }
+
+    #[inline(always)]
+    fn forbid_stores(&mut self, address: u64) {
+        if let Some(judge) = &mut self.stores {
+            judge.free(address);
+        }
+    }
+
     #[cold]
     fn note_unseen_free(&mut self, block: Block) {
         self.aggregators.anomalies.unseen_frees += 1;
@@ -183,6 +222,7 @@ impl Recorder {
     }
 
     fn free_range(&mut self, address: u64, size: u64) {
+        self.end_chunk(address);
         if self.heap.has_block(address, size) {
             self.free(address);
             return;
@@ -203,15 +243,11 @@ impl EventHandler for Recorder {
     #[inline(always)]
     fn allocate(&mut self, stack: StackChange, address: u64, size: u64) -> Result<()> {
         let context = self.context_of(stack)?;
-        if let Some(overwritten) = self.heap.allocate(address, Block::new(context, size)) {
-            self.note_unseen_free(overwritten);
-        }
-        self.aggregators.allocate(context, size);
-        if let Some(retention) = &mut self.aggregators.retention {
-            retention.note_block(address, size);
-        }
-        if let Some(judge) = &mut self.stores {
-            judge.allocate(address, size);
+        if self.arenas.is_some() {
+            self.allocate_among_arenas(context, address, size);
+        } else {
+            self.add_block(context, address, size);
+            self.allow_stores(address, size);
         }
         Ok(())
     }
@@ -229,12 +265,11 @@ impl EventHandler for Recorder {
 
     #[inline(always)]
     fn free(&mut self, address: u64) {
-        match self.heap.free(address) {
-            Some(freed) => self.aggregators.free(freed),
-            None => self.note_invalid_free(address),
-        }
-        if let Some(judge) = &mut self.stores {
-            judge.free(address);
+        if self.arenas.is_some() {
+            self.free_among_arenas(address);
+        } else {
+            self.remove_block(address);
+            self.forbid_stores(address);
         }
     }
 
@@ -270,6 +305,7 @@ impl EventHandler for Recorder {
         match notice {
             Notice::FreeRange { address, size } => self.free_range(address, size),
             Notice::FreeIfLive { address } => {
+                self.end_chunk(address);
                 if self.heap.is_live(address) {
                     self.free(address);
                 }
@@ -287,6 +323,7 @@ impl EventHandler for Recorder {
             Notice::HeapStart { address } => {
                 self.stores = Some(Box::new(StoreJudge::new(address, self.frees)));
             }
+            Notice::AboutArenas(notice) => self.arena_notice(notice),
             Notice::AboutStores(notice) => {
                 if let Some(judge) = &mut self.stores {
                     judge.notice(notice);
