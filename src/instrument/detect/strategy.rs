@@ -208,10 +208,9 @@ fn creates_objects(layout: &Layout) -> bool {
 
 fn no_allocator_found(layout: &Layout) -> anyhow::Error {
     let cause = if layout.has_names() {
-        "no function has a name or a shape that memprofile knows"
+        "no function has an allocator's name, or acted as one when it was tried out"
     } else {
-        "the module has no function names, and no code of a shape that memprofile knows; build it \
-         with names"
+        "no function acted as one when it was tried out, and none has a name; build with names"
     };
     anyhow!(
         "no allocator found: {cause}. Name yours with --allocator malloc=FUNCTION --allocator \

@@ -36,9 +36,10 @@ fn write_block(block: &Block, options: Options) -> String {
     match block {
         Block::Lines(lines) => lines.iter().map(|line| write_line(line, width)).collect(),
         Block::Table(table) => write_table(table, width),
+        // A warning may end with a command, which a line break would spoil for pasting.
         Block::Warnings(warnings) => warnings
             .iter()
-            .map(|warning| write_line(&warning_line(warning), width))
+            .map(|warning| write_line(&warning_line(warning), None))
             .collect(),
         Block::Folded { content, .. } => write(content, options),
     }
