@@ -50,6 +50,31 @@ fn a_function_with_realloc_inlined_is_no_allocator_and_is_flagged_only_if_that_p
 }
 
 #[test]
+fn an_inlined_count_of_bytes_is_no_copy_and_an_aligned_realloc_is_one_call() {
+    let summary = exact(&Scratch::new(), "@detection/counted.wasm --invoke run");
+    assert_eq!(figures(&summary), [106, 2400 + 4032, 1, 2048]);
+    assert_eq!(summary["totals"]["peak_space"], 2048);
+    assert_eq!(summary["totals"]["temp_objects"], 105);
+}
+
+#[test]
+fn assemblyscript_without_names_has_the_figures_of_its_debug_build() {
+    let scratch = Scratch::new();
+    let named = exact(&scratch, "@native/as-exact.wasm");
+    for build in [
+        "detection/as-plain",
+        "detection/as-small",
+        "native/as-exact-release",
+    ] {
+        let stripped = exact(&scratch, &format!("@{build}.wasm"));
+        assert_eq!(stripped["totals"], named["totals"], "{build}");
+    }
+    // This runtime frees no object. The figures are those of the same build with names.
+    let stub = exact(&scratch, "@detection/as-stub.wasm");
+    assert_eq!(figures(&stub), [344, 211_608, 320, 204_040]);
+}
+
+#[test]
 fn a_buffer_on_zigs_stack_is_no_heap() {
     let summary = exact(&Scratch::new(), "@detection/scratch.wasm --invoke run");
     assert_eq!(figures(&summary), [2, 96, 2, 96]);

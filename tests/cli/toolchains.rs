@@ -94,16 +94,6 @@ fn what_the_allocators_functions_do_not_show_is_flagged() {
         scratch.guest("", &format!(r#"(func (export "_start") {body})"#));
         assert_has(&warnings(&scratch.json("summary", "guest.wat")), &[warning]);
     }
-    // Ten reallocs that grow in place were inlined here. All else is seen.
-    let summary = scratch.json("summary", "@native/as-exact-release.wasm");
-    assert_has(&warnings(&summary), &["a part of the allocator is inlined"]);
-    assert_eq!(
-        (
-            &summary["totals"]["alloc_objects"],
-            &summary["totals"]["inuse_space"]
-        ),
-        (&json!(334), &json!(556))
-    );
 }
 
 #[test]

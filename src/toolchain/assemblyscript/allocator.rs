@@ -1,33 +1,43 @@
-//! AssemblyScript's allocator, by name and by shape.
+//! What each function of AssemblyScript's allocator does.
 //!
 //! It has three layers, which point to different parts of the same memory. The addresses that are
 //! logged are those of `__alloc`. An object of `__new` starts 16 bytes later, and a block of TLSF
 //! 4 bytes earlier.
 
-use crate::module::{FunctionIndex, Layout};
-use crate::toolchain::allocators::tlsf::{self, LARGEST_BLOCK};
-use crate::toolchain::interface::{Candidate, Facts, ModuleFacts, Operation, Returns, Role, Shape};
+use crate::module::Layout;
+use crate::toolchain::allocators::tlsf::LARGEST_BLOCK;
+use crate::toolchain::interface::{Candidate, Operation, Role};
 
 // What to add to each layer's addresses.
 const FROM_OBJECT: i32 = -16;
 const FROM_ALLOC: i32 = 0;
 const FROM_BLOCK: i32 = 4;
 
-const LARGEST_OBJECT: i32 = LARGEST_BLOCK + FROM_OBJECT;
+pub const LARGEST_OBJECT: i32 = LARGEST_BLOCK + FROM_OBJECT;
 
 /// The role of a function that has one of the allocator's names.
+pub fn role(candidate: &Candidate) -> Option<Role> {
+    let part = runtime_function(candidate.name)?;
+    let has_part = |other: &str| has_tlsf_function(candidate.layout, other);
+    let role = role_of_part(part, candidate.parameters, has_part)?;
+    Some(Role {
+        is_collected: role.is_collected && !candidate.name.contains("/stub/"),
+        ..role
+    })
+}
+
+/// The role of the function that the runtime's source calls `part`.
 ///
 /// The optimiser inlines a function that has one caller, so any layer may be missing. It also takes
 /// out TLSF's first parameter, the root, when that is constant.
-pub fn role(candidate: &Candidate) -> Option<Role> {
-    let Candidate {
-        name,
-        parameters,
-        layout,
-    } = *candidate;
-    let role = match (runtime_function(name)?, parameters) {
+pub fn role_of_part(
+    part: &str,
+    parameters: usize,
+    has_part: impl Fn(&str) -> bool,
+) -> Option<Role> {
+    let role = match (part, parameters) {
         ("__new", 1 | 2) => Role {
-            is_collected: !name.contains("/stub/"),
+            is_collected: true,
             ..role_in_layer(Operation::allocate(0), FROM_OBJECT)
         },
         ("__alloc", 1) => role_in_layer(Operation::allocate(0), FROM_ALLOC),
@@ -41,11 +51,11 @@ pub fn role(candidate: &Candidate) -> Option<Role> {
         }
         // These two are what is left of a realloc that was inlined and kept its block.
         ("prepareSize", 1) => Operation::NoteSize { size: 0 }.into(),
-        ("prepareBlock", 2 | 3) if has_tlsf_function(layout, "prepareSize") => {
+        ("prepareBlock", 2 | 3) if has_part("prepareSize") => {
             let address = parameters - 2;
             role_in_layer(Operation::ResizeAsNoted { address }, FROM_BLOCK)
         }
-        ("insertBlock", 2) if !has_tlsf_function(layout, "__free") => insert_block_role(),
+        ("insertBlock", 2) if !has_part("__free") => insert_block_role(),
         _ => return None,
     };
     Some(role)
@@ -80,62 +90,4 @@ fn role_in_layer(operation: Operation, bias: i32) -> Role {
 /// end of a block, which were never allocated.
 fn insert_block_role() -> Role {
     role_in_layer(Operation::FreeIfLive { address: 1 }, FROM_BLOCK)
-}
-
-/// Finds `allocateBlock`, `__new` and `insertBlock` by their code. All three must be there.
-pub fn shape(facts: &ModuleFacts) -> Option<Shape> {
-    let allocate_block = facts.only(|function| is_allocate_block(function, facts))?;
-    let new = facts.only(|function| is_new(function, allocate_block))?;
-    // Of the two list helpers, the one that inserts calls the one that removes.
-    let insert_block = facts.only(|function| {
-        tlsf::is_list_helper(function) && list_helper_called_by(function, facts).is_some()
-    })?;
-    let remove_block = list_helper_called_by(&facts[insert_block], facts)?;
-
-    let last_parameter = facts[allocate_block].signature?.parameters - 1;
-    let allocate_block_role = role_in_layer(Operation::allocate(last_parameter), FROM_BLOCK);
-    let new_role = Role {
-        is_collected: true,
-        ..role_in_layer(Operation::allocate(0), FROM_OBJECT)
-    };
-    let mut shape = Shape {
-        name: "AssemblyScript's TLSF",
-        inner: [remove_block].into(),
-        own_data: tlsf::OWN_DATA,
-        ..Shape::default()
-    };
-    shape.hooks.insert(allocate_block, allocate_block_role);
-    // Where `allocateBlock` is inlined into `__new`, the two are one function, with this role.
-    shape.hooks.insert(new, new_role);
-    shape.hooks.insert(insert_block, insert_block_role());
-    Some(shape)
-}
-
-/// `allocateBlock` grows the memory, and checks the size against the limit, itself or through
-/// `prepareSize`.
-fn is_allocate_block(function: &Facts, facts: &ModuleFacts) -> bool {
-    function.has_signature(1..=2, Returns::Value)
-        && function.grows_memory
-        && (function.has_constant(LARGEST_BLOCK) || calls_prepare_size(function, facts))
-}
-
-/// Whether a function passes a parameter to one that compares it, unchanged, with the limit.
-fn calls_prepare_size(function: &Facts, facts: &ModuleFacts) -> bool {
-    function.calls.iter().any(|call| {
-        facts[call.callee].added_before_comparing(&[LARGEST_BLOCK]) == Some(0)
-            && call.forwarded_parameter().is_some()
-    })
-}
-
-/// `__new` has a limit of its own, and calls `allocateBlock` or has it inlined.
-fn is_new(function: &Facts, allocate_block: FunctionIndex) -> bool {
-    function.has_signature(1..=2, Returns::Value)
-        && function.has_constant(LARGEST_OBJECT)
-        && (function.grows_memory || function.calls(allocate_block))
-}
-
-fn list_helper_called_by(function: &Facts, facts: &ModuleFacts) -> Option<FunctionIndex> {
-    function
-        .callees()
-        .find(|&callee| tlsf::is_list_helper(&facts[callee]))
 }

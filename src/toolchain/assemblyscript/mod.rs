@@ -2,6 +2,7 @@
 
 mod allocator;
 mod imports;
+mod shape;
 
 use wasmtime::Linker;
 
@@ -32,12 +33,16 @@ impl Toolchain for AssemblyScript {
     }
 
     fn allocator_shape(&self, facts: &ModuleFacts) -> Option<Shape> {
-        allocator::shape(facts)
+        shape::find(facts)
     }
 
     fn keeping_allocator_whole(&self, layout: &Layout) -> Option<String> {
-        has_runtime_path(layout)
-            .then(|| "keep your other flags, and add this one to asc's: --debug".to_owned())
+        let step = if layout.has_names() {
+            "build with these flags of asc's: --debug --optimizeLevel 0 --shrinkLevel 0"
+        } else {
+            "keep your other flags, and add this one to asc's: --debug"
+        };
+        has_runtime_path(layout).then(|| step.to_owned())
     }
 
     fn add_imports<T: ImportHost>(&self, linker: &mut Linker<T>) -> wasmtime::Result<()> {

@@ -96,7 +96,7 @@ fn check_that_would_prove_nothing() {
     transcript.run("check @native/c-crash-O2.wasm -- trap");
     transcript.run("check @native/c-crash-O2.wasm -- exit");
     transcript.run("check @native/c-crash-O2.wasm --expect-status 3 -- exit");
-    transcript.run("check @native/as-exact-release.wasm");
-    transcript.run("check @native/as-exact-release.wasm --accept-incomplete");
+    transcript.run("check @detection/stack-stripped.wasm -- x");
+    transcript.run("check @detection/stack-stripped.wasm --accept-incomplete -- x");
     transcript.assert_matches("check_refusals");
 }

@@ -4,10 +4,10 @@
 //! another, or whose bytes change, then shows that the function is no allocator, or was called
 //! wrongly. Read as a pointer, the filling lies outside the memory, so a destructor traps on it.
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use super::budget::Budget;
 use super::guess::{Argument, Guess};
 use crate::interpreter::{Event, Instance, Limits, Trap};
 use crate::module::FunctionIndex;
@@ -17,8 +17,6 @@ const FUEL_FOR_WAKING: u64 = 100_000_000;
 /// A call may have to set the allocator up, or to cut a page into blocks.
 const FUEL_FOR_CALL: u64 = 400_000;
 const FUEL_FOR_SBRK: u64 = 1000;
-/// What each call costs of the budget beside its instructions, for copying what it changes.
-const FUEL_FOR_CALLING: u64 = 200;
 
 /// It suits a function that takes an alignment, and one that takes its logarithm.
 const USUAL_ALIGNMENT: u32 = 4;
@@ -59,8 +57,7 @@ pub enum Extent {
 #[derive(Clone)]
 pub struct Bench<'a> {
     instance: Instance<'a>,
-    /// The fuel that is left for all the trials of the module.
-    budget: Rc<Cell<u64>>,
+    budget: Rc<Budget>,
     /// By address.
     live: BTreeMap<u32, Block>,
     blocks_made: usize,
@@ -71,7 +68,7 @@ pub struct Bench<'a> {
 }
 
 impl<'a> Bench<'a> {
-    pub fn new(instance: Instance<'a>, budget: Rc<Cell<u64>>) -> Self {
+    pub fn new(instance: Instance<'a>, budget: Rc<Budget>) -> Self {
         Self {
             instance,
             budget,
@@ -249,13 +246,14 @@ impl<'a> Bench<'a> {
         arguments: &[u32],
         limits: Limits,
     ) -> Result<u32, Failed> {
-        let left = self.budget.get().checked_sub(FUEL_FOR_CALLING);
-        let left = left.ok_or(Failed)?;
-        let fuel = limits.fuel.min(left);
+        let fuel = self.budget.grant(function, limits.fuel).ok_or(Failed)?;
         let call = self
             .instance
             .call(function, arguments, Limits { fuel, ..limits });
-        self.budget.set(left - call.fuel_used);
+        self.budget.spend(call.fuel_used);
+        if call.fuel_used == FUEL_FOR_CALL {
+            self.budget.note_running_out(function);
+        }
         self.events = call.events;
         Ok(call.result?)
     }

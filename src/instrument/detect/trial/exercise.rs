@@ -14,7 +14,7 @@ use super::setting::Setting;
 use crate::instrument::detect::footprint::HeapFootprint;
 use crate::interpreter::Event;
 use crate::module::FunctionIndex;
-use crate::toolchain::{ModuleFacts, Place, Value};
+use crate::toolchain::{ModuleFacts, Operation, Place, Value};
 
 /// The largest block is the first of these that the allocator serves.
 const LARGEST_SIZES: [u32; 3] = [160_000, 4000, 1000];
@@ -48,7 +48,7 @@ pub fn learn_footprint(setting: &Setting, heap: &Heap) -> HeapFootprint {
     setup.extend(steady.functions());
     let functions = setup.clone();
     setup.retain(|&function| is_setup(facts, &functions, &steady, function));
-    let inner = &inner_functions(facts, &warm_up, &steady) - &setup;
+    let inner = &inner_functions(setting, &warm_up, &steady) - &setup;
     HeapFootprint {
         state: state(facts, &steady),
         own_addresses: own_addresses(facts, heap, &steady),
@@ -93,7 +93,8 @@ fn sizes_up_to(largest: u32) -> Vec<u32> {
 struct Round {
     /// Stores to these addresses go to a function's frame, and are left out.
     stack: Range<u32>,
-    /// The start of each word that was written.
+    hooks: BTreeMap<FunctionIndex, Operation>,
+    /// The start of each word that was written by an innermost hook.
     written: BTreeSet<u32>,
     changed_globals: BTreeSet<u32>,
     /// How many calls of the allocator were made.
@@ -104,6 +105,8 @@ struct Round {
     calls_by_function: BTreeMap<FunctionIndex, usize>,
     /// Those that were under way when something was written.
     writers: BTreeSet<FunctionIndex>,
+    /// Those that were under way when something was read.
+    readers: BTreeSet<FunctionIndex>,
 }
 
 impl Round {
@@ -111,12 +114,14 @@ impl Round {
     fn run(bench: &mut Bench, heap: &Heap, sizes: &[u32], stack: Range<u32>) -> Self {
         let mut round = Self {
             stack,
+            hooks: heap.hooks(),
             written: BTreeSet::new(),
             changed_globals: BTreeSet::new(),
             calls: 0,
             outermost: BTreeSet::new(),
             calls_by_function: BTreeMap::new(),
             writers: BTreeSet::new(),
+            readers: BTreeSet::new(),
         };
         let mut blocks = Vec::new();
         for &size in sizes {
@@ -170,6 +175,7 @@ impl Round {
     }
 
     fn note(&mut self, events: &[Event]) {
+        let front = self.front_of(events);
         let mut under_way = Vec::new();
         for event in events {
             match *event {
@@ -184,14 +190,44 @@ impl Round {
                 Event::Leave { .. } => _ = under_way.pop(),
                 Event::Store { address, length } => {
                     if length <= LONGEST_STORE && !self.stack.contains(&address) {
-                        let end = address.saturating_add(length);
-                        self.written.extend((address..end).step_by(4));
                         self.writers.extend(&under_way);
+                        let is_inner_hook = |it| self.hooks.contains_key(it) && !front.contains(it);
+                        if under_way.iter().any(is_inner_hook) {
+                            let end = address.saturating_add(length);
+                            self.written.extend((address..end).step_by(4));
+                        }
                     }
                 }
-                Event::Load { .. } => {}
+                Event::Load { address, .. } => {
+                    if !self.stack.contains(&address) {
+                        self.readers.extend(&under_way);
+                    }
+                }
             }
         }
+    }
+
+    /// The hooks in a call that reallocate or lead to another hook. What only those write is no part
+    /// of the heap. It may be a count of bytes that a wrapper keeps, and a copy of that hides nothing.
+    fn front_of(&self, events: &[Event]) -> BTreeSet<FunctionIndex> {
+        let mut front = BTreeSet::new();
+        let mut under_way = Vec::new();
+        for event in events {
+            match *event {
+                Event::Enter(function) => {
+                    if let Some(operation) = self.hooks.get(&function) {
+                        front.extend(under_way.iter().filter(|&&outer| outer != function));
+                        if let Operation::Reallocate { .. } = operation {
+                            front.insert(function);
+                        }
+                    }
+                    under_way.push(function);
+                }
+                Event::Leave { .. } => _ = under_way.pop(),
+                Event::Load { .. } | Event::Store { .. } => {}
+            }
+        }
+        front
     }
 
     fn functions(&self) -> BTreeSet<FunctionIndex> {
@@ -213,13 +249,16 @@ impl Round {
 /// A copy may name an address that the allocator's own code computes. So each one that was written
 /// counts, and so does each table that the code names.
 fn state(facts: &ModuleFacts, steady: &Round) -> BTreeSet<Place> {
-    let named = steady
-        .calls_by_function
-        .keys()
-        .flat_map(|&function| facts[function].stored_places())
-        .filter(|&place| steady.wrote_to(place));
     let written = steady.written.iter().copied().map(Place::Static);
-    named.chain(written).collect()
+    named_state(facts, steady).chain(written).collect()
+}
+
+/// The places that were written, and that the code which ran names.
+fn named_state(facts: &ModuleFacts, steady: &Round) -> impl Iterator<Item = Place> {
+    let own_code = steady.calls_by_function.keys();
+    own_code
+        .flat_map(|&function| facts[function].stored_places())
+        .filter(|&place| steady.wrote_to(place))
 }
 
 /// The addresses that the allocator's functions are passed first, where something was written.
@@ -257,11 +296,8 @@ fn own_addresses(facts: &ModuleFacts, heap: &Heap, steady: &Round) -> BTreeSet<u
 
 /// The functions that write for the allocator and know one of its places. `memset` writes for it
 /// too, but only where it is told to.
-fn inner_functions(
-    facts: &ModuleFacts,
-    warm_up: &Round,
-    steady: &Round,
-) -> BTreeSet<FunctionIndex> {
+fn inner_functions(setting: &Setting, warm_up: &Round, steady: &Round) -> BTreeSet<FunctionIndex> {
+    let facts = setting.facts;
     let own_code = &warm_up.functions() | &steady.functions();
     let has_run = |function| own_code.contains(&function);
     let knows_a_place = |function: &FunctionIndex| {
@@ -269,6 +305,11 @@ fn inner_functions(
         places.any(|place| warm_up.wrote_to(place) || steady.wrote_to(place))
     };
     let mut inner = steady.writers.clone();
+    if named_state(facts, steady).next().is_none() {
+        // All the state lies behind a pointer. `memset` reads nothing, and `memcpy` serves many.
+        inner.retain(|&writer| steady.readers.contains(&writer) && setting.has_few_callers(writer));
+        return inner;
+    }
     inner.retain(|&writer| facts.reach([writer], has_run).iter().any(knows_a_place));
     inner
 }

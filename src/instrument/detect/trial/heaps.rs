@@ -29,8 +29,17 @@ pub fn find(setting: &Setting) -> Vec<Heap> {
         setting,
         heaps: Vec::new(),
     };
-    search.walk_from(facts.all_that(Facts::sizes_memory));
+    let mut from_growth = Walk::new(facts, facts.all_that(Facts::sizes_memory), MOST_STEPS);
+    while search.heaps.is_empty()
+        && let Some(function) = from_growth.next()
+    {
+        search.visit(function, &mut from_growth);
+    }
+    // These come early, since wrong guesses between them and the lowest heap can use up the fuel.
     search.walk_from(clues.public.iter().copied());
+    while let Some(function) = from_growth.next() {
+        search.visit(function, &mut from_growth);
+    }
     search.walk_from(search.users_of_a_backing_heap());
     if search.heaps.is_empty() || (clues.may_replace_malloc && !clues.is_named) {
         search.find_static_heaps();
@@ -48,15 +57,20 @@ impl<'a> Search<'_, 'a> {
     fn walk_from(&mut self, start: impl IntoIterator<Item = FunctionIndex>) {
         let mut walk = Walk::new(self.setting.facts, start, MOST_STEPS);
         while let Some(function) = walk.next() {
-            if !self.is_known(function) {
-                self.try_function(function);
-            }
-            // Above an allocator, or a common helper, lies the program.
-            let is_front = self.heaps.iter().any(|heap| heap.has_hook(function));
-            let is_common = !self.heaps.is_empty() && !self.setting.has_few_callers(function);
-            if !is_front && !is_common {
-                walk.add_callers(function);
-            }
+            self.visit(function, &mut walk);
+        }
+    }
+
+    /// Tries a function, and has the walk go on to its callers if an allocator may be among them.
+    fn visit(&mut self, function: FunctionIndex, walk: &mut Walk) {
+        if !self.is_known(function) {
+            self.try_function(function);
+        }
+        // Above an allocator, or a common helper, lies the program.
+        let is_front = self.heaps.iter().any(|heap| heap.has_hook(function));
+        let is_common = !self.heaps.is_empty() && !self.setting.has_few_callers(function);
+        if !is_front && !is_common {
+            walk.add_callers(function);
         }
     }
 
@@ -127,6 +141,7 @@ impl<'a> Search<'_, 'a> {
             let fresh = self.setting.fresh.clone();
             if proofs::source(fresh, &malloc.guess, &[callee]) == Source::Lower
                 && let Some(lower) = self.prove_malloc(callee)
+                && proofs::share_a_heap(&self.setting.fresh, &malloc.guess, &lower.guess)
             {
                 malloc = lower;
             }

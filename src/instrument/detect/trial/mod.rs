@@ -30,6 +30,7 @@
 
 mod allocating;
 mod bench;
+mod budget;
 mod exercise;
 mod frees;
 mod guess;
@@ -41,26 +42,23 @@ mod setting;
 mod start;
 mod walk;
 
-use std::cell::Cell;
 use std::rc::Rc;
 
 use crate::interpreter::Program;
 use crate::module::{FunctionIndex, Layout};
 use crate::toolchain::{ModuleFacts, Operation};
 use bench::Bench;
+use budget::Budget;
 use guess::Guesser;
 pub use heap::Heap;
 pub use setting::Clues;
 use setting::Setting;
 
-/// The instructions that all trials of one module may run. A usual module needs about a million.
-const FUEL: u64 = 40_000_000;
-
 pub struct Trial<'a> {
     layout: &'a Layout<'a>,
     program: &'a Program<'a>,
     facts: &'a ModuleFacts,
-    fuel: Rc<Cell<u64>>,
+    budget: Rc<Budget>,
 }
 
 impl<'a> Trial<'a> {
@@ -69,7 +67,7 @@ impl<'a> Trial<'a> {
             layout,
             program,
             facts,
-            fuel: Rc::new(Cell::new(FUEL)),
+            budget: Rc::new(Budget::new()),
         }
     }
 
@@ -110,6 +108,11 @@ impl<'a> Trial<'a> {
     }
 
     fn started(&self) -> Option<Bench<'a>> {
-        start::started(self.layout, self.program, self.facts, Rc::clone(&self.fuel))
+        start::started(
+            self.layout,
+            self.program,
+            self.facts,
+            Rc::clone(&self.budget),
+        )
     }
 }

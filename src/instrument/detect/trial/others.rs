@@ -22,6 +22,8 @@ use crate::toolchain::{ModuleFacts, Operation};
 const MOST_STEPS: usize = 200;
 /// Each round can find functions that are built on those of the round before.
 const MOST_ROUNDS: usize = 4;
+/// An inner layer of `realloc` serves that, and perhaps `reallocarray`.
+const MOST_CALLERS_OF_A_LAYER: usize = 2;
 
 /// Whether a function's own code works on the heap's state.
 #[derive(Clone, Copy, PartialEq)]
@@ -83,6 +85,7 @@ impl<'a> Others<'_, 'a> {
         for giver in self.heap.givers() {
             walk.add(surroundings.thin_callers(self.heap, giver));
         }
+        let mut leading_to_heap: BTreeSet<_> = surroundings.touching.keys().copied().collect();
         while let Some(function) = walk.next() {
             // What runs inside a hook may be a slow path, whose callers must not pass for hooked.
             if !self.heap.has(function) && tried.insert(function) {
@@ -92,8 +95,15 @@ impl<'a> Others<'_, 'a> {
                     self.try_function(function, Contact::OnlyCalls);
                 }
             }
-            if !self.heap.has_hook(function) {
-                walk.add(surroundings.thin_callers(self.heap, function));
+            if self.heap.has_hook(function) {
+                continue;
+            }
+            walk.add(surroundings.thin_callers(self.heap, function));
+            // An inner layer may want arguments that only its caller can make.
+            let callers = facts.callers(function);
+            if leading_to_heap.contains(&function) && callers.len() <= MOST_CALLERS_OF_A_LAYER {
+                leading_to_heap.extend(callers);
+                walk.add_callers(function);
             }
         }
     }
@@ -126,16 +136,29 @@ impl<'a> Others<'_, 'a> {
 
     fn add_realloc(&mut self, guess: Guess, runs: &[FunctionIndex], contact: Contact) {
         if contact == Contact::OnlyCalls {
-            let is_realloc_that_ran = |other: &Guess| {
-                other.position(Argument::Block).is_some() && runs.contains(&other.function)
-            };
-            if self.heap.others.iter().any(is_realloc_that_ran) {
+            if self.has_realloc_among(runs) && !self.moves_aligned_blocks_itself(&guess) {
                 self.heap.forwarders.insert(guess.function);
                 return;
             }
             self.heap.plain_reallocs.insert(guess.function);
         }
         self.heap.others.push(guess);
+    }
+
+    fn has_realloc_among(&self, functions: &[FunctionIndex]) -> bool {
+        self.heap.others.iter().any(|other| {
+            other.position(Argument::Block).is_some() && functions.contains(&other.function)
+        })
+    }
+
+    /// C's `realloc` keeps no large alignment, so a function in front of it may then allocate, copy
+    /// and free.
+    fn moves_aligned_blocks_itself(&self, guess: &Guess) -> bool {
+        let mut bench = self.used.clone();
+        bench.alignment = proofs::LARGE_ALIGNMENTS[0];
+        guess.position(Argument::Alignment).is_some()
+            && proofs::reallocates(bench, &self.heap.malloc, guess)
+                .is_ok_and(|runs| !self.has_realloc_among(&runs))
     }
 
     /// The function's blocks must be ones that the heap's own free takes back.

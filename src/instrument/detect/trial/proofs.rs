@@ -13,13 +13,15 @@ const SIZES: [u32; 6] = [24, 24, 100, 8, 1000, 52];
 /// Blocks of this size are laid side by side, to see how much room each takes.
 const MEASURED_SIZE: u32 = 600;
 const MEASURED_BLOCKS: usize = 5;
+/// No usual alignment rounds this up.
+const ALIGNED_SIZE: u32 = 640;
 /// Rounding up to a power of two takes 1,024 bytes. Twice the size would be an array's element.
 const MOST_ROOM: u32 = 2 * MEASURED_SIZE - 1;
 /// Some allocators use up a page of fresh blocks before they go back to freed ones.
 const MOST_BYTES_BEFORE_REUSE: u32 = 16 * 1024;
 /// To grow within a size class, out of it and far, and then to shrink.
 const RESIZES: [u32; 5] = [104, 400, 1000, 992, 40];
-const LARGE_ALIGNMENTS: [u32; 2] = [64, 1024];
+pub const LARGE_ALIGNMENTS: [u32; 2] = [64, 1024];
 
 /// What a trial showed of a function that allocates.
 pub struct Allocates<'a> {
@@ -46,6 +48,13 @@ pub fn allocates<'a>(mut bench: Bench<'a>, guess: &Guess) -> Result<Allocates<'a
         return Err(Failed);
     }
     Ok(Allocates { room, bench })
+}
+
+/// Whether two functions give the same first block. A method can pass its trial with a wrong
+/// address for its state, but it then works on a heap of its own.
+pub fn share_a_heap(bench: &Bench, one: &Guess, other: &Guess) -> bool {
+    let first_block = |guess| bench.clone().address_from(guess, ALIGNED_SIZE).ok();
+    first_block(one) == first_block(other)
 }
 
 /// Whether a function only moves the end of something, as `sbrk` does. A request for nothing then

@@ -1,9 +1,9 @@
 //! Sets an instance up as its host would, as far as that can be done without one.
 
-use std::cell::Cell;
 use std::rc::Rc;
 
 use super::bench::{Bench, Extent};
+use super::budget::Budget;
 use crate::interpreter::{Instance, Program};
 use crate::module::{FunctionIndex, Layout};
 use crate::toolchain::{ModuleFacts, Returns};
@@ -34,11 +34,11 @@ pub fn started<'a>(
     layout: &Layout,
     program: &'a Program<'a>,
     facts: &ModuleFacts,
-    fuel: Rc<Cell<u64>>,
+    budget: Rc<Budget>,
 ) -> Option<Bench<'a>> {
     let instance = Instance::new(program).ok()?;
     let start = instance.start_function();
-    let mut bench = Bench::new(instance, fuel);
+    let mut bench = Bench::new(instance, budget);
     let exports = SET_UP_EXPORTS.iter().filter_map(|name| layout.export(name));
     for function in start.into_iter().chain(exports) {
         _ = bench.construct(function, Extent::Whole);
