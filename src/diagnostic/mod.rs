@@ -173,6 +173,7 @@ pub enum SourceMapFault {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum UnseenFrees {
     NoFreeFunction,
+    FreeDoesNothing,
     CountsPages,
     /// `collector` is the subject of a sentence, such as "the engine's collector".
     Collected {

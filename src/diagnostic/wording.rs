@@ -264,6 +264,10 @@ impl Display for UnseenFrees {
             Self::NoFreeFunction => {
                 f.write_str("no free function is known; name it with --allocator free=FUNCTION")
             }
+            Self::FreeDoesNothing => f.write_str(
+                "the allocator never takes a block back, so the optimiser drops the calls that \
+                 free; profile a debug build, or one with the default allocator",
+            ),
             Self::CountsPages => f.write_str("--memory-grow counts pages, which are never freed"),
             Self::Collected { collector } => {
                 write!(f, "{collector} frees without a call that can be seen")

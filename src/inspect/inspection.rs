@@ -73,7 +73,7 @@ pub fn inspect(original: &Original, options: &Options) -> Result<Inspection> {
     if let Err(error) = can_run {
         problems.push(format!("{error:#}"));
     }
-    let strategy = Strategy::choose(layout, options);
+    let strategy = Strategy::choose(layout, &options.for_module(original));
     if let Err(error) = &strategy {
         problems.push(format!("{error:#}"));
     }

@@ -3,6 +3,8 @@
 use serde::Serialize;
 
 use super::named_allocator::{AllocatorChoice, NamedAllocator};
+use crate::module::Original;
+use crate::symbols::Exports;
 
 /// What the user asked to have recorded.
 #[derive(Clone, Default, Debug, Serialize)]
@@ -27,6 +29,22 @@ impl Options {
             AllocatorChoice::Auto => self.keeps_found = true,
             AllocatorChoice::Named(named) => self.allocators.push(named),
         }
+    }
+
+    /// The options as they apply to one module. A profile shows a minified export by the name in
+    /// its glue, so `--allocator` takes that name too.
+    pub fn for_module(&self, original: &Original) -> Self {
+        let mut options = self.clone();
+        if options.allocators.is_empty() || original.layout().has_names() {
+            return options;
+        }
+        let exports = Exports::new(original);
+        for named in &mut options.allocators {
+            if let Some(function) = exports.function_called(&named.function) {
+                named.function = function.to_string();
+            }
+        }
+        options
     }
 }
 

@@ -84,6 +84,10 @@ pub fn prepare<C: Compiler>(
     compiler: &C,
     cache: Option<&Cache>,
 ) -> Result<(Prepared, C::Code)> {
+    let options = rewriting.map(|rewriting| rewriting.options.for_module(original));
+    let rewriting = rewriting
+        .zip(options.as_ref())
+        .map(|(given, options)| Rewriting { options, ..given });
     let Some(cache) = cache else {
         return build(original, rewriting, compiler);
     };

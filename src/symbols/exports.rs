@@ -65,6 +65,12 @@ impl Exports {
         Some(names.join("|"))
     }
 
+    pub fn function_called(&self, wanted: &str) -> Option<FunctionIndex> {
+        let mut exports = self.names.iter();
+        let (&function, _) = exports.find(|(_, names)| names.iter().any(|name| name == wanted))?;
+        Some(function)
+    }
+
     /// Several names mean that functions were merged, or that one is an alias of another.
     pub fn names(&self, function: FunctionIndex) -> &[String] {
         self.names.get(&function).map_or(&[], Vec::as_slice)

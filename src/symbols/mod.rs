@@ -19,6 +19,7 @@ mod statics;
 mod symbolizer;
 
 pub use demangle::{demangle, without_tag};
+pub use exports::Exports;
 pub use frame::{ADAPTER, Frame};
 pub use merged::Twin;
 pub use ownership::{is_allocator_export, is_library, is_nameless, is_wrapper, library_functions};

@@ -75,6 +75,29 @@ fn assemblyscript_without_names_has_the_figures_of_its_debug_build() {
 }
 
 #[test]
+fn a_rust_allocator_that_never_frees_has_no_live_figures_and_without_names_is_flagged() {
+    let scratch = Scratch::new();
+    let named = exact(&scratch, "@detection/bump-named.wasm --invoke run");
+    assert_eq!(
+        named["totals"],
+        json!({"alloc_objects": 100, "alloc_space": 2400})
+    );
+    assert_has(
+        &named["run"]["notes"].to_string(),
+        &["never takes a block back"],
+    );
+
+    let stripped = scratch.json("summary", "@detection/bump-stripped.wasm --invoke run");
+    assert_has(only_warning(&stripped), &["RUSTFLAGS="]);
+}
+
+#[test]
+fn a_minified_export_can_be_named_as_its_glue_calls_it() {
+    let inspection = Scratch::new().run("inspect @names/shop.wasm --allocator malloc=shop_alloc");
+    assert_has(&inspection.stdout, &["found by --allocator"]);
+}
+
+#[test]
 fn a_buffer_on_zigs_stack_is_no_heap() {
     let summary = exact(&Scratch::new(), "@detection/scratch.wasm --invoke run");
     assert_eq!(figures(&summary), [2, 96, 2, 96]);

@@ -193,6 +193,16 @@ fn from_heaps(heaps: &[Heap], by_name: &FoundAllocator, exported: Roles) -> Allo
         allocator.doubt(Doubt::SizeUnsure, layout);
     }
     if has_named_allocator {
+        let found = FoundAllocator {
+            hooks: &allocator.hooks,
+            ..*by_name
+        };
+        if toolchain::ALL
+            .iter()
+            .any(|it| it.may_have_dropped_frees(&found))
+        {
+            allocator.frees_unseen = Some(UnseenFrees::FreeDoesNothing);
+        }
         return allocator;
     }
     if heaps.is_empty() {

@@ -66,7 +66,7 @@ impl Session<'_> {
     /// A CPU profile can do without an allocator, unless the user has named one.
     fn find_allocator(&self) -> Result<Option<Strategy>> {
         let options = &self.settings.preparation.options;
-        match Strategy::choose(self.module.layout(), options) {
+        match Strategy::choose(self.module.layout(), &options.for_module(&self.module)) {
             Ok(strategy) => Ok(Some(strategy)),
             Err(_) if options.allocators.is_empty() => Ok(None),
             Err(error) => Err(error),

@@ -96,6 +96,12 @@ pub trait Toolchain {
         false
     }
 
+    /// Whether the program's allocator takes nothing back, so that the optimiser may have dropped
+    /// the calls that free.
+    fn may_have_dropped_frees(&self, _found: &FoundAllocator) -> bool {
+        false
+    }
+
     /// Whether a module has the toolchain's code, which may allocate without C's `malloc`.
     fn may_replace_malloc(&self, _layout: &Layout) -> bool {
         false

@@ -3,10 +3,11 @@
 
 use std::collections::BTreeMap;
 
+use super::build::uses_collections;
 use super::names::{looks_like_rust, readable};
 use crate::module::{FunctionIndex, Layout, OriginalOffset};
 use crate::toolchain::interface::{
-    Call, Candidate, FoundAllocator, ModuleFacts, Operation, Returns, Role,
+    Call, Candidate, Facts, FoundAllocator, ModuleFacts, Operation, Returns, Role,
 };
 
 const SHIM_PREFIXES: [&str; 3] = ["__rust_", "__rdl_", "__rg_"];
@@ -118,12 +119,48 @@ pub fn frees_in_finish_grow(found: &FoundAllocator) -> Vec<OriginalOffset> {
     frees
 }
 
+/// Whether the global allocator's `dealloc` is empty, or is gone though no well-known allocator
+/// lies behind `alloc`. Such a one would be gone only if the program never freed.
+pub fn takes_nothing_back(found: &FoundAllocator) -> bool {
+    let name_of = |function| readable(found.layout.name(function).unwrap_or_default()).to_string();
+    let is_rusts = |function| found.layout.name(function).is_some_and(looks_like_rust);
+    let (mut allocating, mut freeing) = (Vec::new(), Vec::new());
+    for (&function, role) in found.hooks.iter().filter(|&(&it, _)| is_rusts(it)) {
+        match role.operation {
+            Operation::Free { .. } => freeing.push(&found.facts[function]),
+            Operation::Allocate { .. } => allocating.push(function),
+            _ => {}
+        }
+    }
+    if !freeing.is_empty() {
+        let is_empty = |free: &&Facts| {
+            free.calls.is_empty()
+                && !free.calls_indirectly
+                && !free.stores
+                && free.accesses.is_empty()
+        };
+        return freeing.iter().all(is_empty);
+    }
+    let is_well_known = |&function: &FunctionIndex| {
+        let name = name_of(function);
+        let is_from_c = found.hooks.contains_key(&function) && !is_rusts(function);
+        is_from_c || name.contains("dlmalloc") || name.contains("talc")
+    };
+    let gives_value = |callee| found.facts[callee].has_signature(.., Returns::Value);
+    let behind = found.facts.reach(allocating, gives_value);
+    !behind.is_empty() && !behind.iter().any(is_well_known)
+}
+
 /// Whether Rust code allocates, yet none of it calls a hook. The hooks are then the C library's.
 pub fn is_inlined_away(
     layout: &Layout,
     facts: &ModuleFacts,
     hooks: &BTreeMap<FunctionIndex, Role>,
 ) -> bool {
+    if !layout.has_names() {
+        let has_allocating_hook = hooks.values().any(|role| role.operation.allocates());
+        return !has_allocating_hook && uses_collections(layout);
+    }
     // Only a program that allocates has this function.
     let allocates = layout
         .named_functions()

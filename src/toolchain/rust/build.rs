@@ -13,13 +13,8 @@ const SHIM_FUNCTIONS: [&str; 4] = [
     "__rust_realloc",
     "__rust_alloc_zeroed",
 ];
-/// The standard library leaves at least one of these in the data of a module that allocates.
-const LIBRARY_TEXTS: [&str; 4] = [
-    "capacity overflow",
-    "/rustc/",
-    "library/alloc/src/",
-    "library/std/src/",
-];
+const COLLECTION_TEXTS: [&str; 2] = ["capacity overflow", "library/alloc/src/"];
+const LIBRARY_PATHS: [&str; 2] = ["/rustc/", "library/std/src/"];
 /// Prints the start of the shim's symbols for the compiler at hand.
 const FIND_PREFIX: &str = "$(cat \"$(rustc --print target-libdir)\"/libstd-*.rlib | grep -aoE \
                            '_RNvCs[0-9A-Za-z]+_7___rustc' | head -1)";
@@ -27,14 +22,21 @@ const FIND_PREFIX: &str = "$(cat \"$(rustc --print target-libdir)\"/libstd-*.rli
 /// Whether a module holds Rust code, with or without names.
 pub fn is_rust(layout: &Layout) -> bool {
     let producers = layout.custom_section("producers").unwrap_or_default();
-    let is_in_data = |text: &&str| {
-        let finder = memmem::Finder::new(text);
-        let mut segments = layout.data_segments.iter();
-        segments.any(|segment| finder.find(segment.bytes).is_some())
-    };
     memmem::find(producers, b"rustc").is_some()
         || layout.export("__wbindgen_malloc").is_some()
-        || LIBRARY_TEXTS.iter().any(is_in_data)
+        || uses_collections(layout)
+        || LIBRARY_PATHS.iter().any(|path| has_text(layout, path))
+}
+
+/// Whether a module has the panics of a vector or a string, as only one that allocates does.
+pub fn uses_collections(layout: &Layout) -> bool {
+    COLLECTION_TEXTS.iter().any(|text| has_text(layout, text))
+}
+
+fn has_text(layout: &Layout, text: &str) -> bool {
+    let finder = memmem::Finder::new(text);
+    let mut segments = layout.data_segments.iter();
+    segments.any(|segment| finder.find(segment.bytes).is_some())
 }
 
 /// Completes "For exact figures, ".

@@ -62,6 +62,10 @@ impl Toolchain for Rust {
         allocator::is_inlined_away(layout, facts, hooks)
     }
 
+    fn may_have_dropped_frees(&self, found: &FoundAllocator) -> bool {
+        allocator::takes_nothing_back(found)
+    }
+
     fn is_allocator_variable(&self, name: &str) -> bool {
         name.ends_with("::DLMALLOC")
     }
