@@ -3,6 +3,9 @@
 //! An entry is one file: its parts, their lengths, and a checksum of the key and all that. It
 //! appears by a rename and is never changed. When the folder is full, the entries that were used
 //! longest ago are removed.
+//!
+//! Others may write over an entry all the same, as `cp` does when it restores a saved cache. So a
+//! reader works on a copy of its own.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
@@ -72,8 +75,14 @@ impl Part {
 impl Cache {
     /// Fails for an entry that is missing or damaged.
     pub fn load<const N: usize>(&self, key: &Key) -> Result<[Part; N]> {
-        let file = Arc::new(File::open(self.path_of(key))?);
-        let file_bytes = file.metadata()?.len();
+        let mut entry = File::open(self.path_of(key))?;
+        // The time of the last change serves as the time of the last use.
+        _ = entry.set_modified(SystemTime::now());
+        // The cache may be read-only, and the usual temporary folder may forbid running code.
+        let mut copy = tempfile::tempfile_in(&self.folder).or_else(|_| tempfile::tempfile())?;
+        let file_bytes = io::copy(&mut entry, &mut copy)?;
+        copy.rewind()?;
+        let file = Arc::new(copy);
         let lengths_bytes = (N * LENGTH_BYTES) as u64;
         ensure!(
             file_bytes > lengths_bytes + CHECKSUM_BYTES,
@@ -81,8 +90,6 @@ impl Cache {
         );
         let checksum_start = file_bytes - CHECKSUM_BYTES;
         verify_checksum(&file, checksum_start, key)?;
-        // The time of the last change serves as the time of the last use.
-        _ = file.set_modified(SystemTime::now());
 
         let lengths = read_range(&file, checksum_start - lengths_bytes..checksum_start)?;
         let lengths: [[u8; LENGTH_BYTES]; N] = lengths.as_chunks().0.try_into()?;

@@ -4,6 +4,7 @@
 
 #[path = "../../tests/cli/fixtures.rs"]
 mod fixtures;
+mod large;
 mod measure;
 mod yosys;
 
@@ -35,6 +36,7 @@ const PARTS: &[(&str, Part)] = &[
     ("one-core", one_core),
     ("memory", own_memory),
     ("extremes", extremes),
+    ("large", large::measure),
     ("node", node),
     ("peer", peer),
     ("yosys", yosys::measure),

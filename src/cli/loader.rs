@@ -36,8 +36,17 @@ impl Loader {
     /// The profile that the command is about. This is the one that `--save` keeps.
     pub fn subject(&mut self, input: Input) -> Result<Profile> {
         let mut monitor = std::mem::take(&mut self.monitor);
-        let profile = match input {
-            Input::Module(module) => self.run(&module, &mut monitor)?,
+        match input {
+            Input::Module(module) => {
+                self.has_run = true;
+                profile_for_view(
+                    &module,
+                    &self.settings,
+                    &mut monitor,
+                    &self.files,
+                    self.quiet,
+                )
+            }
             Input::Profile(profile) => {
                 ensure!(
                     self.files.profile.is_none(),
@@ -49,11 +58,11 @@ impl Loader {
                 if !self.has_run && !self.settings.preparation.debug_files.is_empty() {
                     output::warning(Diagnostic::DebugFileUnused);
                 }
-                self.with_chosen_names(*profile)
+                let profile = self.with_chosen_names(*profile);
+                self.files.write(&profile)?;
+                Ok(profile)
             }
-        };
-        self.files.write(&profile)?;
-        Ok(profile)
+        }
     }
 
     /// A profile to compare with. A stop ends the command, since what follows would be stopped too.
@@ -62,12 +71,14 @@ impl Loader {
             Input::Module(module) => module,
             Input::Profile(profile) => return Ok(self.with_chosen_names(*profile)),
         };
-        let profile = self.run(&module, &mut Monitor::default())?;
+        self.has_run = true;
+        let (no_monitor, no_files) = (&mut Monitor::default(), &RunFiles::default());
+        let profile = profile_for_view(&module, &self.settings, no_monitor, no_files, self.quiet)?;
         if let Some(run) = &profile.run {
             ensure!(
                 !matches!(
                     run.ending().kind(),
-                    EndingKind::Interrupted | EndingKind::Terminated
+                    EndingKind::Interrupted | EndingKind::Terminated | EndingKind::Killed
                 ),
                 "{}: the guest {}, so there is nothing to compare with",
                 module.wasm().path.display(),
@@ -75,11 +86,6 @@ impl Loader {
             );
         }
         Ok(profile)
-    }
-
-    fn run(&mut self, module: &Arc<Original>, monitor: &mut Monitor) -> Result<Profile> {
-        self.has_run = true;
-        profile_for_view(module, &self.settings, monitor, self.quiet)
     }
 
     fn has_options_for_guest(&self) -> bool {
@@ -106,15 +112,19 @@ pub fn profile_for_view(
     module: &Arc<Original>,
     settings: &Settings,
     monitor: &mut Monitor,
+    files: &RunFiles,
     quiet: bool,
 ) -> Result<Profile> {
     let terminal = RunTerminal::new(Stream::Stderr, quiet);
     let console = terminal.console();
-    naming(&module.wasm().path, || {
+    let profile = naming(&module.wasm().path, || {
         let session = Session::new(module, settings, terminal.console())?;
         let finished = session.profile_allocations(&mut |live| {
             monitor.tick(live, &|warning| console.warn(warning));
         })?;
         Ok(finished.result)
-    })
+    })?;
+    // Signals are held back for as long as there is a terminal.
+    files.write(&profile)?;
+    Ok(profile)
 }

@@ -1,7 +1,7 @@
 //! Printing. A closed pipe is no error, and colour follows the stream and `NO_COLOR`.
 
 use std::fmt::Display;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 
 use anstyle::AnsiColor;
 use anyhow::{Context, Result};
@@ -102,7 +102,24 @@ fn width(terminal_size: Option<(Width, Height)>) -> Option<usize> {
 pub fn print(text: &str) -> Result<()> {
     let mut stdout = anstream::stdout().lock();
     let written = stdout.write_all(text.as_bytes());
-    match written.and_then(|()| stdout.flush()) {
+    unless_pipe_is_closed(written.and_then(|()| stdout.flush()))
+}
+
+/// Has `content` write to a file, or to standard output if there is none. It is for output that has
+/// no colours, and may be too large to hold.
+pub fn stream(
+    destination: Option<&Destination>,
+    content: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
+    if let Some(destination) = destination {
+        return destination.write(content);
+    }
+    let mut stdout = BufWriter::new(io::stdout().lock());
+    unless_pipe_is_closed(content(&mut stdout).and_then(|()| stdout.flush()))
+}
+
+fn unless_pipe_is_closed(written: io::Result<()>) -> Result<()> {
+    match written {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result.context("standard output cannot be written"),
     }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::ValueEnum;
-use serde_json::Value;
+use serde::Serialize;
 
 use super::output;
 use crate::files::Destination;
@@ -51,10 +51,10 @@ impl ReportWriter {
     }
 
     /// Writes the chosen form of a view. In any format, its warnings also go to standard error.
-    pub fn write(
+    pub fn write<Json: Serialize>(
         &self,
         document: impl Fn(usize) -> Document,
-        as_json: impl FnOnce(usize) -> Value,
+        as_json: impl FnOnce(usize) -> Json,
     ) -> Result<()> {
         if self.format != Format::Json {
             return self.write_document(document);
@@ -80,9 +80,9 @@ impl ReportWriter {
     }
 
     /// Writes a view as JSON. Printing its warnings is left to the caller.
-    pub fn write_json(&self, as_json: impl FnOnce(usize) -> Value) -> Result<()> {
-        let text = json::write(&as_json(self.top.unwrap_or(usize::MAX)));
-        output::save_or_print(&text, self.destination.as_ref())
+    pub fn write_json<Json: Serialize>(&self, as_json: impl FnOnce(usize) -> Json) -> Result<()> {
+        let view = as_json(self.top.unwrap_or(usize::MAX));
+        output::stream(self.destination.as_ref(), |out| json::write(&view, out))
     }
 
     /// Prints text that is no part of the report, where it cannot spoil one that a program reads.

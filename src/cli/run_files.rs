@@ -8,6 +8,7 @@ use crate::profile::Profile;
 use crate::render::{json, trace};
 
 /// Each is present if the user asked for it.
+#[derive(Default)]
 pub struct RunFiles {
     pub profile: Option<Destination>,
     pub trace: Option<Destination>,
@@ -19,8 +20,8 @@ impl RunFiles {
             profile.save(destination)?;
         }
         if let Some(destination) = &self.trace {
-            let text = json::write_compact(&trace::chrome(&Timeline::new(profile)));
-            destination.write(|file| file.write_all(text.as_bytes()))?;
+            let trace = trace::chrome(&Timeline::new(profile));
+            destination.write(|file| json::write_compact(&trace, file))?;
         }
         Ok(())
     }

@@ -1,4 +1,4 @@
-//! Ctrl-C and SIGTERM. They end the process at once, except while there is a profile to save.
+//! Ctrl-C, SIGTERM and a hang-up. They end the process at once, except while there is a profile to save.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
@@ -24,6 +24,10 @@ static FLAGS: LazyLock<Flags> = LazyLock::new(|| {
     };
     for request in StopRequest::ALL {
         let signal = request.signal();
+        #[cfg(unix)]
+        if request == StopRequest::HangUp && is_ignored(signal) {
+            continue;
+        }
         let status = Ending::from(&Exit::Stopped(request)).exit_status();
         // If a handler cannot be installed, the signal ends the process as it usually does.
         _ = flag::register_conditional_shutdown(signal, status, flags.ends_at_once.clone());
@@ -31,6 +35,18 @@ static FLAGS: LazyLock<Flags> = LazyLock::new(|| {
     }
     flags
 });
+
+/// `nohup` has a hang-up ignored, and a handler would undo that for us and for the user's command.
+#[cfg(unix)]
+fn is_ignored(signal: i32) -> bool {
+    // SAFETY: all zeros are a valid action, and with no new one the call only fills that in. No
+    // safe function asks this.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &raw mut action);
+        action.sa_sigaction == libc::SIG_IGN
+    }
+}
 
 /// Makes a write past the limit on a file's size fail as one to a full disk does. It would
 /// otherwise end the process.
@@ -45,14 +61,16 @@ pub fn hold() {
     FLAGS.ends_at_once.store(false, Ordering::SeqCst);
 }
 
-/// Also takes a hang-up and SIGQUIT as SIGTERM, for a terminal that must be restored.
-pub fn hold_hangup_too() {
+/// Also takes SIGQUIT as SIGTERM, for a terminal that must be restored.
+pub fn hold_quit_too() {
     hold();
+    let taken_as = StopRequest::Terminate.signal() as usize;
     #[cfg(unix)]
-    for signal in [signal_hook::consts::SIGHUP, signal_hook::consts::SIGQUIT] {
-        let taken_as = StopRequest::Terminate.signal() as usize;
-        _ = flag::register_usize(signal, FLAGS.received.clone(), taken_as);
-    }
+    drop(flag::register_usize(
+        signal_hook::consts::SIGQUIT,
+        FLAGS.received.clone(),
+        taken_as,
+    ));
 }
 
 /// Lets a signal end the process at once, with the status that a shell would report.

@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
-use rustc_hash::FxHashMap;
 
 use super::headroom::{Alarm, HeadroomSettings};
 use super::instance::Instance;
 use super::module::CollectedModule;
+use super::parts::{self, InstanceSnapshot};
 use super::{MemoryAlarm, Snapshot};
 use crate::hosts::{InstanceHandle, LogSink, ModuleHandle};
 use crate::instrument::Prepared;
-use crate::profile::{self, Names, Part, Profile};
-use crate::record::{Amount, Recorder};
+use crate::profile::{Names, Profile};
+use crate::record::{Amount, Recorded, Recorder};
 use crate::sync::lock;
 use crate::wire::Batch;
 
@@ -44,7 +44,15 @@ pub struct Collector {
 struct Registry {
     modules: Vec<Arc<CollectedModule>>,
     instances: BTreeMap<InstanceHandle, Arc<Entry>>,
+    gone: BTreeMap<InstanceHandle, GoneInstance>,
     instances_added: u64,
+}
+
+/// The figures of an instance, without the far larger tables that it takes to record more.
+struct GoneInstance {
+    module_handle: ModuleHandle,
+    recorded: Arc<Recorded>,
+    micros: u64,
 }
 
 struct Entry {
@@ -89,6 +97,19 @@ impl LogSink for Collector {
         let entry = self.entry(instance)?;
         let raise = |alarm| lock(&self.alarms).push((Arc::clone(&entry.module), alarm));
         lock(&entry.instance).add_events(batch, raise)
+    }
+
+    fn end_instance(&self, instance: InstanceHandle, micros: u64) {
+        let mut registry = lock(&self.registry);
+        let Some(entry) = registry.instances.remove(&instance) else {
+            return;
+        };
+        let gone = GoneInstance {
+            module_handle: entry.module_handle,
+            recorded: Arc::new(lock(&entry.instance).recorder.recorded_until(micros)),
+            micros,
+        };
+        registry.gone.insert(instance, gone);
     }
 }
 
@@ -137,27 +158,33 @@ impl Collector {
 
     /// One profile of all instances, in which labels keep them apart.
     pub fn merged_profile(&self) -> Result<Profile> {
-        let mut entries: Vec<_> = lock(&self.registry).instances.values().cloned().collect();
-        entries.sort_by_key(|entry| entry.module_handle.0);
-        let mut module_names = UniqueNames::default();
-        let mut parts = Vec::new();
-        for of_one_module in entries.chunk_by(|a, b| a.module_handle == b.module_handle) {
-            let file_name = of_one_module[0].module.original().wasm().file_name();
-            let module_name = module_names.make_unique(file_name);
-            for (number, entry) in (1u32..).zip(of_one_module) {
-                let snapshot = self.snapshot_of(
-                    entry,
-                    &lock(&entry.instance).recorder,
-                    SnapshotContent::Figures,
-                );
-                parts.push(Part {
-                    module: module_name.clone(),
-                    instance: format!("{module_name}#{number}"),
-                    profile: snapshot.hosted_profile()?,
-                });
-            }
+        let mut instances = BTreeMap::new();
+        let registry = lock(&self.registry);
+        for (&handle, entry) in &registry.instances {
+            let recorder = &lock(&entry.instance).recorder;
+            let running = InstanceSnapshot {
+                module: entry.module_handle,
+                snapshot: self.snapshot_of(entry, recorder, SnapshotContent::Figures),
+                gone_at_micros: None,
+            };
+            instances.insert(handle, running);
         }
-        profile::merge(parts)
+        for (&handle, gone) in &registry.gone {
+            let snapshot = Snapshot {
+                module: Arc::clone(&registry.modules[gone.module_handle.0]),
+                names: self.settings.names,
+                recorded: Arc::clone(&gone.recorded),
+                blocks: None,
+            };
+            let gone = InstanceSnapshot {
+                module: gone.module_handle,
+                snapshot,
+                gone_at_micros: Some(gone.micros),
+            };
+            instances.insert(handle, gone);
+        }
+        drop(registry);
+        parts::merge(instances.into_values().collect())
     }
 
     /// The alarms that were raised since the last call.
@@ -167,7 +194,7 @@ impl Collector {
             let snapshot = Snapshot {
                 module,
                 names: self.settings.names,
-                recorded: growth,
+                recorded: Arc::new(growth),
                 blocks: None,
             };
             MemoryAlarm {
@@ -194,25 +221,8 @@ impl Collector {
         Snapshot {
             module: Arc::clone(&entry.module),
             names: self.settings.names,
-            recorded: recorder.recorded(),
+            recorded: Arc::new(recorder.recorded()),
             blocks: lists_blocks.then(|| recorder.live_blocks()),
-        }
-    }
-}
-
-/// Tells apart different modules whose files have one name.
-#[derive(Default)]
-struct UniqueNames {
-    uses: FxHashMap<String, u32>,
-}
-
-impl UniqueNames {
-    fn make_unique(&mut self, name: String) -> String {
-        let uses = self.uses.entry(name.clone()).or_default();
-        *uses += 1;
-        match *uses {
-            1 => name,
-            number => format!("{name} ({number})"),
         }
     }
 }

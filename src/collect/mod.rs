@@ -13,6 +13,7 @@ mod live;
 mod machine;
 mod metadata;
 mod module;
+mod parts;
 mod samples;
 mod site_frames;
 mod snapshot;

@@ -8,6 +8,7 @@ use anyhow::{Result, ensure};
 use super::module::CollectedModule;
 use super::samples::{self, SampleOfContext};
 use super::{findings, leaks, set_metadata, verification};
+use crate::diagnostic::Severity;
 use crate::profile::{self, Ending, EndingKind, Names, Profile, Run};
 use crate::record::{self, PlacedBlock, Recorded, StoreFindings};
 use crate::scan::Progress;
@@ -20,7 +21,7 @@ const MOST_HOSTED_BYTES: u64 = 1 << 56;
 pub struct Snapshot {
     pub(super) module: Arc<CollectedModule>,
     pub(super) names: Names,
-    pub(super) recorded: Recorded,
+    pub(super) recorded: Arc<Recorded>,
     /// Present if a leak scan can be made.
     pub(super) blocks: Option<Vec<PlacedBlock>>,
 }
@@ -136,7 +137,7 @@ impl Snapshot {
             sizes,
             phases,
             ..
-        } = &self.recorded;
+        } = &*self.recorded;
         run.linear_memory = Some(self.recorded.linear_memory);
         run.counts_growth = manifest.counts_growth;
         run.timeline = timeline.iter().map(|moment| self.moment(moment)).collect();
@@ -154,15 +155,24 @@ impl Snapshot {
         let strays = Self {
             module: Arc::clone(&self.module),
             names: self.names,
-            recorded: verification::strays_as_figures(&self.recorded, findings),
+            recorded: Arc::new(verification::strays_as_figures(&self.recorded, findings)),
             blocks: None,
         };
         strays.samples_only()
     }
 
     /// Where frees are not seen, all blocks would seem live, so live figures are left out.
-    fn has_live_figures(&self) -> bool {
+    pub(super) fn has_live_figures(&self) -> bool {
         self.module.manifest().sees_frees
+    }
+
+    /// Whether it has allocated nothing, and there is no doubt of that.
+    pub(super) fn is_idle(&self) -> bool {
+        let (manifest, layout) = (self.module.manifest(), self.module.original().layout());
+        let found = findings::diagnose(&self.recorded, manifest, layout);
+        let mut diagnostics = manifest.diagnostics.iter().chain(&found);
+        self.recorded.allocated().bytes == 0
+            && !diagnostics.any(|it| it.severity() == Severity::Incomplete)
     }
 
     fn moment(&self, recorded: &record::Moment) -> profile::Moment {

@@ -83,6 +83,7 @@ pub enum Diagnostic {
     },
     FuelSkippedAfterEarlyEnd,
     FuelRunDidLess,
+    FuelRunStopped,
     /// `outcome` completes a sentence whose subject is the guest, here and below.
     FuelRunEndedDifferently {
         outcome: String,
@@ -94,8 +95,13 @@ pub enum Diagnostic {
     CpuRunTooShort,
 
     // Running in a JavaScript host.
+    /// `only_others` is the flag that chooses the modules which were profiled, if there are any.
     ModuleLeftUntouched {
         module: String,
+        cause: String,
+        only_others: Option<String>,
+    },
+    NamedFunctionsFitNoModule {
         cause: String,
     },
     NoModuleProfiled {
@@ -109,7 +115,14 @@ pub enum Diagnostic {
     IdleInstanceLeftOut {
         instance: String,
     },
-    PeaksAreSummed,
+    /// `at_once` is the most bytes that were live in all instances together, if that is less.
+    PeaksAreSummed {
+        at_once: Option<u64>,
+    },
+    InstancesJoined,
+    StacksShortened {
+        frames: usize,
+    },
     LiveFiguresDroppedInMerge,
 
     // Scanning for leaks.
@@ -249,6 +262,8 @@ impl Diagnostic {
             | Self::AllocatorDoubt(_)
             | Self::ExitedDuringInitialisation
             | Self::EndedDuringWarmup
+            | Self::ModuleLeftUntouched { .. }
+            | Self::NamedFunctionsFitNoModule { .. }
             | Self::NoModuleProfiled { .. }
             | Self::EventsLost { .. }
             | Self::ProcessUnfinished
@@ -291,13 +306,15 @@ impl Diagnostic {
             | Self::MemoryLimitHit
             | Self::FuelSkippedAfterEarlyEnd
             | Self::FuelRunDidLess
+            | Self::FuelRunStopped
             | Self::FuelRunEndedDifferently { .. }
             | Self::CpuAllocatorUnknown
             | Self::CpuSamplesAtEntries { .. }
             | Self::CpuRunTooShort
-            | Self::ModuleLeftUntouched { .. }
             | Self::IdleInstanceLeftOut { .. }
-            | Self::PeaksAreSummed
+            | Self::PeaksAreSummed { .. }
+            | Self::InstancesJoined
+            | Self::StacksShortened { .. }
             | Self::LiveFiguresDroppedInMerge
             | Self::SitesLackLines
             | Self::FiguresAtMark { .. } => Severity::Note,

@@ -111,6 +111,10 @@ impl Display for Diagnostic {
             Self::FuelSkippedAfterEarlyEnd => {
                 f.write_str("instructions were not counted, because the run was cut short")
             }
+            Self::FuelRunStopped => f.write_str(
+                "instructions were not counted, because the second run was stopped; the other \
+                 figures are whole",
+            ),
             Self::FuelRunDidLess => f.write_str(
                 "instructions were not counted, because the second run did less, perhaps for a \
                  file that the first wrote",
@@ -132,10 +136,23 @@ impl Display for Diagnostic {
                 f.write_str("the run was too short to be sampled; repeat it with --iterations")
             }
 
-            Self::ModuleLeftUntouched { module, cause } => write!(
-                f,
-                "{module} runs untouched and is not in the figures: {cause}"
-            ),
+            Self::ModuleLeftUntouched {
+                module,
+                cause,
+                only_others,
+            } => {
+                write!(
+                    f,
+                    "{module} runs untouched and is not in the figures: {cause}"
+                )?;
+                match only_others {
+                    Some(flag) => write!(f, ". To leave it out on purpose, pass {flag}"),
+                    None => Ok(()),
+                }
+            }
+            Self::NamedFunctionsFitNoModule { cause } => {
+                write!(f, "no module has the functions that were named: {cause}")
+            }
             Self::NoModuleProfiled { is_filtered: true } => {
                 f.write_str("no module was profiled; check that --only matches the path of one")
             }
@@ -143,7 +160,7 @@ impl Display for Diagnostic {
                 "no module was profiled; check that the command runs Node, and instantiates one \
                  that has an allocator",
             ),
-            Self::EventsLost { cause } => write!(f, "events were lost: {cause}"),
+            Self::EventsLost { cause } => write!(f, "events may have been lost: {cause}"),
             Self::ProcessUnfinished => f.write_str(
                 "a process was killed or is still running, so the events of its last moments may \
                  be missing",
@@ -154,8 +171,21 @@ impl Display for Diagnostic {
             Self::IdleInstanceLeftOut { instance } => {
                 write!(f, "{instance} allocated no bytes, and is left out")
             }
-            Self::PeaksAreSummed => {
-                f.write_str("each instance has a peak of its own, and the total is their sum")
+            Self::InstancesJoined => f.write_str(
+                "the profile would be too large with each instance apart, so those of one module \
+                 are added up; totals are exact",
+            ),
+            Self::StacksShortened { frames } => write!(
+                f,
+                "the profile would be too large with whole stacks, so each keeps its innermost \
+                 {frames} frames; totals are exact"
+            ),
+            Self::PeaksAreSummed { at_once } => {
+                f.write_str("each instance has a peak of its own, and the total is their sum")?;
+                match at_once {
+                    Some(bytes) => write!(f, "; only {} was seen live at once", ByteSize(*bytes)),
+                    None => Ok(()),
+                }
             }
             Self::LiveFiguresDroppedInMerge => f.write_str(
                 "one module's frees are not seen, so no module has live or peak figures; choose \

@@ -1,5 +1,7 @@
 //! Targets that end in a view: a function's name, and a whole profile.
 
+use std::io;
+
 use crate::analysis::diff::Diff;
 use crate::analysis::interactive::InteractiveReport;
 use crate::analysis::leaks::LeakReport;
@@ -72,25 +74,29 @@ pub fn show(profile: &Profile) {
     }
     let settings = ViewSettings::default();
     let report = InteractiveReport::new(profile, Some(profile), &settings, &Sources::default());
-    render::page::write(&report.unwrap());
+    render::page::write(&report.unwrap(), &mut io::sink()).unwrap();
     export_all(profile);
 }
 
 fn show_rankings(profile: &Profile, settings: &ViewSettings) {
     let summary = Summary::new(profile, settings).unwrap();
     write(&render::summary::document(&Overview::new(&summary, ROWS)));
-    render::summary::json(&summary, ALL_ROWS);
+    render::json::write(&render::summary::json(&summary, ALL_ROWS), &mut io::sink()).unwrap();
     let diff = Diff::new(profile, profile, settings).unwrap();
     write(&render::diff::folded_document(&diff, ROWS));
 }
 
 fn export_all(profile: &Profile) {
     let by_function = MergedStacks::new(profile, &Rules::default(), FrameDetail::Function);
-    export::folded(&by_function, 0);
+    export::folded(&by_function, 0, &mut io::sink()).unwrap();
     let by_line = MergedStacks::new(profile, &Rules::default(), FrameDetail::Line);
     // These two may refuse a profile.
-    _ = export::speedscope(&by_line, &[0]);
-    _ = export::dhat(&by_line);
+    if let Ok(file) = export::speedscope(&by_line, &[0]) {
+        render::json::write_compact(&file, &mut io::sink()).unwrap();
+    }
+    if let Ok(file) = export::dhat(&by_line) {
+        render::json::write_compact(&file, &mut io::sink()).unwrap();
+    }
     render::trace::chrome(&Timeline::new(profile));
 }
 

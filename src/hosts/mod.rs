@@ -4,7 +4,7 @@
 //! | Host | Runs the module | Its logs arrive |
 //! | --- | --- | --- |
 //! | [`wasmtime`] | in this process, with WASI | from the log memory, on a second thread |
-//! | [`node`] | in the user's Node processes | as recordings, through a temporary folder |
+//! | [`node`] | in the user's Node processes | as recordings, through named pipes |
 //! | [`page`] | in a browser | as one recording, in a file |
 //! | [`embedded`] | in the user's Rust program | from the log memory, inside the hook |
 
@@ -12,6 +12,7 @@ mod console;
 pub mod embedded;
 mod exit;
 mod js;
+#[cfg(unix)]
 pub mod node;
 pub mod page;
 mod recording_reader;
@@ -44,4 +45,7 @@ pub trait LogSink: Send + Sync {
 
     /// An instance's batches must come in order. Fails if the events are damaged.
     fn add_events(&self, instance: InstanceHandle, batch: &Batch) -> Result<()>;
+
+    /// Says that an instance and its memory are gone, this long after the start of the run.
+    fn end_instance(&self, instance: InstanceHandle, micros: u64);
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::io::Read;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, anyhow, bail};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -13,8 +14,8 @@ use crate::module::Original;
 use crate::wire::Batch;
 use crate::wire::recording::{InstanceNumber, ModuleId, Record, RecordReader, TimedEvents};
 
-/// Each takes about 130 kB.
-const MOST_INSTANCES: usize = 20_000;
+/// A profile must have room for the labels of each.
+const MOST_INSTANCES: usize = 200_000;
 /// About a year, which is far more than any run takes. It keeps a damaged time from overflowing.
 const LATEST_MICROS: u64 = 1 << 45;
 
@@ -78,9 +79,9 @@ impl RecordingReader {
         }
     }
 
-    /// Counts time from `millis` after 1970.
-    pub fn start_clock_at(&mut self, millis: f64) {
-        self.start_millis = Some(millis);
+    /// Counts time from this moment.
+    pub fn start_clock_now(&mut self) {
+        self.start_millis = Some(millis_now());
     }
 
     /// Accepts modules that were not added, but that a recording describes.
@@ -130,14 +131,33 @@ impl RecordingReader {
                     }
                     added?;
                 }
-                Record::Done { number } => {
-                    self.unfinished.remove(&state.instance(number)?);
+                Record::Done { number, gone_at } => {
+                    let instance = state.instance(number)?;
+                    self.unfinished.remove(&instance);
+                    if let Some(millis) = gone_at {
+                        state.instances.remove(&number);
+                        self.sink.end_instance(instance, self.micros_at(millis));
+                    }
                 }
                 Record::Cut => return Ok(End::InsideRecord),
             }
         }
         self.records = records;
         Ok(End::AfterRecord)
+    }
+
+    /// Ends the instances of a recording whose writer has just gone.
+    pub fn end_recording(&mut self, state: RecordingState) {
+        for instance in state.instances.into_values() {
+            self.sink
+                .end_instance(instance, self.micros_at(millis_now()));
+        }
+    }
+
+    fn micros_at(&self, millis: f64) -> u64 {
+        let since_start = millis - self.start_millis.unwrap_or(millis);
+        // The conversion turns a negative time, or one that is no number, into zero.
+        ((since_start * 1000.0) as u64).min(LATEST_MICROS)
     }
 
     fn add_instance(&mut self, id: ModuleId, description: &[u8]) -> Result<InstanceHandle> {
@@ -168,14 +188,17 @@ impl RecordingReader {
     }
 
     fn add_events(&mut self, instance: InstanceHandle, events: &TimedEvents) -> Result<()> {
-        let start_millis = *self.start_millis.get_or_insert(events.from_millis);
-        // The conversion turns a negative time, or one that is no number, into zero.
-        let micros = |millis: f64| (((millis - start_millis) * 1000.0) as u64).min(LATEST_MICROS);
+        self.start_millis.get_or_insert(events.from_millis);
         let batch = Batch {
             words: events.words,
-            micros: micros(events.from_millis)..micros(events.to_millis),
+            micros: self.micros_at(events.from_millis)..self.micros_at(events.to_millis),
         };
         self.unfinished.insert(instance);
         self.sink.add_events(instance, &batch)
     }
+}
+
+fn millis_now() -> f64 {
+    let since_1970 = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    since_1970.as_secs_f64() * 1000.0
 }

@@ -23,7 +23,7 @@ mod verify;
 pub use description::Description;
 #[cfg(test)]
 pub use detect::resolve_named;
-pub use detect::{FoundFunction, Strategy};
+pub use detect::{FoundFunction, NoAllocator, Strategy};
 pub use emit::{OffsetMap, RewrittenFunction, RewrittenOffset};
 pub use hosted::{HostedModule, prepare_for_host};
 pub use manifest::{CallSite, HeapLayout, Manifest, names_stack_pointer};

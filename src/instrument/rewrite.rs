@@ -1,12 +1,13 @@
 //! Runs the rewriter's stages on one core module.
 
 use anyhow::{Context, Result, bail, ensure};
-use walrus::{InstrLocId, Module, ModuleConfig};
+use walrus::{FunctionBuilder, FunctionId, InstrLocId, Module, ModuleConfig, ValType};
 
+use super::detect::Counted;
 use super::detect::Strategy;
 use super::emit::{
-    self, Log, OffsetMap, Places, Watch, counted, entries, hooks, marks, roots, shadow_stack,
-    shortcut, stack_walk,
+    self, Log, OffsetMap, Places, Watch, entries, growth, hooks, marks, objects, roots,
+    shadow_stack, shortcut, stack_walk,
 };
 use super::manifest::Manifest;
 use super::options::{Embedding, Options};
@@ -40,7 +41,7 @@ pub fn instrument(
     let mut module = parse(layout, embedding)?;
     let store_check =
         StoreCheck::before_plan(&mut module, layout, embedding, options, &mut strategy);
-    add_counter(&mut module, &mut strategy);
+    let mut at_start = Vec::from_iter(add_counter(&mut module, layout, &mut strategy));
     let places = Places::find(&module, &strategy.allocator.checkpoints);
     let mut graph = CallGraph::new(&mut module, embedding);
     shortcut::apply(&mut module, &mut graph, &strategy.allocator.hooks);
@@ -53,7 +54,6 @@ pub fn instrument(
     watch.add_checks(&mut module, &graph, &plan, &places);
     shadow_stack::add(&mut module, &graph, &plan, &log, &watch);
     let roots = watches_leaks.then(|| roots::add(&mut module, &log));
-    let mut at_start = Vec::new();
     if let Some(check) = &store_check {
         at_start.push(check.after_plan(&mut module, &mut plan, &mut log));
     }
@@ -65,7 +65,15 @@ pub fn instrument(
         at_start.push(roots.copy_all);
     }
     at_start.push(watch.report_memory);
-    entries::wrap(&mut module, layout, embedding, &mut plan, &log, &at_start);
+    entries::wrap(
+        &mut module,
+        layout,
+        embedding,
+        &mut plan,
+        &log,
+        &watch,
+        &at_start,
+    );
 
     let sites = match strategy.runtime_tables.as_deref() {
         Some(tables) => stack_walk::add(&mut module, &graph, layout, tables, &log)?,
@@ -86,14 +94,27 @@ pub fn instrument(
 }
 
 /// Where instructions such as `memory.grow` are counted in place of calls, adds a function that is
-/// called with each one's size. From then on it is treated as an allocator function.
-fn add_counter(module: &mut Module, strategy: &mut Strategy) {
-    let Some(instructions) = strategy.counted else {
-        return;
-    };
-    let counter = FunctionIndex::from_index(counted::add(module, instructions).index());
+/// called with each one's size. From then on it is treated as an allocator function. Gives the
+/// function that must run before the guest does, if there is one.
+fn add_counter(
+    module: &mut Module,
+    layout: &Layout,
+    strategy: &mut Strategy,
+) -> Option<FunctionId> {
+    let counted = strategy.counted?;
+    let size = module.locals.add(ValType::I64);
+    let builder = FunctionBuilder::new(&mut module.types, &[ValType::I64], &[]);
+    let counter = builder.finish(vec![size], &mut module.funcs);
     let role = Operation::Count { size: 0 }.into();
-    strategy.allocator.hooks.insert(counter, role);
+    let hooks = &mut strategy.allocator.hooks;
+    hooks.insert(FunctionIndex::from_index(counter.index()), role);
+    match counted {
+        Counted::Growth => Some(growth::add(module, layout, counter)),
+        Counted::Objects => {
+            objects::add(module, counter);
+            None
+        }
+    }
 }
 
 /// Whether to record what a leak scan needs. Fails if that is demanded and cannot be done.

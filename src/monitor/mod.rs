@@ -3,6 +3,7 @@
 
 mod checkpoints;
 mod headroom;
+mod listener;
 mod server;
 
 use std::time::{Duration, Instant};

@@ -1,16 +1,17 @@
 //! Puts the profiles of several instances into one, in which labels keep them apart.
 //!
 //! Functions and locations that instances have in common are kept once. Stacks, label sets and
-//! samples are appended, so each instance's ids only move up by a fixed amount.
+//! samples are appended, so each instance's ids only move up by a fixed amount. The parts come one
+//! at a time, since there may be thousands.
 
 use anyhow::{Result, ensure};
-use rustc_hash::FxHashMap;
 
-use super::timeline::sum_of_timelines;
+use super::shrink::fit_to_limits;
+use super::tables::SharedTables;
+use super::timeline::TimelineSum;
 use super::{
-    ALLOC_OBJECTS, ALLOC_SPACE, Blocks, EMPTY_STACK, FORMAT_VERSION, Function, FunctionId,
-    INSTANCE_LABEL, LabelSetId, Line, Location, LocationId, MODULE_LABEL, Period, Profile, Run,
-    Sample, SampleId, SampleType, StackId,
+    ALLOC_OBJECTS, ALLOC_SPACE, Blocks, EMPTY_STACK, FORMAT_VERSION, INSTANCE_LABEL, LabelSetId,
+    MODULE_LABEL, Mark, PEAK_SPACE, Period, Profile, Program, Run, Sample, SampleType, StackId,
 };
 use crate::diagnostic::Diagnostic;
 
@@ -24,165 +25,127 @@ pub struct Part {
     pub module: String,
     pub instance: String,
     pub profile: Profile,
+    /// Present if the instance is gone.
+    pub gone_at_micros: Option<u64>,
 }
 
-impl Part {
-    fn allocated_bytes(&self) -> i64 {
-        self.profile.totals()[ALLOC_SPACE_POSITION]
-    }
+/// Which parts have live figures. They are dropped from all if one has none.
+#[derive(Clone, Copy, PartialEq)]
+pub enum LiveFigures {
+    InAllOrNone,
+    InSome,
 }
 
 /// One profile of all parts. A single part gets no labels.
-pub fn merge(mut parts: Vec<Part>) -> Result<Profile> {
-    let left_out = remove_idle_helpers(&mut parts);
-    let mut whole = if parts.len() == 1 {
-        parts.remove(0).profile
-    } else {
-        merge_several(parts)?
+pub fn merge(
+    mut parts: impl ExactSizeIterator<Item = Result<Part>>,
+    live_figures: LiveFigures,
+) -> Result<Profile> {
+    let Some(first) = parts.next().transpose()? else {
+        return Ok(empty_profile(allocated_types()));
     };
-    whole.run_mut().add_diagnostics(&left_out);
-    Ok(whole)
-}
-
-/// Glue has tiny wasm-gc helpers, which must not cost the real module its live figures.
-fn remove_idle_helpers(parts: &mut Vec<Part>) -> Vec<Diagnostic> {
-    if !parts.iter().any(|part| part.profile.has_live_figures()) {
-        return Vec::new();
+    if parts.len() == 0 {
+        return Ok(first.profile);
     }
-    let idle = parts.extract_if(.., |part| {
-        !part.profile.has_live_figures() && part.allocated_bytes() == 0
-    });
-    idle.map(|part| Diagnostic::IdleInstanceLeftOut {
-        instance: part.instance,
-    })
-    .collect()
-}
-
-fn merge_several(mut parts: Vec<Part>) -> Result<Profile> {
-    ensure_sizes_can_be_summed(&parts)?;
-    let mut runs: Vec<_> = parts
-        .iter_mut()
-        .map(|part| part.profile.run.take().unwrap_or_default())
-        .collect();
-    name_marks_after_instances(&parts, &mut runs);
-
-    let mut tables = MergedTables::new(empty_profile(&parts));
-    let types = &tables.profile.sample_types;
-    let live_figures = if parts.iter().all(|part| part.profile.sample_types == *types) {
-        LiveFigures::Kept
-    } else {
-        LiveFigures::Dropped
-    };
-    let mut whole_run = start_of_run(&runs, live_figures);
-    for (part, run) in parts.iter().zip(runs) {
-        let first_sample = SampleId::from_index(tables.profile.samples.len());
-        tables.append(part);
-        add_run(&mut whole_run, run, &part.module, first_sample);
-    }
-    whole_run.marks.sort_by_key(|mark| mark.micros);
-
-    let mut whole = tables.profile;
-    whole.run = Some(whole_run);
-    Ok(whole)
-}
-
-/// Live figures are dropped from all parts if one of them has none.
-#[derive(Clone, Copy, PartialEq)]
-enum LiveFigures {
-    Kept,
-    Dropped,
-}
-
-/// One instance with stray stores fails the whole, and only all of them together verify it.
-fn verdict_of_all(runs: &[Run]) -> Option<bool> {
-    if runs.iter().any(|run| run.verified == Some(false)) {
-        return Some(false);
-    }
-    let is_verified = |run: &Run| run.verified == Some(true);
-    runs.iter().all(is_verified).then_some(true)
-}
-
-fn ensure_sizes_can_be_summed(parts: &[Part]) -> Result<()> {
-    let mut allocated = 0;
+    let mut merger = Merger::starting_with(&first, live_figures);
+    merger.add(first)?;
     for part in parts {
-        allocated += part.allocated_bytes() as u128;
-        ensure!(
-            allocated < ALLOCATED_LIMIT,
-            "the instances' sizes are too large to add up"
-        );
+        merger.add(part?)?;
     }
-    Ok(())
+    Ok(fit_to_limits(merger.finish()))
 }
 
-/// Where several instances made marks, `parse` becomes `app.wasm#2:parse`.
-fn name_marks_after_instances(parts: &[Part], runs: &mut [Run]) {
-    let runs_with_marks = runs.iter().filter(|run| !run.marks.is_empty()).count();
-    if runs_with_marks < 2 {
-        return;
-    }
-    for (part, run) in parts.iter().zip(runs) {
-        for mark in &mut run.marks {
-            if !mark.name.is_empty() {
-                mark.name = format!("{}:{}", part.instance, mark.name);
-            }
-        }
-    }
+/// Every instance has these types first.
+fn allocated_types() -> Vec<SampleType> {
+    vec![
+        SampleType::new(ALLOC_OBJECTS, "count"),
+        SampleType::new(ALLOC_SPACE, "bytes"),
+    ]
 }
 
-/// A profile with what the parts have in common, and no samples.
-fn empty_profile(parts: &[Part]) -> Profile {
-    let mut profile = Profile::new(shared_sample_types(parts), ALLOC_SPACE_POSITION);
+fn empty_profile(sample_types: Vec<SampleType>) -> Profile {
+    let mut profile = Profile::new(sample_types, ALLOC_SPACE_POSITION);
     profile.period = Some(Period {
         sample_type: SampleType::new("space", "bytes"),
         amount: 1,
     });
-    if let Some(first) = parts.first() {
-        profile.time_nanos = first.profile.time_nanos;
-        if parts.iter().all(|part| part.module == first.module) {
-            profile.program = first.profile.program.clone();
-        }
-    }
+    profile.run_mut().format_version = FORMAT_VERSION;
     profile
 }
 
-/// A profile that lacks sample types lacks the last ones, so the shortest list is shared by all.
-fn shared_sample_types(parts: &[Part]) -> Vec<SampleType> {
-    let lists = parts.iter().map(|part| &part.profile.sample_types);
-    match lists.min_by_key(|types| types.len()) {
-        Some(shortest) => shortest.clone(),
-        None => vec![
-            SampleType::new(ALLOC_OBJECTS, "count"),
-            SampleType::new(ALLOC_SPACE, "bytes"),
-        ],
-    }
+struct Merger {
+    tables: SharedTables,
+    live_figures: LiveFigures,
+    first_module: String,
+    allocated_bytes: u128,
+    timeline: TimelineSum,
+    /// The name of each instance that made marks, with those.
+    marks: Vec<(String, Vec<Mark>)>,
 }
 
-/// The profile that the parts are appended to.
-struct MergedTables<'a> {
-    profile: Profile,
-    /// By symbol and file.
-    functions: FxHashMap<(&'a str, &'a str), FunctionId>,
-    /// By address and frames.
-    locations: FxHashMap<(u64, Vec<Line>), LocationId>,
-}
-
-impl<'a> MergedTables<'a> {
-    fn new(profile: Profile) -> Self {
+impl Merger {
+    /// Takes from the first part what all have in common, and no samples.
+    fn starting_with(first: &Part, live_figures: LiveFigures) -> Self {
+        let sample_types = match live_figures {
+            LiveFigures::InAllOrNone => first.profile.sample_types.clone(),
+            LiveFigures::InSome => allocated_types(),
+        };
+        let mut profile = empty_profile(sample_types);
+        profile.time_nanos = first.profile.time_nanos;
+        profile.program = first.profile.program.clone();
+        let run = profile.run_mut();
+        if let Some(first_run) = &first.profile.run {
+            run.ending = first_run.ending.clone();
+            run.counts_growth = first_run.counts_growth;
+            run.verified = first_run.verified;
+        }
         Self {
-            profile,
-            functions: FxHashMap::default(),
-            locations: FxHashMap::default(),
+            tables: SharedTables::new(profile),
+            live_figures,
+            first_module: first.module.clone(),
+            allocated_bytes: 0,
+            timeline: TimelineSum::default(),
+            marks: Vec::new(),
         }
     }
 
-    fn append(&mut self, part: &'a Part) {
+    fn add(&mut self, mut part: Part) -> Result<()> {
+        self.allocated_bytes += part.profile.totals()[ALLOC_SPACE_POSITION] as u128;
+        ensure!(
+            self.allocated_bytes < ALLOCATED_LIMIT,
+            "the instances' sizes are too large to add up"
+        );
+        let mut run = part.profile.run.take().unwrap_or_default();
+        self.timeline.add(&run.timeline, part.gone_at_micros);
+        self.add_marks(&part.instance, std::mem::take(&mut run.marks));
+        self.add_samples(&part);
+        let whole = &mut self.tables.profile;
+        if part.module != self.first_module {
+            whole.program = Program::default();
+        }
+        add_run(whole.run_mut(), run, &part.module);
+        Ok(())
+    }
+
+    /// This comes before the part's samples are added.
+    fn add_marks(&mut self, instance: &str, mut marks: Vec<Mark>) {
+        let first_sample = self.tables.profile.samples.len() as u32;
+        for sample in marks.iter_mut().flat_map(|mark| &mut mark.samples) {
+            *sample += first_sample;
+        }
+        if !marks.is_empty() {
+            self.marks.push((instance.to_owned(), marks));
+        }
+    }
+
+    fn add_samples(&mut self, part: &Part) {
         let source = &part.profile;
         let locations: Vec<_> = source
             .locations
             .iter()
-            .map(|location| self.intern_location(location, source))
+            .map(|location| self.tables.intern_location(location, source))
             .collect();
-        let whole = &mut self.profile;
+        let whole = &mut self.tables.profile;
         let shift = IdShift {
             stacks: whole.nonempty_stacks().len(),
             label_sets: whole.label_sets.len(),
@@ -206,28 +169,43 @@ impl<'a> MergedTables<'a> {
         whole.duration_nanos = whole.duration_nanos.max(source.duration_nanos);
     }
 
-    fn intern_location(&mut self, location: &Location, source: &'a Profile) -> LocationId {
-        let address = location.address;
-        let lines: Vec<_> = location
-            .lines
-            .iter()
-            .map(|frame| Line {
-                function: self.intern_function(source.function(frame.function)),
-                line: frame.line,
-            })
-            .collect();
-        *self
-            .locations
-            .entry((address, lines.clone()))
-            .or_insert_with(|| self.profile.push_location(Location { address, lines }))
+    fn finish(self) -> Profile {
+        let mut whole = self.tables.profile;
+        let summed_peaks = whole
+            .type_index(PEAK_SPACE)
+            .map(|at| whole.totals()[at] as u64);
+        let run = whole.run_mut();
+        run.marks = in_one_list(self.marks);
+        run.timeline = self.timeline.finish();
+        if self.live_figures == LiveFigures::InSome {
+            for moment in &mut run.timeline {
+                moment.live = 0;
+                moment.highest = 0;
+            }
+            run.add_diagnostic(&Diagnostic::LiveFiguresDroppedInMerge);
+        } else if let Some(sum) = summed_peaks {
+            let highest = run.peak_moment().map(|moment| moment.highest);
+            let at_once = highest.filter(|&bytes| bytes < sum);
+            run.add_diagnostic(&Diagnostic::PeaksAreSummed { at_once });
+        }
+        whole
     }
+}
 
-    fn intern_function(&mut self, function: &'a Function) -> FunctionId {
-        *self
-            .functions
-            .entry((&function.symbol, &function.file))
-            .or_insert_with(|| self.profile.push_function(function.clone()))
+/// Where several instances made marks, `parse` becomes `app.wasm#2:parse`.
+fn in_one_list(by_instance: Vec<(String, Vec<Mark>)>) -> Vec<Mark> {
+    let has_several = by_instance.len() > 1;
+    let mut all = Vec::new();
+    for (instance, marks) in by_instance {
+        for mut mark in marks {
+            if has_several && !mark.name.is_empty() {
+                mark.name = format!("{instance}:{}", mark.name);
+            }
+            all.push(mark);
+        }
     }
+    all.sort_by_key(|mark| mark.micros);
+    all
 }
 
 /// How far one part's ids move up in the whole.
@@ -252,42 +230,20 @@ impl IdShift {
     }
 }
 
-/// The record of the whole run, before [`add_run`] has added each part's.
-fn start_of_run(runs: &[Run], live_figures: LiveFigures) -> Run {
-    let mut whole = Run {
-        format_version: FORMAT_VERSION,
-        timeline: sum_of_timelines(runs),
-        ..Run::default()
-    };
-    let Some(first) = runs.first() else {
-        return whole;
-    };
-    whole.ending = first.ending.clone();
-    whole.counts_growth = first.counts_growth;
-    whole.verified = verdict_of_all(runs);
-    let checked_stores = runs.iter().map(|run| run.checked_stores);
-    whole.checked_stores = checked_stores.fold(0, u64::saturating_add);
-    match live_figures {
-        LiveFigures::Kept => whole.add_diagnostic(&Diagnostic::PeaksAreSummed),
-        LiveFigures::Dropped => {
-            whole.add_diagnostic(&Diagnostic::LiveFiguresDroppedInMerge);
-            for moment in &mut whole.timeline {
-                moment.live = 0;
-                moment.highest = 0;
-            }
-        }
-    }
-    whole
-}
-
-/// `first_sample` is where the part's samples start in the whole.
-fn add_run(whole: &mut Run, part: Run, module: &str, first_sample: SampleId) {
+fn add_run(whole: &mut Run, part: Run, module: &str) {
     if part.explains_missing_lines() {
         whole.explains_missing_lines = Some(true);
     }
     add_missing(&mut whole.doubts, attributed_to(module, &part.doubts));
     add_missing(&mut whole.notes, attributed_to(module, &part.notes));
     add_missing(&mut whole.dependencies, part.dependencies);
+
+    // One instance with stray stores fails the whole, and only all of them together verify it.
+    whole.verified = match (whole.verified, part.verified) {
+        (Some(false), _) | (_, Some(false)) => Some(false),
+        (so_far, next) => so_far.and(next),
+    };
+    whole.checked_stores = whole.checked_stores.saturating_add(part.checked_stores);
 
     let memory = whole.linear_memory.get_or_insert(0);
     *memory = memory.saturating_add(part.linear_memory.unwrap_or(0));
@@ -297,13 +253,6 @@ fn add_run(whole: &mut Run, part: Run, module: &str, first_sample: SampleId) {
     }
     for (sum, size_class) in whole.sizes.iter_mut().zip(part.sizes) {
         *sum += size_class;
-    }
-
-    for mut mark in part.marks {
-        for sample in &mut mark.samples {
-            *sample += first_sample.0;
-        }
-        whole.marks.push(mark);
     }
 }
 

@@ -23,6 +23,8 @@ mod leaks;
 mod marks;
 mod merge;
 mod model;
+mod shrink;
+mod tables;
 mod timeline;
 
 #[allow(clippy::all, reason = "generated")]
@@ -35,7 +37,7 @@ pub use decode::decode;
 pub use encode::encode;
 pub use ids::{EMPTY_STACK, FunctionId, LabelSetId, LocationId, NO_LABELS, SampleId, StackId};
 pub use marks::TitledMark;
-pub use merge::{Part, merge};
+pub use merge::{LiveFigures, Part, merge};
 pub use model::{
     Function, Labels, Line, Location, Period, Profile, Program, Sample, SampleType, add_values,
 };

@@ -2,7 +2,7 @@
 
 use super::{Moment, Run};
 
-/// How many moments a sum of timelines has.
+/// The most moments that a sum of timelines has.
 const MOMENTS_IN_A_SUM: u64 = 1024;
 
 impl Run {
@@ -14,36 +14,77 @@ impl Run {
     }
 }
 
-/// Adds up the timelines of runs that count from one start, at evenly spaced moments.
-pub(super) fn sum_of_timelines(runs: &[Run]) -> Vec<Moment> {
-    let last_moments = runs.iter().filter_map(|run| run.timeline.last());
-    let Some(end) = last_moments.map(|moment| moment.micros).max() else {
-        return Vec::new();
-    };
-    let mut sums: Vec<_> = (1..=MOMENTS_IN_A_SUM)
-        .map(|step| Moment {
-            micros: end * step / MOMENTS_IN_A_SUM,
-            ..Moment::default()
-        })
-        .collect();
-    for run in runs {
-        add_timeline(&mut sums, &run.timeline);
-    }
-    sums
+/// The timelines of several instances, which count from one start.
+#[derive(Default)]
+pub(super) struct TimelineSum {
+    changes: Vec<Change>,
+    /// When any instance last did something.
+    end_micros: u64,
 }
 
-/// A timeline keeps its latest figures until its next moment.
-fn add_timeline(sums: &mut [Moment], timeline: &[Moment]) {
-    let mut moments = timeline.iter().peekable();
-    let mut latest = Moment::default();
-    for sum in sums {
-        let mut highest = latest.live;
-        while let Some(moment) = moments.next_if(|moment| moment.micros <= sum.micros) {
-            highest = highest.max(moment.highest);
-            latest = *moment;
+/// One instance goes from one of its moments to the next.
+struct Change {
+    from: Moment,
+    to: Moment,
+}
+
+impl TimelineSum {
+    /// An instance keeps its latest figures until it is gone, if it ever is.
+    pub fn add(&mut self, timeline: &[Moment], gone_at_micros: Option<u64>) {
+        let mut from = Moment::default();
+        for &to in timeline {
+            self.changes.push(Change { from, to });
+            from = to;
         }
-        sum.linear_memory = sum.linear_memory.saturating_add(latest.linear_memory);
-        sum.live = sum.live.saturating_add(latest.live);
-        sum.highest = sum.highest.saturating_add(highest);
+        self.end_micros = self.end_micros.max(from.micros);
+        if let Some(micros) = gone_at_micros {
+            let to = Moment {
+                micros: micros.max(from.micros),
+                ..Moment::default()
+            };
+            self.changes.push(Change { from, to });
+        }
+    }
+
+    /// Takes the changes in the order of time. So one instance's highest figure is added to what the
+    /// others had just then, and not to their own highest.
+    pub fn finish(mut self) -> Vec<Moment> {
+        self.changes.sort_by_key(|change| change.to.micros);
+        let stretch_of = |moment: &Moment| moment.micros * MOMENTS_IN_A_SUM / (self.end_micros + 1);
+        let mut moments: Vec<Moment> = Vec::new();
+        let mut total = Moment::default();
+        // That all instances go with the end of the program is no news.
+        for change in self
+            .changes
+            .iter()
+            .filter(|it| it.to.micros <= self.end_micros)
+        {
+            total = change.applied_to(total);
+            match moments.last_mut() {
+                Some(last) if stretch_of(last) == stretch_of(&total) => {
+                    *last = Moment {
+                        highest: last.highest.max(total.highest),
+                        linear_memory: last.linear_memory.max(total.linear_memory),
+                        ..total
+                    };
+                }
+                _ => moments.push(total),
+            }
+        }
+        moments
+    }
+}
+
+impl Change {
+    fn applied_to(&self, total: Moment) -> Moment {
+        let Self { from, to } = self;
+        let live_in_others = total.live.saturating_sub(from.live);
+        let memory_of_others = total.linear_memory.saturating_sub(from.linear_memory);
+        Moment {
+            micros: to.micros,
+            live: live_in_others.saturating_add(to.live),
+            highest: live_in_others.saturating_add(to.highest),
+            linear_memory: memory_of_others.saturating_add(to.linear_memory),
+        }
     }
 }

@@ -39,6 +39,8 @@ use crate::wire::event::{self, RESTART_SITE};
 
 /// The size of the cache of edges. It is a power of two, and fits the second-level cache.
 const RECENT_EDGES: usize = 1 << 13;
+/// A program may have thousands of instances that do little, and those get no cache.
+const LOOKUPS_BEFORE_CACHE: usize = 1 << 15;
 /// 2^64 divided by the golden ratio, which spreads neighbouring keys over the cache.
 const HASH_MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
 
@@ -153,12 +155,18 @@ struct RecentEdge {
     child: ContextId,
 }
 
+const UNUSED_EDGE: RecentEdge = RecentEdge {
+    key: 0,
+    child: ContextId::ROOT,
+};
+
 #[derive(Clone)]
 pub struct ContextTree {
     contexts: Vec<Context>,
     edges: FxHashMap<(ContextId, PackedStep), ContextId>,
     /// The edges that were followed lately, by their hash. It is faster than `edges`.
-    recent: Box<[RecentEdge; RECENT_EDGES]>,
+    recent: Option<Box<[RecentEdge; RECENT_EDGES]>>,
+    lookups_without_cache: usize,
     site_count: usize,
     limits: Limits,
     /// The sum of all contexts' depths.
@@ -174,14 +182,11 @@ impl ContextTree {
             step: PackedStep::new(Step::Cut),
             depth: 0,
         };
-        let unused = RecentEdge {
-            key: 0,
-            child: ContextId::ROOT,
-        };
         Self {
             contexts: vec![root],
             edges: FxHashMap::default(),
-            recent: Box::new([unused; RECENT_EDGES]),
+            recent: None,
+            lookups_without_cache: 0,
             site_count,
             limits,
             frames: 0,
@@ -199,11 +204,29 @@ impl ContextTree {
         let key = u64::from(parent.0) << 32 | u64::from(frame);
         let hash = key.wrapping_mul(HASH_MULTIPLIER);
         let slot = (hash >> (u64::BITS - RECENT_EDGES.ilog2())) as usize;
-        if self.recent[slot].key != key {
-            let child = self.call(parent, SiteId(event::payload(frame)))?;
-            self.recent[slot] = RecentEdge { key, child };
+        match &self.recent {
+            Some(recent) if recent[slot].key == key => Ok(recent[slot].child),
+            _ => self.follow_and_remember(parent, frame, slot, key),
         }
-        Ok(self.recent[slot].child)
+    }
+
+    #[inline(never)]
+    fn follow_and_remember(
+        &mut self,
+        parent: ContextId,
+        frame: u32,
+        slot: usize,
+        key: u64,
+    ) -> Result<ContextId> {
+        let child = self.call(parent, SiteId(event::payload(frame)))?;
+        match &mut self.recent {
+            Some(recent) => recent[slot] = RecentEdge { key, child },
+            None if self.lookups_without_cache < LOOKUPS_BEFORE_CACHE => {
+                self.lookups_without_cache += 1
+            }
+            None => self.recent = Some(Box::new([UNUSED_EDGE; RECENT_EDGES])),
+        }
+        Ok(child)
     }
 
     /// The context of a call at `site` from `parent`. It may be folded, or unlisted.

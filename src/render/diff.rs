@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::places::function_and_source;
@@ -237,24 +238,29 @@ impl<'a> MetricColumns<'a> {
 }
 
 /// Lists at most `top` sites, and the sum of the others.
-pub fn json(diff: &Diff, top: usize) -> Value {
+pub fn json(diff: &Diff, top: usize) -> impl Serialize {
     let types = &diff.sample_types;
     let shown = top.min(diff.rows.len());
-    let rows = diff.rows[..shown].iter();
+    let sites = json::Streamed(move || {
+        diff.rows[..shown]
+            .iter()
+            .map(move |row| row_json(types, row))
+    });
     let remainder = json::joined([
         json!({"sites": diff.rows.len() - shown}),
         change_json(types, &diff.remainder(shown)),
     ]);
-    json::joined([
+    let view = json::joined([
         change_json(types, &diff.totals),
         json!({
             "units": json::units(types),
             "sort": types[diff.sort].name,
             "runs": {"before": json::run(diff.before), "after": json::run(diff.after)},
-            "sites": rows.map(|row| row_json(types, row)).collect::<Value>(),
+            "sites": null,
             "remainder": remainder,
         }),
-    ])
+    ]);
+    json::WithSites { view, sites }
 }
 
 fn row_json(types: &[SampleType], row: &Row) -> Value {

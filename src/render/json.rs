@@ -1,5 +1,9 @@
 //! Writes JSON, and has the pieces that every JSON view shares.
 
+use std::io::{self, Write};
+
+use serde::Serialize;
+use serde::ser::SerializeMap;
 use serde_json::{Map, Value, json};
 
 use super::escape::is_unprintable;
@@ -9,26 +13,75 @@ use crate::profile::attribution::Place;
 use crate::profile::{EndingKind, Profile, SampleType};
 
 /// Writes a value with indentation.
-pub fn write(value: &Value) -> String {
-    escape_unprintable(&format!("{value:#}\n"))
+pub fn write(value: &impl Serialize, writer: &mut dyn Write) -> io::Result<()> {
+    let is_escaped = |character| character > ' ' && is_unprintable(character);
+    serde_json::to_writer_pretty(Escaping { writer, is_escaped }, value)?;
+    writer.write_all(b"\n")
 }
 
-/// Writes a value without spaces, for a file that only a program reads.
-pub fn write_compact(value: &Value) -> String {
-    escape_unprintable(&format!("{value}\n"))
+/// Writes a value without spaces, for a file that only a program reads. `<` is escaped too, so the
+/// text can stand in a page's script element.
+pub fn write_compact(value: &impl Serialize, writer: &mut dyn Write) -> io::Result<()> {
+    let is_escaped = |character| character == '<' || is_unprintable(character);
+    serde_json::to_writer(Escaping { writer, is_escaped }, value)?;
+    writer.write_all(b"\n")
 }
 
 /// JSON escapes the characters below a space, but lets others that steer a terminal through.
-fn escape_unprintable(json: &str) -> String {
-    let mut text = String::with_capacity(json.len());
-    for character in json.chars() {
-        if character > ' ' && is_unprintable(character) {
-            text += &format!("\\u{:04x}", u32::from(character));
-        } else {
-            text.push(character);
+struct Escaping<'a, F> {
+    writer: &'a mut dyn Write,
+    is_escaped: F,
+}
+
+impl<F: Fn(char) -> bool> Write for Escaping<'_, F> {
+    /// serde_json never splits a character between two writes.
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let mut rest = str::from_utf8(bytes).map_err(io::Error::other)?;
+        while let Some((at, character)) = rest.char_indices().find(|&(_, it)| (self.is_escaped)(it))
+        {
+            write!(
+                self.writer,
+                "{}\\u{:04x}",
+                &rest[..at],
+                u32::from(character)
+            )?;
+            rest = &rest[at + character.len_utf8()..];
         }
+        self.writer.write_all(rest.as_bytes())?;
+        Ok(bytes.len())
     }
-    text
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.writer.flush()
+    }
+}
+
+/// A view whose list of sites may be too long to hold. It goes where `view` has the key `sites`.
+pub struct WithSites<Sites> {
+    pub view: Value,
+    pub sites: Sites,
+}
+
+impl<Sites: Serialize> Serialize for WithSites<Sites> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut object = serializer.serialize_map(None)?;
+        for (key, value) in self.view.as_object().into_iter().flatten() {
+            match key.as_str() {
+                "sites" => object.serialize_entry(key, &self.sites)?,
+                _ => object.serialize_entry(key, value)?,
+            }
+        }
+        object.end()
+    }
+}
+
+/// A list that is written as a function makes its items, and is never held whole.
+pub struct Streamed<F>(pub F);
+
+impl<F: Fn() -> I, I: Iterator<Item: Serialize>> Serialize for Streamed<F> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0())
+    }
 }
 
 /// One object with the keys of several, in their order.

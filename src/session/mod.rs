@@ -2,6 +2,7 @@
 //!
 //! There is one session for each host that a command can use. The library's is `api::Profiler`.
 
+#[cfg(unix)]
 pub mod node;
 pub mod page;
 pub mod wasmtime;
@@ -27,6 +28,10 @@ impl From<&Exit> for Ending {
             },
             Exit::Stopped(StopRequest::Interrupt) => Self::of_kind(EndingKind::Interrupted),
             Exit::Stopped(StopRequest::Terminate) => Self::of_kind(EndingKind::Terminated),
+            Exit::Stopped(request @ StopRequest::HangUp) => Self {
+                status: request.signal(),
+                ..Self::of_kind(EndingKind::Killed)
+            },
             Exit::Killed { signal } => Self {
                 status: *signal,
                 ..Self::of_kind(EndingKind::Killed)

@@ -9,12 +9,12 @@ use anyhow::Result;
 use crate::collect::{
     Collector, CollectorSettings, HeadroomSettings, LiveSource, MemoryAlarm, OnTick,
 };
-use crate::diagnostic::Diagnostic;
-use crate::hosts::node::{NodeHost, NodeSettings, Polled};
+use crate::hosts::node::{NodeHost, NodeSettings};
 use crate::hosts::{Exit, StopRequest};
 use crate::profile::{Ending, Names, Profile};
 
-const POLL_EVERY: Duration = Duration::from_millis(2);
+/// The longest that the command's end, a signal or a request to the server waits to be noticed.
+const TICK: Duration = Duration::from_millis(2);
 
 pub struct NodeSession {
     host: NodeHost,
@@ -23,6 +23,7 @@ pub struct NodeSession {
     program_name: String,
     started: Instant,
     has_ended: bool,
+    stop_request: Option<StopRequest>,
 }
 
 impl NodeSession {
@@ -35,6 +36,7 @@ impl NodeSession {
             program_name,
             started: Instant::now(),
             has_ended: false,
+            stop_request: None,
         })
     }
 
@@ -48,33 +50,32 @@ impl NodeSession {
     ) -> Result<Exit> {
         let mut process = self.host.start(program, arguments)?;
         loop {
-            // In this order, so that nothing that the program wrote before it ended is missed.
-            let exit = process.try_wait()?;
-            let polled = self.host.poll()?;
-            if let Some(exit) = exit {
-                // Only once more, since a process that the program left behind may write for ever.
-                self.host.poll()?;
+            if let Some(exit) = process.try_wait()? {
+                self.host.finish()?;
                 self.has_ended = true;
                 on_tick(self);
                 return Ok(exit);
             }
-            if polled == Polled::Idle {
-                std::thread::sleep(POLL_EVERY);
-            }
+            self.host.poll(TICK)?;
             on_tick(self);
             if let Some(request) = take_stop_request() {
+                self.stop_request = Some(request);
                 process.request_stop(request);
             }
-            process.pass_on_stop()?;
+            process.pass_on_stop();
         }
     }
 
-    /// The profile of a command that has ended.
+    /// The profile of a command that has ended. One that was asked to stop may have done so with a
+    /// status of zero, but not all of its work.
     pub fn finish(self, exit: &Exit) -> Result<Profile> {
-        self.profile_with(exit.into(), &self.host.final_diagnostics())
+        match (exit, self.stop_request) {
+            (Exit::Returned, Some(request)) => self.profile_with((&Exit::Stopped(request)).into()),
+            _ => self.profile_with(exit.into()),
+        }
     }
 
-    fn profile_with(&self, ending: Ending, diagnostics: &[Diagnostic]) -> Result<Profile> {
+    fn profile_with(&self, ending: Ending) -> Result<Profile> {
         let duration = self.elapsed();
         let mut profile = self.collector.merged_profile()?;
         if profile.program.name.is_empty() {
@@ -83,7 +84,7 @@ impl NodeSession {
         profile.end_now(duration);
         let run = profile.run_mut();
         run.ending = Some(ending);
-        run.add_diagnostics(diagnostics);
+        run.add_diagnostics(&self.host.diagnostics());
         Ok(profile)
     }
 }
@@ -99,7 +100,7 @@ impl LiveSource for NodeSession {
 
     fn profile(&self) -> Option<Profile> {
         let ending = Ending::checkpoint(self.elapsed());
-        self.profile_with(ending, &self.host.diagnostics()).ok()
+        self.profile_with(ending).ok()
     }
 
     fn take_alarms(&self) -> Vec<MemoryAlarm> {

@@ -1,6 +1,6 @@
 //! The constants of the formats, written out for the hosts that are in JavaScript.
 
-use super::{log_memory, recording};
+use super::{channel, log_memory, recording};
 
 /// A CommonJS module that declares each constant on a line of its own, and exports them all.
 pub fn script() -> String {
@@ -37,6 +37,21 @@ fn constants() -> Vec<Constant> {
         Constant::size("HEAD_LENGTH", recording::HEAD_LENGTH),
         Constant::size("HEAD_BYTES", recording::HEAD_BYTES),
         Constant::size("MODULE_ID_BYTES", recording::MODULE_ID_BYTES),
+        Constant::text("DOOR", channel::DOOR),
+        Constant::text("TICKETS", channel::TICKETS),
+        Constant::text("UP_SUFFIX", channel::UP_SUFFIX),
+        Constant::text("DOWN_SUFFIX", channel::DOWN_SUFFIX),
+        Constant::text("UNTOUCHED_SECTION", channel::UNTOUCHED_SECTION),
+        Constant::number("KNOCK", channel::KNOCK.into()),
+        Constant::number("COMPLAINT", channel::COMPLAINT.into()),
+        Constant::number("HELPERS_KNOCK", channel::HELPERS_KNOCK.into()),
+        Constant::number("NO_TICKET", channel::NO_TICKET),
+        Constant::number("HELLO", channel::HELLO),
+        Constant::number("OLD_NODE", channel::OLD_NODE),
+        Constant::number("QUESTION", channel::QUESTION),
+        Constant::number("REJECTED", channel::REJECTED),
+        Constant::number("UNTOUCHED_INSTANCE", channel::UNTOUCHED_INSTANCE),
+        Constant::number("PIECE", channel::PIECE),
     ]
 }
 

@@ -3,10 +3,12 @@
 //! - [`log_memory`]: the memory that the rewriting adds, and the names of its imports and exports.
 //! - [`event`]: the words that the guest writes into that memory, which [`decode`] reads.
 //! - [`recording`]: how a JavaScript host wraps those words to send or store them.
+//! - [`channel`]: the messages in which Node sends those.
 //! - [`javascript`]: the constants of those formats, as a script for such a host.
 //!
 //! Recordings are a released format, so no number here can change its meaning.
 
+pub mod channel;
 pub mod decode;
 pub mod event;
 pub mod javascript;

@@ -23,7 +23,8 @@ pub const START: &[u8; 4] = b"MPRC";
 pub const INSTANCE: &[u8; 4] = b"INST";
 /// Its payload is two 64-bit floating-point times, and then events.
 pub const EVENTS: &[u8; 4] = b"EVTS";
-/// Says that all of the instance's events up to here are in the recording.
+/// Says that all of the instance's events up to here are in the recording. If its payload is a
+/// time, the instance is gone from then on.
 pub const DONE: &[u8; 4] = b"DONE";
 
 // Where in a record's head each word starts.
@@ -67,6 +68,8 @@ pub enum Record<'a> {
     },
     Done {
         number: InstanceNumber,
+        /// Present if the instance is gone, in milliseconds since 1970.
+        gone_at: Option<f64>,
     },
     /// The input ends inside a record that is of no use in part.
     Cut,
@@ -79,15 +82,15 @@ pub struct TimedEvents<'a> {
     pub words: &'a [u32],
 }
 
-struct Head {
-    kind: [u8; 4],
-    number: u32,
-    length: u32,
+pub struct Head {
+    pub kind: [u8; 4],
+    pub number: u32,
+    pub length: u32,
 }
 
 impl Head {
     /// Gives nothing if the bytes end inside the head.
-    fn parse(bytes: &[u8]) -> Option<Self> {
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
         let word_at = |start: usize| bytes.get(start..)?.first_chunk().copied();
         Some(Self {
             kind: word_at(HEAD_KIND)?,
@@ -164,7 +167,10 @@ impl RecordReader {
                 module: ModuleId(*module),
                 description,
             }),
-            (DONE, _) => Ok(Record::Done { number }),
+            (DONE, _) => Ok(Record::Done {
+                number,
+                gone_at: self.payload.first_chunk().copied().map(f64::from_le_bytes),
+            }),
             _ => bail!("a record is of an unknown kind"),
         }
     }

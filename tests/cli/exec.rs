@@ -266,11 +266,11 @@ fn legacy_exceptions_work_and_a_start_function_is_counted() {
 
 #[test]
 #[ignore = "needs node"]
-fn a_module_that_cannot_be_profiled_runs_untouched_with_a_note() {
+fn a_module_that_cannot_be_profiled_runs_untouched_with_a_warning() {
     let scratch = program(
         "load().work(9); for (const name of ['plain', 'threads']) console.log(new WebAssembly.Instance(new WebAssembly.Module(fs.readFileSync(`${name}.wasm`))).exports.f());",
     );
-    let function = r#"(func (export "f") (result i32) (i32.const 42))"#;
+    let function = r#"(func (export "f") (result i32) (i32.store (i32.const 2000) (i32.const 1)) (i32.const 42))"#;
     scratch.write(
         "plain.wasm",
         wat::parse_str(format!("(module (memory 1) {function})")).unwrap(),

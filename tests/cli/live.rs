@@ -235,6 +235,24 @@ fn the_server_answers_on_loopback_with_the_figures_so_far() {
 }
 
 #[test]
+fn the_server_outlasts_huge_requests_and_idle_clients() {
+    let scratch = Scratch::new();
+    let (_guest, address) = serve(&scratch);
+    let huge_body = "POST /x HTTP/1.1\r\nContent-Length: 1000000000000\r\nX-Version:";
+    assert_eq!(request(&address, huge_body).0, "404");
+
+    let mut endless_line = TcpStream::connect(&address).unwrap();
+    let is_cut_off = (0..10_000).any(|_| endless_line.write_all(&[b'a'; 1 << 16]).is_err());
+    assert!(is_cut_off);
+
+    let mut idle: Vec<_> = (0..100)
+        .map(|_| TcpStream::connect(&address).unwrap())
+        .collect();
+    assert_eq!(request(&address, "GET /debug/pprof/heap").0, "200");
+    assert_eq!(idle[0].read(&mut [0]).unwrap(), 0);
+}
+
+#[test]
 #[ignore = "needs go"]
 fn go_tool_pprof_reads_a_live_guest_and_its_phases() {
     let scratch = Scratch::new();

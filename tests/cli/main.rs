@@ -11,7 +11,11 @@ mod diff;
 mod endings;
 mod engine_limits;
 mod exec;
+#[cfg(unix)]
+mod exec_faults;
 mod exports;
+#[cfg(unix)]
+mod faults;
 mod fixtures;
 mod help;
 mod leaks;

@@ -6,6 +6,7 @@ use toml::{Table, Value};
 
 use super::Budget;
 use super::limit::{Allowance, Limit, Scope};
+use super::patterns::Patterns;
 use crate::analysis::measure::Measure;
 use crate::quantity::{parse_count, parse_size};
 
@@ -23,8 +24,9 @@ impl Budget {
             limits: Vec::new(),
             suppressed: Vec::new(),
         };
+        let mut patterns = Patterns::default();
         for (heading, content) in &file {
-            budget.add_section(heading, content)?;
+            budget.add_section(heading, content, &mut patterns)?;
         }
         ensure!(
             !budget.limits.is_empty(),
@@ -33,7 +35,12 @@ impl Budget {
         Ok(budget)
     }
 
-    fn add_section(&mut self, heading: &str, content: &Value) -> Result<()> {
+    fn add_section(
+        &mut self,
+        heading: &str,
+        content: &Value,
+        patterns: &mut Patterns,
+    ) -> Result<()> {
         match (heading, content) {
             ("total", Value::Table(table)) => {
                 let limits = read_limits(table, &Scope::Total).context("[total]")?;
@@ -45,14 +52,14 @@ impl Budget {
             }
             ("site", Value::Array(entries)) => {
                 for (number, entry) in (1..).zip(entries) {
-                    let limits =
-                        read_site(entry).with_context(|| format!("[[site]] number {number}"))?;
+                    let limits = read_site(entry, patterns)
+                        .with_context(|| format!("[[site]] number {number}"))?;
                     self.limits.extend(limits);
                 }
             }
             ("suppress", Value::Array(entries)) => {
                 for (number, entry) in (1..).zip(entries) {
-                    let pattern = read_suppression(entry)
+                    let pattern = read_suppression(entry, patterns)
                         .with_context(|| format!("[[suppress]] number {number}"))?;
                     self.suppressed.push(pattern);
                 }
@@ -108,11 +115,11 @@ struct MatchEntry {
 }
 
 impl MatchEntry {
-    fn read(entry: &Value) -> Result<Self> {
+    fn read(entry: &Value, patterns: &mut Patterns) -> Result<Self> {
         let table = entry.as_table().context("it is not a table of keys")?;
         let mut other_keys = table.clone();
         let pattern = match other_keys.remove("match") {
-            Some(Value::String(text)) if !text.is_empty() => compile_pattern(&text)?,
+            Some(Value::String(text)) if !text.is_empty() => patterns.compile(&text)?,
             _ => bail!("it names no function; add match = \"NAME\""),
         };
         Ok(Self {
@@ -122,29 +129,16 @@ impl MatchEntry {
     }
 }
 
-fn compile_pattern(text: &str) -> Result<Regex> {
-    Regex::new(text).map_err(|error| {
-        // The lines before the last only draw the pattern.
-        let message = error.to_string();
-        let last_line = message.lines().last().unwrap_or_default();
-        let cause = last_line.trim_start_matches("error: ");
-        anyhow!(
-            "match = \"{text}\" is not a regular expression: {cause}; put \\ before a literal \
-             bracket"
-        )
-    })
-}
-
-fn read_suppression(entry: &Value) -> Result<Regex> {
-    let entry = MatchEntry::read(entry)?;
+fn read_suppression(entry: &Value, patterns: &mut Patterns) -> Result<Regex> {
+    let entry = MatchEntry::read(entry, patterns)?;
     if let Some(key) = entry.other_keys.keys().next() {
         bail!("unknown key \"{key}\"; it takes only match");
     }
     Ok(entry.pattern)
 }
 
-fn read_site(entry: &Value) -> Result<Vec<Limit>> {
-    let entry = MatchEntry::read(entry)?;
+fn read_site(entry: &Value, patterns: &mut Patterns) -> Result<Vec<Limit>> {
+    let entry = MatchEntry::read(entry, patterns)?;
     ensure!(
         !entry.other_keys.is_empty(),
         "it sets no limit; add one, such as count = 0"

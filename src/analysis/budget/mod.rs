@@ -5,6 +5,7 @@ mod gate;
 mod initial;
 mod limit;
 mod matching;
+mod patterns;
 mod verdict;
 
 use regex::Regex;

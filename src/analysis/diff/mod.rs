@@ -4,8 +4,6 @@ mod caveats;
 mod change;
 mod pairing;
 
-use std::cmp::Reverse;
-
 use anyhow::{Result, ensure};
 
 pub use caveats::{Caveat, Side, different_calls, mismatch};
@@ -120,12 +118,14 @@ fn keep_and_rank_changes(rows: &mut Vec<Row>, types: &[SampleType], sort: usize)
     compared.extend(others);
 
     rows.retain(|row| compared.iter().any(|&metric| row.change.of(metric) != 0));
-    rows.sort_by_cached_key(|row| {
-        let sizes: Vec<_> = compared
+    rows.sort_by(|one, other| {
+        let size = |row: &Row, metric: usize| row.change.of(metric).abs();
+        let mut by_size = compared
             .iter()
-            .map(|&metric| row.change.of(metric).abs())
-            .collect();
-        (Reverse(sizes), row.site, row.callers.clone())
+            .map(|&it| size(other, it).cmp(&size(one, it)));
+        by_size
+            .find(|order| order.is_ne())
+            .unwrap_or_else(|| (one.site, &one.callers).cmp(&(other.site, &other.callers)))
     });
 }
 

@@ -17,6 +17,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use rustc_hash::FxHashMap;
 
 use super::change::{Change, Row};
 use crate::analysis::identity::{bare_name, path_likeness, stable_name};
@@ -43,8 +44,28 @@ struct BucketKey<'a> {
     name: String,
     /// Zero unless grouped by line.
     line: u32,
-    callers: Vec<String>,
+    callers: Vec<NameId>,
     module: Option<&'a str>,
+}
+
+/// Stands for a stable name.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct NameId(u32);
+
+/// Finding a stable name is slow, and each function is on thousands of stacks.
+#[derive(Default)]
+struct StableNames<'a> {
+    by_name: FxHashMap<&'a str, NameId>,
+    by_stable_name: FxHashMap<String, NameId>,
+}
+
+impl<'a> StableNames<'a> {
+    fn id_of(&mut self, name: &'a str) -> NameId {
+        *self.by_name.entry(name).or_insert_with(|| {
+            let next = NameId(self.by_stable_name.len() as u32);
+            *self.by_stable_name.entry(stable_name(name)).or_insert(next)
+        })
+    }
 }
 
 /// The sites of each profile that have one key. Each list has one entry for a file.
@@ -69,13 +90,18 @@ pub fn pair_sites<'a>(
     let mut later = later?;
     qualify_bare_names(&mut earlier, &mut later);
 
+    let mut names = StableNames::default();
     let mut buckets = BTreeMap::<BucketKey, Bucket>::new();
     for site in earlier {
-        let bucket = buckets.entry(site.key(settings.by)).or_default();
+        let bucket = buckets
+            .entry(site.key(settings.by, &mut names))
+            .or_default();
         merge_by_file(&mut bucket.before, site);
     }
     for site in later {
-        let bucket = buckets.entry(site.key(settings.by)).or_default();
+        let bucket = buckets
+            .entry(site.key(settings.by, &mut names))
+            .or_default();
         merge_by_file(&mut bucket.after, site);
     }
     let mut rows = Vec::new();
@@ -102,12 +128,14 @@ fn sites_of<'a>(
         .filter_map(|shared| profile.sample_types.iter().position(|own| own == shared))
         .collect();
 
+    let mut stable_names = FxHashMap::default();
     let mut sites = Vec::with_capacity(summary.rows.len());
     for row in summary.rows {
         let name = if by.is_by_label() {
             row.site.function.to_owned()
         } else {
-            stable_name(row.site.function)
+            let stable = stable_names.entry(row.site.function);
+            stable.or_insert_with_key(|name| stable_name(name)).clone()
         };
         sites.push(Site {
             name,
@@ -121,7 +149,7 @@ fn sites_of<'a>(
 }
 
 impl<'a> Site<'a> {
-    fn key(&self, by: Grouping) -> BucketKey<'a> {
+    fn key(&self, by: Grouping, names: &mut StableNames<'a>) -> BucketKey<'a> {
         let callers = self.callers.iter();
         BucketKey {
             name: self.name.clone(),
@@ -129,7 +157,7 @@ impl<'a> Site<'a> {
                 Grouping::Line => self.place.line,
                 _ => 0,
             },
-            callers: callers.map(|caller| stable_name(caller.function)).collect(),
+            callers: callers.map(|caller| names.id_of(caller.function)).collect(),
             module: self.module,
         }
     }

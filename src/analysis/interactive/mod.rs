@@ -11,7 +11,7 @@ mod sites;
 
 use anyhow::Result;
 
-pub use call_tree::CallTree;
+pub use call_tree::{CallTree, NodeId};
 pub use excerpts::Excerpt;
 pub use marks::MarkedSamples;
 pub use samples::SampleColumns;

@@ -12,10 +12,9 @@ use crate::cli::options::cache;
 use crate::cli::options::module::{ModuleOptions, names};
 use crate::cli::options::monitor::MonitorOptions;
 use crate::cli::{output, paths, signals};
-use crate::diagnostic::Diagnostic;
 use crate::files;
-use crate::hosts::node::NodeSettings;
-use crate::session::node::NodeSession;
+#[cfg(unix)]
+use crate::{hosts::Exit, hosts::node::NodeSettings, session::node::NodeSession};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -43,6 +42,12 @@ pub struct Arguments {
     monitor: MonitorOptions,
 }
 
+#[cfg(not(unix))]
+pub fn execute(_: &Arguments) -> Result<u8> {
+    anyhow::bail!("exec needs the named pipes of Linux or macOS; run it in WSL")
+}
+
+#[cfg(unix)]
 pub fn execute(arguments: &Arguments) -> Result<u8> {
     let words: Vec<_> = arguments.command.iter().map(PathBuf::from).collect();
     let (program, rest) = words.split_first().context("name a command to run")?;
@@ -64,13 +69,15 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     let exit = session.run(program, rest, signals::take, &mut |live| {
         monitor.tick(live, &|warning| output::warning(warning));
     })?;
-    signals::release();
-
     let profile = session.finish(&exit)?;
     files.write(&profile)?;
-    Ok(conclude(&profile, &destination, &[], arguments.quiet))
+    signals::release();
+    let status = conclude(&profile, &destination, &[], arguments.quiet);
+    // The profile of a command that stopped when asked says so, but the status is the command's own.
+    Ok(if exit == Exit::Returned { 0 } else { status })
 }
 
+#[cfg(unix)]
 impl Arguments {
     fn node_settings(&self) -> Result<NodeSettings> {
         let preparation = self.module.preparation(cache::unless(self.no_cache)?);
@@ -82,12 +89,6 @@ impl Arguments {
             preparation,
             only: self.only.clone(),
             lasting_folder: cache::folder(),
-            // Without --quiet, the summary says it.
-            on_untouched: if self.quiet { print_note } else { |_| {} },
         })
     }
-}
-
-fn print_note(diagnostic: &Diagnostic) {
-    output::note(diagnostic);
 }

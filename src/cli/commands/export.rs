@@ -55,25 +55,31 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     let profile = loader.subject(loader.read(path)?)?;
     output::warn_about_run(&profile);
     let profile = naming(path, || arguments.mark.apply(profile))?;
-    let text = naming(path, || convert(&profile, arguments))?;
-    output::save_or_print(&text, destination.as_ref())?;
-    Ok(0)
-}
-
-fn convert(profile: &Profile, arguments: &Arguments) -> Result<String> {
     let rules = arguments.filters.rules();
-    rules.check_labels(&[profile])?;
-    let metrics = chosen_metrics(profile, arguments.metric.as_deref())?;
+    naming(path, || rules.check_labels(&[&profile]))?;
+    let metrics = naming(path, || {
+        chosen_metrics(&profile, arguments.metric.as_deref())
+    })?;
     let detail = match arguments.format {
         Format::Folded => FrameDetail::Function,
         Format::Speedscope | Format::Dhat => FrameDetail::Line,
     };
-    let stacks = MergedStacks::new(profile, &rules, detail);
-    Ok(match arguments.format {
-        Format::Folded => export::folded(&stacks, metrics[0]),
-        Format::Speedscope => json::write_compact(&export::speedscope(&stacks, &metrics)?),
-        Format::Dhat => json::write_compact(&export::dhat(&stacks)?),
-    })
+    let stacks = MergedStacks::new(&profile, &rules, detail);
+    let destination = destination.as_ref();
+    match arguments.format {
+        Format::Folded => {
+            output::stream(destination, |out| export::folded(&stacks, metrics[0], out))
+        }
+        Format::Speedscope => {
+            let file = naming(path, || export::speedscope(&stacks, &metrics))?;
+            output::stream(destination, |out| json::write_compact(&file, out))
+        }
+        Format::Dhat => {
+            let file = naming(path, || export::dhat(&stacks))?;
+            output::stream(destination, |out| json::write_compact(&file, out))
+        }
+    }?;
+    Ok(0)
 }
 
 /// The position of the sample type that was asked for, or else of all with the default one first.

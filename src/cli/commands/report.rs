@@ -75,22 +75,22 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     let profile = loader.subject(later_input)?;
     output::warn_about_run(&profile);
 
-    let html = naming(path, || {
-        make_page(&profile, before.as_ref(), &sources, arguments)
+    let report = naming(path, || {
+        make_report(&profile, before.as_ref(), &sources, arguments)
     })?;
-    destination.write(|file| file.write_all(html.as_bytes()))?;
+    destination.write(|file| page::write(&report, file))?;
     if !destination.is_stream() && !loader.quiet {
         output::note(format!("wrote {}; open it in a browser", out.display()));
     }
     Ok(0)
 }
 
-fn make_page(
-    profile: &Profile,
-    before: Option<&Profile>,
+fn make_report<'a>(
+    profile: &'a Profile,
+    before: Option<&'a Profile>,
     sources: &Sources,
     arguments: &Arguments,
-) -> Result<String> {
+) -> Result<InteractiveReport<'a>> {
     let settings = ViewSettings {
         rules: arguments.sites.rules(),
         sort: arguments.sort.clone(),
@@ -100,6 +100,5 @@ fn make_page(
         Some(before) => settings.rules.check_labels(&[before, profile])?,
         None => settings.rules.check_labels(&[profile])?,
     }
-    let report = InteractiveReport::new(profile, before, &settings, sources)?;
-    Ok(page::write(&report))
+    InteractiveReport::new(profile, before, &settings, sources)
 }

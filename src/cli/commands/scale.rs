@@ -14,6 +14,7 @@ use crate::cli::options::gate::{EXCEEDED, GateOptions};
 use crate::cli::options::ranking::RankingOptions;
 use crate::cli::options::report::ReportOptions;
 use crate::cli::options::run::RunOptions;
+use crate::cli::run_files::RunFiles;
 use crate::module::Original;
 use crate::monitor::Monitor;
 use crate::profile::Profile;
@@ -95,7 +96,13 @@ fn run_at_size(
         "nothing takes the size; write {PLACEHOLDER} where it goes, as in: -- --rows {PLACEHOLDER}"
     );
     let no_monitor = &mut Monitor::default();
-    let profile = profile_for_view(module, &settings, no_monitor, arguments.run.quiet)?;
+    let profile = profile_for_view(
+        module,
+        &settings,
+        no_monitor,
+        &RunFiles::default(),
+        arguments.run.quiet,
+    )?;
     arguments
         .gate
         .admit(&profile, &arguments.module)

@@ -18,6 +18,7 @@ use crate::cli::options::mark::MarkOptions;
 use crate::cli::options::ranking::RankingOptions;
 use crate::cli::options::source::SourceOptions;
 use crate::cli::{output, paths, signals};
+use crate::hosts::StopRequest;
 use crate::module::Original;
 use crate::render::{self, printable};
 use crate::session::wasmtime::Session;
@@ -45,13 +46,21 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     let settings = arguments.ranking.settings(Grouping::Line);
     let mut viewer = open(arguments, &settings)?;
 
-    signals::hold_hangup_too();
-    let shown = viewer.show(signals::take);
+    signals::hold_quit_too();
+    let shown = viewer.show(take_stop_request);
     signals::release();
     leave_in_scrollback(&mut viewer, &settings)?;
     shown?;
     viewer.saved?;
     Ok(0)
+}
+
+/// A terminal that closes shows as a hang-up or as a failure to draw, and both end the run alike.
+fn take_stop_request() -> Option<StopRequest> {
+    match signals::take()? {
+        StopRequest::HangUp => Some(StopRequest::Terminate),
+        other => Some(other),
+    }
 }
 
 /// Starts the module, or loads the profile.

@@ -4,12 +4,19 @@
 const timeOrigin = performance.timeOrigin;
 const timeSinceOrigin = performance.now.bind(performance);
 
+/** A profile counts in microseconds, and rounding may take one away. */
+const SMALLEST_STEP_MS = 0.002;
+
+let lastReading = 0;
+
 /**
- * Milliseconds since 1970, on a clock that does not jump.
+ * Milliseconds since 1970, on a clock that does not jump. Each reading is later than the last, even
+ * in a browser that blurs its clock.
  * @returns {number}
  */
 function now() {
-  return timeOrigin + timeSinceOrigin();
+  lastReading = Math.max(timeOrigin + timeSinceOrigin(), lastReading + SMALLEST_STEP_MS);
+  return lastReading;
 }
 
 module.exports = { now };

@@ -3,29 +3,31 @@
 // So a process that spins, blocks or is killed has left its events, and needs no signal handler,
 // which would change how the program ends.
 const { parentPort } = require("node:worker_threads");
+const { openChannel } = require("./channel.cjs");
 const { Log } = require("./log.cjs");
+const { HELPERS_KNOCK } = require("./wire.cjs");
 
 /** @typedef {InstanceType<typeof Log>} Log */
 
 /**
- * @typedef {{kind: "watch", name: string, buffer: SharedArrayBuffer}
- *   | {kind: "forget", name: string}
+ * @typedef {{kind: "watch", id: number, buffer: SharedArrayBuffer}
+ *   | {kind: "forget", id: number}
  *   | {kind: "stop"}} Order
  */
 
 const COLLECT_EVERY_MS = 10;
 
-/** @type {Map<string, Log>} */
-const logsByName = new Map();
+/** @type {Map<number, Log>} */
+const logsById = new Map();
 
 /** @param {Order} order */
 function obey(order) {
   switch (order.kind) {
     case "watch":
-      logsByName.set(order.name, new Log(order.name, order.buffer));
+      logsById.set(order.id, new Log(order.id, order.buffer));
       break;
     case "forget":
-      logsByName.delete(order.name);
+      logsById.delete(order.id);
       break;
     case "stop":
       // In a worker, this ends only the thread.
@@ -34,10 +36,13 @@ function obey(order) {
 }
 
 function collectAll() {
-  for (const log of logsByName.values()) {
+  for (const log of logsById.values()) {
     log.collect();
   }
 }
 
-parentPort?.on("message", obey);
-setInterval(collectAll, COLLECT_EVERY_MS);
+// With no channel, collecting would take events that the guest's thread can still send.
+if (openChannel(HELPERS_KNOCK)) {
+  parentPort?.on("message", obey);
+  setInterval(collectAll, COLLECT_EVERY_MS);
+}

@@ -13,8 +13,8 @@ const { Worker } = require("node:worker_threads");
 const LOGS_PER_THREAD = 500;
 
 /**
- * The memories of the logs to watch, by name, for a thread that takes over.
- * @type {Map<string, SharedArrayBuffer>}
+ * The memories of the logs to watch, by id, for a thread that takes over.
+ * @type {Map<number, SharedArrayBuffer>}
  */
 const watched = new Map();
 let closedLogs = 0;
@@ -30,12 +30,14 @@ function startCollector() {
   hasTriedToStart = true;
   // If the thread fails, the logs are still written when they fill and when the program exits.
   try {
-    // With no options and no variables, it does not load preload.cjs again.
-    thread = new Worker(join(__dirname, "collector-thread.cjs"), { execArgv: [], env: {} });
+    // With no options and no variables, it does not load preload.cjs again. And with its output
+    // piped into the program's, a closed pipe would become an uncaught error there.
+    const options = { execArgv: [], env: {}, stdout: true, stderr: true };
+    thread = new Worker(join(__dirname, "collector-thread.cjs"), options);
     thread.on("error", () => {});
     thread.unref();
-    for (const [name, buffer] of watched) {
-      tellThread({ kind: "watch", name, buffer });
+    for (const [id, buffer] of watched) {
+      tellThread({ kind: "watch", id, buffer });
     }
   } catch {
     thread = undefined;
@@ -44,21 +46,21 @@ function startCollector() {
 
 /**
  * Has a log collected as it fills.
- * @param {string} name
+ * @param {number} id
  * @param {SharedArrayBuffer} buffer
  */
-function watchLog(name, buffer) {
-  watched.set(name, buffer);
-  tellThread({ kind: "watch", name, buffer });
+function watchLog(id, buffer) {
+  watched.set(id, buffer);
+  tellThread({ kind: "watch", id, buffer });
 }
 
 /**
  * Lets go of a log that has closed.
- * @param {string} name
+ * @param {number} id
  */
-function forgetLog(name) {
-  watched.delete(name);
-  tellThread({ kind: "forget", name });
+function forgetLog(id) {
+  watched.delete(id);
+  tellThread({ kind: "forget", id });
   closedLogs++;
   if (closedLogs % LOGS_PER_THREAD === 0) {
     replaceThread();

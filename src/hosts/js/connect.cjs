@@ -3,6 +3,7 @@
 // That takes two steps, since imports are given before there is an instance, and the log can be
 // reached only after. `connect` makes the imports, and its `start` then opens the log and runs the
 // guest's start function.
+const { leaveTurns, takeTurn } = require("./turns.cjs");
 const {
   CURSOR,
   HOOK_MODULE,
@@ -17,7 +18,7 @@ const {
 /**
  * Where the events of one instance go. It must not hold the instance, or that is never collected.
  * @typedef {object} Stream
- * @property {() => void} flush takes the events and empties the log
+ * @property {(restartAt: number) => void} flush takes the events, and sets the cursor to an address
  * @property {() => void} close is called once the instance is gone
  */
 
@@ -29,7 +30,9 @@ const {
  * @property {(bytes: Uint8Array, url?: string) => Uint8Array<ArrayBuffer> | undefined} [rewrite]
  *   gives nothing for a module that is to run as it is
  * @property {(rewritten: Uint8Array, error: unknown) => void} [rejected] is told of a rewritten
- *   module that did not compile
+ *   module that did not compile, though its original did
+ * @property {(section: Uint8Array) => void} [untouched] is told of each instance of a module that
+ *   could not be rewritten, with the section that marks it
  */
 
 /** @typedef {Record<string, Record<string, unknown>>} Imports */
@@ -45,7 +48,10 @@ const {
 const ADDED_EXPORTS = [MEMORY_EXPORT, START_EXPORT, UNWOUND_EXPORT];
 
 /** @type {FinalizationRegistry<Stream>} */
-const streamsToClose = new FinalizationRegistry((stream) => stream.close());
+const streamsToClose = new FinalizationRegistry((stream) => {
+  leaveTurns(stream);
+  stream.close();
+});
 
 /**
  * @param {Uint8Array<ArrayBuffer>} section the module's recording section
@@ -97,11 +103,12 @@ function connect(section, wanted, given, host) {
 
     const log = /** @type {WebAssembly.Memory} */ (exports[MEMORY_EXPORT]).buffer;
     const stream = host.open(section, log);
+    takeTurn(stream);
     const cursor = new Uint32Array(log, CURSOR, 1);
     noteUnwound = /** @type {() => void} */ (exports[UNWOUND_EXPORT]);
     flushIfFull = () => {
       if (cursor[0] >= LOG_FULL) {
-        stream.flush();
+        takeTurn(stream);
       }
     };
     // The program may drop the instance and keep a function of it. The engine holds the hook for

@@ -7,7 +7,7 @@
 // Node's `rewrite` looks a few frames up the stack for the caller. So it is called before any
 // `await` where that can be, and `FRAMES_TO_CALLER` in rewrite.cjs must cover each way to it.
 const { ADDED_EXPORTS, connect } = require("./connect.cjs");
-const { HOOK_MODULE, RECORDING_SECTION } = require("./wire.cjs");
+const { HOOK_MODULE, RECORDING_SECTION, UNTOUCHED_SECTION } = require("./wire.cjs");
 
 /** @import { Connection, Host, Imports } from "./connect.cjs" */
 
@@ -74,14 +74,17 @@ function interceptReflection(api, engine) {
 function interceptModuleConstructor(api, host) {
   replaceConstructor(api, "Module", (Module, [source, ...rest], newTarget) => {
     const rewritten = rewriteSource(source, host);
-    if (rewritten) {
-      try {
-        return Reflect.construct(Module, [rewritten, ...rest], newTarget);
-      } catch (error) {
-        host.rejected?.(rewritten, error);
-      }
+    const compileOriginal = () => Reflect.construct(Module, [source, ...rest], newTarget);
+    if (!rewritten) {
+      return compileOriginal();
     }
-    return Reflect.construct(Module, [source, ...rest], newTarget);
+    try {
+      return Reflect.construct(Module, [rewritten, ...rest], newTarget);
+    } catch (error) {
+      const module = compileOriginal();
+      host.rejected?.(rewritten, error);
+      return module;
+    }
   });
 }
 
@@ -123,8 +126,7 @@ function interceptCompile(api, engine, host) {
     if (!rewritten) {
       return compile(source, options);
     }
-    const module = await compileRewritten(rewritten, options, engine, host);
-    return module ?? compile(source, options);
+    return compileRewritten(rewritten, options, engine, host, () => compile(source, options));
   };
 }
 
@@ -171,8 +173,8 @@ function interceptStreaming(api, engine, host) {
     if (!rewritten) {
       return compileStreaming(response, options);
     }
-    const module = await compileRewritten(rewritten, options, engine, host);
-    return module ?? compileStreaming(response, options);
+    const compileOriginal = () => compileStreaming(response, options);
+    return compileRewritten(rewritten, options, engine, host, compileOriginal);
   };
   api.instantiateStreaming = async (
     /** @type {unknown} */ source,
@@ -213,17 +215,19 @@ function rewriteSource(source, host, url) {
 }
 
 /**
- * Gives nothing, and tells the host, if the engine refuses the module.
+ * If the engine takes only the original, this gives that and tells the host.
  * @param {Uint8Array} rewritten
  * @param {unknown} options
  * @param {Engine} engine
  * @param {Host} host
- * @returns {Promise<WebAssembly.Module | undefined>}
+ * @param {() => Promise<WebAssembly.Module>} compileOriginal
+ * @returns {Promise<WebAssembly.Module>}
  */
-function compileRewritten(rewritten, options, { compile }, host) {
-  return compile(rewritten, options).catch((error) => {
+function compileRewritten(rewritten, options, { compile }, host, compileOriginal) {
+  return compile(rewritten, options).catch(async (error) => {
+    const module = await compileOriginal();
     host.rejected?.(rewritten, error);
-    return undefined;
+    return module;
   });
 }
 
@@ -236,20 +240,21 @@ function compileRewritten(rewritten, options, { compile }, host) {
  */
 function connectIfRewritten(module, given, engine, host) {
   const section = sectionOf(module, engine);
-  if (!section) {
-    return { imports: given, start() {} };
+  if (section) {
+    return connect(new Uint8Array(section), engine.importsOf(module), given, host);
   }
-  return connect(new Uint8Array(section), engine.importsOf(module), given, host);
+  const mark = sectionOf(module, engine, UNTOUCHED_SECTION);
+  return { imports: given, start: () => mark && host.untouched?.(new Uint8Array(mark)) };
 }
 
 /**
- * The recording section, which only a rewritten module has.
  * @param {unknown} module
  * @param {Engine} engine
+ * @param {string} [name] by default that of the section which only a rewritten module has
  * @returns {ArrayBuffer | undefined}
  */
-function sectionOf(module, { customSectionsOf }) {
-  return isModule(module) ? customSectionsOf(module, RECORDING_SECTION)[0] : undefined;
+function sectionOf(module, { customSectionsOf }, name = RECORDING_SECTION) {
+  return isModule(module) ? customSectionsOf(module, name)[0] : undefined;
 }
 
 /**

@@ -1,4 +1,4 @@
-// One instance's log under Node. Its events go to the spool in numbered pieces, which together are
+// One instance's log under Node. Its events go to memprofile in numbered pieces, which together are
 // a recording of that instance alone.
 //
 // Several threads may each have a `Log` for one memory: the guest's own, the collector, and the
@@ -7,18 +7,21 @@
 //
 //   LOG_START        collected up to        cursor
 //   | already sent   | sent next            | free
-const { join } = require("node:path");
+const { send } = require("./channel.cjs");
 const { now } = require("./clock.cjs");
-const { doneRecord, eventsRecord, instanceRecord, startRecord } = require("./records.cjs");
-const { report, send, waitFor } = require("./spool.cjs");
-const { CURSOR, HOST_BYTES, LOG_START } = require("./wire.cjs");
+const {
+  doneRecord,
+  endRecord,
+  eventsRecord,
+  instanceRecord,
+  startRecord,
+} = require("./records.cjs");
+const { CURSOR, HOST_BYTES, LOG_START, PIECE } = require("./wire.cjs");
 
 /** @import { Parts } from "./records.cjs" */
 
 /** The number of the one instance in each recording. */
 const ONLY_INSTANCE = 0;
-/** How many pieces memprofile may fall behind before the guest waits for it. */
-const MOST_PIECES_AHEAD = 32;
 
 const WORD_BYTES = Int32Array.BYTES_PER_ELEMENT;
 const CURSOR_WORD = CURSOR / WORD_BYTES;
@@ -27,29 +30,36 @@ const CURSOR_WORD = CURSOR / WORD_BYTES;
 const LOCK_WORD = (HOST_BYTES + Float64Array.BYTES_PER_ELEMENT) / WORD_BYTES;
 /** The address up to which the events have been sent. */
 const COLLECTED_WORD = LOCK_WORD + 1;
-const PIECE_COUNT_WORD = LOCK_WORD + 2;
-/** Set once a piece could not be written. No later one is tried. */
-const IS_BROKEN_WORD = LOCK_WORD + 3;
+/**
+ * The address at which the latest piece ends. A worker can be terminated while it sends a piece, so
+ * its parent sends just the same one again.
+ */
+const PIECE_END_WORD = LOCK_WORD + 2;
+const PIECE_COUNT_WORD = LOCK_WORD + 3;
 
 const UNLOCKED = 0;
 const LOCKED = 1;
 const RETRY_LOCK_AFTER_MS = 0.1;
+/** How long a parent waits for the lock of a worker, which may have been terminated with it held. */
+const PATIENCE_WITH_WORKER_MS = 2000;
 
 class Log {
   /** All that lies before the events. */
   #words;
   /** Its one element is the time of the last collection. */
   #collectedAt;
+  #idBytes;
 
   /**
-   * @param {string} name what the names of its files start with
+   * @param {number} id
    * @param {ArrayBufferLike} buffer the log memory
    */
-  constructor(name, buffer) {
-    this.name = name;
+  constructor(id, buffer) {
+    this.id = id;
     this.buffer = buffer;
     this.#words = new Int32Array(buffer, 0, LOG_START / WORD_BYTES);
     this.#collectedAt = new Float64Array(buffer, HOST_BYTES, 1);
+    this.#idBytes = new Uint8Array(Float64Array.of(id).buffer);
   }
 
   /**
@@ -65,9 +75,12 @@ class Log {
     this.#collect({});
   }
 
-  /** Sends the events that are new, and empties the log. Only the guest's own thread may. */
-  flush() {
-    this.#collect({ empties: true });
+  /**
+   * Sends the events that are new, and empties the log. Only the guest's own thread may.
+   * @param {number} restartAt the address for the next event
+   */
+  flush(restartAt) {
+    this.#collect({ restartAt });
   }
 
   /** Sends the events that are new, and says that the recording is whole. More may follow. */
@@ -75,10 +88,19 @@ class Log {
     this.#collect({ records: doneRecord(ONLY_INSTANCE) });
   }
 
-  /** Finishes a log that gets no more events, so that memprofile can clear away its files. */
+  /** Finishes the log of a worker that may still run, unless its lock stays taken. */
+  finishForWorker() {
+    this.#collect({
+      records: doneRecord(ONLY_INSTANCE),
+      giveUpAt: now() + PATIENCE_WITH_WORKER_MS,
+    });
+  }
+
+  /** Finishes the log of an instance that is gone. */
   close() {
+    // If the piece before was sent but not counted, memprofile drops this one as a repeat.
     this.finish();
-    report(`${this.name}.${this.#words[PIECE_COUNT_WORD]}.closed`);
+    this.#collect({ records: endRecord(ONLY_INSTANCE, now()) });
   }
 
   /** Closes a log whose threads have ended, perhaps while one of them held the lock. */
@@ -91,62 +113,54 @@ class Log {
    * Sends the events that are new, and then `records`.
    *
    * The guest may call this with its stack nearly used up, so that any call of a function can
-   * throw. Hence none is made between sending the events and noting that, or to give up the lock.
-   * @param {{empties?: boolean, records?: Parts}} options
+   * throw. Hence none but a builtin is called to give up the lock.
+   * @param {{restartAt?: number, records?: Parts, giveUpAt?: number}} options
    */
-  #collect({ empties = false, records }) {
+  #collect({ restartAt, records, giveUpAt = Number.POSITIVE_INFINITY }) {
     const words = this.#words;
     while (Atomics.compareExchange(words, LOCK_WORD, UNLOCKED, LOCKED) !== UNLOCKED) {
+      if (now() > giveUpAt) {
+        return;
+      }
       Atomics.wait(words, LOCK_WORD, LOCKED, RETRY_LOCK_AFTER_MS);
     }
     try {
-      // In a fresh memory, both words are zero.
-      const start = Math.max(words[COLLECTED_WORD], LOG_START);
-      const end = Atomics.load(words, CURSOR_WORD);
       const time = now();
-      if (end > start) {
-        const events = new Uint8Array(this.buffer, start, end - start);
-        this.#sendPiece(eventsRecord(ONLY_INSTANCE, this.#collectedAt[0], time, events));
-      }
-      if (empties) {
-        words[COLLECTED_WORD] = LOG_START;
-        words[CURSOR_WORD] = LOG_START;
-      } else {
-        words[COLLECTED_WORD] = end;
+      this.#sendEventsUpTo(words[PIECE_END_WORD], time);
+      this.#sendEventsUpTo(Atomics.load(words, CURSOR_WORD), time);
+      if (restartAt) {
+        words[COLLECTED_WORD] = restartAt;
+        words[PIECE_END_WORD] = restartAt;
+        words[CURSOR_WORD] = restartAt;
       }
       this.#collectedAt[0] = time;
       if (records) {
-        this.#sendPiece(records);
+        send(PIECE, words[PIECE_COUNT_WORD], [this.#idBytes, ...records]);
+        words[PIECE_COUNT_WORD]++;
       }
     } finally {
       Atomics.store(words, LOCK_WORD, UNLOCKED);
     }
   }
 
-  /** @param {Parts} piece */
-  #sendPiece(piece) {
+  /**
+   * @param {number} end
+   * @param {number} time
+   */
+  #sendEventsUpTo(end, time) {
     const words = this.#words;
-    if (words[IS_BROKEN_WORD]) {
+    // In a fresh memory, all words are zero.
+    const start = Math.max(words[COLLECTED_WORD], LOG_START);
+    if (end <= start) {
       return;
     }
-    try {
-      const number = words[PIECE_COUNT_WORD];
-      let usedFile;
-      if (number >= MOST_PIECES_AHEAD) {
-        usedFile = join("read", `${this.name}.${number - MOST_PIECES_AHEAD}.piece`);
-        waitFor(usedFile);
-      }
-      send(`${this.name}.${number}.piece`, piece, usedFile);
-      words[PIECE_COUNT_WORD] = number + 1;
-    } catch (error) {
-      // An overflow of the call stack is the program's own. A fault of the system must not reach
-      // the program.
-      if (error instanceof RangeError) {
-        throw error;
-      }
-      words[IS_BROKEN_WORD] = 1;
-      report(`${this.name}.broken`);
-    }
+    const events = new Uint8Array(this.buffer, start, end - start);
+    const record = eventsRecord(ONLY_INSTANCE, this.#collectedAt[0], time, events);
+    words[PIECE_END_WORD] = end;
+    send(PIECE, words[PIECE_COUNT_WORD], [this.#idBytes, ...record]);
+    // A thread is stopped only at a call or in a loop, so it does both of these or neither.
+    words[PIECE_COUNT_WORD]++;
+    words[COLLECTED_WORD] = end;
   }
 }
 

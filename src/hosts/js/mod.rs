@@ -8,6 +8,7 @@
 //! | `clock.cjs`, `records.cjs` | The times and the records of a recording |
 //! | `intercept.cjs` | Catches each way of compiling and instantiating |
 //! | `connect.cjs` | Gives one instance its hook, and hands its log to the host |
+//! | `turns.cjs` | Keeps the events of several instances in order |
 //!
 //! Node starts from `preload.cjs`, and a page from `page.js`. Each says how the rest of its host
 //! fits together.
@@ -44,7 +45,7 @@ pub fn node_scripts() -> Vec<Script> {
     scripts.extend([
         script!("preload.cjs"),
         script!("rewrite.cjs"),
-        script!("spool.cjs"),
+        script!("channel.cjs"),
         script!("log.cjs"),
         script!("own-logs.cjs"),
         script!("worker-logs.cjs"),
@@ -71,6 +72,7 @@ fn shared_scripts() -> Vec<Script> {
         },
         script!("clock.cjs"),
         script!("records.cjs"),
+        script!("turns.cjs"),
         script!("connect.cjs"),
         script!("intercept.cjs"),
     ]

@@ -1,9 +1,9 @@
 // The logs of this thread's instances. Each is made known to the two others that may have to read
 // it: the collector, and the parent of a worker.
 const { types } = require("node:util");
+const { newLogId } = require("./channel.cjs");
 const { forgetLog, startCollector, watchLog } = require("./collector.cjs");
 const { Log } = require("./log.cjs");
-const { newName } = require("./spool.cjs");
 const { announceClosed, announceOpened } = require("./worker-logs.cjs");
 
 /** @import { Stream } from "./connect.cjs" */
@@ -19,24 +19,24 @@ const openLogs = new Set();
  * @returns {Stream}
  */
 function openLog(section, buffer) {
-  const log = new Log(newName(), buffer);
+  const log = new Log(newLogId(), buffer);
   log.begin(section);
   startCollector();
   openLogs.add(log);
   // The log of a module from `memprofile instrument` is not shared, so no other thread can read it.
   if (types.isSharedArrayBuffer(buffer)) {
-    watchLog(log.name, buffer);
-    announceOpened(log.name, buffer);
+    watchLog(log.id, buffer);
+    announceOpened(log.id, buffer);
   }
-  return { flush: () => log.flush(), close: () => closeLog(log) };
+  return { flush: (restartAt) => log.flush(restartAt), close: () => closeLog(log) };
 }
 
 /** @param {Log} log */
 function closeLog(log) {
   log.close();
   openLogs.delete(log);
-  announceClosed(log.name);
-  forgetLog(log.name);
+  announceClosed(log.id);
+  forgetLog(log.id);
 }
 
 /** Makes the recordings of this thread's instances whole up to this moment. */

@@ -1,6 +1,13 @@
 // Keeps the recording of a page: the events of all its instances, in the order they were collected.
 import { now } from "./clock.cjs";
-import { byteLengthOf, doneRecord, eventsRecord, instanceRecord, startRecord } from "./records.cjs";
+import {
+  byteLengthOf,
+  doneRecord,
+  endRecord,
+  eventsRecord,
+  instanceRecord,
+  startRecord,
+} from "./records.cjs";
 import { CURSOR, LOG_START, MODULE_ID_BYTES } from "./wire.cjs";
 
 /** @import { Stream } from "./connect.cjs" */
@@ -32,10 +39,10 @@ class PageRecorder {
    */
   #describedModules = new Set();
   /**
-   * The instances that are still alive, by number.
-   * @type {Map<number, Stream>}
+   * For each instance that is still alive, by number, the function that takes its new events.
+   * @type {Map<number, () => void>}
    */
-  #streams = new Map();
+  #collectors = new Map();
 
   constructor() {
     this.#write(startRecord());
@@ -53,32 +60,32 @@ class PageRecorder {
 
     const cursor = new Uint32Array(log, CURSOR, 1);
     let collectedAt = now();
-    const stream = {
-      flush: () => {
-        const from = collectedAt;
-        const to = now();
-        // The cursor is zero until the guest has started.
-        const events = new Uint8Array(log, LOG_START, Math.max(0, cursor[0] - LOG_START));
-        collectedAt = to;
-        cursor[0] = LOG_START;
-        if (events.length > 0) {
-          this.#write(eventsRecord(instance, from, to, events));
-        }
-      },
-      close: () => {
-        stream.flush();
-        this.#streams.delete(instance);
-        this.#write(doneRecord(instance));
-      },
+    let start = LOG_START;
+    const flush = (/** @type {number} */ restartAt) => {
+      const time = now();
+      // The cursor is zero until the guest has started.
+      const events = new Uint8Array(log, start, Math.max(0, cursor[0] - start));
+      if (events.length > 0) {
+        this.#write(eventsRecord(instance, collectedAt, time, events));
+      }
+      collectedAt = time;
+      start = restartAt;
+      cursor[0] = restartAt;
+      this.#settleIfLarge();
     };
-    this.#streams.set(instance, stream);
-    return stream;
+    const close = () => {
+      flush(start);
+      this.#collectors.delete(instance);
+      this.#write(endRecord(instance, now()));
+    };
+    this.#collectors.set(instance, () => flush(start));
+    return { flush, close };
   }
 
   /** Takes the events of every instance, and sends them on if there is a receiver. */
   collect() {
-    for (const stream of this.#streams.values()) {
-      stream.flush();
+    for (const collectEvents of this.#collectors.values()) {
+      collectEvents();
     }
     if (this.#send) {
       this.#settle();
@@ -90,8 +97,8 @@ class PageRecorder {
    * @returns {Blob}
    */
   take() {
-    for (const [instance, stream] of this.#streams) {
-      stream.flush();
+    for (const [instance, collectEvents] of this.#collectors) {
+      collectEvents();
       this.#write(doneRecord(instance));
     }
     this.#settle();
@@ -121,11 +128,14 @@ class PageRecorder {
 
   /** @param {Parts} record */
   #write(record) {
-    for (const part of record) {
-      // A copy, since the guest writes over its log.
-      this.#pending.push(part.slice());
-    }
+    // Copies, since the guest writes over its log. They come first, as any call can overflow the
+    // guest's stack, and half a record would spoil all that follows.
+    const copies = record.map((part) => part.slice());
     this.#pendingBytes += byteLengthOf(record);
+    this.#pending.push(...copies);
+  }
+
+  #settleIfLarge() {
     if (this.#pendingBytes >= MOST_PENDING_BYTES) {
       this.#settle();
     }

@@ -5,18 +5,19 @@
 // - own-logs.cjs opens a log (log.cjs) for each instance. The guest empties that when it is full.
 // - collector.cjs has a thread read the logs in between, in case the process is killed.
 // - worker-logs.cjs finishes the logs of a worker that cannot.
-// - spool.cjs carries all of it to memprofile, as files.
+// - channel.cjs carries all of it to memprofile, through pipes.
 //
 // All of them are loaded before anything is replaced, so that they hold Node's own functions.
 const fs = require("node:fs");
 const { syncBuiltinESMExports } = require("node:module");
 const vm = require("node:vm");
 const workerThreads = require("node:worker_threads");
+const { complain, openChannel, send } = require("./channel.cjs");
 const { isObject } = require("./connect.cjs");
 const { intercept } = require("./intercept.cjs");
 const { finishOwnLogs, openLog } = require("./own-logs.cjs");
-const { noteFileRead, reportRejected, rewrite } = require("./rewrite.cjs");
-const { newName, report } = require("./spool.cjs");
+const { noteFileRead, reportRejected, reportUntouched, rewrite } = require("./rewrite.cjs");
+const { KNOCK, OLD_NODE } = require("./wire.cjs");
 const { adoptWorker, finishWorkerLogs } = require("./worker-logs.cjs");
 
 /** @import { WorkerOptions } from "node:worker_threads" */
@@ -29,10 +30,13 @@ const TWO_MEMORIES = Uint8Array.of(0, 97, 115, 109, 1, 0, 0, 0, 5, 5, 2, 0, 0, 0
 const { NODE_OPTIONS } = process.env;
 
 /** @type {Host} */
-const host = { rewrite, rejected: reportRejected, open: openLog };
+const host = { rewrite, rejected: reportRejected, untouched: reportUntouched, open: openLog };
 /** @type {WeakSet<object>} */
 const interceptedContexts = new WeakSet();
 
+if (!openChannel(KNOCK)) {
+  complain();
+}
 refuseOldEngine();
 intercept(globalThis.WebAssembly, host);
 watchFileReads();
@@ -45,7 +49,7 @@ syncBuiltinESMExports();
 /** Ends the process if it cannot run a rewritten module. memprofile tells the user why. */
 function refuseOldEngine() {
   if (globalThis.WebAssembly && !WebAssembly.validate(TWO_MEMORIES)) {
-    report(`${newName()}.old`, process.version);
+    send(OLD_NODE, 0, [Buffer.from(process.version)]);
     process.exit(2);
   }
 }

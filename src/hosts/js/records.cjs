@@ -59,6 +59,16 @@ function doneRecord(instance) {
 }
 
 /**
+ * The last record of an instance that is gone.
+ * @param {number} instance
+ * @param {number} millis when it went
+ * @returns {Parts}
+ */
+function endRecord(instance, millis) {
+  return buildRecord(DONE_RECORD, instance, [new Uint8Array(Float64Array.of(millis).buffer)]);
+}
+
+/**
  * @param {number} kind
  * @param {number} number
  * @param {Parts} payload
@@ -81,4 +91,12 @@ function byteLengthOf(parts) {
   return parts.reduce((length, part) => length + part.length, 0);
 }
 
-module.exports = { byteLengthOf, doneRecord, eventsRecord, instanceRecord, startRecord };
+module.exports = {
+  buildRecord,
+  byteLengthOf,
+  doneRecord,
+  endRecord,
+  eventsRecord,
+  instanceRecord,
+  startRecord,
+};

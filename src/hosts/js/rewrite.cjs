@@ -5,8 +5,9 @@
 // that are loading the module too, since one may be the glue that knows its exports' real names.
 const { isAbsolute, resolve } = require("node:path");
 const { fileURLToPath } = require("node:url");
+const { ask, send } = require("./channel.cjs");
 const { startCollector } = require("./collector.cjs");
-const { newName, receive, report, send } = require("./spool.cjs");
+const { REJECTED, UNTOUCHED_INSTANCE } = require("./wire.cjs");
 
 const FILES_TO_REMEMBER = 16;
 /**
@@ -21,10 +22,10 @@ const FRAMES_TO_CALLER = 8;
  */
 const filesRead = [];
 /**
- * The name of the question that each rewritten module is the answer to.
- * @type {WeakMap<Uint8Array, string>}
+ * The number by which memprofile knows each module that it has answered with.
+ * @type {WeakMap<Uint8Array, number>}
  */
-const questionNames = new WeakMap();
+const moduleNumbers = new WeakMap();
 
 /**
  * Remembers a file that the program reads, if it is a module.
@@ -68,17 +69,23 @@ function rewrite(bytes, url) {
   }
   // Early, since a thread takes a while to start.
   startCollector();
-  const name = newName();
-  try {
-    const clues = JSON.stringify({ files: filesRead, scripts: pathsOf(callers), url });
-    send(`${name}.question`, [Buffer.from(`${clues}\n`), bytes]);
-    const answer = receive(`${name}.answer`);
-    questionNames.set(answer, name);
-    return answer.length > 0 ? answer : undefined;
-  } catch {
-    report(`${name}.broken`);
+  const clues = { files: filesRead, scripts: pathsOf(callers), main_script: process.argv[1], url };
+  const answer = ask([Buffer.from(`${JSON.stringify(clues, wellFormed)}\n`), bytes]);
+  if (!answer?.module.length) {
     return undefined;
   }
+  moduleNumbers.set(answer.module, answer.number);
+  return answer.module;
+}
+
+/**
+ * A string may hold half a character, which no path does and which JSON's readers refuse.
+ * @param {string} _key
+ * @param {any} value
+ * @returns {unknown}
+ */
+function wellFormed(_key, value) {
+  return typeof value === "string" ? Buffer.from(value).toString() : value;
 }
 
 /**
@@ -87,7 +94,15 @@ function rewrite(bytes, url) {
  * @param {unknown} error
  */
 function reportRejected(rewritten, error) {
-  report(`${questionNames.get(rewritten)}.rejected`, String(error));
+  send(REJECTED, moduleNumbers.get(rewritten) ?? 0, [Buffer.from(String(error))]);
+}
+
+/**
+ * Tells memprofile of an instance whose allocations it will miss.
+ * @param {Uint8Array} section
+ */
+function reportUntouched(section) {
+  send(UNTOUCHED_INSTANCE, 0, [section]);
 }
 
 /**
@@ -113,4 +128,4 @@ function pathsOf(scripts) {
   return [...new Set(paths.filter(isAbsolute))];
 }
 
-module.exports = { noteFileRead, reportRejected, rewrite };
+module.exports = { noteFileRead, reportRejected, reportUntouched, rewrite };

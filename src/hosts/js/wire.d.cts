@@ -29,3 +29,20 @@ export const HEAD_NUMBER: number;
 export const HEAD_LENGTH: number;
 export const HEAD_BYTES: number;
 export const MODULE_ID_BYTES: number;
+
+// The names, the bytes and the kinds of message of the channel to memprofile.
+export const DOOR: string;
+export const TICKETS: string;
+export const UP_SUFFIX: string;
+export const DOWN_SUFFIX: string;
+export const UNTOUCHED_SECTION: string;
+export const KNOCK: number;
+export const COMPLAINT: number;
+export const HELPERS_KNOCK: number;
+export const NO_TICKET: number;
+export const HELLO: number;
+export const OLD_NODE: number;
+export const QUESTION: number;
+export const REJECTED: number;
+export const UNTOUCHED_INSTANCE: number;
+export const PIECE: number;

@@ -18,13 +18,13 @@ const { Log } = require("./log.cjs");
 /**
  * @typedef {object} News
  * @property {number} thread the worker that has the log
- * @property {string} name
+ * @property {number} id
  * @property {SharedArrayBuffer} [buffer] the memory of a log that has opened, absent once it closes
  */
 
 /**
- * By thread, and then by name.
- * @type {Map<number, Map<string, Log>>}
+ * By thread, and then by id.
+ * @type {Map<number, Map<number, Log>>}
  */
 const logsByWorker = new Map();
 /** @type {BroadcastChannel | undefined} */
@@ -32,19 +32,19 @@ let channel;
 
 /**
  * Tells the parent, if this thread has one, of a log that has opened.
- * @param {string} name
+ * @param {number} id
  * @param {SharedArrayBuffer} buffer
  */
-function announceOpened(name, buffer) {
-  announce({ thread: threadId, name, buffer });
+function announceOpened(id, buffer) {
+  announce({ thread: threadId, id, buffer });
 }
 
 /**
  * Tells the parent, if this thread has one, of a log that has closed.
- * @param {string} name
+ * @param {number} id
  */
-function announceClosed(name) {
-  announce({ thread: threadId, name });
+function announceClosed(id) {
+  announce({ thread: threadId, id });
 }
 
 /**
@@ -54,7 +54,7 @@ function announceClosed(name) {
 function adoptWorker(worker) {
   // A worker that has ended has lost its id.
   const thread = worker.threadId;
-  /** @type {Map<string, Log>} */
+  /** @type {Map<number, Log>} */
   const logs = new Map();
   joinChannel();
   logsByWorker.set(thread, logs);
@@ -72,7 +72,7 @@ function finishWorkerLogs() {
   hearPendingNews();
   for (const logs of logsByWorker.values()) {
     for (const log of logs.values()) {
-      log.finish();
+      log.finishForWorker();
     }
   }
 }
@@ -109,15 +109,15 @@ function hearPendingNews() {
 }
 
 /** @param {News} news */
-function hear({ thread, name, buffer }) {
+function hear({ thread, id, buffer }) {
   const logs = logsByWorker.get(thread);
   if (!logs) {
     return;
   }
   if (buffer) {
-    logs.set(name, new Log(name, buffer));
+    logs.set(id, new Log(id, buffer));
   } else {
-    logs.delete(name);
+    logs.delete(id);
   }
 }
 

@@ -1,28 +1,42 @@
 //! Node as the host. Every Node process that the user's command starts loads our script, sends us
 //! each module to be rewritten, and then sends the recordings of its instances.
 
+mod channel;
+mod clues;
+mod connection;
+mod folder;
 mod modules;
+mod pipe;
 mod process;
-mod spool;
+mod recordings;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::SystemTime;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use bytes::Bytes;
 use regex::Regex;
-use rustc_hash::FxHashMap;
 
 use super::LogSink;
-use super::recording_reader::{RecordingReader, RecordingState};
+use super::recording_reader::RecordingReader;
 use crate::diagnostic::Diagnostic;
 use crate::instrument::Preparation;
+use crate::wire::channel::{OLD_NODE, PIECE, QUESTION, REJECTED, UNTOUCHED_INSTANCE};
+use channel::{Channel, Fault};
+use connection::{Answer, Message};
+use folder::Folder;
 use modules::Modules;
 pub use process::Process;
-use spool::{Message, MessageKind, Spool};
+use recordings::Recordings;
 
-const NODE_FAILED: &str =
-    "Node could not write to the temporary folder; free some room, or set TMPDIR to another";
+const CANNOT_WRITE: &str =
+    "the temporary folder cannot be written; free some room, or set TMPDIR to another";
+const FOLDER_CLEANED: &str = "files were removed from the temporary folder, so any process that \
+                              started after that was not profiled; set TMPDIR to a folder that \
+                              nothing cleans";
+const NODE_CUT_OFF: &str = "a Node process could not reach memprofile, probably for lack of file \
+                            descriptors; raise the limit with ulimit -n";
 
 #[derive(Clone)]
 pub struct NodeSettings {
@@ -31,154 +45,148 @@ pub struct NodeSettings {
     pub only: Option<Regex>,
     /// A folder that outlasts the run, for a script that later processes may still load.
     pub lasting_folder: Option<PathBuf>,
-    /// Is told at once of each module that runs unprofiled.
-    pub on_untouched: fn(&Diagnostic),
 }
 
 pub struct NodeHost {
-    spool: Spool,
+    folder: Folder,
+    /// Absent once the command has ended.
+    channel: Option<Channel>,
+    receiver: Receiver,
+}
+
+/// Takes in the messages of all threads.
+struct Receiver {
     modules: Modules,
+    recordings: Recordings,
     reader: RecordingReader,
-    /// The recordings that have begun, by the name that their messages have.
-    recordings: FxHashMap<String, OpenRecording>,
+    /// The version of a Node that cannot run a rewritten module.
+    old_node: Option<String>,
     /// The first reason why events were lost.
     fault: Option<String>,
-}
-
-#[derive(Default)]
-struct OpenRecording {
-    next_piece: u32,
-    state: RecordingState,
-}
-
-/// What a look at the temporary folder came to.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Polled {
-    Worked,
-    Idle,
 }
 
 impl NodeHost {
     pub fn new(settings: NodeSettings, sink: Arc<dyn LogSink>) -> Result<Self> {
         let mut reader = RecordingReader::new(sink);
-        if let Ok(now) = SystemTime::UNIX_EPOCH.elapsed() {
-            reader.start_clock_at(now.as_secs_f64() * 1000.0);
-        }
+        reader.start_clock_now();
+        let folder = Folder::new().context(CANNOT_WRITE)?;
         Ok(Self {
-            spool: Spool::new()?,
-            modules: Modules::new(settings),
-            reader,
-            recordings: FxHashMap::default(),
-            fault: None,
+            channel: Some(Channel::new(&folder).context(CANNOT_WRITE)?),
+            folder,
+            receiver: Receiver {
+                modules: Modules::new(settings),
+                recordings: Recordings::default(),
+                reader,
+                old_node: None,
+                fault: None,
+            },
         })
     }
 
     /// Starts the user's command so that each Node process under it loads our script.
     pub fn start(&self, program: &Path, arguments: &[PathBuf]) -> Result<Process> {
-        let lasting_folder = self.modules.settings.lasting_folder.as_deref();
-        Process::start(program, arguments, &self.spool.node_options(lasting_folder))
+        let lasting_folder = self.receiver.modules.settings.lasting_folder.as_deref();
+        Process::start(
+            program,
+            arguments,
+            &self.folder.node_options(lasting_folder),
+        )
     }
 
-    /// Deals with all the messages that have arrived. A fault of ours is kept for
-    /// [`Self::diagnostics`], and does not stop the user's program.
-    pub fn poll(&mut self) -> Result<Polled> {
-        let messages = self.spool.messages().unwrap_or_else(|error| {
-            self.note_fault(&error);
-            Vec::new()
-        });
-        let mut polled = Polled::Idle;
-        for message in messages {
-            if message.kind == MessageKind::OldNode {
-                let version = self.spool.take_text(&message)?;
-                bail!(
-                    "Node {version} cannot run a module with two memories, which profiling needs; \
-                     use Node 22 or later"
-                );
-            }
-            if !self.is_due(&message) {
-                continue;
-            }
-            match self.handle(&message) {
-                Ok(()) => polled = Polled::Worked,
-                Err(error) => self.note_fault(&error),
-            }
+    /// Deals with all the messages that have been sent, or waits up to `patience` for one. A fault
+    /// of ours is kept for [`Self::diagnostics`], and does not stop the user's program.
+    pub fn poll(&mut self, patience: Duration) -> Result<()> {
+        let Some(channel) = &mut self.channel else {
+            return Ok(());
+        };
+        let receiver = &mut self.receiver;
+        let news = channel.run_round(&self.folder, patience, |message| receiver.handle(&message));
+        for process in news.ended {
+            receiver
+                .recordings
+                .end_process(process, &mut receiver.reader);
         }
-        Ok(polled)
+        match news.fault {
+            Some(Fault::Ours(error)) => receiver.note_fault(format!(
+                "no pipe could be made for a Node process: {error}; free some room in TMPDIR, or \
+                 raise the limit on open files with ulimit -n"
+            )),
+            Some(Fault::Theirs) => receiver.note_fault(NODE_CUT_OFF.to_owned()),
+            None => {}
+        }
+        if let Some(version) = &receiver.old_node {
+            bail!(
+                "Node {version} cannot run a module with two memories, which profiling needs; use \
+                 Node 22 or later"
+            );
+        }
+        Ok(())
+    }
+
+    /// Takes in the last messages of a command that has ended. A process that it left behind goes
+    /// on unprofiled.
+    pub fn finish(&mut self) -> Result<()> {
+        self.poll(Duration::ZERO)?;
+        if !self.folder.is_whole() {
+            self.receiver.fault = Some(FOLDER_CLEANED.to_owned());
+        }
+        self.channel = None;
+        Ok(())
     }
 
     /// What there is to say about the run so far.
     pub fn diagnostics(&self) -> Vec<Diagnostic> {
-        let mut diagnostics = self.modules.untouched.clone();
-        if !self.reader.has_instances() {
-            let is_filtered = self.modules.settings.only.is_some();
-            diagnostics.push(Diagnostic::NoModuleProfiled { is_filtered });
-        }
-        if let Some(cause) = self.cause_of_loss() {
+        let Receiver {
+            modules,
+            reader,
+            fault,
+            ..
+        } = &self.receiver;
+        let mut diagnostics = modules.diagnostics();
+        if let Some(cause) = fault.clone() {
             diagnostics.push(Diagnostic::EventsLost { cause });
-        }
-        diagnostics
-    }
-
-    /// What there is to say about the run, once the command has ended.
-    pub fn final_diagnostics(&self) -> Vec<Diagnostic> {
-        let mut diagnostics = self.diagnostics();
-        if self.reader.has_unfinished_instances() && self.cause_of_loss().is_none() {
+        } else if self.channel.is_none() && reader.has_unfinished_instances() {
             diagnostics.push(Diagnostic::ProcessUnfinished);
         }
+        if diagnostics.is_empty() && !reader.has_instances() {
+            let is_filtered = modules.settings.only.is_some();
+            diagnostics.push(Diagnostic::NoModuleProfiled { is_filtered });
+        }
         diagnostics
     }
+}
 
-    fn cause_of_loss(&self) -> Option<String> {
-        match &self.fault {
-            Some(fault) => Some(fault.clone()),
-            None => self
-                .spool
-                .has_unsent_fault()
-                .then(|| NODE_FAILED.to_owned()),
-        }
+impl Receiver {
+    /// A question is answered whatever goes wrong, since the program waits for that.
+    fn handle(&mut self, message: &Message) -> Option<Answer> {
+        self.try_to_handle(message).unwrap_or_else(|error| {
+            self.note_fault(format!("{error:#}"));
+            (message.kind == QUESTION).then_some(Answer {
+                module_number: 0,
+                module: Bytes::new(),
+            })
+        })
     }
 
-    fn note_fault(&mut self, error: &anyhow::Error) {
-        self.fault.get_or_insert_with(|| format!("{error:#}"));
-    }
-
-    /// A listing can miss one piece of a recording and yet have the next, which must then wait.
-    fn is_due(&self, message: &Message) -> bool {
-        let (MessageKind::Piece(number) | MessageKind::Closed(number)) = message.kind else {
-            return true;
-        };
-        let recording = self.recordings.get(&message.name);
-        number == recording.map_or(0, |recording| recording.next_piece)
-    }
-
-    fn handle(&mut self, message: &Message) -> Result<()> {
+    fn try_to_handle(&mut self, message: &Message) -> Result<Option<Answer>> {
+        let text = || String::from_utf8_lossy(message.payload).into_owned();
         match message.kind {
-            MessageKind::Piece(_) => {
-                let recording = self.recordings.entry(message.name.clone()).or_default();
-                recording.next_piece += 1;
-                self.spool.take(message, |piece| {
-                    self.reader.read(piece, &mut recording.state)
-                })?;
-                Ok(())
-            }
-            MessageKind::Closed(_) => self.spool.take(message, |_| Ok(())),
-            MessageKind::Question => {
-                let question = self.spool.take_bytes(message)?;
-                let answer = self
+            QUESTION => {
+                return self
                     .modules
-                    .answer(&message.name, question, &mut self.reader)?;
-                self.spool.answer(&message.name, answer)
+                    .answer(message.payload, &mut self.reader)
+                    .map(Some);
             }
-            MessageKind::Rejected => {
-                let cause = self.spool.take_text(message)?;
-                self.modules
-                    .withdraw(&message.name, &cause)
-                    .context(NODE_FAILED)
-            }
-            MessageKind::Broken | MessageKind::OldNode => {
-                self.spool.take_bytes(message)?;
-                bail!(NODE_FAILED)
-            }
+            PIECE => self.recordings.add_piece(message, &mut self.reader)?,
+            UNTOUCHED_INSTANCE => self.modules.note_untouched_instance(message.payload)?,
+            REJECTED => self.modules.withdraw(message.number, &text())?,
+            OLD_NODE => self.old_node = Some(text()),
+            _ => bail!("Node's message is of an unknown kind"),
         }
+        Ok(None)
+    }
+
+    fn note_fault(&mut self, cause: String) {
+        self.fault.get_or_insert(cause);
     }
 }

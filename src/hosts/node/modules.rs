@@ -1,134 +1,218 @@
 //! Answers Node's question of what to compile in place of each module that the program loads.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use bytes::Bytes;
 use rustc_hash::FxHashMap;
-use serde::Deserialize;
+use wasm_encoder::{CustomSection, Section};
 
 use super::NodeSettings;
+use super::clues::{Clues, Origin};
+use super::connection::Answer;
 use crate::diagnostic::Diagnostic;
 use crate::hosts::recording_reader::RecordingReader;
-use crate::instrument::{Host, HostedModule, prepare_for_host};
+use crate::instrument::{Host, HostedModule, NoAllocator, Preparation, prepare_for_host};
 use crate::module::{Layout, Wasm};
+use crate::wire::channel::UNTOUCHED_SECTION;
+
+const DAMAGED: &str = "Node's message is damaged";
 
 pub struct Modules {
     pub settings: NodeSettings,
-    /// One for each module that runs unprofiled, though it may allocate.
-    pub untouched: Vec<Diagnostic>,
+    /// By number.
+    known: Vec<KnownModule>,
     /// By the hash of the original, since many processes may load one module.
-    answers: FxHashMap<blake3::Hash, Answer>,
-    /// Which module each question was about, by the question's name.
-    questions: FxHashMap<String, blake3::Hash>,
+    numbers: FxHashMap<blake3::Hash, u32>,
+    /// Whether any module has had the functions that were named, and why the first without did not.
+    has_fitted_names: bool,
+    misfit: Option<String>,
 }
 
-struct Answer {
-    file_name: String,
-    /// Empty for a module that is to run as it is.
-    rewritten: Vec<u8>,
+struct KnownModule {
+    path: PathBuf,
+    /// What Node is to compile. It is empty if that is the original.
+    replacement: Bytes,
+    treatment: Treatment,
 }
 
-/// The engine is given only bytes. These are Node's clues to where they came from.
-#[derive(Deserialize)]
-struct Clues {
-    /// The files that the program has read lately.
-    files: Vec<PathBuf>,
-    /// The scripts that are loading the module, innermost first.
-    scripts: Vec<PathBuf>,
-    url: Option<String>,
+enum Treatment {
+    Profiled,
+    /// It cannot allocate, or is not the user's concern.
+    PassedOver,
+    /// It may allocate, but cannot be profiled.
+    Untouched {
+        cause: String,
+        has_run: bool,
+    },
 }
 
 impl Modules {
     pub fn new(settings: NodeSettings) -> Self {
         Self {
             settings,
-            untouched: Vec::new(),
-            answers: FxHashMap::default(),
-            questions: FxHashMap::default(),
+            known: Vec::new(),
+            numbers: FxHashMap::default(),
+            has_fitted_names: false,
+            misfit: None,
         }
     }
 
-    /// Returns the rewritten module, or no bytes to leave it as it is. `reader` is told of a module
-    /// that is rewritten.
-    pub fn answer(
-        &mut self,
-        name: &str,
-        mut question: Vec<u8>,
-        reader: &mut RecordingReader,
-    ) -> Result<&[u8]> {
-        let line_end = memchr::memchr(b'\n', &question).context("Node's question is damaged")?;
-        let bytes = question.split_off(line_end + 1);
-        let hash = blake3::hash(&bytes);
-        if !self.answers.contains_key(&hash) {
-            let clues: Clues = serde_json::from_slice(&question)?;
-            let path = clues.path_of(&bytes, &hash);
-            let answer = self.first_answer(&path, bytes, clues.scripts, reader);
-            self.answers.insert(hash, answer);
+    /// `reader` is told of a module that is rewritten.
+    pub fn answer(&mut self, question: &[u8], reader: &mut RecordingReader) -> Result<Answer> {
+        let line_end = memchr::memchr(b'\n', question).context(DAMAGED)?;
+        let bytes = &question[line_end + 1..];
+        let hash = blake3::hash(bytes);
+        if !self.numbers.contains_key(&hash) {
+            let clues: Clues = serde_json::from_slice(&question[..line_end]).context(DAMAGED)?;
+            let origin = clues.origin_of(bytes, &hash);
+            let module = self.take_in(origin, bytes, clues.scripts, reader);
+            self.numbers.insert(hash, self.known.len() as u32);
+            self.known.push(module);
         }
-        self.questions.insert(name.to_owned(), hash);
-        Ok(&self.answers[&hash].rewritten)
+        let module_number = self.numbers[&hash];
+        Ok(Answer {
+            module_number,
+            module: self.known[module_number as usize].replacement.clone(),
+        })
     }
 
-    /// Takes back an answer that Node could not compile. Gives nothing for an unknown question.
-    pub fn withdraw(&mut self, question_name: &str, cause: &str) -> Option<()> {
-        let answer = self.answers.get_mut(self.questions.get(question_name)?)?;
-        answer.rewritten = Vec::new();
-        let file_name = answer.file_name.clone();
-        let cause = format!(
-            "Node does not compile it with memprofile's additions ({cause}); if the program runs, \
-             the fault is memprofile's, so please report it"
-        );
-        self.leave_untouched(file_name, cause);
-        Some(())
+    /// Takes back an answer that Node could not compile.
+    pub fn withdraw(&mut self, number: u32, cause: &str) -> Result<()> {
+        let module = self.known.get_mut(number as usize).context(DAMAGED)?;
+        module.replacement = Bytes::new();
+        module.treatment = Treatment::Untouched {
+            cause: format!(
+                "Node does not compile it with memprofile's additions ({cause}); the fault is \
+                 memprofile's, so please report it"
+            ),
+            has_run: true,
+        };
+        Ok(())
     }
 
-    fn first_answer(
+    /// `section` is the [`UNTOUCHED_SECTION`] of a module that has been instantiated.
+    pub fn note_untouched_instance(&mut self, section: &[u8]) -> Result<()> {
+        let number = u32::from_le_bytes(section.try_into().context(DAMAGED)?);
+        let module = self.known.get_mut(number as usize).context(DAMAGED)?;
+        if let Treatment::Untouched { has_run, .. } = &mut module.treatment {
+            *has_run = true;
+        }
+        Ok(())
+    }
+
+    /// One for each module that has run unprofiled, though it may have allocated.
+    pub fn diagnostics(&self) -> Vec<Diagnostic> {
+        let mut diagnostics = Vec::new();
+        for module in &self.known {
+            if let Treatment::Untouched {
+                cause,
+                has_run: true,
+            } = &module.treatment
+            {
+                diagnostics.push(Diagnostic::ModuleLeftUntouched {
+                    module: file_name(&module.path),
+                    cause: cause.clone(),
+                    only_others: self.flag_for_profiled(),
+                });
+            }
+        }
+        if let Some(cause) = self.misfit.clone().filter(|_| !self.has_fitted_names) {
+            diagnostics.push(Diagnostic::NamedFunctionsFitNoModule { cause });
+        }
+        diagnostics
+    }
+
+    /// The `--only` that chooses the modules which could be profiled, if there are any.
+    fn flag_for_profiled(&self) -> Option<String> {
+        let known = self.known.iter();
+        let profiled = known.filter(|module| matches!(module.treatment, Treatment::Profiled));
+        let names: Vec<_> = profiled
+            .map(|module| regex::escape(&file_name(&module.path)))
+            .collect();
+        let pattern = names.join("|").replace('\'', r"\x27");
+        (!names.is_empty()).then(|| format!("--only '(^|/)({pattern})$'"))
+    }
+
+    fn take_in(
         &mut self,
-        path: &Path,
-        bytes: Vec<u8>,
+        origin: Origin,
+        bytes: &[u8],
         scripts: Vec<PathBuf>,
         reader: &mut RecordingReader,
-    ) -> Answer {
-        let file_name = path.file_name().unwrap_or_default().to_string_lossy();
-        let mut answer = Answer {
-            file_name: file_name.into_owned(),
-            rewritten: Vec::new(),
+    ) -> KnownModule {
+        let is_wanted = has_heap_and_code(bytes) && self.is_chosen(&origin);
+        let mut module = KnownModule {
+            path: origin.path,
+            replacement: Bytes::new(),
+            treatment: Treatment::PassedOver,
         };
-        if !can_allocate(&bytes) || !self.is_chosen(path) {
-            return answer;
+        if !is_wanted {
+            return module;
         }
-        match self.prepare(path, bytes, scripts) {
-            Ok(module) => {
-                reader.add_module(module.id, module.prepared);
-                answer.rewritten = module.rewritten;
+        match self.prepare(&module.path, bytes, scripts) {
+            Ok(hosted) => {
+                reader.add_module(hosted.id, hosted.prepared);
+                module.replacement = hosted.rewritten.into();
+                module.treatment = Treatment::Profiled;
             }
-            Err(error) => self.leave_untouched(answer.file_name.clone(), format!("{error:#}")),
+            Err(error) if has_no_heap_of_its_own(bytes, &error) => {}
+            Err(error) => {
+                module.replacement = marked_as_untouched(bytes, self.known.len() as u32);
+                module.treatment = Treatment::Untouched {
+                    cause: format!("{error:#}"),
+                    has_run: false,
+                };
+            }
         }
-        answer
+        module
     }
 
-    fn prepare(&self, path: &Path, bytes: Vec<u8>, scripts: Vec<PathBuf>) -> Result<HostedModule> {
-        let mut wasm = Wasm::new(path, bytes)?;
-        wasm.scripts = scripts;
-        prepare_for_host(wasm, Host::Node, &self.settings.preparation)
+    /// With `--allocator auto`, a module that lacks the named functions keeps its own allocator.
+    fn prepare(
+        &mut self,
+        path: &Path,
+        bytes: &[u8],
+        scripts: Vec<PathBuf>,
+    ) -> Result<HostedModule> {
+        let prepare_with = |preparation: &Preparation| {
+            let mut wasm = Wasm::new(path, bytes.to_vec())?;
+            wasm.scripts.clone_from(&scripts);
+            prepare_for_host(wasm, Host::Node, preparation)
+        };
+        let mut preparation = self.settings.preparation.clone();
+        let error = match prepare_with(&preparation) {
+            Ok(module) => {
+                self.has_fitted_names = true;
+                return Ok(module);
+            }
+            Err(error) => error,
+        };
+        let options = &mut preparation.options;
+        if !options.keeps_found || options.allocators.is_empty() {
+            return Err(error);
+        }
+        options.allocators.clear();
+        self.misfit.get_or_insert(format!("{error:#}"));
+        prepare_with(&preparation)
     }
 
-    fn is_chosen(&self, path: &Path) -> bool {
-        let only = self.settings.only.as_ref();
-        only.is_none_or(|only| only.is_match(&path.to_string_lossy()))
+    fn is_chosen(&self, origin: &Origin) -> bool {
+        match &self.settings.only {
+            Some(only) => only.is_match(&origin.path.to_string_lossy()),
+            None => !origin.is_test_runners,
+        }
     }
+}
 
-    fn leave_untouched(&mut self, module: String, cause: String) {
-        let diagnostic = Diagnostic::ModuleLeftUntouched { module, cause };
-        (self.settings.on_untouched)(&diagnostic);
-        self.untouched.push(diagnostic);
-    }
+fn file_name(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default();
+    name.to_string_lossy().into_owned()
 }
 
 /// Glue compiles tiny modules to learn what the engine can do, and those are not worth a word.
 /// Nor are bytes that are no module, for which the engine has its own error.
-fn can_allocate(bytes: &[u8]) -> bool {
+fn has_heap_and_code(bytes: &[u8]) -> bool {
     let Ok(layout) = Layout::read(bytes) else {
         return false;
     };
@@ -136,26 +220,35 @@ fn can_allocate(bytes: &[u8]) -> bool {
     has_heap && layout.has_code()
 }
 
-impl Clues {
-    /// The file that holds the module, or else a name for it.
-    fn path_of(&self, module: &[u8], hash: &blake3::Hash) -> PathBuf {
-        if let Some(file) = self.files.iter().find(|file| holds(file, module)) {
-            return file.clone();
-        }
-        match self.name_in_url() {
-            Some(name) => name.into(),
-            None => format!("module-{}.wasm", &hash.to_hex()[..8]).into(),
-        }
-    }
-
-    fn name_in_url(&self) -> Option<&str> {
-        let without_query = self.url.as_deref()?.split(['?', '#']).next()?;
-        let last_part = without_query.rsplit('/').next()?;
-        last_part.ends_with(".wasm").then_some(last_part)
-    }
+/// Whether a module that could not be rewritten hides no allocation. That is so for one that gets
+/// its blocks from another module, or that has no state in which to keep track of any.
+fn has_no_heap_of_its_own(bytes: &[u8], error: &anyhow::Error) -> bool {
+    let has_no_state = matches!(
+        error.downcast_ref(),
+        Some(NoAllocator {
+            keeps_state: false,
+            ..
+        })
+    );
+    has_no_state || Layout::read(bytes).is_ok_and(|layout| is_side_module(&layout))
 }
 
-fn holds(file: &Path, module: &[u8]) -> bool {
-    fs::metadata(file).is_ok_and(|found| found.len() == module.len() as u64)
-        && fs::read(file).is_ok_and(|content| content == module)
+/// A main module is linked dynamically too, but it exports the `malloc` that the others import.
+fn is_side_module(layout: &Layout) -> bool {
+    let mut imports = layout.imports.iter();
+    let is_linked = ["dylink.0", "dylink"]
+        .iter()
+        .any(|section| layout.custom_section(section).is_some());
+    imports.any(|import| import.name == "malloc")
+        || (is_linked && layout.export("malloc").is_none())
+}
+
+fn marked_as_untouched(module: &[u8], number: u32) -> Bytes {
+    let section = CustomSection {
+        name: UNTOUCHED_SECTION.into(),
+        data: number.to_le_bytes().to_vec().into(),
+    };
+    let mut marked = module.to_vec();
+    section.append_to(&mut marked);
+    marked.into()
 }

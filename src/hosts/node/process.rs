@@ -7,7 +7,7 @@ use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
-use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, Signal, System};
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::hosts::{Exit, StopRequest};
 
@@ -66,30 +66,13 @@ impl Process {
     }
 
     /// Sends the signal that was requested, once it is due.
-    pub fn pass_on_stop(&mut self) -> Result<()> {
+    pub fn pass_on_stop(&mut self) {
         if let Some(stop) = self.pending_stop.take_if(|stop| Instant::now() >= stop.due)
-            && self.send_signal(stop.request).is_none()
+            && let Some(signal) = Signal::from_named_raw(stop.request.signal())
         {
-            self.child.kill()?;
+            // It fails only if the command has just ended, which the next wait shows.
+            _ = kill_process(Pid::from_child(&self.child), signal);
         }
-        Ok(())
-    }
-
-    /// Gives nothing on a system that has no such signals.
-    fn send_signal(&self, request: StopRequest) -> Option<()> {
-        let signal = match request {
-            StopRequest::Interrupt => Signal::Interrupt,
-            StopRequest::Terminate => Signal::Term,
-        };
-        let pid = Pid::from_u32(self.child.id());
-        let mut system = System::new().ok()?;
-        system.refresh_processes_specifics(
-            ProcessesToUpdate::Some(&[pid]),
-            false,
-            ProcessRefreshKind::nothing(),
-        );
-        system.process(pid)?.kill_with(signal)?;
-        Some(())
     }
 }
 
@@ -103,7 +86,6 @@ impl Drop for Process {
 }
 
 fn exit_of(status: ExitStatus) -> Exit {
-    #[cfg(unix)]
     if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
         return StopRequest::of_signal(signal).map_or(Exit::Killed { signal }, Exit::Stopped);
     }

@@ -6,12 +6,17 @@ use std::sync::mpsc::{self, Receiver, Sender};
 pub struct Halted {
     /// Nothing is ever sent: the guest's thread waits for the channel to close.
     _keeps_store: Option<Sender<()>>,
+    /// Whether the guest's thread is in a call to the host, which may write to the memory yet.
+    pub(super) is_in_host: bool,
 }
 
 impl Halted {
     /// For a guest that is paused. The pause itself keeps the store alive.
-    pub(super) fn while_paused() -> Self {
-        Self { _keeps_store: None }
+    pub(super) fn while_paused(is_in_host: bool) -> Self {
+        Self {
+            _keeps_store: None,
+            is_in_host,
+        }
     }
 
     /// For the end of a run. The guest's thread waits for the release before it drops its store.
@@ -19,6 +24,7 @@ impl Halted {
         let (sender, receiver) = mpsc::channel();
         let halted = Self {
             _keeps_store: Some(sender),
+            is_in_host: false,
         };
         (halted, StoreRelease(receiver))
     }

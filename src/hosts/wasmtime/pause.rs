@@ -1,7 +1,7 @@
 //! Pauses a guest that was compiled with epoch checks.
 //!
 //! The guest's thread reports each time that it leaves or enters wasm code, and it cannot enter
-//! during a pause. So a guest in a host call is as good as paused already. A guest in its own code
+//! during a pause. So a guest in a host call runs none of its code already. A guest in its own code
 //! is brought to an epoch check, where it leaves and tries to enter again.
 
 use std::sync::{Condvar, Mutex, PoisonError};
@@ -19,7 +19,7 @@ const ASK_AGAIN_AFTER: Duration = Duration::from_millis(10);
 pub struct PauseControl {
     engine: Engine,
     state: Mutex<State>,
-    /// Signalled when the guest leaves wasm code during a pause, and when a pause ends.
+    /// Signalled when the guest starts to wait during a pause, and when a pause ends.
     changed: Condvar,
 }
 
@@ -29,7 +29,18 @@ struct State {
     paused_at: Option<Instant>,
     /// The total length of the pauses that have ended.
     earlier_pauses: Duration,
-    is_in_wasm: bool,
+    place: Place,
+}
+
+/// What the guest's thread is doing.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Place {
+    /// That includes a long instruction such as `memory.fill`, which wasmtime does not report.
+    Wasm,
+    #[default]
+    Host,
+    /// It waits for a pause to end.
+    Waiting,
 }
 
 impl State {
@@ -57,19 +68,25 @@ impl PauseControl {
     /// The guest's thread calls this when it stops running wasm code.
     pub(super) fn leave_wasm(&self) {
         let mut state = lock(&self.state);
-        state.is_in_wasm = false;
-        if state.is_paused() {
-            self.changed.notify_all();
-        }
+        state.place = Place::Host;
     }
 
     /// The guest's thread calls this before it runs wasm code. Blocks during a pause.
     pub(super) fn enter_wasm(&self) {
-        let mut state = self
-            .changed
-            .wait_while(lock(&self.state), |state| state.is_paused())
-            .unwrap_or_else(PoisonError::into_inner);
-        state.is_in_wasm = true;
+        let mut state = lock(&self.state);
+        while state.is_paused() {
+            state.place = Place::Waiting;
+            self.changed.notify_all();
+            state = self
+                .changed
+                .wait(state)
+                .unwrap_or_else(PoisonError::into_inner);
+        }
+        state.place = Place::Wasm;
+    }
+
+    pub(super) fn is_in_host(&self) -> bool {
+        lock(&self.state).place == Place::Host
     }
 
     /// Pauses the guest until [`Self::resume`], and calls `look` once it holds still. Gives nothing
@@ -80,15 +97,15 @@ impl PauseControl {
 
         // The lock is held while `look` runs, so that nobody can resume the guest meanwhile.
         let state = lock(&self.state);
-        if state.is_in_wasm {
+        if state.place == Place::Wasm {
             return None;
         }
-        Some(look(&Halted::while_paused()))
+        Some(look(&Halted::while_paused(state.place == Place::Host)))
     }
 
     fn wait_for_guest_to_leave_wasm(&self) {
         let deadline = Instant::now() + PAUSE_WITHIN;
-        while lock(&self.state).is_in_wasm && Instant::now() < deadline {
+        while lock(&self.state).place == Place::Wasm && Instant::now() < deadline {
             // One increment is not enough: the guest misses it if it is setting its next deadline.
             self.engine.increment_epoch();
             let state = lock(&self.state);

@@ -22,4 +22,4 @@ mod wrappers;
 pub use allocator::{Allocator, Checkpoint};
 #[cfg(test)]
 pub use named::resolve as resolve_named;
-pub use strategy::{Counted, FoundFunction, Strategy};
+pub use strategy::{Counted, FoundFunction, NoAllocator, Strategy};

@@ -14,7 +14,7 @@ use crate::interpreter::Program;
 use crate::module::{FunctionIndex, Layout};
 use crate::symbols::is_library;
 use crate::toolchain::{
-    self, Candidate, FoundAllocator, ModuleFacts, Operation, Returns, Role, Shape,
+    self, Candidate, FoundAllocator, ModuleFacts, Operation, Place, Returns, Role, Shape,
 };
 
 type Roles = BTreeMap<FunctionIndex, Role>;
@@ -59,6 +59,20 @@ pub fn search(layout: &Layout) -> Allocator {
     }
     inlined::watch_for_copies(&mut allocator, &heaps, layout, &program, &facts);
     allocator
+}
+
+/// Whether any function sizes the memory, or updates a static or a global other than the stack's.
+pub fn keeps_state(layout: &Layout) -> bool {
+    let program = Program::read(layout);
+    let facts = facts::gather(layout, &program.constant_globals());
+    let stack_pointer = program.stack_pointer().map(Place::Global);
+    facts.iter().any(|(_, function)| {
+        let stores: Vec<_> = function.stored_places().collect();
+        // A function that takes a frame gives it back, whereas an allocator moves a global once.
+        let only_takes_frame =
+            stores.len() > 1 && stores.iter().all(|&it| Some(it) == stack_pointer);
+        function.sizes_memory() || !(stores.is_empty() || only_takes_frame)
+    })
 }
 
 fn defined_exports<'a>(layout: &Layout<'a>) -> impl Iterator<Item = (FunctionIndex, &'a str)> {

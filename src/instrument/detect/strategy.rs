@@ -1,11 +1,13 @@
 //! What in a module will be counted.
 
+use std::fmt;
+
 use anyhow::{Result, anyhow, ensure};
 use rayon::prelude::*;
 
 use super::allocator::Allocator;
 use super::named;
-use super::search::search;
+use super::search::{keeps_state, search};
 use crate::diagnostic::{Diagnostic, UnseenFrees};
 use crate::instrument::manifest::{CallSite, HeapLayout, Manifest};
 use crate::instrument::options::Options;
@@ -74,7 +76,10 @@ impl Strategy {
         } else if allocator.allocates() || allocator.is_inlined_away {
             Ok(Self::hooking(allocator))
         } else {
-            Err(no_allocator_found(layout))
+            Err(anyhow!(NoAllocator {
+                has_names: layout.has_names(),
+                keeps_state: keeps_state(layout),
+            }))
         }
     }
 
@@ -206,14 +211,25 @@ fn creates_objects(layout: &Layout) -> bool {
             .any(|body| layout.creates_objects(body.start))
 }
 
-fn no_allocator_found(layout: &Layout) -> anyhow::Error {
-    let cause = if layout.has_names() {
-        "no function has an allocator's name, or acted as one when it was tried out"
-    } else {
-        "no function acted as one when it was tried out, and none has a name; build with names"
-    };
-    anyhow!(
-        "no allocator found: {cause}. Name yours with --allocator malloc=FUNCTION --allocator \
-         free=FUNCTION, or see which stacks make the memory grow with --memory-grow"
-    )
+/// The error for a module in which no function passes for an allocator.
+#[derive(Debug)]
+pub struct NoAllocator {
+    has_names: bool,
+    /// Whether it remembers anything from one call to the next, as any allocator must.
+    pub keeps_state: bool,
+}
+
+impl fmt::Display for NoAllocator {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let cause = if self.has_names {
+            "no function has an allocator's name, or acted as one when it was tried out"
+        } else {
+            "no function acted as one when it was tried out, and none has a name; build with names"
+        };
+        write!(
+            f,
+            "no allocator found: {cause}. Name yours with --allocator malloc=FUNCTION --allocator \
+             free=FUNCTION, or see which stacks make the memory grow with --memory-grow"
+        )
+    }
 }

@@ -12,6 +12,7 @@ use walrus::{
 use super::edit::add_variable;
 use super::log::Log;
 use super::recovery::Recovery;
+use super::watch::Watch;
 use crate::instrument::options::{Embedding, Host};
 use crate::instrument::plan::{COMPONENT_REALLOC, Hook, Plan};
 use crate::module::{FunctionIndex, Layout, OriginalOffset};
@@ -33,6 +34,14 @@ enum Frame {
     ForAdapter(SiteId),
 }
 
+/// What a wrapper looks out for in a host of the user's, which may go on after a trap, and may grow
+/// the memory.
+#[derive(Clone, Copy)]
+struct HostChecks {
+    recovery: Recovery,
+    report_memory_if_changed: FunctionId,
+}
+
 struct ExportedFunction {
     export: ExportId,
     function: FunctionId,
@@ -46,10 +55,15 @@ pub fn wrap(
     embedding: Embedding,
     plan: &mut Plan,
     log: &Log,
+    watch: &Watch,
     preparations: &[FunctionId],
 ) {
     let recovery = Recovery::add_to(module, log);
-    wrap_exports(module, layout, embedding, plan, log, recovery);
+    let checks = recovery.map(|recovery| HostChecks {
+        recovery,
+        report_memory_if_changed: watch.report_memory_if_changed,
+    });
+    wrap_exports(module, layout, embedding, plan, log, checks);
 
     let start = add_start(module, log, preparations);
     if let Embedding::Hosted(Host::Node | Host::Page) = embedding {
@@ -70,14 +84,14 @@ fn wrap_exports(
     embedding: Embedding,
     plan: &mut Plan,
     log: &Log,
-    recovery: Option<Recovery>,
+    checks: Option<HostChecks>,
 ) {
     // A function with several names gets one wrapper, so that the exports stay equal.
     let mut wrappers = FxHashMap::default();
     for exported in exported_functions(module) {
         let function = exported.function;
         // After a trap, even a call that only frees has to find things in order.
-        if !plan.regions.leads_to_stack.contains(function.into()) && recovery.is_none() {
+        if !plan.regions.leads_to_stack.contains(function.into()) && checks.is_none() {
             continue;
         }
         // An import that is exported again never enters the guest.
@@ -94,7 +108,7 @@ fn wrap_exports(
             } else {
                 Frame::None
             };
-            add_wrapper(module, log, recovery, function, frame)
+            add_wrapper(module, log, checks, function, frame)
         });
         module.exports.get_mut(exported.export).item = wrapper.into();
     }
@@ -144,7 +158,7 @@ fn add_start(module: &mut Module, log: &Log, preparations: &[FunctionId]) -> Fun
 fn add_wrapper(
     module: &mut Module,
     log: &Log,
-    recovery: Option<Recovery>,
+    checks: Option<HostChecks>,
     function: FunctionId,
     frame: Frame,
 ) -> FunctionId {
@@ -156,8 +170,8 @@ fn add_wrapper(
     let mut builder = FunctionBuilder::new(&mut module.types, &params, &results);
     let code = &mut builder.func_body();
 
-    if let Some(recovery) = recovery {
-        recovery.restart_if_stale(code, log);
+    if let Some(checks) = checks {
+        checks.recovery.restart_if_stale(code, log);
     }
     log.save_top(code, slot);
     match frame {
@@ -176,6 +190,9 @@ fn add_wrapper(
     }
     code.call(function);
     log.restore_top(code, slot);
+    if let Some(checks) = checks {
+        code.call(checks.report_memory_if_changed);
+    }
     builder.finish(arguments, &mut module.funcs)
 }
 

@@ -3,7 +3,8 @@
 //! | Pass             | What it does                                                      |
 //! | ---------------- | ----------------------------------------------------------------- |
 //! | [`stores`]       | Follows each store with a call, for `--verify`                    |
-//! | [`counted`]      | Turns instructions that allocate into calls, for the plan to see  |
+//! | [`objects`]      | Turns instructions that make objects into calls, for the plan     |
+//! | [`growth`]       | Does the same for growth of memory, with `--memory-grow`          |
 //! | [`shortcut`]     | Leads an allocator's own calls past its thin layers               |
 //! | [`log`]          | Adds the log's memory, the host's imports and three globals       |
 //! | [`watch`]        | Adds the reports of memory's size and of a bypassed allocator     |
@@ -19,16 +20,17 @@
 //! All events are written through [`log_writer`]. A comment above a group of instructions gives
 //! them as pseudo-code, in which `top` is the global [`Log::stack_top`].
 
-pub mod counted;
 mod edit;
 mod enclose;
 pub mod entries;
+pub mod growth;
 mod guest_stack;
 mod hook_events;
 pub mod hooks;
 mod log;
 mod log_writer;
 pub mod marks;
+pub mod objects;
 mod offsets;
 mod operands;
 mod recovery;

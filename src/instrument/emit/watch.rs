@@ -4,9 +4,11 @@
 use std::collections::BTreeMap;
 
 use walrus::ir::{BinaryOp, InstrSeqId, Value};
-use walrus::{FunctionBuilder, FunctionId, LocalFunction, Module, ValType};
+use walrus::{
+    FunctionBuilder, FunctionId, GlobalId, InstrSeqBuilder, LocalFunction, Module, ValType,
+};
 
-use super::edit::{defined_function, if_zero, push_memory_bytes};
+use super::edit::{add_wide_variable, defined_function, if_nonzero, if_zero, push_memory_bytes};
 use super::log::Log;
 use super::log_writer::LogWriter;
 use super::operands::Operand;
@@ -23,16 +25,22 @@ pub struct Watch {
     /// Logs the size after growth in code that the program can reach without an allocator, and
     /// whether a hook was running.
     pub report_growth_by_program: FunctionId,
+    /// Logs the size if it is not the one that was last logged, as after the host has grown a memory.
+    pub report_memory_if_changed: FunctionId,
     /// Takes the index of a function with an inlined copy, and logs it unless a hook is running.
     report_bypass: FunctionId,
 }
 
 impl Watch {
     pub fn add_to(module: &mut Module, log: &Log) -> Self {
-        let report_memory = add_memory_report(module, log, event::MEMORY_SIZE);
+        let logged_bytes = add_wide_variable(module);
+        let report_memory = add_memory_report(module, log, logged_bytes, event::MEMORY_SIZE);
+        let report_outside =
+            add_memory_report(module, log, logged_bytes, event::MEMORY_GREW_OUTSIDE);
         Self {
             report_memory,
-            report_growth_by_program: add_growth_report(module, log, report_memory),
+            report_growth_by_program: add_growth_report(module, log, report_memory, report_outside),
+            report_memory_if_changed: add_change_report(module, log, logged_bytes, report_memory),
             report_bypass: add_bypass_report(module, log),
         }
     }
@@ -95,20 +103,20 @@ fn place_of(function: &LocalFunction, offset: OriginalOffset) -> Option<Place> {
 }
 
 /// Adds a function that logs the size of all the guest's memories, as a notice of the kind `kind`.
-fn add_memory_report(module: &mut Module, log: &Log, kind: u32) -> FunctionId {
+fn add_memory_report(
+    module: &mut Module,
+    log: &Log,
+    logged_bytes: GlobalId,
+    kind: u32,
+) -> FunctionId {
     let writer = LogWriter::new(log, &mut module.locals);
     let bytes = Operand::new(&mut module.locals, ValType::I64);
     let mut builder = FunctionBuilder::new(&mut module.types, &[], &[]);
     let code = &mut builder.func_body();
     copy_heap_size(code, module, log);
 
-    // bytes = 0 + the size of each memory
-    code.i64_const(0);
-    for memory in log.guest_memories(module) {
-        push_memory_bytes(code, memory);
-        code.binop(BinaryOp::I64Add);
-    }
-    code.local_set(bytes.local);
+    push_guest_bytes(code, module, log);
+    code.local_tee(bytes.local).global_set(logged_bytes);
 
     writer.begin(code);
     writer.write_notice(code, kind, bytes);
@@ -116,8 +124,38 @@ fn add_memory_report(module: &mut Module, log: &Log, kind: u32) -> FunctionId {
     builder.finish(Vec::new(), &mut module.funcs)
 }
 
-fn add_growth_report(module: &mut Module, log: &Log, report_memory: FunctionId) -> FunctionId {
-    let report_outside = add_memory_report(module, log, event::MEMORY_GREW_OUTSIDE);
+fn push_guest_bytes(code: &mut InstrSeqBuilder, module: &Module, log: &Log) {
+    // 0 + the size of each memory
+    code.i64_const(0);
+    for memory in log.guest_memories(module) {
+        push_memory_bytes(code, memory);
+        code.binop(BinaryOp::I64Add);
+    }
+}
+
+fn add_change_report(
+    module: &mut Module,
+    log: &Log,
+    logged_bytes: GlobalId,
+    report_memory: FunctionId,
+) -> FunctionId {
+    let mut builder = FunctionBuilder::new(&mut module.types, &[], &[]);
+    let code = &mut builder.func_body();
+    // if the size != logged_bytes { report_memory() }
+    push_guest_bytes(code, module, log);
+    code.global_get(logged_bytes).binop(BinaryOp::I64Ne);
+    if_nonzero(code, |code| {
+        code.call(report_memory);
+    });
+    builder.finish(Vec::new(), &mut module.funcs)
+}
+
+fn add_growth_report(
+    module: &mut Module,
+    log: &Log,
+    report_memory: FunctionId,
+    report_outside: FunctionId,
+) -> FunctionId {
     let mut builder = FunctionBuilder::new(&mut module.types, &[], &[]);
     // if in_allocator { report_memory() } else { report_outside() }
     builder.func_body().global_get(log.in_allocator).if_else(

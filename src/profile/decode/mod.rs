@@ -19,7 +19,8 @@ use prost::Message;
 use super::{FORMAT_VERSION, Profile, proto};
 use assemble::assemble;
 use field::{Field, FieldKind};
-use limits::{Limit, TooLarge};
+pub(super) use limits::Limit;
+use limits::TooLarge;
 use run_weight::weigh_run;
 use samples::SampleReader;
 

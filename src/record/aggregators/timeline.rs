@@ -4,6 +4,8 @@
 //! too many, the stretches double in length, so a run of any length fits.
 
 const MOST_MOMENTS: usize = 1024;
+/// These take so little room that their exact order is worth keeping.
+const FEW_MOMENTS: usize = 64;
 
 /// The end of a stretch of time.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -44,6 +46,22 @@ impl Timeline {
                 self.add_to_its_stretch(kept);
             }
         }
+    }
+
+    /// The moments, in the stretches that a run of this length would have.
+    pub fn coarsened_for(&self, run_micros: u64) -> Vec<Moment> {
+        if self.moments.len() <= FEW_MOMENTS {
+            return self.moments.clone();
+        }
+        let stretch_micros = run_micros / MOST_MOMENTS as u64;
+        let mut coarse = Self {
+            moments: Vec::new(),
+            stretch_bits: stretch_micros.checked_ilog2().unwrap_or(0),
+        };
+        for &moment in &self.moments {
+            coarse.add_to_its_stretch(moment);
+        }
+        coarse.moments
     }
 
     fn add_to_its_stretch(&mut self, moment: Moment) {

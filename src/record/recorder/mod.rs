@@ -162,6 +162,14 @@ impl Recorder {
         }
     }
 
+    /// As [`Self::recorded`], with a timeline no finer than that of a run of this length.
+    pub fn recorded_until(&self, micros: u64) -> Recorded {
+        Recorded {
+            timeline: self.aggregators.timeline.coarsened_for(micros),
+            ..self.recorded()
+        }
+    }
+
     #[inline(always)]
     fn context_of(&mut self, stack: StackChange) -> Result<ContextId> {
         if let Some(judge) = &mut self.stores {

@@ -4,6 +4,7 @@
 //! lifetimes, and write them as zero.
 
 use anyhow::{Context, Result};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::analysis::metric::BytesAndCount;
@@ -12,7 +13,18 @@ use crate::profile::attribution::Place;
 use crate::profile::{
     ALLOC_OBJECTS, ALLOC_SPACE, INUSE_OBJECTS, INUSE_SPACE, PEAK_OBJECTS, PEAK_SPACE, Profile,
 };
+use crate::render::json::Streamed;
 use crate::render::{json, printable};
+
+#[derive(Serialize)]
+struct File<ProgramPoints> {
+    #[serde(flatten)]
+    head: Value,
+    pps: ProgramPoints,
+    ftbl: Vec<String>,
+    #[serde(flatten)]
+    tail: Value,
+}
 
 /// Where the figures that need frees are among a profile's values.
 #[derive(Clone, Copy)]
@@ -38,22 +50,24 @@ fn find_pair(profile: &Profile, bytes: &str, count: &str) -> Option<BytesAndCoun
 }
 
 /// Fails for a profile that is not of allocations.
-pub fn dhat(stacks: &MergedStacks) -> Result<Value> {
+pub fn dhat(stacks: &MergedStacks) -> Result<impl Serialize> {
     let profile = stacks.profile;
     let allocated = find_pair(profile, ALLOC_SPACE, ALLOC_OBJECTS).context(
         "DHAT holds allocated bytes and counts, and this profile has none; choose another --format",
     )?;
     let live = LiveMetrics::find(profile);
-    let program_points = stacks
-        .sums
-        .iter()
-        .filter(|(_, values)| values[allocated.count] != 0)
-        .map(|(stack, values)| program_point(stack, values, allocated, live));
+    let program_points = move || {
+        stacks
+            .sums
+            .iter()
+            .filter(move |(_, values)| values[allocated.count] != 0)
+            .map(move |(stack, values)| program_point(stack, values, allocated, live))
+    };
 
     let peak = profile.run.as_ref().and_then(|run| run.peak_moment());
     let peak_micros = peak.map_or(0, |moment| moment.micros);
     let duration_micros = profile.duration_nanos.max(0) as u64 / 1000;
-    let mut file = json!({
+    let head = json!({
         "dhatFileVersion": 2,
         "mode": "heap",
         "verb": "Allocated",
@@ -67,15 +81,19 @@ pub fn dhat(stacks: &MergedStacks) -> Result<Value> {
         "pid": 0,
         // The time at the end.
         "te": duration_micros.max(peak_micros).max(1),
-        "pps": program_points.collect::<Value>(),
-        "ftbl": frame_table(&stacks.frames),
     });
+    let mut tail = json!({});
     if live.is_some() {
         // The lifetime below which a block is short-lived, and the time of the peak.
-        file["tuth"] = 0.into();
-        file["tg"] = peak_micros.into();
+        tail["tuth"] = 0.into();
+        tail["tg"] = peak_micros.into();
     }
-    Ok(file)
+    Ok(File {
+        head,
+        pps: Streamed(program_points),
+        ftbl: frame_table(&stacks.frames),
+        tail,
+    })
 }
 
 /// One stack with its figures. A key that ends in `b` is bytes, and one in `bk` is blocks.

@@ -1,13 +1,16 @@
 //! What the page is given. `types.d.ts` describes it for the scripts.
 
+use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::documents;
 use crate::analysis::interactive::{
-    CallTree, Comparison, Excerpt, InteractiveReport, MarkedSamples, SampleColumns, Site,
+    CallTree, Comparison, Excerpt, InteractiveReport, MarkedSamples, NodeId, SampleColumns, Site,
+    SiteIndex,
 };
 use crate::analysis::metric;
 use crate::profile::{Labels, Profile, SampleType};
+use crate::render::json::Streamed;
 use crate::render::{diff, leaks, names, printable, run, source, summary};
 
 /// The most entries that a table of the leak report has.
@@ -15,7 +18,29 @@ const LEAK_ROWS: usize = 50;
 /// Stands for a sample that has no library function to keep.
 const NO_LEAF: i64 = -1;
 
-pub fn data(report: &InteractiveReport) -> Value {
+/// The lists here have an entry for each sample or node, of which there may be millions.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Data<Parents, Functions, Samples, Marks> {
+    #[serde(flatten)]
+    short_parts: Value,
+    parents: Parents,
+    node_functions: Functions,
+    samples: Samples,
+    before: Option<Samples>,
+    marks: Marks,
+}
+
+#[derive(Serialize)]
+struct Columns<'a, Leaves, Labels> {
+    nodes: &'a [NodeId],
+    sites: &'a [SiteIndex],
+    leaves: Leaves,
+    labels: Labels,
+    values: &'a [Vec<i64>],
+}
+
+pub fn data(report: &InteractiveReport) -> impl Serialize {
     let profile = report.summary.profile;
     let comparison = report.comparison.as_ref();
     let mut heading = run::ending_of(profile);
@@ -28,7 +53,7 @@ pub fn data(report: &InteractiveReport) -> Value {
         .as_ref()
         .map(|leaks| leaks::findings(leaks, LEAK_ROWS));
     let nodes = &report.tree.nodes;
-    json!({
+    let short_parts = json!({
         "title": printable(&profile.program.name),
         "heading": documents::blocks(&heading),
         "totals": documents::lines(&totals),
@@ -37,18 +62,21 @@ pub fn data(report: &InteractiveReport) -> Value {
         "metrics": list(&report.sample_types, metric),
         "firstMetric": report.first_metric,
         "functions": functions(&report.tree),
-        "parents": list(nodes, |node| json!(node.parent)),
-        "nodeFunctions": list(nodes, |node| json!(node.function.0)),
         "labelSets": list(&profile.label_sets, label_set),
-        "samples": samples(&report.samples),
-        "before": comparison.map(|comparison| samples(&comparison.earlier_samples)),
         "changes": comparison.map(changes),
-        "marks": list(&report.marks, mark),
         "timeline": timeline(profile),
         "sizes": size_classes(profile),
         "sources": sources(&report.excerpts),
         "sites": list(&report.sites, site),
-    })
+    });
+    Data {
+        short_parts,
+        parents: Streamed(move || nodes.iter().map(|node| node.parent)),
+        node_functions: Streamed(move || nodes.iter().map(|node| node.function.0)),
+        samples: samples(&report.samples),
+        before: comparison.map(|comparison| samples(&comparison.earlier_samples)),
+        marks: Streamed(move || report.marks.iter().map(mark)),
+    }
 }
 
 fn list<T>(items: &[T], to_json: impl Fn(&T) -> Value) -> Value {
@@ -78,18 +106,18 @@ fn label_set(labels: &Labels) -> Value {
     Value::Object(object)
 }
 
-fn samples(columns: &SampleColumns) -> Value {
-    let leaves = list(&columns.leaves, |leaf| match leaf {
-        Some(function) => function.0.into(),
-        None => NO_LEAF.into(),
-    });
-    json!({
-        "nodes": columns.nodes,
-        "sites": columns.sites,
-        "leaves": leaves,
-        "labels": list(&columns.labels, |set| set.index().into()),
-        "values": columns.values,
-    })
+fn samples(columns: &SampleColumns) -> impl Serialize {
+    let leaves = move || {
+        let leaves = columns.leaves.iter();
+        leaves.map(|leaf| leaf.map_or(NO_LEAF, |function| function.0.into()))
+    };
+    Columns {
+        nodes: &columns.nodes,
+        sites: &columns.sites,
+        leaves: Streamed(leaves),
+        labels: Streamed(move || columns.labels.iter().map(|set| set.index())),
+        values: &columns.values,
+    }
 }
 
 fn changes(comparison: &Comparison) -> Value {

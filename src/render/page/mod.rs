@@ -4,6 +4,8 @@
 mod data;
 mod documents;
 
+use std::io::{self, Write};
+
 use super::json;
 use crate::analysis::interactive::InteractiveReport;
 use crate::bundle::bundle;
@@ -29,14 +31,16 @@ const SCRIPTS: [&str; 14] = [
 ];
 
 /// The whole page, with its styles, its scripts and its data.
-pub fn write(report: &InteractiveReport) -> String {
+pub fn write(report: &InteractiveReport, writer: &mut dyn Write) -> io::Result<()> {
     let styles = concat!("<style>\n", include_str!("page.css"));
     let scripts = format!("{SCRIPT_TAG}\n{}", bundle(&SCRIPTS));
-    // In a script element, only a `<` can start anything but text.
-    let data = json::write_compact(&data::data(report)).replace('<', "\\u003c");
-    // The data goes in last, so that nothing in it is taken for a place to fill.
-    include_str!("page.html")
+    let page = include_str!("page.html")
         .replacen("<style>", styles, 1)
-        .replacen(SCRIPT_TAG, &scripts, 1)
-        .replacen(&format!("{DATA_TAG}{{}}"), &format!("{DATA_TAG}{data}"), 1)
+        .replacen(SCRIPT_TAG, &scripts, 1);
+    let (before_data, after_data) = page
+        .split_once(&format!("{DATA_TAG}{{}}"))
+        .expect("the page has a place for its data");
+    write!(writer, "{before_data}{DATA_TAG}")?;
+    json::write_compact(&data::data(report), writer)?;
+    writer.write_all(after_data.as_bytes())
 }

@@ -1,20 +1,25 @@
 //! A summary for programs.
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::analysis::Grouping;
 use crate::analysis::summary::{Row, Summary};
 use crate::profile::{Profile, TitledMark};
-use crate::render::json::{place, places, run, units, values};
+use crate::render::json::{Streamed, WithSites, place, places, run, units, values};
 
 /// Lists at most `top` sites, and the sum of the others.
-pub fn json(summary: &Summary, top: usize) -> Value {
+pub fn json(summary: &Summary, top: usize) -> impl Serialize {
     let profile = summary.profile;
     let types = &profile.sample_types;
     let shown = top.min(summary.rows.len());
-    let rows = summary.rows[..shown].iter();
+    let sites = Streamed(move || {
+        summary.rows[..shown]
+            .iter()
+            .map(move |row| site(summary, row))
+    });
     let unfiltered = summary.unfiltered.as_ref().unwrap_or(&summary.totals);
-    json!({
+    let view = json!({
         "totals": values(types, &summary.totals),
         "unfiltered_totals": values(types, unfiltered),
         "units": units(types),
@@ -22,12 +27,13 @@ pub fn json(summary: &Summary, top: usize) -> Value {
         "marks": marks(profile),
         "sort": types[summary.sort].name,
         "run": run(profile),
-        "sites": rows.map(|row| site(summary, row)).collect::<Value>(),
+        "sites": null,
         "remainder": {
             "sites": summary.rows.len() - shown,
             "values": values(types, &summary.remainder(shown)),
         },
-    })
+    });
+    WithSites { view, sites }
 }
 
 fn site(summary: &Summary, row: &Row) -> Value {

@@ -54,10 +54,7 @@ impl Session<'_> {
         });
         let module = collector.add_module(Arc::clone(&compiled.prepared));
         let instance = collector.add_instance(module);
-        let mut tracing = AllocationTracing::new(compiled, collector.clone(), instance)?;
-        if self.settings.preparation.options.watches_leaks_if_able {
-            tracing.allow_pausing(compiled);
-        }
+        let tracing = AllocationTracing::new(compiled, collector.clone(), instance)?;
         Ok(RunningGuest {
             collector,
             instance,

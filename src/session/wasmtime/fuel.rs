@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::Session;
 use crate::diagnostic::Diagnostic;
 use crate::hosts::wasmtime::{self as host, Measurement, Mode, Outcome};
-use crate::hosts::{Console, Silence};
+use crate::hosts::{Console, Exit, Silence};
 use crate::profile::{ALLOC_OBJECTS, Ending, Profile};
 
 /// Counting slows the guest down, and it has already ended once within its time.
@@ -26,9 +26,14 @@ impl Session<'_> {
             return Ok(());
         }
         let second = self.run_with_fuel()?;
+        if let Some(request) = self.console.stop_request() {
+            run.ending = Some(Ending::from(&Exit::Stopped(request)));
+            run.add_diagnostic(&Diagnostic::FuelRunStopped);
+            return Ok(());
+        }
         let ending = Ending::from(&second.exit);
         // Each allocation takes at least one instruction.
-        if second.fuel.is_none_or(|fuel| fuel < allocations) {
+        if second.fuel.is_some_and(|fuel| fuel < allocations) {
             run.add_diagnostic(&Diagnostic::FuelRunDidLess);
         } else if ending != run.ending() {
             run.add_diagnostic(&Diagnostic::FuelRunEndedDifferently {

@@ -8,18 +8,19 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use wasmtime::component::Component;
 use wasmtime::{Engine, Module};
 
-use super::host_memory::HostMemories;
+use super::host_memory::{HostMemories, is_address_space_limited};
 use crate::cache;
 use crate::hosts::Console;
 use crate::instrument::{
     Compiler, Embedding, Preparation, Prepared, Rewriting, SavedCode, prepare,
 };
 use crate::module::{Original, embed};
+use crate::wire::log_memory;
 pub use code::{Artifact, Code, validate};
 pub use engine::{Mode, THREAD_STACK_BYTES, TRAP_FRAMES, engine};
 pub use frame::WasmFrame;
@@ -52,11 +53,18 @@ pub fn compile(
         embedding,
         options: &preparation.options,
     });
-    let memories = if is_rewritten && wasm.is_component() {
-        Some(Arc::new(HostMemories::default()))
-    } else {
-        None
-    };
+    let needs_memories = is_rewritten && (wasm.is_component() || is_address_space_limited());
+    let memories = needs_memories
+        .then(|| HostMemories::for_run_of(original))
+        .flatten()
+        .map(Arc::new);
+    let needs_log_found = is_rewritten && wasm.is_component();
+    ensure!(
+        memories.is_some() || !needs_log_found,
+        "one of its memories has a fixed size of {} pages, as memprofile's own has, so the two \
+         cannot be told apart; give it one page more",
+        log_memory::BYTES / log_memory::PAGE_BYTES
+    );
     let compiler = Cranelift {
         engine: engine(mode, memories.clone())?,
         console,
@@ -65,7 +73,7 @@ pub fn compile(
     Ok(Compiled {
         prepared: Arc::new(prepared),
         code,
-        memories,
+        memories: memories.filter(|_| needs_log_found),
     })
 }
 
@@ -124,8 +132,8 @@ impl Compiler for Cranelift<'_> {
     fn load(&self, bytes: &cache::Part, details: &[u8]) -> Result<Code> {
         let CodeDetails { is_component, core } = postcard::from_bytes(details)?;
         // SAFETY: wasmtime requires that these bytes are what it serialised, and that a mapped file
-        // does not change. The entry's checksum shows the first, and entries are replaced or
-        // removed but never written in place. Compiling again takes about a minute for a 69 MB
+        // does not change. The entry's checksum shows the first, and the file is a copy that has
+        // no name. Compiling again takes about a minute for a 69 MB
         // module.
         let artifact = if is_component {
             Artifact::Component(unsafe { Component::deserialize(&self.engine, bytes.read()?) }?)

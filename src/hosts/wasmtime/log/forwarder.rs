@@ -71,9 +71,10 @@ impl LogForwarder {
     ///
     /// # Safety
     ///
-    /// `log` is the start of a rewritten module's log memory, and `heap` is null or the start of
-    /// its first memory. Both stay where they are until the next `attach` or [`Self::detach`].
-    pub(super) unsafe fn attach(&self, log: *mut u8, heap: *const u8) {
+    /// `log` is the start of a rewritten module's log memory, and `heap` is all of a memory of the
+    /// same store. Both stay where they are until the next `attach` or [`Self::detach`], or for the
+    /// heap [`Self::forget_heap`].
+    pub(super) unsafe fn attach(&self, log: *mut u8, heap: Option<*const [u8]>) {
         // SAFETY: the caller vouches for the memories until the value is replaced or removed.
         lock(&self.state).memory = unsafe { LogMemory::new(log, heap) };
     }
@@ -140,9 +141,9 @@ impl LogForwarder {
         // The lock keeps the store alive: the guest's thread needs it to detach the forwarder.
         let state = lock(&self.state);
         if let Some(memory) = &state.memory
-            && let Some(guest) = memory.guest_state(halted, global_count)
+            && let Some(heap) = memory.heap(halted)
         {
-            return look(guest);
+            return look(memory.guest_state(halted, &heap, global_count));
         }
         look(GuestState {
             memory: &[],

@@ -1,13 +1,15 @@
 //! Reads a guest's memories from any thread, without its store.
 
+use std::borrow::Cow;
 use std::ptr::{self, NonNull};
 use std::slice;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use super::racing_copy;
 use crate::hosts::wasmtime::halted::Halted;
 use crate::wire::log_memory::{
-    COPIES_START, COPY_BYTES, CURSOR, FIRST_GLOBAL, GuestState, HEAP_SIZE, LOG_START, STACK_LOWEST,
-    STACK_TOP,
+    COPIES_START, COPY_BYTES, CURSOR, FIRST_GLOBAL, GuestState, HEAP_SIZE, LOG_START, MOST_COPIES,
+    STACK_LOWEST, STACK_TOP,
 };
 
 const WORD_BYTES: usize = size_of::<u32>();
@@ -15,8 +17,8 @@ const WORD_BYTES: usize = size_of::<u32>();
 /// Where a guest's log memory is, and the guest's own first memory if that is exposed.
 pub struct LogMemory {
     start: NonNull<u32>,
-    /// The start of the guest's first memory, for a leak scan. Null if it cannot be reached.
-    heap: *const u8,
+    /// The guest's first memory, for a leak scan. Absent if it cannot be reached.
+    heap: Option<*const [u8]>,
 }
 
 // SAFETY: the memories belong to no thread, and `LogMemory::new` has its caller keep them alive.
@@ -35,15 +37,15 @@ impl LogMemory {
     ///
     /// # Safety
     ///
-    /// `log` is the start of a rewritten module's log memory, and `heap` is null or the start of
-    /// its first memory. Both stay where they are for as long as the value is used.
-    pub unsafe fn new(log: *mut u8, heap: *const u8) -> Option<Self> {
+    /// `log` is the start of a rewritten module's log memory, and `heap` is all of a memory of the
+    /// same store. Both stay where they are for as long as the value is used.
+    pub unsafe fn new(log: *mut u8, heap: Option<*const [u8]>) -> Option<Self> {
         let start = NonNull::new(log.cast())?;
         Some(Self { start, heap })
     }
 
     pub fn forget_heap(&mut self) {
-        self.heap = ptr::null();
+        self.heap = None;
     }
 
     fn cursor(&self) -> &AtomicU32 {
@@ -70,33 +72,45 @@ impl LogMemory {
         self.cursor().store(LOG_START.to_le(), Ordering::Relaxed);
     }
 
-    /// What a leak scan needs of a guest that was rewritten for one. Gives nothing if the guest's
-    /// first memory cannot be reached.
-    pub fn guest_state(&self, _: &Halted, global_count: usize) -> Option<GuestState<'_>> {
-        if self.heap.is_null() {
-            return None;
+    /// The first memory of a guest that was rewritten for a leak scan, if that can be reached.
+    pub fn heap(&self, halted: &Halted) -> Option<Cow<'_, [u8]>> {
+        let mapped = self.heap?;
+        let length = mapped.len().min(self.read_copy(HEAP_SIZE) as usize);
+        let heap = ptr::slice_from_raw_parts(mapped.cast::<u8>(), length);
+        if halted.is_in_host {
+            // SAFETY: the range is inside the memory, which outlives this value.
+            return unsafe { racing_copy::copy(heap) }.ok().map(Cow::Owned);
         }
-        let heap_bytes = self.read_copy(HEAP_SIZE) as usize;
-        // SAFETY: the guest has logged this size, the store outlives this borrow, and no guest code
-        // runs. A host call that was blocked may still fill a buffer, which a conservative scan
-        // reads as any other bytes.
-        let memory = unsafe { slice::from_raw_parts(self.heap, heap_bytes) };
+        // SAFETY: the range is inside the memory, which outlives this borrow. The guest's thread
+        // waits in our own code, so nothing writes to it.
+        Some(Cow::Borrowed(unsafe { &*heap }))
+    }
+
+    /// Adds to `memory` the rest of what a leak scan needs.
+    pub fn guest_state<'a>(
+        &self,
+        _: &Halted,
+        memory: &'a [u8],
+        global_count: usize,
+    ) -> GuestState<'a> {
         let globals = (FIRST_GLOBAL..)
             .take(global_count)
             .map(|position| self.read_copy(position))
             .collect();
-        Some(GuestState {
+        GuestState {
             memory,
             globals,
             stack_top: self.read_copy(STACK_TOP),
             stack_lowest: self.read_copy(STACK_LOWEST),
-        })
+        }
     }
 
     /// Reads one of the values that the guest copies into its log memory for a leak scan.
     fn read_copy(&self, position: u32) -> u64 {
+        assert!(position < MOST_COPIES, "the log memory has no such copy");
         let address = (COPIES_START + position * COPY_BYTES) as usize;
-        // SAFETY: the rewriter copies no more globals than the log memory has room for.
+        // SAFETY: the address is inside the memory and aligned. Only the guest's code writes there,
+        // and each caller has proof that it is halted.
         u64::from_le(unsafe { self.start.byte_add(address).cast().read() })
     }
 }

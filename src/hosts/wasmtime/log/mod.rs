@@ -11,6 +11,7 @@
 mod forwarder;
 mod hook;
 mod memory;
+mod racing_copy;
 mod recorder_thread;
 
 pub use forwarder::LogForwarder;

@@ -58,7 +58,7 @@ pub struct AllocationTracing {
     pub log: Arc<LogForwarder>,
     /// Present for a component, whose log is found among the memories that we made for it.
     pub(super) memories: Option<Arc<HostMemories>>,
-    /// Present if the guest can be paused.
+    /// Present if the guest was compiled in `Mode::Haltable`.
     pub pause_control: Option<Arc<PauseControl>>,
 }
 
@@ -70,15 +70,12 @@ impl AllocationTracing {
         instance: InstanceHandle,
     ) -> Result<Self> {
         let log = LogForwarder::new(move |batch| sink.add_events(instance, batch))?;
+        let engine = compiled.code.engine();
+        let can_halt = engine.get_epoch_interruption();
         Ok(Self {
             log: Arc::new(log),
             memories: compiled.memories.clone(),
-            pause_control: None,
+            pause_control: can_halt.then(|| Arc::new(PauseControl::new(engine))),
         })
-    }
-
-    /// Lets the guest be paused, which needs code that was compiled in `Mode::Haltable`.
-    pub fn allow_pausing(&mut self, compiled: &Compiled) {
-        self.pause_control = Some(Arc::new(PauseControl::new(compiled.code.engine())));
     }
 }

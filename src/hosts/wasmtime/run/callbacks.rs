@@ -82,6 +82,7 @@ fn watch_host_calls(
         }
         // A stopped guest may spin until the process ends, but it must not reach the host.
         ensure!(!status.is_stopped(), "the guest was stopped");
+        ensure!(!store.data().is_pipe_closed(), "the output was closed");
         if let Some(sampler) = &sampler {
             sampler.on_transition(transition);
             // An epoch that passed in a host call would give a sample of whatever comes next.

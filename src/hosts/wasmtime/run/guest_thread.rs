@@ -14,6 +14,7 @@ use super::status::RunStatus;
 use crate::hosts::wasmtime::compile::{Code, THREAD_STACK_BYTES};
 use crate::hosts::wasmtime::entry::{EntryPoint, prepare_call};
 use crate::hosts::wasmtime::halted::StoreRelease;
+use crate::hosts::wasmtime::host_memory::is_address_space_limited;
 use crate::hosts::wasmtime::log::LogForwarder;
 use crate::hosts::wasmtime::measurement::Measurement;
 use crate::hosts::wasmtime::settings::GuestSettings;
@@ -105,6 +106,10 @@ impl GuestThread {
             },
             Err(error) => return Err(explain_failed_start(store.data(), &error)),
         };
+        if store.data().is_pipe_closed() {
+            outcome.exit = Exit::CLOSED_PIPE;
+            outcome.trap_frames.clear();
+        }
         store.data_mut().process.flush();
         outcome.calls_returned = self.status.calls_returned();
         outcome.fuel = store.get_fuel().ok().map(|left| INITIAL_FUEL - left);
@@ -186,6 +191,10 @@ fn explain_failed_start(data: &StoreData, error: &wasmtime::Error) -> anyhow::Er
         Some(bytes) => anyhow!(
             "the module starts with {} of memory; raise --max-memory",
             ByteSize(bytes)
+        ),
+        None if is_address_space_limited() => anyhow!(
+            "the module cannot be started: {error:#}; each of its memories reserves 4 GiB of \
+             address space, so raise ulimit -v"
         ),
         None => anyhow!("the module cannot be started: {error:#}"),
     }

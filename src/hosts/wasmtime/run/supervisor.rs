@@ -19,7 +19,7 @@ use crate::hosts::{Console, Exit};
 
 /// The longest that the supervisor sleeps.
 const TICK: Duration = Duration::from_millis(20);
-/// How long a stopped guest is given to halt: half a second.
+/// How long a stopped guest is given to come back from a host call: half a second.
 const TICKS_TO_HALT: u32 = 25;
 
 /// Runs the guest until it ends or is stopped. `on_tick` is called many times a second meanwhile.
@@ -126,33 +126,35 @@ impl Supervisor<'_> {
     /// Cuts the guest off from the host, and halts it if it was compiled for that.
     fn stop_guest(&self, exit: Exit, halted: Halted) -> Outcome {
         self.status.stop();
-        // A paused guest must wake to find that it was stopped.
-        if let Some(pause_control) = &self.pause_control {
+        let halted = self.pause_control.as_ref().map(|pause_control| {
+            // A paused guest must wake to find that it was stopped.
             pause_control.resume();
-        }
-        let can_halt = self.code.engine().get_epoch_interruption() && self.log.is_some();
-        if can_halt {
-            self.halt_guest();
-        }
+            self.halt_guest(pause_control, halted)
+        });
         Outcome {
             exit,
-            halted: can_halt.then_some(halted),
+            halted,
             duration: self.started.elapsed(),
             calls_returned: self.status.calls_returned(),
             ..Outcome::default()
         }
     }
 
-    /// Makes a stopped guest trap at its next epoch check. One that does not answer in time is
-    /// blocked in a host call, from which it cannot return to its own code.
-    fn halt_guest(&self) {
-        for _ in 0..TICKS_TO_HALT {
+    /// Makes a stopped guest trap at its next epoch check. That always comes, though one instruction
+    /// can take seconds. A host call may block for ever, but cannot return to the guest's code.
+    fn halt_guest(&self, pause_control: &PauseControl, mut halted: Halted) -> Halted {
+        for tick in 1.. {
             // One increment is not enough: the guest misses it if it is setting its next deadline.
             self.code.engine().increment_epoch();
             let answer = self.outcomes.recv_timeout(TICK);
             if !matches!(answer, Err(RecvTimeoutError::Timeout)) {
-                return;
+                break;
+            }
+            if tick >= TICKS_TO_HALT && pause_control.is_in_host() {
+                halted.is_in_host = true;
+                break;
             }
         }
+        halted
     }
 }

@@ -3,6 +3,7 @@
 use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll};
 
 use bytes::Bytes;
@@ -19,15 +20,26 @@ const LARGEST_WRITE: usize = 1 << 20;
 /// Takes the output of a guest that prints without WASI.
 pub struct ConsolePrinter {
     pub console: Arc<dyn Console>,
+    /// Set once nobody reads the output. The guest cannot be told, so it is ended.
+    pub is_pipe_closed: Arc<AtomicBool>,
+}
+
+impl ConsolePrinter {
+    fn print(&self, stream: Stream, text: &str) {
+        let written = self.console.write(stream, text.as_bytes());
+        if written.is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            self.is_pipe_closed.store(true, Ordering::Relaxed);
+        }
+    }
 }
 
 impl Printer for ConsolePrinter {
     fn stdout(&self, text: &str) {
-        _ = self.console.write(Stream::Stdout, text.as_bytes());
+        self.print(Stream::Stdout, text);
     }
 
     fn stderr(&self, text: &str) {
-        _ = self.console.write(Stream::Stderr, text.as_bytes());
+        self.print(Stream::Stderr, text);
     }
 }
 

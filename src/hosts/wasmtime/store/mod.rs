@@ -3,6 +3,7 @@
 mod memory_limiter;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Result, bail};
 use rand::SeedableRng;
@@ -24,6 +25,7 @@ pub struct StoreData {
     /// Serves the imports that are particular to a toolchain.
     pub process: GuestProcess,
     pub limiter: MemoryLimiter,
+    is_pipe_closed: Arc<AtomicBool>,
 }
 
 impl StoreData {
@@ -32,8 +34,10 @@ impl StoreData {
         console: &Arc<dyn Console>,
         measurement: &Measurement,
     ) -> Result<Self> {
+        let is_pipe_closed = Arc::default();
         let printer = ConsolePrinter {
             console: Arc::clone(console),
+            is_pipe_closed: Arc::clone(&is_pipe_closed),
         };
         Ok(Self {
             wasi: build_wasi(settings, console)?,
@@ -44,7 +48,13 @@ impl StoreData {
                 Box::new(printer),
             ),
             limiter: MemoryLimiter::new(settings.max_memory, measurement.tracing().cloned()),
+            is_pipe_closed,
         })
+    }
+
+    /// Whether the guest has printed without WASI, into a pipe that nobody reads.
+    pub fn is_pipe_closed(&self) -> bool {
+        self.is_pipe_closed.load(Ordering::Relaxed)
     }
 }
 

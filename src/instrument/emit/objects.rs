@@ -1,40 +1,26 @@
-//! Allocations that are instructions: those that make wasm-gc objects, and `memory.grow` when the
-//! user asks for it.
+//! Counts the instructions that make wasm-gc objects as allocations.
 //!
-//! Each is followed by a call to the *counter*, an empty function that takes the size. From there
-//! on the counter is treated as any allocator, and the call stands at the instruction's place in
-//! the source.
+//! Each is followed by a call to the *counter*, an empty function that takes the size. The call
+//! stands at the instruction's place in the source.
 
 use rayon::prelude::*;
-use walrus::ir::{BinaryOp, Call, Instr, InstrLocId, UnaryOp};
+use walrus::ir::{BinaryOp, Call, Instr, InstrLocId};
 use walrus::{
-    FieldType, FunctionBuilder, FunctionId, InstrSeqBuilder, LocalFunction, Module, ModuleLocals,
-    ModuleMemories, ModuleTypes, StorageType, TypeId, ValType,
+    FieldType, FunctionId, InstrSeqBuilder, LocalFunction, Module, ModuleTypes, StorageType,
+    TypeId, ValType,
 };
 
-use super::edit::{append_at, each_instruction, page_bits};
+use super::edit::{append_at, each_instruction};
 use super::operands::Operand;
-use crate::instrument::detect::Counted;
 
-/// What `memory.grow` gives when it fails.
-const GROWTH_FAILED: i64 = -1;
-
-/// Returns the counter.
-pub fn add(module: &mut Module, counted: Counted) -> FunctionId {
-    let size = module.locals.add(ValType::I64);
-    let builder = FunctionBuilder::new(&mut module.types, &[ValType::I64], &[]);
-    let counter = builder.finish(vec![size], &mut module.funcs);
+pub fn add(module: &mut Module, counter: FunctionId) {
     let rewriter = Rewriter {
-        counted,
         counter,
-        narrow: Scratch::new(&mut module.locals, ValType::I32),
-        wide: Scratch::new(&mut module.locals, ValType::I64),
+        count: Operand::new(&mut module.locals, ValType::I32),
         types: &module.types,
-        memories: &module.memories,
     };
     let functions = module.funcs.par_iter_local_mut();
     functions.for_each(|(_, function)| rewriter.rewrite(function));
-    counter
 }
 
 /// How many bytes an instruction allocates.
@@ -47,61 +33,23 @@ enum Size {
     Elements {
         bytes_each: u64,
     },
-    /// The instruction's operand is the number of pages, and it may fail.
-    Pages {
-        bytes_each: u64,
-        memory64: bool,
-    },
-}
-
-/// Locals for what an instruction takes and gives. One pair of ids serves all functions.
-#[derive(Clone, Copy)]
-struct Scratch {
-    count: Operand,
-    result: Operand,
-}
-
-impl Scratch {
-    fn new(locals: &mut ModuleLocals, ty: ValType) -> Self {
-        Self {
-            count: Operand::new(locals, ty),
-            result: Operand::new(locals, ty),
-        }
-    }
 }
 
 struct Rewriter<'a> {
-    counted: Counted,
     counter: FunctionId,
-    narrow: Scratch,
-    wide: Scratch,
+    /// A local for the number of elements. One id serves all functions.
+    count: Operand,
     types: &'a ModuleTypes,
-    memories: &'a ModuleMemories,
 }
 
 impl Rewriter<'_> {
     fn rewrite(&self, function: &mut LocalFunction) {
         each_instruction(function, |code, instruction, position| {
-            let size = match self.counted {
-                Counted::Growth => self.growth_size(&instruction),
-                Counted::Objects => self.object_size(&instruction),
-            };
-            match size {
+            match self.object_size(&instruction) {
                 Some(size) => self.write_counted(code, instruction, position, size),
                 None => append_at(code, instruction, position),
             }
         });
-    }
-
-    fn growth_size(&self, instruction: &Instr) -> Option<Size> {
-        let Instr::MemoryGrow(grow) = instruction else {
-            return None;
-        };
-        let memory = self.memories.get(grow.memory);
-        Some(Size::Pages {
-            bytes_each: 1 << page_bits(memory),
-            memory64: memory.memory64,
-        })
     }
 
     fn object_size(&self, instruction: &Instr) -> Option<Size> {
@@ -150,27 +98,10 @@ impl Rewriter<'_> {
             }
             Size::Elements { bytes_each } => {
                 // instruction(..., count); counter(count * bytes_each)
-                let count = self.narrow.count;
+                let count = self.count;
                 code.local_tee(count.local).instr(instruction);
                 push_product(code, count, bytes_each);
                 self.call_counter(code, position);
-            }
-            Size::Pages {
-                bytes_each,
-                memory64,
-            } => {
-                let Scratch { count, result } = if memory64 { self.wide } else { self.narrow };
-                // result = memory.grow(count)
-                code.local_tee(count.local)
-                    .instr(instruction)
-                    .local_tee(result.local);
-                // if count != 0 && result != GROWTH_FAILED { counter(count * bytes_each) }
-                code.block(None, |code| {
-                    count.skip_if_zero(code);
-                    skip_if_growth_failed(code, result);
-                    push_product(code, count, bytes_each);
-                    self.call_counter(code, position);
-                });
             }
         }
     }
@@ -194,15 +125,4 @@ fn field_bytes(field: &FieldType) -> u64 {
 fn push_product(code: &mut InstrSeqBuilder, count: Operand, bytes_each: u64) {
     count.push_as_i64(code);
     code.i64_const(bytes_each as i64).binop(BinaryOp::I64Mul);
-}
-
-fn skip_if_growth_failed(code: &mut InstrSeqBuilder, result: Operand) {
-    let skip = code.id();
-    code.local_get(result.local);
-    if !result.is_wide {
-        code.unop(UnaryOp::I64ExtendSI32);
-    }
-    code.i64_const(GROWTH_FAILED)
-        .binop(BinaryOp::I64Eq)
-        .br_if(skip);
 }

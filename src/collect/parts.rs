@@ -1,0 +1,103 @@
+//! Makes one profile of all instances, in which labels keep them apart.
+
+use anyhow::Result;
+use rustc_hash::FxHashMap;
+
+use super::Snapshot;
+use crate::diagnostic::Diagnostic;
+use crate::hosts::ModuleHandle;
+use crate::profile::{self, LiveFigures, Part, Profile};
+
+pub struct InstanceSnapshot {
+    pub module: ModuleHandle,
+    pub snapshot: Snapshot,
+    pub gone_at_micros: Option<u64>,
+}
+
+struct Named {
+    module: String,
+    instance: String,
+    of: InstanceSnapshot,
+}
+
+impl Named {
+    fn has_live_figures(&self) -> bool {
+        self.of.snapshot.has_live_figures()
+    }
+
+    fn into_part(self) -> Result<Part> {
+        Ok(Part {
+            module: self.module,
+            instance: self.instance,
+            profile: self.of.snapshot.hosted_profile()?,
+            gone_at_micros: self.of.gone_at_micros,
+        })
+    }
+}
+
+/// `instances` are in the order in which they began.
+pub fn merge(instances: Vec<InstanceSnapshot>) -> Result<Profile> {
+    let mut instances = name_all(instances);
+    let left_out = remove_idle_helpers(&mut instances);
+    let with_live = instances.iter().filter(|it| it.has_live_figures()).count();
+    let live_figures = if with_live == 0 || with_live == instances.len() {
+        LiveFigures::InAllOrNone
+    } else {
+        LiveFigures::InSome
+    };
+    let mut whole = profile::merge(instances.into_iter().map(Named::into_part), live_figures)?;
+    whole.run_mut().add_diagnostics(&left_out);
+    Ok(whole)
+}
+
+fn name_all(mut instances: Vec<InstanceSnapshot>) -> Vec<Named> {
+    instances.sort_by_key(|instance| instance.module.0);
+    let mut module_names = UniqueNames::default();
+    let mut named: Vec<Named> = Vec::new();
+    let mut number = 0;
+    for of in instances {
+        let module = match named.last() {
+            Some(last) if last.of.module == of.module => last.module.clone(),
+            _ => {
+                number = 0;
+                module_names.make_unique(of.snapshot.module.original().wasm().file_name())
+            }
+        };
+        number += 1;
+        named.push(Named {
+            instance: format!("{module}#{number}"),
+            module,
+            of,
+        });
+    }
+    named
+}
+
+/// Glue has tiny wasm-gc helpers, which must not cost the real module its live figures.
+fn remove_idle_helpers(instances: &mut Vec<Named>) -> Vec<Diagnostic> {
+    if !instances.iter().any(Named::has_live_figures) {
+        return Vec::new();
+    }
+    let idle = instances.extract_if(.., |it| !it.has_live_figures() && it.of.snapshot.is_idle());
+    idle.map(|it| Diagnostic::IdleInstanceLeftOut {
+        instance: it.instance,
+    })
+    .collect()
+}
+
+/// Tells apart different modules whose files have one name.
+#[derive(Default)]
+struct UniqueNames {
+    uses: FxHashMap<String, u32>,
+}
+
+impl UniqueNames {
+    fn make_unique(&mut self, name: String) -> String {
+        let uses = self.uses.entry(name.clone()).or_default();
+        *uses += 1;
+        match *uses {
+            1 => name,
+            number => format!("{name} ({number})"),
+        }
+    }
+}
