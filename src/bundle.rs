@@ -9,13 +9,14 @@ static LINKS: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"(?mx) ^ (?:
           import \x20 [^;]* ;
         | const \x20 \{ [^;]* = [\x20\n]+ require\("\./ [^;]* ;
+        | export \x20 \{ [^;]* ;
         | module\.exports \x20 [^;]* ;
         | /\*\* \x20 @import \x20 [^*]* \*/
     ) \n"#;
     Regex::new(pattern).expect("the pattern is valid")
 });
 
-/// Joins ES and CommonJS modules into one ES module, by dropping their imports and their CommonJS
+/// Joins ES and CommonJS modules into one ES module, by dropping their imports and their lists of
 /// exports.
 ///
 /// The scripts then share one scope. So each must come after those that it uses, import names

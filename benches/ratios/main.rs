@@ -4,6 +4,7 @@
 
 #[path = "../../tests/cli/fixtures.rs"]
 mod fixtures;
+mod javascript;
 mod large;
 mod measure;
 mod yosys;
@@ -37,7 +38,9 @@ const PARTS: &[(&str, Part)] = &[
     ("memory", own_memory),
     ("extremes", extremes),
     ("large", large::measure),
-    ("node", node),
+    ("node", javascript::programs),
+    ("calls", javascript::tiny_calls),
+    ("packages", javascript::packages),
     ("peer", peer),
     ("yosys", yosys::measure),
 ];
@@ -190,27 +193,6 @@ fn extremes(bench: &Bench) {
             mebibytes(timing.peak_bytes)
         );
     }
-}
-
-fn node(bench: &Bench) {
-    if !bench.has("node", &["--version"]) {
-        return;
-    }
-    ratio_table(
-        "Under Node",
-        &["rust/json-release", "native/c-words", "native/c-churn"],
-        |name| {
-            let (mut plain, mut profiled) = (bench.program("node"), bench.memprofile());
-            profiled.args(["exec", "-q", "--", "node"]);
-            for command in [&mut plain, &mut profiled] {
-                command
-                    .arg("--no-warnings")
-                    .arg(fixture("js/wasi.mjs"))
-                    .arg(fixture(&format!("{name}.wasm")));
-            }
-            bench.alternate([plain, profiled])
-        },
-    );
 }
 
 fn peer(bench: &Bench) {

@@ -1,4 +1,5 @@
 //! What each call leaves behind, from the live blocks that were counted after some of the calls.
+//! Where a program makes the same mark again and again, each round between two counts as a call.
 //!
 //! A leak and a cache both rise at first. They differ in whether the rise goes on to the end:
 //!
@@ -11,7 +12,8 @@
 
 use std::ops::AddAssign;
 
-use crate::profile::{Blocks, Leaks, SampleId};
+use super::rounds::{EqualStacks, Rounds};
+use crate::profile::{Blocks, Leaks, Profile, SampleId};
 
 /// A change in live blocks.
 #[derive(Clone, Copy, Default, Debug, PartialEq)]
@@ -27,12 +29,19 @@ impl Rise {
             bytes: end.bytes as i64 - start.bytes as i64,
         }
     }
+
+    fn times(self, factor: f64) -> Self {
+        Self {
+            objects: (self.objects as f64 * factor).round() as i64,
+            bytes: (self.bytes as f64 * factor).round() as i64,
+        }
+    }
 }
 
 impl AddAssign for Rise {
     fn add_assign(&mut self, other: Self) {
-        self.objects += other.objects;
-        self.bytes += other.bytes;
+        self.objects = self.objects.saturating_add(other.objects);
+        self.bytes = self.bytes.saturating_add(other.bytes);
     }
 }
 
@@ -68,33 +77,83 @@ impl Calls {
 }
 
 /// The trend of every sample whose live blocks changed.
-pub struct Trends {
+pub struct Trends<'a> {
     pub calls: Calls,
+    /// The name of the marks that the calls lie between. Absent for calls of the entry point.
+    pub mark: Option<&'a str>,
     pub by_sample: Vec<(SampleId, Trend)>,
 }
 
-impl Trends {
-    /// Gives nothing unless the entry point was called more than once.
-    pub fn new(leaks: &Leaks) -> Option<Self> {
-        let counted_calls = &leaks.growth_calls;
-        let all = *counted_calls.last()?;
-        if all == 0 {
-            return None;
-        }
-        // The position of the last count in the earlier half of the calls.
-        let half = counted_calls
-            .partition_point(|&call| call <= all / 2)
-            .saturating_sub(1);
-        let later = (all - counted_calls[half]).max(1);
-        let by_sample = leaks
-            .growth
-            .iter()
-            .map(|stack| (stack.sample_id(), trend(counted_calls, &stack.live, half)))
-            .collect();
+impl<'a> Trends<'a> {
+    /// Gives nothing unless the entry point was called more than once, or a mark repeats.
+    pub fn new(profile: &'a Profile) -> Option<Self> {
+        let of_iterations = profile.leaks().and_then(Self::of_iterations);
+        of_iterations.or_else(|| Self::of_rounds(profile))
+    }
+
+    fn of_iterations(leaks: &Leaks) -> Option<Self> {
+        let counts = Counts::new(leaks.growth_calls.clone())?;
+        let stacks = leaks.growth.iter();
         Some(Self {
-            calls: Calls { all, later },
+            calls: counts.calls(),
+            mark: None,
+            by_sample: stacks
+                .map(|stack| (stack.sample_id(), counts.trend(&stack.live)))
+                .collect(),
+        })
+    }
+
+    /// The calls are those of the instance with most. The others' rates are put on that scale.
+    fn of_rounds(profile: &'a Profile) -> Option<Self> {
+        let all_rounds = Rounds::find(profile);
+        let counts_of = |rounds: &Rounds| Counts::new((0..=rounds.count()).collect());
+        let longest = all_rounds.iter().max_by_key(|rounds| rounds.count())?;
+        let calls = counts_of(longest)?.calls();
+        let stacks = EqualStacks::new(profile);
+        let mut by_sample = Vec::new();
+        for rounds in &all_rounds {
+            let counts = counts_of(rounds)?;
+            let factor = calls.later as f64 / counts.calls().later as f64;
+            for (sample, live) in rounds.live_by_stack(&stacks) {
+                let mut trend = counts.trend(&live);
+                trend.steady = trend.steady.times(factor);
+                by_sample.push((sample, trend));
+            }
+        }
+        Some(Self {
+            calls,
+            mark: Some(longest.name()),
             by_sample,
         })
+    }
+}
+
+/// The moments at which live blocks were counted.
+struct Counts {
+    /// How many calls had been made at each.
+    calls: Vec<u64>,
+    /// The position of the last count in the earlier half of the calls.
+    half: usize,
+}
+
+impl Counts {
+    /// Gives nothing if no call was made.
+    fn new(calls: Vec<u64>) -> Option<Self> {
+        let all = *calls.last().filter(|&&all| all > 0)?;
+        let half = calls
+            .partition_point(|&call| call <= all / 2)
+            .saturating_sub(1);
+        Some(Self { calls, half })
+    }
+
+    fn calls(&self) -> Calls {
+        let all = self.calls[self.calls.len() - 1];
+        let later = (all - self.calls[self.half]).max(1);
+        Calls { all, later }
+    }
+
+    fn trend(&self, live: &[Blocks]) -> Trend {
+        trend(&self.calls, live, self.half)
     }
 }
 

@@ -23,10 +23,14 @@ pub enum Measure {
     Lost,
     /// Bytes that each call leaves behind.
     Growth,
+    /// Live bytes, and those that only JavaScript's finalizers have freed.
+    Unfreed,
+    /// The objects of wasm-bindgen and embind that the program has not freed itself.
+    Forgotten,
 }
 
 impl Measure {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 11] = [
         Self::Bytes,
         Self::Count,
         Self::Live,
@@ -36,6 +40,8 @@ impl Measure {
         Self::Fuel,
         Self::Lost,
         Self::Growth,
+        Self::Unfreed,
+        Self::Forgotten,
     ];
 
     /// The measure's key in a budget file.
@@ -50,12 +56,17 @@ impl Measure {
             Self::Fuel => "fuel",
             Self::Lost => "lost",
             Self::Growth => "growth",
+            Self::Unfreed => "unfreed",
+            Self::Forgotten => "forgotten",
         }
     }
 
     /// Whether it is in bytes, and not a number of things.
     pub fn is_size(self) -> bool {
-        !matches!(self, Self::Count | Self::Temp | Self::Fuel)
+        !matches!(
+            self,
+            Self::Count | Self::Temp | Self::Fuel | Self::Forgotten
+        )
     }
 
     /// The unit as pprof names it.
@@ -66,6 +77,16 @@ impl Measure {
     /// Whether only a leak scan gives it.
     pub fn needs_scan(self) -> bool {
         matches!(self, Self::Lost | Self::Growth)
+    }
+
+    /// Whether a budget's suppressions apply to it.
+    pub fn is_of_leaks(self) -> bool {
+        self.needs_scan() || matches!(self, Self::Unfreed | Self::Forgotten)
+    }
+
+    /// Whether it depends on when JavaScript's finalizers run.
+    pub fn varies_with_finalizers(self) -> bool {
+        matches!(self, Self::Live | Self::Peak | Self::Memory | Self::Growth)
     }
 
     /// False for a figure of the whole run.
@@ -82,7 +103,7 @@ impl Measure {
             // Linear memory is as large as the peak made it.
             Self::Peak | Self::Memory => Some(PEAK_SPACE),
             Self::Temp => Some(TEMP_OBJECTS),
-            Self::Fuel | Self::Lost | Self::Growth => None,
+            Self::Fuel | Self::Lost | Self::Growth | Self::Unfreed | Self::Forgotten => None,
         }
     }
 
@@ -101,6 +122,8 @@ impl Measure {
         let by_sample = match self {
             Self::Lost => lost_bytes(profile)?,
             Self::Growth => bytes_left_per_call(profile)?,
+            Self::Unfreed => unfreed_bytes(profile)?,
+            Self::Forgotten => forgotten_objects(profile)?,
             _ => values_of_type(profile, self.sample_type()?)?,
         };
         Some(Shares(by_sample))
@@ -123,8 +146,30 @@ fn lost_bytes(profile: &Profile) -> Option<Vec<f64>> {
     Some(by_sample)
 }
 
+fn unfreed_bytes(profile: &Profile) -> Option<Vec<f64>> {
+    profile.script_objects()?;
+    let live = values_of_type(profile, INUSE_SPACE)?;
+    let both = live.into_iter().zip(profile.finalized_bytes());
+    Some(
+        both.map(|(live, finalized)| live + finalized as f64)
+            .collect(),
+    )
+}
+
+fn forgotten_objects(profile: &Profile) -> Option<Vec<f64>> {
+    // Where no object was seen at all, a figure of zero would prove nothing.
+    let objects = profile
+        .script_objects()
+        .filter(|it| !it.groups.is_empty())?;
+    let mut by_sample = vec![0.0; profile.samples.len()];
+    for group in &objects.groups {
+        by_sample[group.sample_id().index()] += group.forgotten() as f64;
+    }
+    Some(by_sample)
+}
+
 fn bytes_left_per_call(profile: &Profile) -> Option<Vec<f64>> {
-    let trends = Trends::new(profile.leaks()?)?;
+    let trends = Trends::new(profile)?;
     let mut by_sample = vec![0.0; profile.samples.len()];
     for (sample, trend) in trends.by_sample {
         by_sample[sample.index()] += trends.calls.rate_of(trend.steady.bytes);

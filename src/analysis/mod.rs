@@ -34,6 +34,7 @@ pub mod metric;
 pub mod neighbours;
 pub mod overview;
 pub mod remarks;
+mod rounds;
 pub mod scale;
 mod settings;
 pub mod stacks;

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use super::fit::{Fit, SUPERLINEAR};
 use super::metric;
-use super::settings::ViewSettings;
+use super::settings::{Grouping, ViewSettings};
 use super::summary::Summary;
 use crate::diagnostic::Diagnostic;
 use crate::profile::attribution::Place;
@@ -82,6 +82,7 @@ pub struct Scaling<'a> {
     pub sample_types: Vec<SampleType>,
     /// The position of the sample type that the rows are ranked by.
     pub sort: usize,
+    pub by: Grouping,
     /// One for each sample type.
     pub totals: Vec<Series>,
     /// The instructions, if every run counted them.
@@ -135,6 +136,7 @@ impl<'a> Scaling<'a> {
             max_exponent,
             sample_types,
             sort,
+            by: settings.by,
             totals,
             fuel: fuel_of_each(profiles).map(|fuel| fitter.fit_fuel(fuel)),
             rows,

@@ -10,6 +10,7 @@ pub enum Grouping {
     Line,
     Function,
     Stack,
+    Caller,
     Phase,
     Module,
     Instance,
@@ -19,7 +20,7 @@ impl Grouping {
     /// The key of the label whose values are the rows. Gives nothing where the rows are code.
     pub fn label(self) -> Option<&'static str> {
         match self {
-            Self::Line | Self::Function | Self::Stack => None,
+            Self::Line | Self::Function | Self::Stack | Self::Caller => None,
             Self::Phase => Some(PHASE_LABEL),
             Self::Module => Some(MODULE_LABEL),
             Self::Instance => Some(INSTANCE_LABEL),

@@ -10,7 +10,7 @@ use super::settings::{Grouping, ViewSettings};
 use crate::profile::attribution::{Attribution, Charge, Place};
 use crate::profile::{FunctionId, Line, MODULE_LABEL, Profile, StackId, add_values};
 
-/// The name of the row for the samples that lack the label which is grouped by.
+/// The name of the row for the samples that lack the label or the caller which is grouped by.
 const UNLABELLED: &str = "[none]";
 
 /// A site, a function, a stack or a label's value, with all that was charged to it.
@@ -67,7 +67,7 @@ impl<'a> Summary<'a> {
 
     fn ranked_by(profile: &'a Profile, settings: ViewSettings, sort: usize) -> Self {
         let attribution = Attribution::new(profile, &settings.rules);
-        let grouper = Grouper::new(&attribution, settings.by);
+        let mut grouper = Grouper::new(&attribution, settings.by);
         let type_count = profile.sample_types.len();
         let mut groups = FxHashMap::<GroupKey, Group>::default();
         let mut totals = vec![0; type_count];
@@ -185,22 +185,35 @@ struct Grouper<'attribution, 'a> {
     by: Grouping,
     /// The key of the label that keeps rows apart.
     label_key: Option<&'static str>,
+    /// By a file and a line, the frame that stands for all the functions on that line.
+    callers: FxHashMap<(&'a str, u32), Line>,
 }
 
 impl<'attribution, 'a> Grouper<'attribution, 'a> {
     fn new(attribution: &'attribution Attribution<'a>, by: Grouping) -> Self {
-        let has_several_modules = attribution.profile.has_several_modules();
+        // A line of JavaScript is one row, whichever modules it calls.
+        let splits_modules = by != Grouping::Caller && attribution.profile.has_several_modules();
         Self {
             attribution,
             by,
-            label_key: by.label().or(has_several_modules.then_some(MODULE_LABEL)),
+            label_key: by.label().or(splits_modules.then_some(MODULE_LABEL)),
+            callers: FxHashMap::default(),
         }
     }
 
-    fn key(&self, stack: StackId, charge: &Charge) -> GroupKey<'a> {
+    fn first_on_line_of(&mut self, caller: Line) -> Line {
+        let place = self.attribution.place(caller);
+        *self
+            .callers
+            .entry((place.file, place.line))
+            .or_insert(caller)
+    }
+
+    fn key(&mut self, stack: StackId, charge: &Charge) -> GroupKey<'a> {
         let site = match self.by {
             Grouping::Line | Grouping::Stack => charge.site,
             Grouping::Function => charge.site.map(|site| Line::anywhere_in(site.function)),
+            Grouping::Caller => charge.caller.map(|caller| self.first_on_line_of(caller)),
             Grouping::Phase | Grouping::Module | Grouping::Instance => None,
         };
         let own_frames = match self.by {
@@ -219,7 +232,7 @@ impl<'attribution, 'a> Grouper<'attribution, 'a> {
     }
 
     fn row(&self, key: GroupKey<'a>, group: Group) -> Row<'a> {
-        if self.by.is_by_label() {
+        if self.by.is_by_label() || (self.by == Grouping::Caller && key.site.is_none()) {
             return Row {
                 site: Place::named(key.label.unwrap_or(UNLABELLED)),
                 module: None,
@@ -230,7 +243,8 @@ impl<'attribution, 'a> Grouper<'attribution, 'a> {
             };
         }
         let attribution = self.attribution;
-        let via = group.heaviest_via();
+        // What the site has called says nothing of a caller further out.
+        let via = group.heaviest_via().filter(|_| self.by != Grouping::Caller);
         let callers = key.own_frames.into_iter().skip(1);
         Row {
             site: attribution.site_place(key.site),

@@ -65,6 +65,7 @@ impl Options {
             options,
             debug_files: self.debug_files.clone(),
             cache,
+            captures_all_callers: false,
         })
     }
 }

@@ -12,14 +12,16 @@ use crate::analysis::{Grouping, ViewSettings};
 use crate::profile::Profile;
 use crate::render;
 
-/// Writes what changed, and returns the exit status.
-pub fn compare(before: &Path, after: &Path, options: &SummaryOptions) -> Result<u8> {
+/// Writes what changed, and returns the exit status. With no `after`, a command is run.
+pub fn compare(before: &Path, after: Option<&Path>, options: &SummaryOptions) -> Result<u8> {
+    let subject = options.inputs.subject(after)?;
+    let after = subject.path();
     let writer = options.report.writer(&[before, after])?.for_comment();
-    let mut loader = options.inputs.loader(&[before, after])?;
+    let mut loader = options.inputs.loader(&subject, &[before, after])?;
     let debug_files = &loader.settings.preparation.debug_files;
     let (earlier_input, later_input) = rayon::join(
         || Input::read(before, debug_files),
-        || Input::read(after, debug_files),
+        || Input::of(&subject, debug_files),
     );
     // Both must be readable before either is run.
     let earlier_input = earlier_input?;

@@ -60,7 +60,9 @@ fn exit_status(run: &Run) -> u8 {
 /// The command that is likely to tell most about the profile that was saved at `path`.
 fn next_command(summary: &Summary, path: &Path) -> String {
     let file = paths::quoted(path);
-    if summary.profile.leaks().is_some() {
+    let objects = summary.profile.script_objects();
+    let mut groups = objects.iter().flat_map(|objects| &objects.groups);
+    if summary.profile.leaks().is_some() || groups.any(|group| group.forgotten() > 0) {
         format!("memprofile leaks {file}")
     } else if is_much_left(summary) {
         format!("memprofile summary {file} --sort live")

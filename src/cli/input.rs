@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::paths;
 use crate::files;
+use crate::hosts::CommandLine;
 use crate::module::{MAX_MODULE_BYTES, Original, Wasm};
 use crate::profile::{self, Profile};
 use crate::wire::recording;
@@ -15,8 +16,38 @@ use crate::wire::recording;
 /// Enough to get past the blank lines at the top of a text module.
 const HEAD_BYTES: u64 = 4096;
 
-/// A file that a view can be of.
+/// What the user has asked for a view of.
+pub enum Subject {
+    File(PathBuf),
+    Command(CommandLine),
+}
+
+impl Subject {
+    /// What messages call it, and outputs are named after.
+    pub fn path(&self) -> &Path {
+        match self {
+            Self::File(path) => path,
+            Self::Command(command) => command.script(),
+        }
+    }
+
+    /// How it is typed after a view's name and its flags.
+    pub fn as_typed(&self) -> String {
+        match self {
+            Self::File(path) => paths::quoted(path),
+            Self::Command(command) => {
+                let words = command.words.iter().map(|word| word.to_string_lossy());
+                let quoted =
+                    words.map(|word| shlex::try_quote(&word).unwrap_or_default().into_owned());
+                format!("-- {}", quoted.collect::<Vec<_>>().join(" "))
+            }
+        }
+    }
+}
+
+/// What a view can be of, once any file has been read.
 pub enum Input {
+    Command(CommandLine),
     Module(Arc<Original>),
     Profile(Box<Profile>),
 }
@@ -49,11 +80,18 @@ impl Input {
         }
     }
 
-    /// Gives nothing for a profile.
+    pub fn of(subject: &Subject, debug_files: &[PathBuf]) -> Result<Self> {
+        match subject {
+            Subject::File(path) => Self::read(path, debug_files),
+            Subject::Command(command) => Ok(Self::Command(command.clone())),
+        }
+    }
+
+    /// Gives nothing for a profile or a command.
     pub fn module(&self) -> Option<Arc<Original>> {
         match self {
             Self::Module(module) => Some(Arc::clone(module)),
-            Self::Profile(_) => None,
+            Self::Profile(_) | Self::Command(_) => None,
         }
     }
 }

@@ -1,16 +1,18 @@
-//! Turns a view's inputs into profiles, running those that are modules.
+//! Turns a view's inputs into profiles, running those that are modules or commands.
 
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
-use super::input::{Input, naming};
-use super::output;
+use super::command::ProfiledCommand;
+use super::input::{Input, Subject, naming};
+use super::options::javascript::LoadOptions;
 use super::run_files::RunFiles;
 use super::terminal::RunTerminal;
+use super::{output, signals};
 use crate::diagnostic::Diagnostic;
-use crate::hosts::Stream;
+use crate::hosts::{CommandLine, CommandOutput, Stream};
 use crate::module::Original;
 use crate::monitor::Monitor;
 use crate::profile::{EndingKind, Names, Profile};
@@ -22,6 +24,7 @@ pub struct Loader {
     /// Watches the run of the subject, and not that of a baseline.
     pub monitor: Monitor,
     pub files: RunFiles,
+    pub loading: LoadOptions,
     pub quiet: bool,
     /// Whether any input has been a module, so that the guest's options had a use.
     pub has_run: bool,
@@ -33,10 +36,31 @@ impl Loader {
         Input::read(path, &self.settings.preparation.debug_files)
     }
 
+    pub fn read_subject(&self, subject: &Subject) -> Result<Input> {
+        Input::of(subject, &self.settings.preparation.debug_files)
+    }
+
+    /// The profile of a view's only input.
+    pub fn load(&mut self, subject: &Subject) -> Result<Profile> {
+        let input = self.read_subject(subject)?;
+        self.subject(input)
+    }
+
+    pub fn command(&self, line: CommandLine) -> ProfiledCommand {
+        ProfiledCommand {
+            line,
+            settings: self.loading.settings(self.settings.preparation.clone()),
+            names: self.settings.names,
+        }
+    }
+
     /// The profile that the command is about. This is the one that `--save` keeps.
     pub fn subject(&mut self, input: Input) -> Result<Profile> {
         let mut monitor = std::mem::take(&mut self.monitor);
         match input {
+            Input::Command(line) => {
+                profile_command_for_view(&self.command(line), &mut monitor, &self.files)
+            }
             Input::Module(module) => {
                 self.has_run = true;
                 profile_for_view(
@@ -70,6 +94,7 @@ impl Loader {
         let module = match input {
             Input::Module(module) => module,
             Input::Profile(profile) => return Ok(self.with_chosen_names(*profile)),
+            Input::Command(_) => bail!("a command cannot be the baseline; save its profile first"),
         };
         self.has_run = true;
         let (no_monitor, no_files) = (&mut Monitor::default(), &RunFiles::default());
@@ -127,4 +152,19 @@ pub fn profile_for_view(
     // Signals are held back for as long as there is a terminal.
     files.write(&profile)?;
     Ok(profile)
+}
+
+/// As [`profile_for_view`], for a command.
+pub fn profile_command_for_view(
+    command: &ProfiledCommand,
+    monitor: &mut Monitor,
+    files: &RunFiles,
+) -> Result<Profile> {
+    signals::hold();
+    let ended = command.run(&CommandOutput::Aside, &mut signals::take, &mut |live| {
+        monitor.tick(live, &|warning| output::warning(warning));
+    })?;
+    files.write(&ended.profile)?;
+    signals::release();
+    Ok(ended.profile)
 }

@@ -4,6 +4,7 @@
 //! The files beside them are what commands have in common: reading inputs, running modules,
 //! printing, and the process's terminal and signals.
 
+mod command;
 mod commands;
 mod comparison;
 mod conclusion;
@@ -33,6 +34,7 @@ const EXAMPLES: &str = "\
 Examples:
   memprofile app.wasm -- input.txt          Profile a program and write app.pb.gz
   memprofile exec -- node app.mjs           Profile what a Node program loads
+  memprofile leaks -- node app.mjs          Find the line that forgets to free
   memprofile summary app.pb.gz --sort live  Show what was never freed
   memprofile report app.pb.gz               Write a page with a flame graph
   memprofile diff old.wasm new.wasm         Show what a change did

@@ -9,13 +9,17 @@ use super::headroom::{Alarm, HeadroomSettings};
 use super::instance::Instance;
 use super::module::CollectedModule;
 use super::parts::{self, InstanceSnapshot};
+use super::scripts::Scripts;
+use super::snapshot::LiveBlocks;
 use super::{MemoryAlarm, Snapshot};
-use crate::hosts::{InstanceHandle, LogSink, ModuleHandle};
+use crate::hosts::{InstanceHandle, LogSink, MeasurementId, ModuleHandle};
 use crate::instrument::Prepared;
-use crate::profile::{Names, Profile};
+use crate::profile::{Leaks, Names, Profile};
 use crate::record::{Amount, Recorded, Recorder};
 use crate::sync::lock;
 use crate::wire::Batch;
+use crate::wire::log_memory::HeapImage;
+use crate::wire::recording::ScriptSource;
 
 #[derive(Clone, Copy)]
 pub struct CollectorSettings {
@@ -37,6 +41,7 @@ pub enum SnapshotContent {
 pub struct Collector {
     settings: CollectorSettings,
     registry: Mutex<Registry>,
+    scripts: Mutex<Scripts>,
     alarms: Mutex<Vec<(Arc<CollectedModule>, Alarm)>>,
 }
 
@@ -52,6 +57,7 @@ struct Registry {
 struct GoneInstance {
     module_handle: ModuleHandle,
     recorded: Arc<Recorded>,
+    leaks: Option<Leaks>,
     micros: u64,
 }
 
@@ -65,8 +71,23 @@ struct Entry {
 /// figures, which starts at zero, as well as into the instance's own.
 pub struct OpenMeasurement {
     instance: InstanceHandle,
-    /// How many others were under way when it began.
-    nesting: usize,
+    /// It is the number of others that were under way when it began.
+    id: MeasurementId,
+}
+
+impl Entry {
+    /// The scan that holds for the instance as it is now, or else one that says that there is none.
+    /// Gives nothing unless the module was rewritten for a scan.
+    fn last_scan(&self, state: &Instance) -> Option<Leaks> {
+        self.module.manifest().heap.as_ref()?;
+        let has_blocks = state.recorder.live_bytes() > 0;
+        let unscanned = || Leaks {
+            partial: has_blocks,
+            unscanned_instances: has_blocks.into(),
+            ..Leaks::default()
+        };
+        Some(state.leaks.clone().unwrap_or_else(unscanned))
+    }
 }
 
 impl LogSink for Collector {
@@ -99,14 +120,27 @@ impl LogSink for Collector {
         lock(&entry.instance).add_events(batch, raise)
     }
 
+    fn add_script(&self, script: &ScriptSource) {
+        lock(&self.scripts).add(script);
+    }
+
+    fn add_heap(&self, instance: InstanceHandle, image: &HeapImage) -> Result<()> {
+        let snapshot = self.snapshot(instance, SnapshotContent::WithBlocks)?;
+        let leaks = snapshot.scan_of_hosted(image);
+        lock(&self.entry(instance)?.instance).leaks = leaks;
+        Ok(())
+    }
+
     fn end_instance(&self, instance: InstanceHandle, micros: u64) {
         let mut registry = lock(&self.registry);
         let Some(entry) = registry.instances.remove(&instance) else {
             return;
         };
+        let state = lock(&entry.instance);
         let gone = GoneInstance {
             module_handle: entry.module_handle,
-            recorded: Arc::new(lock(&entry.instance).recorder.recorded_until(micros)),
+            recorded: Arc::new(state.recorder.recorded_until(micros)),
+            leaks: entry.last_scan(&state),
             micros,
         };
         registry.gone.insert(instance, gone);
@@ -118,6 +152,7 @@ impl Collector {
         Arc::new(Self {
             settings,
             registry: Mutex::default(),
+            scripts: Mutex::default(),
             alarms: Mutex::default(),
         })
     }
@@ -141,19 +176,55 @@ impl Collector {
     pub fn start_measurement(&self, instance: InstanceHandle) -> Result<OpenMeasurement> {
         let entry = self.entry(instance)?;
         let mut state = lock(&entry.instance);
-        let nesting = state.measurements.len();
+        let id = MeasurementId(state.measurements.len() as u64);
         let fork = state.recorder.fork();
-        state.measurements.push(fork);
-        Ok(OpenMeasurement { instance, nesting })
+        state.measurements.insert(id, fork);
+        Ok(OpenMeasurement { instance, id })
     }
 
     /// Also ends any measurement that began inside this one, and was left by a panic.
     pub fn finish_measurement(&self, measurement: OpenMeasurement) -> Result<Snapshot> {
-        let entry = self.entry(measurement.instance)?;
-        let ended = lock(&entry.instance)
-            .measurements
-            .split_off(measurement.nesting);
-        Ok(self.snapshot_of(&entry, &ended[0], SnapshotContent::Figures))
+        let OpenMeasurement { instance, id } = measurement;
+        let entry = self.entry(instance)?;
+        let ended = lock(&entry.instance).measurements.split_off(&id);
+        Ok(self.snapshot_of(&entry, &ended[&id], SnapshotContent::Figures))
+    }
+
+    /// Starts a second set of figures in several instances. It may overlap with others.
+    pub fn start_joint_measurement(
+        &self,
+        id: MeasurementId,
+        instances: &[InstanceHandle],
+    ) -> Result<()> {
+        for &instance in instances {
+            let entry = self.entry(instance)?;
+            let mut state = lock(&entry.instance);
+            let fork = state.recorder.fork();
+            state.measurements.insert(id, fork);
+        }
+        Ok(())
+    }
+
+    /// An instance that has begun since the measurement did counts with all of its figures.
+    pub fn finish_joint_measurement(
+        &self,
+        id: MeasurementId,
+        instances: &[InstanceHandle],
+    ) -> Result<Profile> {
+        let mut parts = Vec::new();
+        for &instance in instances {
+            let entry = self.entry(instance)?;
+            let mut state = lock(&entry.instance);
+            let fork = state.measurements.remove(&id);
+            let recorder = fork.as_ref().unwrap_or(&state.recorder);
+            parts.push(InstanceSnapshot {
+                module: entry.module_handle,
+                snapshot: self.snapshot_of(&entry, recorder, SnapshotContent::Figures),
+                leaks: None,
+                gone_at_micros: None,
+            });
+        }
+        parts::merge(parts)
     }
 
     /// One profile of all instances, in which labels keep them apart.
@@ -161,24 +232,21 @@ impl Collector {
         let mut instances = BTreeMap::new();
         let registry = lock(&self.registry);
         for (&handle, entry) in &registry.instances {
-            let recorder = &lock(&entry.instance).recorder;
+            let state = lock(&entry.instance);
             let running = InstanceSnapshot {
                 module: entry.module_handle,
-                snapshot: self.snapshot_of(entry, recorder, SnapshotContent::Figures),
+                snapshot: self.snapshot_of(entry, &state.recorder, SnapshotContent::Figures),
+                leaks: entry.last_scan(&state),
                 gone_at_micros: None,
             };
             instances.insert(handle, running);
         }
         for (&handle, gone) in &registry.gone {
-            let snapshot = Snapshot {
-                module: Arc::clone(&registry.modules[gone.module_handle.0]),
-                names: self.settings.names,
-                recorded: Arc::clone(&gone.recorded),
-                blocks: None,
-            };
+            let module = &registry.modules[gone.module_handle.0];
             let gone = InstanceSnapshot {
                 module: gone.module_handle,
-                snapshot,
+                snapshot: self.snapshot_of_figures(module, Arc::clone(&gone.recorded)),
+                leaks: gone.leaks.clone(),
                 gone_at_micros: Some(gone.micros),
             };
             instances.insert(handle, gone);
@@ -191,12 +259,7 @@ impl Collector {
     pub fn take_alarms(&self) -> Vec<MemoryAlarm> {
         let raised = std::mem::take(&mut *lock(&self.alarms));
         let name_stacks = |(module, Alarm { facts, growth })| {
-            let snapshot = Snapshot {
-                module,
-                names: self.settings.names,
-                recorded: Arc::new(growth),
-                blocks: None,
-            };
+            let snapshot = self.snapshot_of_figures(&module, Arc::new(growth));
             MemoryAlarm {
                 facts,
                 growth: snapshot.samples_only(),
@@ -218,11 +281,27 @@ impl Collector {
     ) -> Snapshot {
         let lists_blocks =
             content == SnapshotContent::WithBlocks && entry.module.manifest().heap.is_some();
+        let list_blocks = || LiveBlocks {
+            all: recorder.live_blocks(),
+            held_by_host: recorder.held_by_host(),
+        };
         Snapshot {
-            module: Arc::clone(&entry.module),
+            blocks: lists_blocks.then(list_blocks),
+            ..self.snapshot_of_figures(&entry.module, Arc::new(recorder.recorded()))
+        }
+    }
+
+    fn snapshot_of_figures(
+        &self,
+        module: &Arc<CollectedModule>,
+        recorded: Arc<Recorded>,
+    ) -> Snapshot {
+        Snapshot {
+            module: Arc::clone(module),
             names: self.settings.names,
-            recorded: Arc::new(recorder.recorded()),
-            blocks: lists_blocks.then(|| recorder.live_blocks()),
+            scripts: lock(&self.scripts).clone(),
+            recorded,
+            blocks: None,
         }
     }
 }

@@ -1,17 +1,23 @@
 //! The record of one instance.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 
 use super::headroom::{Alarm, HeadroomSettings, HeadroomWatch};
 use super::module::CollectedModule;
+use crate::hosts::MeasurementId;
+use crate::profile::Leaks;
 use crate::record::{Detail, Recorder};
 use crate::wire::Batch;
 
 pub struct Instance {
     /// Covers the instance's whole life.
     pub recorder: Recorder,
-    /// One for each measurement that is under way, outermost first.
-    pub measurements: Vec<Recorder>,
+    /// One for each measurement that is under way.
+    pub measurements: BTreeMap<MeasurementId, Recorder>,
+    /// The scan of the memory that the host has sent, until more events follow.
+    pub leaks: Option<Leaks>,
     headroom: Option<HeadroomWatch>,
 }
 
@@ -28,13 +34,15 @@ impl Instance {
         }
         Self {
             recorder,
-            measurements: Vec::new(),
+            measurements: BTreeMap::new(),
+            leaks: None,
             headroom: headroom.map(|settings| HeadroomWatch::new(module, settings)),
         }
     }
 
     /// `raise` is given any alarm that the events set off.
     pub fn add_events(&mut self, batch: &Batch, mut raise: impl FnMut(Alarm)) -> Result<()> {
+        self.leaks = None;
         self.recorder.replay_observed(batch, &mut |recorder| {
             if let Some(watch) = &mut self.headroom
                 && let Some(alarm) = watch.check(recorder)
@@ -42,7 +50,7 @@ impl Instance {
                 raise(alarm);
             }
         })?;
-        for measurement in &mut self.measurements {
+        for measurement in self.measurements.values_mut() {
             measurement.replay(batch)?;
         }
         Ok(())

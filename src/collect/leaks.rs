@@ -8,7 +8,8 @@ use crate::instrument::HeapLayout;
 use crate::module::Layout;
 use crate::profile::attribution::{Attribution, Rules};
 use crate::profile::{
-    EndingKind, Growth, InvalidFree, LeakGroup, LeakRoot, LeakStep, Leaks, Profile, Run, StackId,
+    EndingKind, Growth, HOST_ROOT, InvalidFree, LeakGroup, LeakRoot, LeakStep, Leaks, Profile, Run,
+    StackId,
 };
 use crate::record::{PlacedBlock, Retention};
 use crate::scan::{
@@ -29,6 +30,8 @@ pub struct Scan<'a> {
     pub retention: &'a Retention,
     pub profile: &'a Profile,
     pub samples: &'a SampleOfContext,
+    /// The addresses of the blocks that JavaScript may hold.
+    pub held_by_host: &'a [u64],
 }
 
 impl Scan<'_> {
@@ -49,7 +52,13 @@ impl Scan<'_> {
             initial_memory: retention.initial_memory.unwrap_or(0),
             used_initially: retention.used_initially.clone(),
         };
-        let runtime_roots = self.runtime_roots(&snapshot.blocks);
+        let mut runtime_roots = self.runtime_roots(&snapshot.blocks);
+        if !self.held_by_host.is_empty() {
+            runtime_roots.push(Root {
+                name: HOST_ROOT.to_owned(),
+                pointers: self.held_by_host.to_vec(),
+            });
+        }
         let Findings {
             groups,
             roots,
@@ -86,6 +95,7 @@ impl Scan<'_> {
                 .map_or(0, |used| used.end - used.start),
             warmup_bytes: retention.warmup_bytes,
             warmup_peak: retention.warmup_peak,
+            unscanned_instances: 0,
         }
     }
 

@@ -6,11 +6,12 @@ use rustc_hash::FxHashMap;
 use super::Snapshot;
 use crate::diagnostic::Diagnostic;
 use crate::hosts::ModuleHandle;
-use crate::profile::{self, LiveFigures, Part, Profile};
+use crate::profile::{self, Leaks, LiveFigures, Part, Profile};
 
 pub struct InstanceSnapshot {
     pub module: ModuleHandle,
     pub snapshot: Snapshot,
+    pub leaks: Option<Leaks>,
     pub gone_at_micros: Option<u64>,
 }
 
@@ -26,10 +27,12 @@ impl Named {
     }
 
     fn into_part(self) -> Result<Part> {
+        let mut profile = self.of.snapshot.hosted_profile()?;
+        profile.run_mut().leaks = self.of.leaks;
         Ok(Part {
             module: self.module,
             instance: self.instance,
-            profile: self.of.snapshot.hosted_profile()?,
+            profile,
             gone_at_micros: self.of.gone_at_micros,
         })
     }

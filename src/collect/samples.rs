@@ -2,17 +2,19 @@
 
 use rustc_hash::FxHashMap;
 
+use super::module::Yielding;
+use super::scripts::Scripts;
 use super::site_frames::{frames_at, marker};
 use crate::instrument::Manifest;
 use crate::module::OriginalOffset;
 use crate::profile::{
     ALLOC_OBJECTS, ALLOC_SPACE, CUT_FRAME, EMPTY_STACK, INUSE_OBJECTS, INUSE_SPACE, LocationId,
     NO_LABELS, Names, PEAK_OBJECTS, PEAK_SPACE, PHASE_LABEL, Profile, ProfileBuilder, Sample,
-    SampleId, SampleType, StackId, TEMP_OBJECTS,
+    SampleId, SampleType, StackId, TEMP_OBJECTS, UNKNOWN_CALLER_FRAME,
 };
-use crate::record::{ContextId, Figures, Recorded, Step};
+use crate::record::{CallerFrame, ContextId, Figures, Recorded, Step};
 use crate::symbols::{Symbolizer, Twin};
-use crate::wire::{SiteId, SiteKind};
+use crate::wire::{ScriptId, SiteId, SiteKind};
 
 /// The name and the unit of each sample type.
 const SAMPLE_TYPES: [(&str, &str); 7] = [
@@ -63,12 +65,21 @@ impl SampleOfContext {
     }
 }
 
+/// Where the frames of a module's stacks get their names.
+#[derive(Clone, Copy)]
+pub struct Naming<'a, 'module> {
+    pub symbolizer: &'a Symbolizer<'module>,
+    pub scripts: &'a Scripts,
+    pub yielding: Yielding,
+    pub names: Names,
+}
+
 pub fn build(
     recorded: &Recorded,
     manifest: &Manifest,
-    symbolizer: &Symbolizer,
-    names: Names,
+    naming: Naming,
 ) -> (Profile, SampleOfContext) {
+    let symbolizer = naming.symbolizer;
     let type_count = if manifest.sees_frees {
         SAMPLE_TYPES.len()
     } else {
@@ -89,11 +100,13 @@ pub fn build(
         profile: ProfileBuilder::new(sample_types, DEFAULT_TYPE, period),
         recorded,
         manifest,
-        symbolizer,
+        naming,
         twins: &twins,
         twin_called_at: FxHashMap::default(),
         site_locations: FxHashMap::default(),
-        cut_location: None,
+        marker_locations: FxHashMap::default(),
+        script_locations: FxHashMap::default(),
+        caller_stacks: FxHashMap::default(),
     };
 
     let mut samples = vec![SampleId::default(); figures.len()];
@@ -117,7 +130,10 @@ pub fn build(
             pending.push((child, sample));
         }
     }
-    (stacks.profile.finish(names), SampleOfContext(samples))
+    (
+        stacks.profile.finish(naming.names),
+        SampleOfContext(samples),
+    )
 }
 
 /// The figures of each context that is to have a sample. Those that a leak scan names get one even
@@ -195,14 +211,18 @@ struct StackBuilder<'a, 'module> {
     profile: ProfileBuilder<'a>,
     recorded: &'a Recorded,
     manifest: &'a Manifest,
-    symbolizer: &'a Symbolizer<'module>,
+    naming: Naming<'a, 'module>,
     /// By the offset of a call, the merged function that it means.
     twins: &'a FxHashMap<OriginalOffset, Twin>,
     /// The offsets of the locations that are among those calls.
     twin_called_at: FxHashMap<LocationId, OriginalOffset>,
     /// A site in merged code has one more location for each call of a twin that leads to it.
     site_locations: FxHashMap<(SiteId, Option<OriginalOffset>), LocationId>,
-    cut_location: Option<LocationId>,
+    marker_locations: FxHashMap<&'static str, LocationId>,
+    /// By a script, a line, a column and a function.
+    script_locations: FxHashMap<(ScriptId, u32, u32, &'a str), LocationId>,
+    /// What each stack becomes with a run of JavaScript's frames inside it.
+    caller_stacks: FxHashMap<(StackId, CallerFrame), StackId>,
 }
 
 impl StackBuilder<'_, '_> {
@@ -221,12 +241,8 @@ impl StackBuilder<'_, '_> {
                     next = self.manifest.sites[site.index()].implied;
                 }
             }
-            Step::Cut => {
-                let location = *self
-                    .cut_location
-                    .get_or_insert_with(|| self.profile.add_location(0, marker(CUT_FRAME)));
-                sample.stack = self.profile.add_stack(sample.stack, location);
-            }
+            Step::Caller(frame) => sample.stack = self.add_callers(sample.stack, frame),
+            Step::Cut => sample.stack = self.add_marker(sample.stack, CUT_FRAME),
             Step::Phase(phase) => {
                 // An empty name ends a phase without starting another.
                 let name = self.recorded.phases.name(phase);
@@ -240,6 +256,37 @@ impl StackBuilder<'_, '_> {
         sample
     }
 
+    fn add_marker(&mut self, stack: StackId, name: &'static str) -> StackId {
+        let location = *self
+            .marker_locations
+            .entry(name)
+            .or_insert_with(|| self.profile.add_location(0, marker(name)));
+        self.profile.add_stack(stack, location)
+    }
+
+    /// Adds a frame of JavaScript after all those outside it, of which there are only so many.
+    fn add_callers(&mut self, stack: StackId, frame: CallerFrame) -> StackId {
+        if let Some(&known) = self.caller_stacks.get(&(stack, frame)) {
+            return known;
+        }
+        let extended = match frame {
+            CallerFrame::Nothing => stack,
+            CallerFrame::Unknown => self.add_marker(stack, UNKNOWN_CALLER_FRAME),
+            CallerFrame::Known(id) => {
+                let (caller, outer) = self.recorded.callers.get(id);
+                let outside = self.add_callers(stack, outer);
+                let position = (caller.script, caller.line, caller.column, &*caller.function);
+                let location = *self.script_locations.entry(position).or_insert_with(|| {
+                    let frames = vec![self.naming.scripts.frame_of(caller)];
+                    self.profile.add_location(0, frames)
+                });
+                self.profile.add_stack(outside, location)
+            }
+        };
+        self.caller_stacks.insert((stack, frame), extended);
+        extended
+    }
+
     /// `callers` is the stack around the site.
     fn location_of(&mut self, id: SiteId, callers: StackId) -> LocationId {
         let call = self.profile.innermost_location(callers);
@@ -248,9 +295,16 @@ impl StackBuilder<'_, '_> {
             return location;
         }
         let site = &self.manifest.sites[id.index()];
-        let mut frames = frames_at(site, self.symbolizer);
+        let mut frames = frames_at(site, self.naming.symbolizer);
         if let Some(call) = call_of_twin {
             self.twins[&call].take_over(&mut frames);
+        }
+        // Only an allocator function that the host calls has a site at its start.
+        let is_allocator = self.naming.symbolizer.starts_function(site.offset);
+        for frame in &mut frames {
+            if self.naming.yielding.applies_to(frame, is_allocator) {
+                frame.tag_as_packaged();
+            }
         }
         let location = self.profile.add_location(site.offset.0.into(), frames);
         self.site_locations.insert((id, call_of_twin), location);

@@ -5,15 +5,19 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use super::module::CollectedModule;
-use super::samples::{self, SampleOfContext};
+use super::module::{CollectedModule, Yielding};
+use super::samples::{self, Naming, SampleOfContext};
+use super::scripts::Scripts;
 use super::{findings, leaks, set_metadata, verification};
-use crate::diagnostic::Severity;
-use crate::profile::{self, Ending, EndingKind, Names, Profile, Run};
-use crate::record::{self, PlacedBlock, Recorded, StoreFindings};
+use crate::diagnostic::{Diagnostic, Severity};
+use crate::profile::{
+    self, Ending, EndingKind, FinalizedBlocks, Leaks, Names, ObjectGroup, Profile, Run,
+    ScriptObjects,
+};
+use crate::record::{self, ObjectFigures, PlacedBlock, Recorded, StoreFindings};
 use crate::scan::Progress;
 use crate::symbols::Symbolizer;
-use crate::wire::log_memory::GuestState;
+use crate::wire::log_memory::{GuestState, HeapImage};
 
 /// No real guest allocates this much, and the profiles of many instances must still add up.
 const MOST_HOSTED_BYTES: u64 = 1 << 56;
@@ -21,9 +25,17 @@ const MOST_HOSTED_BYTES: u64 = 1 << 56;
 pub struct Snapshot {
     pub(super) module: Arc<CollectedModule>,
     pub(super) names: Names,
+    pub(super) scripts: Scripts,
     pub(super) recorded: Arc<Recorded>,
     /// Present if a leak scan can be made.
-    pub(super) blocks: Option<Vec<PlacedBlock>>,
+    pub(super) blocks: Option<LiveBlocks>,
+}
+
+pub(super) struct LiveBlocks {
+    /// By address.
+    pub all: Vec<PlacedBlock>,
+    /// The addresses of those that JavaScript may hold.
+    pub held_by_host: Vec<u64>,
 }
 
 impl Snapshot {
@@ -41,11 +53,16 @@ impl Snapshot {
         );
         let last_moment = self.recorded.timeline.last();
         let duration = Duration::from_micros(last_moment.map_or(0, |moment| moment.micros));
-        let run = Run {
-            ending: Some(Ending::of_kind(EndingKind::Hosted)),
-            ..Run::default()
-        };
-        Ok(self.profile(run, duration))
+        Ok(self.profile(hosted_run(), duration))
+    }
+
+    /// Scans the memory that a host has sent, if the module was rewritten for that. The findings
+    /// fit any profile of the same figures.
+    pub(super) fn scan_of_hosted(self, image: &HeapImage) -> Option<Leaks> {
+        let guest = image.guest_state(self.globals_to_scan()?);
+        let never_stops = Progress::new(&|_, _| true);
+        let profile = self.profile_with_leaks(hosted_run(), Duration::ZERO, guest, &never_stops);
+        profile.run?.leaks
     }
 
     /// How many of the guest's globals a leak scan needs. Gives nothing if no scan can be made.
@@ -56,7 +73,7 @@ impl Snapshot {
 
     /// How many live blocks a leak scan would go through.
     pub fn block_count(&self) -> usize {
-        self.blocks.as_ref().map_or(0, Vec::len)
+        self.blocks.as_ref().map_or(0, |blocks| blocks.all.len())
     }
 
     /// As [`Self::profile`], with a leak scan if one can be made. The guest must have held still
@@ -79,8 +96,9 @@ impl Snapshot {
                 retention,
                 profile: &profile,
                 samples: &samples,
+                held_by_host: &blocks.held_by_host,
             };
-            let found = scan.run(guest, blocks, progress);
+            let found = scan.run(guest, blocks.all, progress);
             profile.run_mut().leaks = Some(found);
         }
         profile
@@ -105,13 +123,21 @@ impl Snapshot {
 
     fn build_samples(&self) -> (Profile, SampleOfContext) {
         self.with_symbolizer(|symbolizer| {
-            samples::build(
-                &self.recorded,
-                self.module.manifest(),
+            let naming = Naming {
                 symbolizer,
-                self.names,
-            )
+                scripts: &self.scripts,
+                yielding: self.yielding(symbolizer),
+                names: self.names,
+            };
+            samples::build(&self.recorded, self.module.manifest(), naming)
         })
+    }
+
+    fn yielding(&self, symbolizer: &Symbolizer) -> Yielding {
+        if self.recorded.callers.count() == 0 {
+            return Yielding::None;
+        }
+        self.module.yielding_to_callers(symbolizer)
     }
 
     fn profile_and_samples(&self, mut run: Run, duration: Duration) -> (Profile, SampleOfContext) {
@@ -127,6 +153,13 @@ impl Snapshot {
             manifest,
             original.layout(),
         ));
+        let yielding = self.with_symbolizer(|symbolizer| self.yielding(symbolizer));
+        for note in self.scripts.notes(&self.recorded, yielding.needs_callers()) {
+            run.add_diagnostic(&Diagnostic::Script(note));
+        }
+        if self.recorded.objects.are_watched && self.has_live_figures() {
+            run.script_objects = Some(script_objects(&self.recorded.objects, &samples));
+        }
         if let Some(findings) = &self.recorded.stores {
             let name_strays = || self.profile_of_strays(findings);
             verification::add_verdict(&mut run, findings, manifest, name_strays);
@@ -155,6 +188,7 @@ impl Snapshot {
         let strays = Self {
             module: Arc::clone(&self.module),
             names: self.names,
+            scripts: self.scripts.clone(),
             recorded: Arc::new(verification::strays_as_figures(&self.recorded, findings)),
             blocks: None,
         };
@@ -203,4 +237,35 @@ impl Snapshot {
         }
         mark
     }
+}
+
+fn hosted_run() -> Run {
+    Run {
+        ending: Some(Ending::of_kind(EndingKind::Hosted)),
+        ..Run::default()
+    }
+}
+
+/// It has only the classes of which there have been objects.
+fn script_objects(figures: &ObjectFigures, samples: &SampleOfContext) -> ScriptObjects {
+    let mut objects = ScriptObjects::default();
+    let mut all_fates: Vec<_> = figures.fates.iter().collect();
+    all_fates.sort_unstable_by_key(|(key, _)| *key);
+    for (&(class, context), fates) in all_fates {
+        let class = objects.class(figures.classes[class.0 as usize].clone());
+        objects.groups.push(ObjectGroup {
+            sample: samples.get(context).0,
+            class,
+            made: fates.made,
+            freed: fates.freed,
+            finalized: fates.finalized,
+        });
+    }
+    for (&context, &amount) in &figures.finalized {
+        objects.finalized.push(FinalizedBlocks {
+            sample: samples.get(context).0,
+            blocks: Some(amount.into()),
+        });
+    }
+    objects
 }

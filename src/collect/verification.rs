@@ -28,6 +28,7 @@ pub fn strays_as_figures(recorded: &Recorded, findings: &StoreFindings) -> Recor
         contexts: recorded.contexts.clone(),
         figures,
         phases: recorded.phases.clone(),
+        callers: recorded.callers.clone(),
         ..Recorded::default()
     }
 }

@@ -7,6 +7,7 @@
 
 mod allocator;
 mod naming;
+mod script;
 mod severity;
 mod verification;
 mod wording;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 pub use allocator::{AllocatorDoubt, Doubt};
 pub use naming::Naming;
+pub use script::ScriptNote;
 pub use severity::Severity;
 pub use verification::{StrayFrame, StraySite, Unverifiable, Verification};
 
@@ -111,6 +113,9 @@ pub enum Diagnostic {
         cause: String,
     },
     ProcessUnfinished,
+    /// A Node process could not be entered, since its permission model forbids that.
+    ProcessNotPermitted,
+    Script(ScriptNote),
     RecordingCutShort,
     IdleInstanceLeftOut {
         instance: String,
@@ -132,6 +137,12 @@ pub enum Diagnostic {
     ScanMissesRoots,
     ScanWithoutMemory,
     ScanStopped,
+    ScanLacksInstances {
+        count: u32,
+    },
+    /// Blocks seem lost in a guest that JavaScript calls.
+    ScanCannotSeeScript,
+    NoScanInProfile,
 
     // Viewing, comparing and checking profiles.
     GuestEndedBadly {
@@ -143,6 +154,7 @@ pub enum Diagnostic {
         is_one_of_several_instances: bool,
     },
     RunOptionsUnused,
+    LimitVariesWithFinalizers,
     DebugFileUnused,
     ComparedRunCutShort {
         outcome: String,
@@ -267,6 +279,7 @@ impl Diagnostic {
             | Self::NoModuleProfiled { .. }
             | Self::EventsLost { .. }
             | Self::ProcessUnfinished
+            | Self::ProcessNotPermitted
             | Self::RecordingCutShort => Severity::Incomplete,
 
             Self::LowMemory(_)
@@ -277,6 +290,8 @@ impl Diagnostic {
             | Self::ScanMissesRoots
             | Self::ScanWithoutMemory
             | Self::ScanStopped
+            | Self::ScanLacksInstances { .. }
+            | Self::LimitVariesWithFinalizers
             | Self::GuestEndedBadly { .. }
             | Self::RunOptionsUnused
             | Self::DebugFileUnused
@@ -317,6 +332,9 @@ impl Diagnostic {
             | Self::StacksShortened { .. }
             | Self::LiveFiguresDroppedInMerge
             | Self::SitesLackLines
+            | Self::Script(_)
+            | Self::ScanCannotSeeScript
+            | Self::NoScanInProfile
             | Self::FiguresAtMark { .. } => Severity::Note,
 
             Self::Naming(facts) => facts.severity(),

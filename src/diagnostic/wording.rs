@@ -165,6 +165,12 @@ impl Display for Diagnostic {
                 "a process was killed or is still running, so the events of its last moments may \
                  be missing",
             ),
+            Self::ProcessNotPermitted => f.write_str(
+                "a Node process ran unprofiled, since --permission kept it from reaching \
+                 memprofile; give that command to memprofile itself, as in: -- node --permission \
+                 app.mjs",
+            ),
+            Self::Script(note) => note.fmt(f),
             Self::RecordingCutShort => {
                 f.write_str("the recording is cut short, so the figures end where it does")
             }
@@ -212,11 +218,28 @@ impl Display for Diagnostic {
                 f.write_str("the guest's memory could not be read, so every block seems lost")
             }
             Self::ScanStopped => f.write_str("the scan was stopped, so these findings are partial"),
+            Self::ScanLacksInstances { count } => write!(
+                f,
+                "the memory of {count} of the instances was not scanned, since their process or \
+                 worker was killed or still runs; let it end by itself"
+            ),
+            Self::ScanCannotSeeScript => f.write_str(
+                "a block is lost if no call has passed its address to JavaScript. If a script \
+                 reads addresses straight from memory, it may still hold some of these",
+            ),
+            Self::NoScanInProfile => f.write_str(
+                "the profile holds no scan of the memory, so it does not say what is lost. Under \
+                 Node, record with --leaks",
+            ),
+            Self::LimitVariesWithFinalizers => f.write_str(
+                "finalizers have freed blocks, so live and peak bytes vary from run to run; limit \
+                 `unfreed` or `forgotten`, which repeat",
+            ),
 
             Self::GuestEndedBadly { outcome } => write!(f, "the guest {outcome}"),
             Self::SitesLackLines => f.write_str(
                 "some sites have no source line. Build with debug information: debug = true in \
-                 Cargo's profile, or -g for clang and moon",
+                 Cargo's profile, or -g for clang, emcc and moon",
             ),
             Self::FiguresAtMark {
                 title,

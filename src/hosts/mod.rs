@@ -5,13 +5,15 @@
 //! | --- | --- | --- |
 //! | [`wasmtime`] | in this process, with WASI | from the log memory, on a second thread |
 //! | [`node`] | in the user's Node processes | as recordings, through named pipes |
-//! | [`page`] | in a browser | as one recording, in a file |
+//! | [`page`] | in a browser | as one recording in a file, or from a development server |
 //! | [`embedded`] | in the user's Rust program | from the log memory, inside the hook |
 
+mod command;
 mod console;
 pub mod embedded;
 mod exit;
 mod js;
+mod loaded;
 #[cfg(unix)]
 pub mod node;
 pub mod page;
@@ -24,6 +26,9 @@ use anyhow::Result;
 
 use crate::instrument::Prepared;
 use crate::wire::Batch;
+use crate::wire::log_memory::HeapImage;
+use crate::wire::recording::ScriptSource;
+pub use command::{CommandLine, CommandOutput, LoadSettings};
 pub use console::{Console, Silence, Stream};
 pub use exit::{Exit, StopRequest};
 #[cfg(any(test, fuzzing))]
@@ -37,6 +42,10 @@ pub struct ModuleHandle(pub usize);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct InstanceHandle(pub u64);
 
+/// Tells apart the measurements that are under way in an instance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct MeasurementId(pub u64);
+
 /// Takes in the logs of any number of instances, from any thread.
 pub trait LogSink: Send + Sync {
     fn add_module(&self, module: Arc<Prepared>) -> ModuleHandle;
@@ -45,6 +54,12 @@ pub trait LogSink: Send + Sync {
 
     /// An instance's batches must come in order. Fails if the events are damaged.
     fn add_events(&self, instance: InstanceHandle, batch: &Batch) -> Result<()>;
+
+    /// Takes a script that callers lie in. It may come before their events or after.
+    fn add_script(&self, script: &ScriptSource);
+
+    /// Takes the instance's memory as it was after the events so far, for a leak scan.
+    fn add_heap(&self, instance: InstanceHandle, image: &HeapImage) -> Result<()>;
 
     /// Says that an instance and its memory are gone, this long after the start of the run.
     fn end_instance(&self, instance: InstanceHandle, micros: u64);

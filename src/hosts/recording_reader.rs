@@ -12,6 +12,7 @@ use super::{InstanceHandle, LogSink, ModuleHandle};
 use crate::instrument::{Description, Prepared};
 use crate::module::Original;
 use crate::wire::Batch;
+use crate::wire::log_memory::HeapImage;
 use crate::wire::recording::{InstanceNumber, ModuleId, Record, RecordReader, TimedEvents};
 
 /// A profile must have room for the labels of each.
@@ -40,9 +41,33 @@ pub struct RecordingReader {
 #[derive(Default)]
 pub struct RecordingState {
     instances: FxHashMap<InstanceNumber, InstanceHandle>,
+    /// The parts that have come of an instance's memory.
+    heap: Option<HeapImage>,
 }
 
 impl RecordingState {
+    /// The instance of a recording that has only one.
+    pub fn any_instance(&self) -> Option<InstanceHandle> {
+        self.instances.values().next().copied()
+    }
+
+    /// Gives the whole image after its last part, which is empty.
+    fn add_heap_part(&mut self, bytes: &[u8]) -> Option<HeapImage> {
+        if bytes.is_empty() {
+            return self.heap.take();
+        }
+        match &mut self.heap {
+            Some(image) => image.memory.extend_from_slice(bytes),
+            None => {
+                self.heap = Some(HeapImage {
+                    copies: bytes.to_vec(),
+                    memory: Vec::new(),
+                });
+            }
+        }
+        None
+    }
+
     fn instance(&self, number: InstanceNumber) -> Result<InstanceHandle> {
         let instance = self.instances.get(&number).copied();
         instance.context("a record names an instance that was not begun")
@@ -137,6 +162,12 @@ impl RecordingReader {
                     if let Some(millis) = gone_at {
                         state.instances.remove(&number);
                         self.sink.end_instance(instance, self.micros_at(millis));
+                    }
+                }
+                Record::Script(script) => self.sink.add_script(&script),
+                Record::HeapPart { number, bytes } => {
+                    if let Some(image) = state.add_heap_part(bytes) {
+                        self.sink.add_heap(state.instance(number)?, &image)?;
                     }
                 }
                 Record::Cut => return Ok(End::InsideRecord),

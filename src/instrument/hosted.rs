@@ -11,7 +11,7 @@ use super::{
 };
 use crate::cache;
 use crate::module::{Original, Wasm};
-use crate::wire::log_memory::RECORDING_SECTION;
+use crate::wire::log_memory::{ALL_CALLERS_SECTION, RECORDING_SECTION};
 use crate::wire::recording::ModuleId;
 
 pub struct HostedModule {
@@ -51,6 +51,13 @@ pub fn prepare_for_host(wasm: Wasm, host: Host, preparation: &Preparation) -> Re
         data: data.into(),
     };
     section.append_to(&mut rewritten);
+    if preparation.captures_all_callers {
+        let section = CustomSection {
+            name: ALL_CALLERS_SECTION.into(),
+            data: [].as_slice().into(),
+        };
+        section.append_to(&mut rewritten);
+    }
     limits::check_size(rewritten.len(), rewriting.embedding)?;
     Ok(HostedModule {
         prepared: Arc::new(prepared),

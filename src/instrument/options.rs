@@ -21,6 +21,8 @@ pub struct Options {
     pub watches_leaks_if_able: bool,
     /// Also logs the stores to the heap, so that each can be held against the live blocks.
     pub checks_stores: bool,
+    /// Under JavaScript, leaves out all that it takes to ask the host for the guest's callers.
+    pub omits_callers: bool,
 }
 
 impl Options {
@@ -62,6 +64,10 @@ pub enum Embedding {
 impl Embedding {
     pub(super) fn is_hosted(self) -> bool {
         matches!(self, Self::Hosted(_))
+    }
+
+    pub(super) fn is_javascript(self) -> bool {
+        matches!(self, Self::Hosted(Host::Node | Host::Page))
     }
 }
 

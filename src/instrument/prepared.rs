@@ -26,6 +26,8 @@ pub struct Preparation {
     /// Where names and lines may be found, apart from the module itself.
     pub debug_files: Vec<PathBuf>,
     pub cache: Option<Cache>,
+    /// Whether a JavaScript host is to capture the stack of every call, whatever that costs.
+    pub captures_all_callers: bool,
 }
 
 /// All that decides what the rewriter makes of a module.

@@ -6,7 +6,7 @@ use walrus::{FunctionBuilder, FunctionId, InstrLocId, Module, ModuleConfig, ValT
 use super::detect::Counted;
 use super::detect::Strategy;
 use super::emit::{
-    self, Log, OffsetMap, Places, Watch, entries, growth, hooks, marks, objects, roots,
+    self, Log, OffsetMap, Places, Watch, callers, entries, growth, hooks, marks, objects, roots,
     shadow_stack, shortcut, stack_walk,
 };
 use super::manifest::Manifest;
@@ -50,6 +50,10 @@ pub fn instrument(
     // The shadow stack goes by the blocks that the graph has listed, so it comes before the hooks,
     // which move them.
     let mut log = Log::add_to(&mut module, embedding, layout.bytes);
+    // A runtime whose own stacks are walked logs no frame of the shadow stack.
+    if embedding.is_javascript() && !options.omits_callers && strategy.runtime_tables.is_none() {
+        callers::add_request(&mut module, &mut log);
+    }
     let watch = Watch::add_to(&mut module, &log);
     watch.add_checks(&mut module, &graph, &plan, &places);
     shadow_stack::add(&mut module, &graph, &plan, &log, &watch);
@@ -65,15 +69,15 @@ pub fn instrument(
         at_start.push(roots.copy_all);
     }
     at_start.push(watch.report_memory);
-    entries::wrap(
-        &mut module,
+    let surroundings = entries::Surroundings {
         layout,
         embedding,
-        &mut plan,
-        &log,
-        &watch,
-        &at_start,
-    );
+        graph: &graph,
+        log: &log,
+        watch: &watch,
+        watches_leaks,
+    };
+    entries::wrap(&mut module, &mut plan, &surroundings, &at_start);
 
     let sites = match strategy.runtime_tables.as_deref() {
         Some(tables) => stack_walk::add(&mut module, &graph, layout, tables, &log)?,

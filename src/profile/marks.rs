@@ -129,6 +129,7 @@ fn run_at_mark(run: &Run, note: &Diagnostic) -> Run {
     let mut at_mark = Run {
         linear_memory: None,
         leaks: None,
+        script_objects: None,
         marks: Vec::new(),
         ..run.clone()
     };

@@ -6,12 +6,14 @@
 
 use anyhow::{Result, ensure};
 
+use super::merged_leaks::LeaksSum;
 use super::shrink::fit_to_limits;
 use super::tables::SharedTables;
 use super::timeline::TimelineSum;
 use super::{
     ALLOC_OBJECTS, ALLOC_SPACE, Blocks, EMPTY_STACK, FORMAT_VERSION, INSTANCE_LABEL, LabelSetId,
-    MODULE_LABEL, Mark, PEAK_SPACE, Period, Profile, Program, Run, Sample, SampleType, StackId,
+    MODULE_LABEL, Mark, PEAK_SPACE, Period, Profile, Program, Run, Sample, SampleId, SampleType,
+    StackId,
 };
 use crate::diagnostic::Diagnostic;
 
@@ -45,7 +47,7 @@ pub fn merge(
         return Ok(empty_profile(allocated_types()));
     };
     if parts.len() == 0 {
-        return Ok(first.profile);
+        return Ok(fit_to_limits(first.profile));
     }
     let mut merger = Merger::starting_with(&first, live_figures);
     merger.add(first)?;
@@ -79,8 +81,8 @@ struct Merger {
     first_module: String,
     allocated_bytes: u128,
     timeline: TimelineSum,
-    /// The name of each instance that made marks, with those.
-    marks: Vec<(String, Vec<Mark>)>,
+    marks: Vec<Mark>,
+    leaks: LeaksSum,
 }
 
 impl Merger {
@@ -106,6 +108,7 @@ impl Merger {
             allocated_bytes: 0,
             timeline: TimelineSum::default(),
             marks: Vec::new(),
+            leaks: LeaksSum::default(),
         }
     }
 
@@ -117,7 +120,15 @@ impl Merger {
         );
         let mut run = part.profile.run.take().unwrap_or_default();
         self.timeline.add(&run.timeline, part.gone_at_micros);
-        self.add_marks(&part.instance, std::mem::take(&mut run.marks));
+        let first_sample = self.tables.profile.samples.len();
+        run.renumber_samples(|sample| SampleId::from_index(first_sample + sample.index()));
+        for mark in std::mem::take(&mut run.marks) {
+            let instance = part.instance.clone();
+            self.marks.push(Mark { instance, ..mark });
+        }
+        if let Some(leaks) = run.leaks.take() {
+            self.leaks.add(&part.module, leaks);
+        }
         self.add_samples(&part);
         let whole = &mut self.tables.profile;
         if part.module != self.first_module {
@@ -125,17 +136,6 @@ impl Merger {
         }
         add_run(whole.run_mut(), run, &part.module);
         Ok(())
-    }
-
-    /// This comes before the part's samples are added.
-    fn add_marks(&mut self, instance: &str, mut marks: Vec<Mark>) {
-        let first_sample = self.tables.profile.samples.len() as u32;
-        for sample in marks.iter_mut().flat_map(|mark| &mut mark.samples) {
-            *sample += first_sample;
-        }
-        if !marks.is_empty() {
-            self.marks.push((instance.to_owned(), marks));
-        }
     }
 
     fn add_samples(&mut self, part: &Part) {
@@ -176,6 +176,7 @@ impl Merger {
             .map(|at| whole.totals()[at] as u64);
         let run = whole.run_mut();
         run.marks = in_one_list(self.marks);
+        run.leaks = self.leaks.finish();
         run.timeline = self.timeline.finish();
         if self.live_figures == LiveFigures::InSome {
             for moment in &mut run.timeline {
@@ -193,19 +194,15 @@ impl Merger {
 }
 
 /// Where several instances made marks, `parse` becomes `app.wasm#2:parse`.
-fn in_one_list(by_instance: Vec<(String, Vec<Mark>)>) -> Vec<Mark> {
-    let has_several = by_instance.len() > 1;
-    let mut all = Vec::new();
-    for (instance, marks) in by_instance {
-        for mut mark in marks {
-            if has_several && !mark.name.is_empty() {
-                mark.name = format!("{instance}:{}", mark.name);
-            }
-            all.push(mark);
+fn in_one_list(mut marks: Vec<Mark>) -> Vec<Mark> {
+    let has_several = marks.iter().any(|mark| mark.instance != marks[0].instance);
+    for mark in &mut marks {
+        if has_several && !mark.name.is_empty() {
+            mark.name = format!("{}:{}", mark.instance, mark.name);
         }
     }
-    all.sort_by_key(|mark| mark.micros);
-    all
+    marks.sort_by_key(|mark| mark.micros);
+    marks
 }
 
 /// How far one part's ids move up in the whole.
@@ -237,6 +234,9 @@ fn add_run(whole: &mut Run, part: Run, module: &str) {
     add_missing(&mut whole.doubts, attributed_to(module, &part.doubts));
     add_missing(&mut whole.notes, attributed_to(module, &part.notes));
     add_missing(&mut whole.dependencies, part.dependencies);
+    if let Some(objects) = part.script_objects {
+        whole.script_objects.get_or_insert_default().append(objects);
+    }
 
     // One instance with stray stores fails the whole, and only all of them together verify it.
     whole.verified = match (whole.verified, part.verified) {

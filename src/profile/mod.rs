@@ -22,7 +22,10 @@ mod ids;
 mod leaks;
 mod marks;
 mod merge;
+mod merged_leaks;
 mod model;
+mod objects;
+mod renumber;
 mod shrink;
 mod tables;
 mod timeline;
@@ -43,8 +46,8 @@ pub use model::{
 };
 pub use proto::ending::Kind as EndingKind;
 pub use proto::{
-    Blocks, Ending, Growth, InvalidFree, LeakClass, LeakGroup, LeakRoot, LeakStep, Leaks, Mark,
-    Moment, Run, TrapFrame,
+    Blocks, Ending, FinalizedBlocks, Growth, InvalidFree, LeakClass, LeakGroup, LeakRoot, LeakStep,
+    Leaks, Mark, Moment, ObjectGroup, Run, ScriptObjects, TrapFrame,
 };
 
 /// The version of [`Run`] that this build writes, and the newest that it reads.
@@ -52,6 +55,10 @@ pub const FORMAT_VERSION: u32 = 1;
 
 /// The name of the frame that stands for the part of a stack that was cut out.
 pub const CUT_FRAME: &str = "[frames cut]";
+/// The name of the frame that stands for JavaScript whose frames were not captured.
+pub const UNKNOWN_CALLER_FRAME: &str = "[JavaScript not captured]";
+/// The name of the root that stands for all that JavaScript holds.
+pub const HOST_ROOT: &str = "the host";
 
 // The keys of the labels that we write.
 pub const PHASE_LABEL: &str = "phase";

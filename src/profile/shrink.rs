@@ -1,7 +1,7 @@
 //! Keeps a merged profile within what [`decode`](super::decode) reads.
 //!
-//! The recorder holds each instance within those limits, but any number of instances may be merged.
-//! Detail is then given up step by step, and the totals stay as they are:
+//! The recorder holds each instance within those limits, but JavaScript adds frames, and any number
+//! of instances may be merged. Detail is then given up step by step, and the totals stay as they are:
 //!
 //! 1. The instances of a module are no longer told apart, so that their equal stacks become one.
 //! 2. Stacks keep only their innermost frames, half as many in each further step.
@@ -26,7 +26,7 @@ const FRAME_BYTES: usize = 4;
 const MOST_MARKS: usize = 700_000;
 
 pub fn fit_to_limits(mut profile: Profile) -> Profile {
-    if !fits(&profile) {
+    if !fits(&profile) && !profile.label_values(INSTANCE_LABEL).is_empty() {
         profile = Regrouping::new(&profile, usize::MAX).finish();
         profile
             .run_mut()
@@ -159,11 +159,8 @@ impl<'a> Regrouping<'a> {
             new_ids.push(self.add(stack, label_sets[sample.labels.index()], values));
         }
         let mut profile = self.tables.profile;
-        for mark in &mut profile.run_mut().marks {
-            for sample in &mut mark.samples {
-                *sample = new_ids[*sample as usize].0;
-            }
-        }
+        let run = profile.run_mut();
+        run.renumber_samples(|sample| new_ids[sample.index()]);
         profile
     }
 

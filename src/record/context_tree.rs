@@ -34,6 +34,7 @@
 use anyhow::{Result, ensure};
 use rustc_hash::FxHashMap;
 
+use super::callers::CallerFrame;
 use crate::wire::SiteId;
 use crate::wire::event::{self, RESTART_SITE};
 
@@ -77,6 +78,8 @@ pub struct PhaseId(pub(super) u32);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Step {
     Call(SiteId),
+    /// The JavaScript that has called the guest.
+    Caller(CallerFrame),
     /// A phase is kept as a frame outside all others.
     Phase(PhaseId),
     /// Stands for the frames that were cut from the middle of a stack.
@@ -90,21 +93,24 @@ struct PackedStep(u32);
 impl PackedStep {
     /// Above every site, since a site must fit into the payload of a word.
     const FIRST_PHASE: u32 = 1 << 30;
-    const CUT: u32 = u32::MAX;
+    const CUT: Self = Self(u32::MAX);
 
-    fn new(step: Step) -> Self {
-        Self(match step {
-            Step::Call(site) => site.0,
-            Step::Phase(phase) => Self::FIRST_PHASE + phase.0,
-            Step::Cut => Self::CUT,
-        })
+    fn of_site(site: SiteId) -> Self {
+        Self(site.0)
+    }
+
+    fn of_phase(phase: PhaseId) -> Self {
+        Self(Self::FIRST_PHASE + phase.0)
     }
 
     fn unpack(self) -> Step {
         match self.0 {
-            Self::CUT => Step::Cut,
+            _ if self == Self::CUT => Step::Cut,
             number @ Self::FIRST_PHASE.. => Step::Phase(PhaseId(number - Self::FIRST_PHASE)),
-            number => Step::Call(SiteId(number)),
+            number => {
+                let site = SiteId(number);
+                CallerFrame::of_site(site).map_or(Step::Call(site), Step::Caller)
+            }
         }
     }
 }
@@ -168,6 +174,8 @@ pub struct ContextTree {
     recent: Option<Box<[RecentEdge; RECENT_EDGES]>>,
     lookups_without_cache: usize,
     site_count: usize,
+    /// How many callers the log has defined.
+    pub caller_count: usize,
     limits: Limits,
     /// The sum of all contexts' depths.
     frames: usize,
@@ -179,7 +187,7 @@ impl ContextTree {
     pub fn new(site_count: usize, limits: Limits) -> Self {
         let root = Context {
             parent: ContextId::ROOT,
-            step: PackedStep::new(Step::Cut),
+            step: PackedStep::CUT,
             depth: 0,
         };
         Self {
@@ -188,6 +196,7 @@ impl ContextTree {
             recent: None,
             lookups_without_cache: 0,
             site_count,
+            caller_count: 0,
             limits,
             frames: 0,
             ancestors: Vec::new(),
@@ -232,17 +241,19 @@ impl ContextTree {
     /// The context of a call at `site` from `parent`. It may be folded, or unlisted.
     #[inline(never)]
     pub fn call(&mut self, parent: ContextId, site: SiteId) -> Result<ContextId> {
-        ensure!(
-            site == RESTART_SITE || site.index() < self.site_count,
-            "the event log names an unknown call site"
-        );
-        if parent == ContextId::UNLISTED {
-            return Ok(ContextId::UNLISTED);
+        let caller = CallerFrame::of_site(site);
+        let is_known = match caller {
+            Some(caller) => caller.is_defined(self.caller_count),
+            None => site == RESTART_SITE || site.index() < self.site_count,
+        };
+        ensure!(is_known, "the event log names an unknown call site");
+        if parent == ContextId::UNLISTED || caller == Some(CallerFrame::Nothing) {
+            return Ok(parent);
         }
         if site == RESTART_SITE {
             return Ok(self.phase_or_root(parent));
         }
-        let step = PackedStep::new(Step::Call(site));
+        let step = PackedStep::of_site(site);
         if let Some(&child) = self.edges.get(&(parent, step)) {
             return Ok(child);
         }
@@ -259,9 +270,22 @@ impl ContextTree {
         Ok(self.add(parent, step))
     }
 
-    /// The child of `parent`, added whatever the limits say.
-    pub fn child(&mut self, parent: ContextId, step: Step) -> ContextId {
-        let step = PackedStep::new(step);
+    /// The context of a phase, before any call.
+    pub fn phase(&mut self, phase: PhaseId) -> ContextId {
+        self.child(ContextId::ROOT, PackedStep::of_phase(phase))
+    }
+
+    /// The context of a cut inside `parent`.
+    pub fn cut(&mut self, parent: ContextId) -> ContextId {
+        self.child(parent, PackedStep::CUT)
+    }
+
+    /// The context of a call at a valid site, whatever the limits say.
+    pub fn call_past_limits(&mut self, parent: ContextId, site: SiteId) -> ContextId {
+        self.child(parent, PackedStep::of_site(site))
+    }
+
+    fn child(&mut self, parent: ContextId, step: PackedStep) -> ContextId {
         match self.edges.get(&(parent, step)) {
             Some(&child) => child,
             None => self.add(parent, step),

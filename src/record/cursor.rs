@@ -5,7 +5,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::context_tree::{ContextId, ContextTree, PhaseId, Step};
+use super::context_tree::{ContextId, ContextTree, PhaseId};
 use crate::wire::SiteId;
 use crate::wire::decode::StackChange;
 use crate::wire::event::{self, RESTART_SITE};
@@ -71,7 +71,7 @@ impl StackCursor {
 
     /// Puts the current stack and those that follow into a phase.
     pub fn enter_phase(&mut self, phase: PhaseId, tree: &mut ContextTree) -> Result<()> {
-        let mut context = tree.child(ContextId::ROOT, Step::Phase(phase));
+        let mut context = tree.phase(phase);
         self.frames[0].context = context;
         for frame in &mut self.frames[1..=self.depth] {
             context = tree.call(context, frame.site)?;
@@ -94,14 +94,14 @@ impl StackCursor {
         }
         self.cut_stacks += 1;
         let outer_end = add_calls(base, &stack[..kept.outer], tree);
-        let cut = tree.child(outer_end, Step::Cut);
+        let cut = tree.cut(outer_end);
         add_calls(cut, &stack[stack.len() - kept.inner..], tree)
     }
 }
 
 fn add_calls(mut context: ContextId, frames: &[Frame], tree: &mut ContextTree) -> ContextId {
     for frame in frames {
-        context = tree.child(context, Step::Call(frame.site));
+        context = tree.call_past_limits(context, frame.site);
     }
     context
 }

@@ -4,6 +4,8 @@ use super::block_table::{Block, BlockTable, PlacedBlock};
 
 /// No allocation succeeds at address zero.
 const NO_ADDRESS: u64 = 0;
+/// How far into its block a plain pointer, Rust's `Rc` and C++'s `make_shared` put a value.
+const HEADER_SIZES: [u64; 4] = [0, 8, 12, 16];
 
 #[derive(Clone, Default)]
 pub struct Heap {
@@ -60,8 +62,21 @@ impl Heap {
 
     /// The live block that an address lies in.
     pub fn block_around(&self, address: u64) -> Option<PlacedBlock> {
-        let before = self.blocks.last_up_to(address)?;
+        let before = self.block_just_before(address);
+        let before = before.or_else(|| self.blocks.last_up_to(address))?;
         (address - before.address < before.block.size).then_some(before)
+    }
+
+    /// A program points to a block's start or just past a header, and those are quick to try.
+    fn block_just_before(&self, address: u64) -> Option<PlacedBlock> {
+        HEADER_SIZES.into_iter().find_map(|header| {
+            let start = address.checked_sub(header)?;
+            let block = self.blocks.get(start)?;
+            (header < block.size).then_some(PlacedBlock {
+                address: start,
+                block,
+            })
+        })
     }
 
     /// The blocks that start in the `size` bytes at `address`, by address.

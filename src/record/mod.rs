@@ -11,12 +11,14 @@
 //!
 //! The cursor and the `clock` hold all that belongs to one log, so several logs can share the rest.
 //! Where a guest logs its stores, `stores` holds each against the live blocks. Where the user has
-//! named an arena, `arenas` tells its blocks from its chunks.
+//! named an arena, `arenas` tells its blocks from its chunks. Under JavaScript, `callers` has the
+//! frames that the host has defined.
 
 mod aggregators;
 mod amount;
 mod arenas;
 mod block_table;
+mod callers;
 mod clock;
 mod context_tree;
 mod cursor;
@@ -27,9 +29,10 @@ mod stores;
 #[cfg(test)]
 mod tests;
 
-pub use aggregators::{Figures, MOST_PHASES, Mark, Moment, Retention};
+pub use aggregators::{Figures, MOST_PHASES, Mark, Moment, ObjectFigures, Retention};
 pub use amount::Amount;
 pub use block_table::PlacedBlock;
+pub use callers::CallerFrame;
 pub use context_tree::{ContextId, Step};
 pub use recorded::Recorded;
 pub use recorder::{Detail, Recorder};

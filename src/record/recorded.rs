@@ -1,6 +1,7 @@
 //! A copy of what a recorder has found, from which a profile is made while the guest runs on.
 
-use super::aggregators::{Anomalies, Figures, Moment, Phases, Retention};
+use super::aggregators::{Anomalies, Figures, Moment, ObjectFigures, Phases, Retention};
+use super::callers::Callers;
 use super::context_tree::Context;
 use super::{Amount, ContextId, StoreFindings};
 
@@ -22,6 +23,8 @@ pub struct Recorded {
     /// Entry `n` has the allocations of up to `2^n` bytes that are in no earlier entry.
     pub sizes: Vec<Amount>,
     pub phases: Phases,
+    pub callers: Callers,
+    pub objects: ObjectFigures,
 }
 
 impl Recorded {

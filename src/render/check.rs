@@ -82,7 +82,7 @@ fn lead_to_culprits(finding: &Finding) -> &'static str {
         "."
     } else if measure == Measure::Memory {
         ". At the peak, these lines held most:"
-    } else if finding.baseline.is_some() && !measure.needs_scan() {
+    } else if finding.baseline.is_some() && !measure.is_of_leaks() {
         ". These functions grew most:"
     } else {
         ". Most of it comes from:"

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::places::function_and_source;
 use super::{Block, Column, Document, Span, Style, Table, json, units};
+use crate::analysis::Grouping;
 use crate::analysis::diff::{Caveat, Change, Diff, Headline, Row, Side};
 use crate::analysis::metric;
 use crate::profile::{ALLOC_OBJECTS, ALLOC_SPACE, INUSE_SPACE, PEAK_SPACE, SampleType};
@@ -244,7 +245,7 @@ pub fn json(diff: &Diff, top: usize) -> impl Serialize {
     let sites = json::Streamed(move || {
         diff.rows[..shown]
             .iter()
-            .map(move |row| row_json(types, row))
+            .map(move |row| row_json(types, row, diff.by))
     });
     let remainder = json::joined([
         json!({"sites": diff.rows.len() - shown}),
@@ -263,8 +264,11 @@ pub fn json(diff: &Diff, top: usize) -> impl Serialize {
     json::WithSites { view, sites }
 }
 
-fn row_json(types: &[SampleType], row: &Row) -> Value {
-    let mut site = json::joined([json::place(row.site), change_json(types, &row.change)]);
+fn row_json(types: &[SampleType], row: &Row, by: Grouping) -> Value {
+    let mut site = json::joined([
+        json::row_place(row.site, by),
+        change_json(types, &row.change),
+    ]);
     if !row.callers.is_empty() {
         site["callers"] = json::places(&row.callers);
     }

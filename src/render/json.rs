@@ -8,6 +8,8 @@ use serde_json::{Map, Value, json};
 
 use super::escape::is_unprintable;
 use super::run::trap_place;
+use super::source;
+use crate::analysis::Grouping;
 use crate::diagnostic::Diagnostic;
 use crate::profile::attribution::Place;
 use crate::profile::{EndingKind, Profile, SampleType};
@@ -113,6 +115,15 @@ pub fn units(types: &[SampleType]) -> Value {
 
 pub fn place(place: Place) -> Value {
     json!({"function": place.function, "file": place.file, "line": place.line})
+}
+
+/// The place of a row. A caller is named by its file and its line.
+pub fn row_place(site: Place, by: Grouping) -> Value {
+    let mut row = place(site);
+    if by == Grouping::Caller && !site.file.is_empty() {
+        row["function"] = source(site).text.into();
+    }
+    row
 }
 
 pub fn places(places: &[Place]) -> Value {

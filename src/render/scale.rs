@@ -169,7 +169,12 @@ fn cost_cells(scaling: &Scaling, series: &Series, unit: &str) -> [Span; 4] {
 pub fn json(scaling: &Scaling, top: usize) -> Value {
     let rows = scaling.rows.iter().take(top);
     let sites: Value = rows
-        .map(|row| json::joined([json::place(row.site), figures_json(scaling, &row.series)]))
+        .map(|row| {
+            json::joined([
+                json::row_place(row.site, scaling.by),
+                figures_json(scaling, &row.series),
+            ])
+        })
         .collect();
     json!({
         "sizes": scaling.sizes,

@@ -5,6 +5,7 @@
 #[cfg(unix)]
 pub mod node;
 pub mod page;
+pub mod relay;
 pub mod wasmtime;
 
 use crate::hosts::{Exit, StopRequest};

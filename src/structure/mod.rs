@@ -84,7 +84,7 @@ const ENTRY_POINTS: &[&str] = &["api", "cli", "equivalence", "fuzzing", "structu
 const KNOW_THEIR_HOST: &[&str] = &["hosts", "inspect", "session"];
 
 /// What all hosts have in common, beside the types that `hosts/mod.rs` itself defines.
-const COMMON_TO_HOSTS: &[&str] = &["console", "exit"];
+const COMMON_TO_HOSTS: &[&str] = &["command", "console", "exit"];
 
 fn is_allowed(reference: &Reference) -> bool {
     let (from, to) = (reference.from[0].as_str(), reference.to[0].as_str());

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::frame::{LIBRARY_TAG, WRAPPER_TAG};
+use super::frame::TAGS;
 use crate::toolchain;
 
 /// The readable form of a symbol, without hashes. A name that no toolchain knows stays as it is.
@@ -16,10 +16,8 @@ pub fn demangle(symbol: &str) -> Cow<'_, str> {
 
 /// The symbol as the module has it.
 pub fn without_tag(symbol: &str) -> &str {
-    symbol
-        .strip_suffix(LIBRARY_TAG)
-        .or_else(|| symbol.strip_suffix(WRAPPER_TAG))
-        .unwrap_or(symbol)
+    let stripped = TAGS.iter().find_map(|tag| symbol.strip_suffix(tag));
+    stripped.unwrap_or(symbol)
 }
 
 fn without_mangling(symbol: &str) -> Option<String> {

@@ -20,6 +20,20 @@ pub const INLINED_CODE: &str = "[inlined]";
 pub const LIBRARY_TAG: &str = " [library]";
 /// The tag of an exported function that only allocates for its callers.
 pub const WRAPPER_TAG: &str = " [allocator wrapper]";
+/// The tag of a function in the user's own JavaScript.
+pub const SCRIPT_TAG: &str = " [JavaScript]";
+/// The tag of a JavaScript function in a package, or in generated glue.
+pub const SCRIPT_LIBRARY_TAG: &str = " [JavaScript library]";
+/// The tag of a function that looks like the user's, but that gives way to their JavaScript: one
+/// in a package, or one without a name.
+pub const PACKAGE_TAG: &str = " [package]";
+pub const TAGS: [&str; 5] = [
+    LIBRARY_TAG,
+    WRAPPER_TAG,
+    SCRIPT_TAG,
+    SCRIPT_LIBRARY_TAG,
+    PACKAGE_TAG,
+];
 /// Starts the name of the frame that gives a wasm-gc object's type.
 pub const OBJECT_PREFIX: &str = "new ";
 
@@ -35,6 +49,14 @@ pub struct Frame<'a> {
 }
 
 impl Frame<'_> {
+    /// Gives the frame [`PACKAGE_TAG`]. A tag that it has already tells more.
+    pub fn tag_as_packaged(&mut self) {
+        let has_tag = TAGS.iter().any(|tag| self.symbol.ends_with(tag));
+        if !has_tag && !self.symbol.ends_with(WRAPPER_SUFFIX) {
+            self.symbol.to_mut().push_str(PACKAGE_TAG);
+        }
+    }
+
     /// A frame with no file and no line.
     pub(super) fn with_name_only(name: String) -> Self {
         Self {

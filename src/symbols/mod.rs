@@ -3,6 +3,7 @@
 //! Each frame takes the best source that covers it: DWARF, a source map, the tables of a runtime,
 //! the name section, an export's name, and last the function's index. A source that is missing or
 //! damaged costs detail and leaves a diagnostic. It is never an error.
+//! [`Script`] does the same for a position in the JavaScript that calls the module.
 //!
 //! A *symbol* is a name as the module has it, mangled or not. [`demangle()`] makes it readable.
 
@@ -13,6 +14,7 @@ mod frame;
 mod inlined_lines;
 mod merged;
 mod ownership;
+mod scripts;
 mod source_map;
 mod sources;
 mod statics;
@@ -22,7 +24,11 @@ pub use demangle::{demangle, without_tag};
 pub use exports::Exports;
 pub use frame::{ADAPTER, Frame};
 pub use merged::Twin;
-pub use ownership::{is_allocator_export, is_library, is_nameless, is_wrapper, library_functions};
+pub use ownership::{
+    is_allocator_export, is_in_npm_package, is_library, is_nameless, is_own_script, is_packaged,
+    is_script, is_wrapper, library_functions,
+};
+pub use scripts::{Script, ScriptText};
 pub use sources::Sources;
 pub use statics::statics;
 pub use symbolizer::Symbolizer;

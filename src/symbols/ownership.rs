@@ -7,7 +7,10 @@ use std::path::Path;
 use rustc_hash::FxHashSet;
 
 use super::demangle::demangle;
-use super::frame::{LIBRARY_TAG, NAMELESS_PREFIX, OBJECT_PREFIX, WRAPPER_SUFFIX, WRAPPER_TAG};
+use super::frame::{
+    LIBRARY_TAG, NAMELESS_PREFIX, OBJECT_PREFIX, PACKAGE_TAG, SCRIPT_LIBRARY_TAG, SCRIPT_TAG,
+    WRAPPER_SUFFIX, WRAPPER_TAG,
+};
 use crate::toolchain::{self, NamedFunction, Owner, Toolchain, without_return_type};
 
 /// Code in any language can come as an npm package.
@@ -50,6 +53,26 @@ pub fn is_wrapper(symbol: &str) -> bool {
     symbol.ends_with(WRAPPER_SUFFIX) || symbol.ends_with(WRAPPER_TAG)
 }
 
+/// Whether a function is JavaScript.
+pub fn is_script(symbol: &str) -> bool {
+    is_own_script(symbol) || symbol.ends_with(SCRIPT_LIBRARY_TAG)
+}
+
+/// Whether a function is in the user's own JavaScript.
+pub fn is_own_script(symbol: &str) -> bool {
+    symbol.ends_with(SCRIPT_TAG)
+}
+
+/// Whether a function gives way to the JavaScript that has called its module.
+pub fn is_packaged(symbol: &str) -> bool {
+    symbol.ends_with(PACKAGE_TAG)
+}
+
+/// Whether a path lies in an installed npm package.
+pub fn is_in_npm_package(file: &str) -> bool {
+    as_path(file).contains(NPM_PACKAGES)
+}
+
 /// Whether a function is known only by its index.
 pub fn is_nameless(symbol: &str) -> bool {
     symbol.starts_with(NAMELESS_PREFIX)
@@ -59,6 +82,9 @@ pub fn is_nameless(symbol: &str) -> bool {
 pub fn is_allocator_export(symbol: &str) -> bool {
     if symbol.ends_with(WRAPPER_TAG) {
         return true;
+    }
+    if is_script(symbol) {
+        return false;
     }
     let name = demangle(symbol);
     let last_part = name.rsplit("::").next().unwrap_or(&name);
@@ -70,6 +96,13 @@ pub fn is_allocator_export(symbol: &str) -> bool {
 
 /// Goes through the evidence from the surest to the weakest. None if nothing tells.
 fn owner(symbol: &str, file: &str, dependencies: &[String]) -> Option<Owner> {
+    if is_own_script(symbol) {
+        return Some(Owner::User);
+    }
+    if is_script(symbol) {
+        return Some(Owner::Library);
+    }
+    let symbol = symbol.strip_suffix(PACKAGE_TAG).unwrap_or(symbol);
     let path = as_path(file);
     if is_library_path(&path) || is_wrapper(symbol) || symbol.ends_with(LIBRARY_TAG) {
         return Some(Owner::Library);

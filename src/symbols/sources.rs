@@ -7,6 +7,10 @@ use crate::{files, toolchain};
 const LARGEST_FILE_BYTES: u64 = 16 << 20;
 /// The source files of languages that need no toolchain of their own.
 const OTHER_EXTENSIONS: &[&str] = &["grain", "kt", "swift", "wat"];
+/// The files that JavaScript's frames can lie in.
+const SCRIPT_EXTENSIONS: &[&str] = &[
+    "cjs", "cts", "js", "jsx", "mjs", "mts", "svelte", "ts", "tsx", "vue",
+];
 const TAB_AS_SPACES: &str = "    ";
 
 /// The folders in which source files are looked for.
@@ -64,6 +68,7 @@ fn relative_endings(file: &str) -> impl Iterator<Item = &str> {
 /// shared.
 fn is_source_extension(extension: &str) -> bool {
     OTHER_EXTENSIONS.contains(&extension)
+        || SCRIPT_EXTENSIONS.contains(&extension)
         || toolchain::ALL
             .iter()
             .any(|toolchain| toolchain.source_extensions().contains(&extension))

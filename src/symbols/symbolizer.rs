@@ -92,6 +92,21 @@ impl<'a> Symbolizer<'a> {
         (self.layout.body(function)?.start == offset).then_some(name)
     }
 
+    pub fn starts_function(&self, offset: OriginalOffset) -> bool {
+        self.body_at(offset)
+            .is_some_and(|body| body.start == offset)
+    }
+
+    /// Whether a function is exported under a name, which the module's glue may have restored.
+    pub fn exports_function(&self, name: &str) -> bool {
+        self.exports().function_called(name).is_some()
+    }
+
+    /// Whether the module has neither the names of its functions nor any lines.
+    pub fn is_stripped(&self) -> bool {
+        self.kinds_of_debug_information().is_empty()
+    }
+
     /// Looks up each offset, so that DWARF which one of them shows to be stale names none of them.
     pub fn check_against_code(&self, offsets: &[OriginalOffset]) {
         for &offset in offsets {

@@ -26,6 +26,10 @@ impl Toolchain for Dart {
         symbol.strip_suffix(NO_INLINE_HINT).map(str::to_owned)
     }
 
+    fn is_glue(&self, _path: &str, code: &str) -> bool {
+        code.contains("dart2wasm")
+    }
+
     fn source_extensions(&self) -> &'static [&'static str] {
         &["dart"]
     }

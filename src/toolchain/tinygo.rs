@@ -24,6 +24,10 @@ impl Toolchain for TinyGo {
         }
     }
 
+    fn is_glue(&self, _path: &str, code: &str) -> bool {
+        code.contains("syscall/js.valueGet")
+    }
+
     fn source_extensions(&self) -> &'static [&'static str] {
         &["go"]
     }

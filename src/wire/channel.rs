@@ -9,11 +9,16 @@
 //! 3. The thread opens them, and sends [`HELLO`].
 //!
 //! A message on `N.up` has the head of a [record](super::recording): a kind, a number and a length.
+//! The record of a script is a message as it stands.
 
+/// The only part of the private folder that a program has to write to.
+pub const PIPES_FOLDER: &str = "pipes";
 pub const DOOR: &str = "door";
 pub const TICKETS: &str = "tickets";
 pub const UP_SUFFIX: &str = ".up";
 pub const DOWN_SUFFIX: &str = ".down";
+/// Ends the part of `NODE_OPTIONS` that is ours.
+pub const OPTIONS_END: &str = "-end-of-memprofile";
 
 // The bytes that go into the door.
 
@@ -45,6 +50,21 @@ pub const REJECTED: u32 = 4;
 pub const UNTOUCHED_INSTANCE: u32 = 5;
 /// The piece with this number of one instance's recording, after [`LOG_ID_BYTES`] that say which.
 pub const PIECE: u32 = 6;
+
+/// Its payload is JSON with the measurement's `id`, and the `logs` of the thread. Each of those has
+/// an `id`, and the number of its `pieces` so far. The answer is as for a [`QUESTION`], and its
+/// number is one of those below.
+pub const START_MEASURING: u32 = 7;
+/// As [`START_MEASURING`]. The answer holds the figures, as JSON.
+pub const FINISH_MEASURING: u32 = 8;
+
+pub const ANSWERED: u32 = 1;
+/// Not all of those pieces have been read yet.
+pub const ASK_AGAIN: u32 = 2;
+
+/// A kind of record that only these pieces have. The payloads of an instance's records are the
+/// parts of a [`HeapImage`](super::log_memory::HeapImage), and an empty one ends it.
+pub const HEAP: &[u8; 4] = b"HEAP";
 
 pub const LOG_ID_BYTES: usize = 8;
 

@@ -6,6 +6,7 @@
 use anyhow::{Context, Result, bail};
 
 use super::event::{self, payload, tag};
+use super::{ScriptId, SiteId};
 
 /// A stack, given by how it differs from the one that was logged before.
 #[derive(Clone, Copy)]
@@ -30,6 +31,33 @@ pub enum Notice {
     HeapStart { address: u64 },
     AboutStores(StoreNotice),
     AboutArenas(ArenaNotice),
+    AboutObjects(ObjectNotice),
+    Measured,
+}
+
+/// The notices that say what JavaScript holds of the guest's heap.
+#[derive(Clone, Copy)]
+pub enum ObjectNotice {
+    Made { address: u64, class: ClassId },
+    Finalizer { is_running: bool },
+    HandedOver { address: u64 },
+}
+
+/// The position of a class among those that a log has defined.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ClassId(pub u64);
+
+/// One frame of JavaScript, on the way to a call into the guest.
+#[derive(Clone)]
+pub struct Caller {
+    /// The frame that called this one: an earlier caller, an unknown one, or none.
+    pub outer: SiteId,
+    /// Empty for a function without a name.
+    pub function: String,
+    pub script: ScriptId,
+    /// Both count from one.
+    pub line: u32,
+    pub column: u32,
 }
 
 /// The notices that tell an arena's blocks from the chunks that they are cut from.
@@ -73,6 +101,10 @@ pub trait EventHandler {
 
     /// The start of a phase. `words_left` is how much of the log follows it.
     fn mark(&mut self, name: &str, words_left: usize) -> Result<()>;
+
+    fn define_caller(&mut self, caller: Caller) -> Result<()>;
+
+    fn define_class(&mut self, name: String);
 
     fn notice(&mut self, notice: Notice);
 }
@@ -154,6 +186,16 @@ fn decode_any<'a>(words: &'a [u32], handler: &mut impl EventHandler) -> Result<&
             handler.mark(&name, rest.len())?;
             Ok(rest)
         }
+        (event::NOTICE, &[length, _, ref rest @ ..]) if payload(header) == event::CLASS => {
+            let (name, rest) = split_name(length, rest)?;
+            handler.define_class(name);
+            Ok(rest)
+        }
+        (event::NOTICE, _) if payload(header) == event::CALLER => {
+            let (caller, rest) = split_caller(operands)?;
+            handler.define_caller(caller)?;
+            Ok(rest)
+        }
         (event::NOTICE, &[low, high, size_low, size_high, depth, ref rest @ ..])
             if payload(header) == event::STORE =>
         {
@@ -181,13 +223,29 @@ fn wide(low: u32, high: u32) -> u64 {
     u64::from(high) << 32 | u64::from(low)
 }
 
-/// Splits a mark's name of `length` bytes from the words that follow it.
+#[cold]
+fn split_caller(words: &[u32]) -> Result<(Caller, &[u32])> {
+    let (&[outer, name_length, low, high, line, column], rest) = words
+        .split_first_chunk()
+        .context("the event log ends inside a caller")?;
+    let (function, rest) = split_name(name_length, rest)?;
+    let caller = Caller {
+        outer: SiteId(outer),
+        function,
+        script: ScriptId(wide(low, high)),
+        line,
+        column,
+    };
+    Ok((caller, rest))
+}
+
+/// Splits a name of `length` bytes from the words that follow it.
 #[cold]
 fn split_name(length: u32, words: &[u32]) -> Result<(String, &[u32])> {
     let (name, rest) = words
         .split_at_checked(length.div_ceil(4) as usize)
-        .filter(|_| length <= event::LONGEST_MARK)
-        .context("the event log ends inside a mark")?;
+        .filter(|_| length <= event::LONGEST_NAME)
+        .context("the event log ends inside a name")?;
     let padded: Vec<u8> = name.iter().flat_map(|word| word.to_le_bytes()).collect();
     let name = String::from_utf8_lossy(&padded[..length as usize]);
     Ok((name.into_owned(), rest))
@@ -200,6 +258,10 @@ impl Notice {
             event::POSSIBLE_POOL => Self::AboutStores(StoreNotice::PossiblePool { address, size }),
             event::USABLE_SIZE => Self::AboutStores(StoreNotice::UsableSize { address, size }),
             event::CHUNK_TAKEN => Self::AboutArenas(ArenaNotice::ChunkTaken { address, size }),
+            event::OBJECT => Self::AboutObjects(ObjectNotice::Made {
+                address,
+                class: ClassId(size),
+            }),
             _ => return None,
         })
     }
@@ -233,6 +295,11 @@ impl Notice {
             event::ARENA_RESET => Self::AboutArenas(ArenaNotice::Reset {
                 arena: ArenaId(value),
             }),
+            event::FINALIZER => Self::AboutObjects(ObjectNotice::Finalizer {
+                is_running: value != 0,
+            }),
+            event::HANDED_OVER => Self::AboutObjects(ObjectNotice::HandedOver { address: value }),
+            event::MEASURED => Self::Measured,
             _ => bail!("the event log holds an unknown notice"),
         })
     }

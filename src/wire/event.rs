@@ -93,8 +93,37 @@ pub const CHUNK_RETURNED: u32 = 19;
 /// The value is as for [`IN_ARENA`]. It frees all the blocks of that arena.
 pub const ARENA_RESET: u32 = 20;
 
-/// A longer name of a phase is cut to this many bytes.
-pub const LONGEST_MARK: u32 = 256;
+// Kinds of notice about the JavaScript around the guest. The host writes all but the last.
+
+/// Defines the next caller. The value is the frame outside it, with the length of its function's
+/// name in its upper half. A 64-bit script, a line and a column follow, and then the name.
+pub const CALLER: u32 = 21;
+/// Defines the next class. The value is the length of its name, which follows.
+pub const CLASS: u32 = 22;
+/// The value is an address in the block of a new object. The 64-bit number of its class follows.
+pub const OBJECT: u32 = 23;
+/// The value is one as a finalizer starts, and zero as it ends. A host that watches finalizers
+/// starts with a zero.
+pub const FINALIZER: u32 = 24;
+/// What is live gets noted, as at a mark, since a measurement has begun or ended.
+pub const MEASURED: u32 = 25;
+/// The value has been passed to the host, which may keep it as an address.
+pub const HANDED_OVER: u32 = 26;
+
+// The sites of frames that stand for JavaScript. They lie above any module's own.
+
+/// The site of the first caller that is defined. The others follow in order.
+pub const FIRST_CALLER_SITE: SiteId = SiteId(0x1000_0000);
+/// An entry point pushes a frame from here on, for the host to replace with one of the others. It
+/// adds twice its own number, and one more if the guest was running already.
+pub const FIRST_ENTRY_SITE: SiteId = SiteId(0x1800_0000);
+/// Stands for JavaScript whose frames were not captured.
+pub const UNKNOWN_CALLER_SITE: SiteId = SiteId(0x1FFF_FFFD);
+/// Stands for no frames at all.
+pub const NO_CALLER_SITE: SiteId = SiteId(0x1FFF_FFFE);
+
+/// A longer name of a phase, a class or a function is cut to this many bytes.
+pub const LONGEST_NAME: u32 = 256;
 /// The site of a frame that starts a stack afresh. The frames outside it were left behind by a
 /// trap or an exception.
 pub const RESTART_SITE: SiteId = SiteId(u32::MAX >> TAG_BITS);

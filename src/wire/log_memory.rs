@@ -1,8 +1,8 @@
 //! What a host needs to know about a rewritten module: its hook, and the memory that holds its log.
 //!
 //! ```text
-//! 0        LOG_START    LOG_FULL                  COPIES_START  STACK_START        BYTES
-//! | cursor | events ... | room for one more event | copies    0 | shadow stack ... |
+//! 0        LOG_START    LOG_FULL                  COPIES_START  STACK_START        SKIPS_START
+//! | cursor | events ... | room for one more event | copies    0 | shadow stack ... | skips |
 //! ```
 //!
 //! The cursor is the address after the last whole event. The guest calls the hook when the cursor
@@ -18,6 +18,9 @@ pub const HOOK_MODULE: &str = "memprofile";
 pub const HOOK_NAME: &str = "flush";
 /// The import with which a guest starts a phase. The rewriter replaces it.
 pub const MARK_NAME: &str = "mark";
+/// The same import for Emscripten, which links only functions that its glue defines, as those of
+/// `env`.
+pub const MARK_IN_ENV: (&str, &str) = ("env", "memprofile_mark");
 /// In a host of the user's, the guest asks this import whether a call of its own to the host is
 /// under way.
 pub const REENTERED_NAME: &str = "is_reentered";
@@ -31,8 +34,22 @@ pub const START_EXPORT: &str = "memprofile:start";
 /// A JavaScript host calls this export when one of the guest's imports has thrown.
 pub const UNWOUND_EXPORT: &str = "memprofile:unwound";
 
+/// A table of pairs: a function that JavaScript can find in the guest's own table, and the entry
+/// point to call in its place. They are in the order of the functions' indices. Only a module that
+/// can ask for its callers has this export.
+pub const ENTRIES_EXPORT: &str = "memprofile:entries";
+/// The name of each entry point that pushes a frame for its caller, as the engine's stacks show it.
+pub const ENTRY_FUNCTION: &str = "memprofile:entry";
+
 /// The custom section that a JavaScript host copies into its recording.
 pub const RECORDING_SECTION: &str = "memprofile.recording";
+/// An empty custom section that has the host capture the stack of every call, whatever that costs.
+pub const ALL_CALLERS_SECTION: &str = "memprofile.all-callers";
+
+/// Whether an import is the one with which a guest starts a phase.
+pub fn is_mark(module: &str, name: &str) -> bool {
+    [(HOOK_MODULE, MARK_NAME), MARK_IN_ENV].contains(&(module, name))
+}
 
 /// Takes the place of [`HOOK_MODULE`] in a Rust host, whose linker may serve several modules.
 pub fn own_hook_module(original_hash: blake3::Hash) -> String {
@@ -42,8 +59,12 @@ pub fn own_hook_module(original_hash: blake3::Hash) -> String {
 // Addresses in the log memory.
 
 pub const CURSOR: u32 = 0;
-/// The bytes from here up to the log are for the host's own use.
+/// The bytes from here up to [`CALLER_MODE`] are for the host's own use.
 pub const HOST_BYTES: u32 = 8;
+/// What the next entry point does about its caller. It does nothing until the host sets this.
+pub const CALLER_MODE: u32 = 56;
+/// The guest puts the shadow stack's top here and calls the hook, to have its callers filled in.
+pub const ASKING_TOP: u32 = 60;
 pub const LOG_START: u32 = 64;
 /// Small enough to stay in the second-level cache, large enough that waking a thread is rare.
 pub const LOG_FULL: u32 = 256 << 10;
@@ -53,7 +74,21 @@ pub const PAGE_BYTES: u32 = 64 << 10;
 /// Leaves room for one event that holds a whole stack.
 pub const COPIES_START: u32 = LOG_FULL + STACK_BYTES + PAGE_BYTES;
 pub const STACK_START: u32 = COPIES_START + PAGE_BYTES;
-pub const BYTES: u32 = STACK_START + STACK_BYTES;
+/// From here on there is a word for each entry point, which the host sets. It holds twice the number
+/// of calls for which the entry point is not to ask. Such a call's caller is not known, unless the
+/// word is odd and the guest was running already: another module has then called, and no JavaScript.
+pub const SKIPS_START: u32 = STACK_START + STACK_BYTES;
+/// Entry points whose numbers differ by this share their word.
+pub const SKIP_WORDS: u32 = 4096;
+pub const BYTES: u32 = SKIPS_START + PAGE_BYTES;
+
+// The values of `CALLER_MODE`, apart from zero.
+
+/// The entry point pushes a frame for its caller, and asks the host about it before it is logged.
+pub const ASK_FOR_CALLER: u32 = 1;
+/// The call only goes through glue that catches exceptions, so its frame stands for nothing. The
+/// entry point sets the mode back to [`ASK_FOR_CALLER`].
+pub const PASS_THROUGH: u32 = 2;
 
 /// Empties the log of a guest that is not running, and returns its words. Gives nothing if the
 /// cursor lies outside the log.
@@ -86,4 +121,27 @@ pub struct GuestState<'a> {
     pub globals: Vec<u64>,
     pub stack_top: u64,
     pub stack_lowest: u64,
+}
+
+/// The same state as [`GuestState`], as a host in another process has sent it.
+pub struct HeapImage {
+    /// The bytes of the log memory from [`COPIES_START`] up to [`STACK_START`].
+    pub copies: Vec<u8>,
+    pub memory: Vec<u8>,
+}
+
+impl HeapImage {
+    pub fn guest_state(&self, global_count: usize) -> GuestState<'_> {
+        let (copies, _) = self.copies.as_chunks();
+        let copy = |position: u32| {
+            let bytes = copies.get(position as usize);
+            bytes.copied().map_or(0, u64::from_le_bytes)
+        };
+        GuestState {
+            memory: &self.memory,
+            globals: (FIRST_GLOBAL..).take(global_count).map(copy).collect(),
+            stack_top: copy(STACK_TOP),
+            stack_lowest: copy(STACK_LOWEST),
+        }
+    }
 }

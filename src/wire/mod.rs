@@ -18,7 +18,7 @@ mod site;
 
 use std::ops::Range;
 
-pub use site::{SiteId, SiteKind};
+pub use site::{ScriptId, SiteId, SiteKind};
 
 /// Whole events from one log.
 #[derive(Clone)]

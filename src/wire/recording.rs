@@ -8,6 +8,9 @@ use std::io::Read;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::ScriptId;
+use super::channel::HEAP;
+
 #[allow(clippy::all, reason = "generated")]
 mod proto {
     include!(concat!(env!("OUT_DIR"), "/memprofile.recording.rs"));
@@ -15,7 +18,10 @@ mod proto {
 
 pub use proto::Module as ModuleDescription;
 
-pub const FORMAT_VERSION: u32 = 1;
+/// The newest version, which is that of a recording that tells of JavaScript.
+pub const FORMAT_VERSION: u32 = 2;
+/// The version of any other recording.
+pub const PLAIN_VERSION: u32 = 1;
 
 /// Opens a recording. Its number is the format's version.
 pub const START: &[u8; 4] = b"MPRC";
@@ -26,6 +32,8 @@ pub const EVENTS: &[u8; 4] = b"EVTS";
 /// Says that all of the instance's events up to here are in the recording. If its payload is a
 /// time, the instance is gone from then on.
 pub const DONE: &[u8; 4] = b"DONE";
+/// Its payload is a [`ScriptSource`]. Its number means nothing.
+pub const SCRIPT: &[u8; 4] = b"SCRP";
 
 // Where in a record's head each word starts.
 pub const HEAD_KIND: usize = 0;
@@ -71,8 +79,50 @@ pub enum Record<'a> {
         /// Present if the instance is gone, in milliseconds since 1970.
         gone_at: Option<f64>,
     },
+    Script(ScriptSource<'a>),
+    HeapPart {
+        number: InstanceNumber,
+        bytes: &'a [u8],
+    },
     /// The input ends inside a record that is of no use in part.
     Cut,
+}
+
+/// A script that a caller lies in. Any text that the host could not get is empty.
+pub struct ScriptSource<'a> {
+    pub id: ScriptId,
+    /// Its path or its URL.
+    pub name: &'a str,
+    /// The code as the engine ran it.
+    pub code: &'a str,
+    /// The URL that the sources of its map are relative to.
+    pub map_url: &'a str,
+    pub map: &'a str,
+    /// Whether the engine has run other code than the file holds, as after a loader's transform.
+    pub is_transformed: bool,
+}
+
+impl<'a> ScriptSource<'a> {
+    /// The payload is the id, a word of flags, and then each text after a word with its length.
+    pub fn parse(payload: &'a [u8]) -> Option<Self> {
+        let (id, rest) = payload.split_first_chunk()?;
+        let (flags, mut rest) = rest.split_first_chunk()?;
+        let mut next_text = || {
+            let (length, after_length) = rest.split_first_chunk()?;
+            let (text, after) =
+                after_length.split_at_checked(u32::from_le_bytes(*length) as usize)?;
+            rest = after;
+            str::from_utf8(text).ok()
+        };
+        Some(Self {
+            id: ScriptId(u64::from_le_bytes(*id)),
+            name: next_text()?,
+            code: next_text()?,
+            map_url: next_text()?,
+            map: next_text()?,
+            is_transformed: u32::from_le_bytes(*flags) != 0,
+        })
+    }
 }
 
 /// Events, and the stretch of time that they fell in, as milliseconds since 1970.
@@ -161,7 +211,14 @@ impl RecordReader {
             });
         }
         match (kind, self.payload.split_first_chunk()) {
-            (EVENTS | INSTANCE, _) if !is_whole => Ok(Record::Cut),
+            (EVENTS | INSTANCE | SCRIPT | HEAP, _) if !is_whole => Ok(Record::Cut),
+            (HEAP, _) => Ok(Record::HeapPart {
+                number,
+                bytes: &self.payload,
+            }),
+            (SCRIPT, _) => ScriptSource::parse(&self.payload)
+                .map(Record::Script)
+                .context("the record of a script is damaged"),
             (INSTANCE, Some((module, description))) => Ok(Record::Instance {
                 number,
                 module: ModuleId(*module),

@@ -12,6 +12,10 @@ impl SiteId {
     }
 }
 
+/// Tells apart the scripts that callers lie in. Their host chooses it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ScriptId(pub u64);
+
 /// What a site's offset points to. A recording stores these numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum SiteKind {

@@ -205,7 +205,10 @@ fn a_module_that_node_loads_is_cached() {
     run_cached(&scratch, "exec -o cached.pb.gz -- node app.cjs");
     assert_eq!((written.len(), identities(&scratch)), (1, written));
     for profile in ["fresh.pb.gz", "cached.pb.gz"] {
-        scratch.stacks(profile).assert_bytes(&[("work", 11)]);
+        scratch
+            .stacks(profile)
+            .in_wasm()
+            .assert_bytes(&[("work", 11)]);
     }
 }
 

@@ -72,7 +72,7 @@ fn every_stack_equals_that_under_wasmtime() {
         .chain(["rust/exact-release".to_owned()])
     {
         scratch.run(&format!(
-            "exec -o node.pb.gz -- node @js/wasi.mjs @{guest}.wasm"
+            "exec --no-js-stacks -o node.pb.gz -- node @js/wasi.mjs @{guest}.wasm"
         ));
         // Go's runtime allocates as its clock and its random numbers make it.
         let focus = if guest.contains("go-") {
@@ -176,7 +176,7 @@ fn stacks_stay_right_through_callbacks_traps_exceptions_and_tables() {
         guest.calls_host();"#,
     );
     exec(&scratch, 0);
-    scratch.stacks("app.pb.gz").assert_bytes(&[
+    scratch.stacks("app.pb.gz").in_wasm().assert_bytes(&[
         ("in_table;work", 2_100_014),
         ("hands_over;work", 600_000),
         ("traps;work", 0),
@@ -261,6 +261,7 @@ fn legacy_exceptions_work_and_a_start_function_is_counted() {
     exec(&scratch, 0);
     scratch
         .stacks("app.pb.gz")
+        .in_wasm()
         .assert_bytes(&[("begin", 16), ("run", 32)]);
 }
 

@@ -117,7 +117,7 @@ fn a_cleaned_temporary_folder_stops_no_process_and_is_warned_of() {
 fn a_process_that_gets_no_pipe_runs_on_and_is_warned_of() {
     let scratch = program("load().work(9);");
     // A folder takes the name of the first pipe.
-    let line = "mkdir $(echo tmp/memprofile-*)/1.up; node app.cjs && node app.cjs";
+    let line = "mkdir $(echo tmp/memprofile-*)/pipes/1.up; node app.cjs && node app.cjs";
     let summary = exec_line(&scratch, "", line);
     assert_eq!(summary["totals"]["alloc_space"], 9);
     assert_has(
@@ -223,7 +223,9 @@ fn memory_that_the_host_grows_is_counted_in_an_import_and_between_calls() {
         assert_eq!(summary["run"]["linear_memory"], 9 << 16, "{flags}");
     }
     let stacks = scratch.stacks("app.pb.gz");
-    stacks.assert_bytes(&[("calls_host;asks", 3 << 16), ("work", 5 << 16)]);
+    stacks
+        .in_wasm()
+        .assert_bytes(&[("calls_host;asks", 3 << 16), ("work", 5 << 16)]);
 }
 
 #[test]

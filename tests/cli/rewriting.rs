@@ -156,6 +156,7 @@ fn every_form_of_tail_call_leaves_an_allocators_legacy_try() {
         scratch.run("exec -- node app.cjs");
         scratch
             .stacks("app.pb.gz")
+            .in_wasm()
             .assert_bytes(&[("main;check", 100)]);
     }
 }
@@ -175,6 +176,7 @@ fn a_tail_call_leaves_the_handler_of_a_function_that_the_host_calls_through_a_ta
     scratch.run("exec -- node app.cjs");
     scratch
         .stacks("app.pb.gz")
+        .in_wasm()
         .assert_bytes(&[("guards;throws", 7)]);
 }
 

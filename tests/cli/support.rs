@@ -219,6 +219,17 @@ impl Stacks {
         self.sum(sample_type, |_| true).unwrap()
     }
 
+    /// The stacks without the frames of JavaScript.
+    pub fn in_wasm(mut self) -> Self {
+        let is_script = |frame: &Frame| {
+            frame.file.ends_with("js") || frame.function == "[JavaScript not captured]"
+        };
+        for (frames, _) in &mut self.all {
+            frames.retain(|frame| !is_script(frame));
+        }
+        self
+    }
+
     /// Each stack as `outer;inner`, with one of its values.
     pub fn folded(&self, sample_type: &str) -> Vec<(String, i64)> {
         let mut sums = BTreeMap::new();

@@ -4,18 +4,23 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { extname } from "node:path";
 import { after, test } from "node:test";
-import { fixture, launchBrowser, newPage, scratch } from "./support.js";
+import { copyPackage, fixture, launchBrowser, newPage, scratch } from "./support.js";
 
 const browser = await launchBrowser();
 after(() => browser.close());
 
-const TYPES = { ".wasm": "application/wasm", ".js": "text/javascript", ".html": "text/html" };
+const TYPES = {
+  ".map": "application/json",
+  ".wasm": "application/wasm",
+  ".js": "text/javascript",
+  ".html": "text/html",
+};
 
 /** Serves the instrumented modules on loopback, and opens an empty page beside them. */
-async function open(t, modules) {
+async function open(t, modules, flags = []) {
   const folder = scratch(t);
   for (const [name, path] of Object.entries(modules)) {
-    folder.run("instrument", fixture(path), "-o", `${name}.wasm`);
+    folder.run("instrument", fixture(path), "-o", `${name}.wasm`, ...flags);
   }
   folder.write("index.html", '<link rel="icon" href="data:,"><button>Save</button>');
   const server = createServer(({ url }, answer) =>
@@ -42,7 +47,7 @@ function stacks(folder, input) {
 }
 
 test("a downloaded recording gives the figures that wasmtime does", async (t) => {
-  const { folder, page } = await open(t, { app: "moonbit/markup_before.wasm" });
+  const { folder, page } = await open(t, { app: "moonbit/markup_before.wasm" }, ["--no-js-stacks"]);
   await page.evaluate(async () => {
     const { download } = await import("./app.memprofile.js");
     document.querySelector("button").onclick = () => download();
@@ -50,6 +55,7 @@ test("a downloaded recording gives the figures that wasmtime does", async (t) =>
   await page.evaluate(runMoonBit, "app.wasm");
   const [saved] = await Promise.all([page.waitForEvent("download"), page.click("button")]);
   await saved.saveAs(folder.path(saved.suggestedFilename()));
+  assert.equal(folder.read("memprofile.recording").readUInt32LE(4), 1, "the version");
   assert.doesNotMatch(folder.run("import", "memprofile.recording").stderr, /warning/);
   assert.deepEqual(
     stacks(folder, "memprofile.pb.gz"),
@@ -89,4 +95,90 @@ test("a stream keeps nothing, and several modules share it", async (t) => {
     [5, 60],
   );
   assert.equal(total("all.pb.gz", "--module", "kinds.wasm"), total(fixture("moonbit/kinds.wasm")));
+});
+
+/** The class, the live objects and the line of each row of `leaks`. */
+function forgotten(folder, recording) {
+  assert.doesNotMatch(folder.run("import", recording, "-o", "app.pb.gz").stderr, /warning/);
+  const { objects } = JSON.parse(folder.run("leaks", "app.pb.gz", "--format", "json").stdout);
+  return objects.map(({ class: name, live, lines: [at] }) => [name, live, `${at.file}:${at.line}`]);
+}
+
+/** Opens a page beside the wasm-bindgen package, whose glue imports the script for its `mark`. */
+async function openBoard(t) {
+  const { folder, page } = await open(t, { board_bg: "js/board-web/board_bg.wasm" });
+  copyPackage("board-web", folder.path("pkg"));
+  const glue = String(folder.read("pkg/board.js"));
+  folder.write("board.js", glue.replace("'memprofile'", "'./board_bg.memprofile.js'"));
+  return { folder, page };
+}
+
+async function saveDownload(folder, page, start) {
+  const [saved] = await Promise.all([page.waitForEvent("download"), start()]);
+  await saved.saveAs(folder.path(saved.suggestedFilename()));
+  return saved.suggestedFilename();
+}
+
+test("a page's stacks go through a callback and a source map, and its marks count", async (t) => {
+  const { folder, page } = await openBoard(t);
+  folder.write(
+    "app.js",
+    `import init, { Board } from "./board.js";
+    await init();
+    const board = globalThis.board = new Board(3);
+    memprofile.mark("rows");
+    board.each_row({ visit: (index) => (board[index] = board.row(index)) });
+    memprofile.download();
+    //# sourceMappingURL=app.map`,
+  );
+  // The third line comes from line 11, and the fifth from line 21.
+  const map = { version: 3, sources: ["src/app.ts"], names: [], mappings: ";;AAUA;;AAUA" };
+  folder.write("app.map", JSON.stringify(map));
+  const start = () => page.addScriptTag({ url: "app.js", type: "module" });
+  assert.deepEqual(forgotten(folder, await saveDownload(folder, page, start)), [
+    ["Row", 3, "src/app.ts:21"],
+    ["Board", 1, "src/app.ts:11"],
+  ]);
+  const [rows] = folder.summary("app.pb.gz", "--phase", "rows", "--by", "stack").sites;
+  assert.deepEqual([rows.function, rows.callers.length], ["visit", 1]);
+});
+
+test("a module worker downloads its recording through its page", async (t) => {
+  const { folder, page } = await openBoard(t);
+  folder.write(
+    "worker.js",
+    `import init, { Board } from "./board.js";
+    await init();
+    globalThis.board = new Board(3);
+    memprofile.download("worker.recording").catch((error) => postMessage(error.message));`,
+  );
+  const start = () =>
+    page.evaluate(() => {
+      const worker = new Worker("worker.js", { type: "module" });
+      globalThis.said = new Promise((resolve) => worker.addEventListener("message", resolve));
+    });
+  await start();
+  assert.match(await page.evaluate(async () => (await globalThis.said).data), /in the page too/);
+
+  await page.evaluate(async () => void (await import("./board_bg.memprofile.js")));
+  const recording = await saveDownload(folder, page, start);
+  assert.deepEqual(forgotten(folder, recording), [["Board", 1, "worker.js:3"]]);
+});
+
+test("a classic worker loads the classic script", async (t) => {
+  const { folder, page } = await open(t, { app: "rust/bindgen.wasm" });
+  folder.write(
+    "worker.js",
+    `importScripts("app.memprofile.classic.js");
+    const imports = { wbg: { __wbindgen_init_externref_table() {} } };
+    WebAssembly.instantiateStreaming(fetch("app.wasm"), imports).then(({ instance }) => {
+      instance.exports.__wbindgen_malloc(70, 1);
+      memprofile.download();
+    });`,
+  );
+  await page.addScriptTag({ url: "app.memprofile.classic.js" });
+  const start = () => page.evaluate(() => void new Worker("worker.js"));
+  folder.run("import", await saveDownload(folder, page, start));
+  const [site] = folder.summary("memprofile.pb.gz").sites;
+  assert.deepEqual([site.file, site.line, site.values.inuse_space], ["worker.js", 4, 70]);
 });

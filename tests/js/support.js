@@ -1,17 +1,22 @@
 // Runs the real binary and a real browser. MEMPROFILE names the binary, and CHROMIUM the browser.
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
 import { chromium } from "playwright-core";
 
-const root = resolve(import.meta.dirname, "../..");
-const binary = resolve(process.env.MEMPROFILE ?? join(root, "target/debug/memprofile"));
+export const root = resolve(import.meta.dirname, "../..");
+export const binary = resolve(process.env.MEMPROFILE ?? join(root, "target/debug/memprofile"));
 
 /** The path of a file in fixtures/. */
 export function fixture(name) {
   return join(root, "fixtures", name);
+}
+
+/** Copies one of the packages in fixtures/js/. */
+export function copyPackage(name, folder) {
+  cpSync(fixture(`js/${name}`), folder, { recursive: true });
 }
 
 /** A folder to run memprofile in, which is removed when the test ends. */
@@ -28,17 +33,20 @@ export function scratch(test) {
     },
   };
 
-  /** Runs memprofile, which must succeed. */
-  function run(...words) {
-    const result = spawnSync(binary, words, options);
+  /** Runs a program, which must succeed. */
+  function runProgram(program, ...words) {
+    const result = spawnSync(program, words, options);
     assert.equal(result.status, 0, result.stdout + result.stderr);
     return result;
   }
+  const run = (...words) => runProgram(binary, ...words);
 
   return {
     path: (name) => join(folder, name),
     read: (name) => readFileSync(join(folder, name)),
     write: (name, content) => writeFileSync(join(folder, name), content),
+    environment: options.env,
+    runProgram,
     run,
     summary: (...words) => JSON.parse(run("summary", "--format", "json", ...words).stdout),
   };

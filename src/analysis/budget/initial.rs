@@ -25,7 +25,7 @@ const UNITS: [(&str, u128); 3] = [("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 
 pub fn initial_budget(profile: &Profile, headroom: u32) -> Result<String> {
     let lines: String = Measure::ALL
         .into_iter()
-        .filter(|&measure| measure != Measure::Temp)
+        .filter(|&measure| is_worth_a_limit(measure, profile))
         .filter_map(|measure| limit_line(measure, profile, headroom))
         .collect();
     ensure!(
@@ -35,6 +35,16 @@ pub fn initial_budget(profile: &Profile, headroom: u32) -> Result<String> {
     Ok(format!(
         "# Each limit is a measured figure plus {headroom}%.\n[total]\n{lines}{EXAMPLES}"
     ))
+}
+
+/// A figure that varies from run to run would fail a build by chance.
+fn is_worth_a_limit(measure: Measure, profile: &Profile) -> bool {
+    match measure {
+        Measure::Temp => false,
+        // Finalizers may run next time, even if they did not this time.
+        Measure::Live => profile.script_objects().is_none(),
+        _ => !(measure.varies_with_finalizers() && profile.has_finalized_blocks()),
+    }
 }
 
 /// Gives nothing if the profile lacks the figure.

@@ -2,8 +2,8 @@
 
 use regex::Regex;
 
-use crate::profile::{CUT_FRAME, Function, Profile, SampleId};
-use crate::symbols::demangle;
+use crate::profile::{CUT_FRAME, Function, Profile, SampleId, UNKNOWN_CALLER_FRAME};
+use crate::symbols::{demangle, is_script};
 
 /// A pattern is for the readable name, even in a profile that keeps the raw ones.
 fn is_match(pattern: &Regex, function: &Function) -> bool {
@@ -32,6 +32,15 @@ impl<'a> SamplesBelow<'a> {
     pub fn pattern_or_cut(profile: &'a Profile, pattern: &Regex) -> Self {
         Self::new(profile, |function| {
             function.name == CUT_FRAME || is_match(pattern, function)
+        })
+    }
+
+    /// The samples that may be below such a function, if the pattern finds one in JavaScript.
+    pub fn pattern_or_unknown_caller(profile: &'a Profile, pattern: &Regex) -> Self {
+        let mut functions = profile.functions.iter();
+        let finds_script = functions.any(|it| is_script(&it.symbol) && is_match(pattern, it));
+        Self::new(profile, |function| {
+            (finds_script && function.name == UNKNOWN_CALLER_FRAME) || is_match(pattern, function)
         })
     }
 

@@ -25,7 +25,7 @@ use crate::profile::Profile;
 pub struct Budget {
     /// Never empty.
     pub limits: Vec<Limit>,
-    /// Stacks with a function that one of these finds count as neither lost nor growing.
+    /// Stacks with a function that one of these finds count as no leak of any kind.
     pub suppressed: Vec<Regex>,
 }
 
@@ -65,6 +65,10 @@ impl Budget {
         }
         if profile.run.as_ref().is_some_and(|run| run.hit_memory_limit) {
             caveats.push(Diagnostic::MemoryLimitHit);
+        }
+        let mut measures = self.limits.iter().map(|limit| limit.measure);
+        if profile.has_finalized_blocks() && measures.any(Measure::varies_with_finalizers) {
+            caveats.push(Diagnostic::LimitVariesWithFinalizers);
         }
         if let Some(baseline) = baseline {
             caveats.extend(different_calls(baseline, profile));

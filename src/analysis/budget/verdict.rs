@@ -113,7 +113,7 @@ impl<'a> Checker<'_, 'a> {
             actual,
             allowed: allowed(limit.allowance, 0),
             baseline: None,
-            culprits: self.largest_sites(shares),
+            culprits: self.largest_sites(limit.measure, shares),
         }
     }
 
@@ -129,6 +129,13 @@ impl<'a> Checker<'_, 'a> {
                 "some stacks were cut and may have held \"{pattern}\", so its limit cannot be \
                  vouched for; use a smaller input"
             );
+            let perhaps_below = SamplesBelow::pattern_or_unknown_caller(self.profile, pattern);
+            let at_most = all.only(|sample| perhaps_below.contains(sample)).total();
+            ensure!(
+                at_most <= finding.allowed,
+                "some of JavaScript's frames were not captured and may have held \"{pattern}\", so \
+                 its limit cannot be vouched for; pass --all-js-stacks"
+            );
         }
         Ok(finding)
     }
@@ -140,7 +147,7 @@ impl<'a> Checker<'_, 'a> {
         let before = self.measure(limit.measure, baseline, "the baseline")?.total;
         let culprits = self
             .sites_that_grew(limit.measure, baseline)
-            .unwrap_or_else(|| self.largest_sites(&measured.shares));
+            .unwrap_or_else(|| self.largest_sites(limit.measure, &measured.shares));
         Ok(Finding {
             limit,
             actual: measured.total.saturating_sub(before),
@@ -157,14 +164,21 @@ impl<'a> Checker<'_, 'a> {
             format!("{which} has no figure for {word}; {}", way_to_get(measure))
         })?;
         let mut shares = measure.shares(profile).unwrap_or_default();
-        if !measure.needs_scan() {
+        if !measure.is_of_leaks() {
             return Ok(Measurement { total, shares });
         }
 
-        ensure!(
-            profile.leaks().is_none_or(|leaks| !leaks.partial),
-            "the leak scan of {which} was stopped; let it run to the end"
-        );
+        if let Some(leaks) = profile.leaks().filter(|_| measure.needs_scan()) {
+            ensure!(
+                leaks.unscanned_instances == 0,
+                "{which} lacks the leak scan of an instance whose process was killed; let it end \
+                 by itself"
+            );
+            ensure!(
+                !leaks.partial,
+                "the leak scan of {which} was stopped; let it run to the end"
+            );
+        }
         for pattern in &self.budget.suppressed {
             let suppressed = SamplesBelow::pattern(profile, pattern);
             shares = shares.only(|sample| !suppressed.contains(sample));
@@ -175,10 +189,13 @@ impl<'a> Checker<'_, 'a> {
         })
     }
 
-    fn largest_sites(&self, shares: &Shares) -> Vec<Culprit<'a>> {
+    fn largest_sites(&self, measure: Measure, shares: &Shares) -> Vec<Culprit<'a>> {
         let mut by_site = FxHashMap::<_, f64>::default();
         for (sample, share) in shares.iter() {
-            let site = self.attribution.charge(sample).site;
+            let charge = self.attribution.charge(sample);
+            // An object is forgotten by the JavaScript that has made it.
+            let caller = charge.caller.filter(|_| measure == Measure::Forgotten);
+            let site = caller.or(charge.site);
             *by_site.entry(site).or_default() += share;
         }
         ranked(by_site.into_iter().map(|(site, amount)| Culprit {
@@ -215,7 +232,13 @@ fn way_to_get(measure: Measure) -> &'static str {
     match measure {
         Measure::Fuel => "record it with --fuel, in a run that ends the same way twice",
         Measure::Lost => "record it with --leaks",
-        Measure::Growth => "pass --iterations, and record a profile with --leaks too",
+        Measure::Growth => {
+            "pass --iterations, and record a profile with --leaks too, or have the program make one mark three times or more"
+        }
+        Measure::Unfreed => "record it under JavaScript without --no-js-stacks, or limit live",
+        Measure::Forgotten => {
+            "no object of wasm-bindgen or embind was seen, so limit unfreed or live"
+        }
         _ => "take that limit out, or check a profile that has it",
     }
 }

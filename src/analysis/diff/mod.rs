@@ -11,7 +11,7 @@ pub use change::{Change, Row};
 
 use super::measure::Measure;
 use super::metric;
-use super::settings::ViewSettings;
+use super::settings::{Grouping, ViewSettings};
 use crate::profile::{
     ALLOC_OBJECTS, ALLOC_SPACE, INUSE_SPACE, PEAK_SPACE, Profile, SampleType, TEMP_OBJECTS,
 };
@@ -42,6 +42,7 @@ pub struct Diff<'a> {
     pub sample_types: Vec<SampleType>,
     /// The position of the sample type that the rows are ranked by.
     pub sort: usize,
+    pub by: Grouping,
     pub totals: Change,
     /// The totals that matter most, then linear memory and fuel where both runs have them.
     pub headlines: Vec<Headline>,
@@ -71,6 +72,7 @@ impl<'a> Diff<'a> {
             after,
             sample_types,
             sort,
+            by: settings.by,
             totals,
             headlines,
             rows,

@@ -154,7 +154,7 @@ impl<'a> Site<'a> {
         BucketKey {
             name: self.name.clone(),
             line: match by {
-                Grouping::Line => self.place.line,
+                Grouping::Line | Grouping::Caller => self.place.line,
                 _ => 0,
             },
             callers: callers.map(|caller| names.id_of(caller.function)).collect(),

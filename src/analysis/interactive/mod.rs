@@ -23,8 +23,8 @@ use super::remarks::Remarks;
 use super::settings::{Grouping, ViewSettings};
 use super::summary::Summary;
 use crate::profile::attribution::Attribution;
-use crate::profile::{Profile, SampleType};
-use crate::symbols::Sources;
+use crate::profile::{INUSE_SPACE, Profile, SampleType};
+use crate::symbols::{Sources, is_own_script};
 use call_tree::FunctionIdentity;
 use sites::SiteTable;
 
@@ -42,6 +42,8 @@ pub struct InteractiveReport<'a> {
     pub summary: Summary<'a>,
     pub remarks: Remarks<'a>,
     pub leaks: Option<LeakReport<'a>>,
+    /// Present if JavaScript of the user's is on any stack. The lines that hold most come first.
+    pub callers: Option<Summary<'a>>,
     pub comparison: Option<Comparison<'a>>,
     /// In a comparison, those that both profiles have.
     pub sample_types: Vec<SampleType>,
@@ -89,6 +91,7 @@ impl<'a> InteractiveReport<'a> {
             remarks: Remarks::new(&summary, summary.rows.len()),
             summary,
             leaks: LeakReport::new(profile, &settings.rules).ok(),
+            callers: callers(profile, settings)?,
             comparison,
             sample_types,
             first_metric,
@@ -99,6 +102,16 @@ impl<'a> InteractiveReport<'a> {
             marks: marks::of_samples(&attribution),
         })
     }
+}
+
+fn callers<'a>(profile: &'a Profile, settings: &ViewSettings) -> Result<Option<Summary<'a>>> {
+    let mut functions = profile.functions.iter();
+    if !functions.any(|function| is_own_script(&function.symbol)) {
+        return Ok(None);
+    }
+    let mut by_caller = settings.grouped_by(Grouping::Caller);
+    by_caller.sort = profile.has_live_figures().then(|| INUSE_SPACE.to_owned());
+    Summary::new(profile, &by_caller).map(Some)
 }
 
 impl<'a> Comparison<'a> {

@@ -1,20 +1,23 @@
 //! A leak scan's findings by site: what is lost, who holds the rest, and what growth there is.
 
 mod holders;
+mod objects;
 mod waste;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 
 pub use holders::{Holder, Step};
+pub use objects::{ClassRow, Fates, Objects};
 pub use waste::Waste;
 
 use super::growth::{Calls, Trend, Trends};
+use super::rounds::Rounds;
 use crate::diagnostic::Diagnostic;
 use crate::profile::attribution::{Attribution, Place, Rules};
-use crate::profile::{Blocks, LeakClass, Leaks, Profile};
+use crate::profile::{Blocks, HOST_ROOT, LeakClass, Leaks, Profile};
 
 /// The blocks of one class that one site has left.
 pub struct Row<'a> {
@@ -48,6 +51,8 @@ pub struct SiteTrend<'a> {
 /// What repeated calls left behind.
 pub struct Growth<'a> {
     pub calls: Calls,
+    /// The name of the marks that the calls lie between. Absent for calls of the entry point.
+    pub mark: Option<&'a str>,
     pub total: Trend,
     /// The sites that rose or still change, fastest first.
     pub sites: Vec<SiteTrend<'a>>,
@@ -60,10 +65,12 @@ impl Growth<'_> {
     }
 }
 
-/// A leak scan's findings for the samples that pass the filters.
+/// What is known of leaks, for the samples that pass the filters. Without a scan there are only
+/// the objects and the growth.
 pub struct LeakReport<'a> {
     pub profile: &'a Profile,
-    pub scan: &'a Leaks,
+    pub scan: Option<&'a Leaks>,
+    pub objects: Objects<'a>,
     /// In the order of [`LeakClass::ALL`].
     pub classes: [ClassTotal; 4],
     /// Lost first, then largest first.
@@ -71,7 +78,7 @@ pub struct LeakReport<'a> {
     /// The root that reaches most comes first.
     pub holders: Vec<Holder<'a>>,
     pub bad_frees: Vec<BadFree<'a>>,
-    /// Present if the entry point was called more than once.
+    /// Present if the entry point was called more than once, or a mark repeats.
     pub growth: Option<Growth<'a>>,
     pub waste: Vec<Waste<'a>>,
     /// Reasons not to trust the classes.
@@ -79,32 +86,73 @@ pub struct LeakReport<'a> {
 }
 
 impl<'a> LeakReport<'a> {
-    /// Fails only if the profile has no leak scan.
+    /// Fails if the profile tells nothing of leaks.
     pub fn new(profile: &'a Profile, rules: &Rules) -> Result<Self> {
-        let scan = profile.leaks().context(
-            "the profile holds no leak scan; pass the module, or record it with --leaks. Under \
-             another host there is no scan, and `summary --sort live` shows what was left",
-        )?;
+        ensure!(
+            profile.has_live_figures() || profile.run.is_none() || profile.samples.is_empty(),
+            "leaks cannot be found, since the guest's frees are not seen. `memprofile summary` \
+             shows what it allocates"
+        );
+        let has_objects = profile
+            .script_objects()
+            .is_some_and(|it| !it.groups.is_empty());
+        ensure!(
+            profile.leaks().is_some() || has_objects || !Rounds::find(profile).is_empty(),
+            "the profile holds no leak scan; pass the module or the command, or record it with \
+             --leaks. A page has no scan, and `summary --sort live` shows what was left"
+        );
         let attribution = Attribution::new(profile, rules);
-        let rows = rows(scan, &attribution);
-        let holding_roots = rows.iter().flat_map(|row| &row.held_by).copied().collect();
-        Ok(Self {
+        let mut report = Self {
             profile,
-            scan,
-            classes: LeakClass::ALL.map(|class| class_total(class, &rows)),
-            holders: holders::find(scan, &holding_roots, &attribution),
-            rows,
-            bad_frees: bad_frees(scan, &attribution),
-            growth: growth(scan, &attribution),
-            waste: waste::find(profile, scan, rules),
-            caveats: caveats(scan),
-        })
+            scan: profile.leaks(),
+            objects: Objects::new(&attribution),
+            classes: LeakClass::ALL.map(|class| class_total(class, &[])),
+            rows: Vec::new(),
+            holders: Vec::new(),
+            bad_frees: Vec::new(),
+            growth: growth(&attribution),
+            waste: Vec::new(),
+            caveats: Vec::new(),
+        };
+        if let Some(scan) = report.scan {
+            report.add_scan(scan, &attribution, rules);
+        }
+        Ok(report)
+    }
+
+    fn add_scan(&mut self, scan: &'a Leaks, attribution: &Attribution<'a>, rules: &Rules) {
+        self.rows = rows(scan, attribution);
+        self.classes = LeakClass::ALL.map(|class| class_total(class, &self.rows));
+        let holding_roots = self.rows.iter().flat_map(|row| &row.held_by);
+        self.holders = holders::find(scan, &holding_roots.copied().collect(), attribution);
+        self.bad_frees = bad_frees(scan, attribution);
+        self.waste = waste::find(self.profile, scan, rules);
+        self.caveats = caveats(scan);
     }
 
     /// False for a scan that was stopped before it had sorted any block. Its zeros would say that
     /// nothing is lost.
     pub fn has_classes(&self) -> bool {
-        !self.scan.partial || !self.scan.groups.is_empty()
+        self.scan
+            .is_some_and(|scan| !scan.partial || !scan.groups.is_empty())
+    }
+
+    /// What only JavaScript holds, if it holds anything.
+    pub fn held_by_host(&self) -> Option<Blocks> {
+        let host = self.holders.iter().find(|root| root.name == HOST_ROOT)?;
+        Some(host.retained).filter(|blocks| blocks.objects > 0)
+    }
+
+    /// What there is to know about the findings, apart from the run's own notes.
+    pub fn notes(&self) -> Vec<Diagnostic> {
+        let has_lost = self.rows.iter().any(|row| row.class.is_lost());
+        match self.scan {
+            None => vec![Diagnostic::NoScanInProfile],
+            Some(_) if has_lost && self.profile.script_objects().is_some() => {
+                vec![Diagnostic::ScanCannotSeeScript]
+            }
+            Some(_) => Vec::new(),
+        }
     }
 
     /// How many bad frees there were in all.
@@ -189,8 +237,8 @@ fn bad_frees<'a>(scan: &Leaks, attribution: &Attribution<'a>) -> Vec<BadFree<'a>
         .collect()
 }
 
-fn growth<'a>(scan: &Leaks, attribution: &Attribution<'a>) -> Option<Growth<'a>> {
-    let trends = Trends::new(scan)?;
+fn growth<'a>(attribution: &Attribution<'a>) -> Option<Growth<'a>> {
+    let trends = Trends::new(attribution.profile)?;
     let mut total = Trend::default();
     let mut by_site = BTreeMap::<Place, Trend>::new();
     for (sample, trend) in trends.by_sample {
@@ -207,6 +255,7 @@ fn growth<'a>(scan: &Leaks, attribution: &Attribution<'a>) -> Option<Growth<'a>>
     sites.sort_by_key(|site| Reverse((site.trend.steady.bytes, site.trend.overall.bytes)));
     Some(Growth {
         calls: trends.calls,
+        mark: trends.mark,
         total,
         sites,
     })
@@ -214,7 +263,9 @@ fn growth<'a>(scan: &Leaks, attribution: &Attribution<'a>) -> Option<Growth<'a>>
 
 fn caveats(scan: &Leaks) -> Vec<Diagnostic> {
     let mut caveats = scan.stored_caveats();
-    if scan.partial {
+    if let count @ 1.. = scan.unscanned_instances {
+        caveats.insert(0, Diagnostic::ScanLacksInstances { count });
+    } else if scan.partial {
         caveats.insert(0, Diagnostic::ScanStopped);
     }
     caveats

@@ -10,7 +10,7 @@ use regex::Regex;
 use crate::analysis::budget::{Budget, MAX_BUDGET_BYTES, Verdict, initial_budget};
 use crate::analysis::diff::mismatch;
 use crate::analysis::measure::Measure;
-use crate::cli::input::naming;
+use crate::cli::input::{Subject, naming};
 use crate::cli::loader::Loader;
 use crate::cli::options::gate::{EXCEEDED, GateOptions};
 use crate::cli::options::input::InputOptions;
@@ -28,7 +28,8 @@ use crate::render::{self, printable};
 #[derive(Args)]
 pub struct Arguments {
     /// A pprof file, or a module to run first
-    input: PathBuf,
+    #[arg(required_unless_present = "guest_arguments")]
+    input: Option<PathBuf>,
     /// The limits
     #[arg(long, value_name = "FILE", default_value = "memprofile.toml")]
     budget: PathBuf,
@@ -57,22 +58,23 @@ fn parse_percent(text: &str) -> Result<u32, ParseIntError> {
 }
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
+    let subject = arguments.inputs.subject(arguments.input.as_deref())?;
     if arguments.init {
-        write_initial_budget(arguments)
+        write_initial_budget(&subject, arguments)
     } else {
-        check(arguments)
+        check(&subject, arguments)
     }
 }
 
-fn check(arguments: &Arguments) -> Result<u8> {
-    let path = arguments.input.as_path();
-    let budget = naming(&arguments.budget, || read_budget(arguments))?;
+fn check(subject: &Subject, arguments: &Arguments) -> Result<u8> {
+    let path = subject.path();
+    let budget = naming(&arguments.budget, || read_budget(subject, arguments))?;
     let mut inputs = vec![path, &arguments.budget];
     if let Some(baseline) = &arguments.baseline {
         inputs.push(baseline);
     }
     let writer = arguments.report.writer(&inputs)?.for_comment();
-    let mut loader = arguments.inputs.loader(&inputs)?;
+    let mut loader = arguments.inputs.loader(subject, &inputs)?;
     if budget.needs_leak_scan() {
         loader.settings.scan_for_leaks();
     }
@@ -81,7 +83,7 @@ fn check(arguments: &Arguments) -> Result<u8> {
     }
 
     // The subject is read first, so that no baseline is run in vain.
-    let input = loader.read(path)?;
+    let input = loader.read_subject(subject)?;
     let module = input.module();
     let baseline = load_baseline(arguments, &mut loader)?;
     let profile = loader.subject(input)?;
@@ -110,11 +112,11 @@ fn check(arguments: &Arguments) -> Result<u8> {
     Ok(if verdict.passes() { 0 } else { EXCEEDED })
 }
 
-fn read_budget(arguments: &Arguments) -> Result<Budget> {
+fn read_budget(subject: &Subject, arguments: &Arguments) -> Result<Budget> {
     ensure!(
         arguments.budget.exists(),
-        "there is no such budget; write one with: memprofile check {} --init",
-        paths::quoted(&arguments.input)
+        "there is no such budget; write one with: memprofile check --init {}",
+        subject.as_typed()
     );
     let budget = Budget::parse(&files::read(&arguments.budget, MAX_BUDGET_BYTES)?)?;
     ensure!(
@@ -182,16 +184,16 @@ fn annotate_in_github_actions(verdict: &Verdict, writer: &ReportWriter) -> Resul
     writer.print_beside(&render::check::annotations(verdict, &workspace))
 }
 
-fn write_initial_budget(arguments: &Arguments) -> Result<u8> {
-    let path = &arguments.input;
+fn write_initial_budget(subject: &Subject, arguments: &Arguments) -> Result<u8> {
+    let path = subject.path();
     ensure!(
         !arguments.budget.exists(),
         "{}: it already exists; remove it, or name another file with --budget",
         arguments.budget.display()
     );
     let destination = paths::destination(&arguments.budget, &[path])?;
-    let mut loader = arguments.inputs.loader(&[path])?;
-    let profile = loader.subject(loader.read(path)?)?;
+    let mut loader = arguments.inputs.loader(subject, &[path])?;
+    let profile = loader.load(subject)?;
     arguments.gate.admit(&profile, path)?;
 
     // The limits hold only for the same arguments, so the file says what those were.

@@ -13,11 +13,16 @@ pub struct Arguments {
     /// A pprof file, or a module to run first
     before: PathBuf,
     /// The same, after the change
-    after: PathBuf,
+    #[arg(required_unless_present = "guest_arguments")]
+    after: Option<PathBuf>,
     #[command(flatten)]
     options: SummaryOptions,
 }
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
-    compare(&arguments.before, &arguments.after, &arguments.options)
+    compare(
+        &arguments.before,
+        arguments.after.as_deref(),
+        &arguments.options,
+    )
 }

@@ -27,7 +27,8 @@ enum Format {
 #[derive(Args)]
 pub struct Arguments {
     /// A pprof file, or a module to run first
-    input: PathBuf,
+    #[arg(required_unless_present = "guest_arguments")]
+    input: Option<PathBuf>,
     #[arg(long, value_enum, value_name = "folded|speedscope|dhat")]
     format: Format,
     /// The value to write: bytes, count, live, peak, temp or any pprof type
@@ -45,14 +46,15 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
-    let path = &arguments.input;
+    let subject = arguments.inputs.subject(arguments.input.as_deref())?;
+    let path = subject.path();
     ensure!(
         arguments.format != Format::Dhat || arguments.metric.is_none(),
         "DHAT holds all its figures at once; leave out --metric"
     );
     let destination = paths::optional_destination(arguments.out.as_deref(), &[path])?;
-    let mut loader = arguments.inputs.loader(&[path])?;
-    let profile = loader.subject(loader.read(path)?)?;
+    let mut loader = arguments.inputs.loader(&subject, &[path])?;
+    let profile = loader.load(&subject)?;
     output::warn_about_run(&profile);
     let profile = naming(path, || arguments.mark.apply(profile))?;
     let rules = arguments.filters.rules();

@@ -15,7 +15,8 @@ use crate::render;
 #[derive(Args)]
 pub struct Arguments {
     /// A module to run, or a profile that was recorded with --leaks
-    input: PathBuf,
+    #[arg(required_unless_present = "guest_arguments")]
+    input: Option<PathBuf>,
     #[command(flatten)]
     sites: SiteOptions,
     #[command(flatten)]
@@ -25,11 +26,12 @@ pub struct Arguments {
 }
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
-    let path = &arguments.input;
+    let subject = arguments.inputs.subject(arguments.input.as_deref())?;
+    let path = subject.path();
     let writer = arguments.report.writer(&[path])?;
-    let mut loader = arguments.inputs.loader(&[path])?;
+    let mut loader = arguments.inputs.loader(&subject, &[path])?;
     loader.settings.scan_for_leaks();
-    let profile = loader.subject(loader.read(path)?)?;
+    let profile = loader.load(&subject)?;
 
     let rules = arguments.sites.rules();
     naming(path, || rules.check_labels(&[&profile]))?;

@@ -10,6 +10,7 @@ mod import;
 mod inspect;
 mod instrument;
 mod leaks;
+mod relay;
 mod report;
 mod run;
 mod scale;
@@ -43,6 +44,7 @@ pub enum Command {
     #[command(after_help = examples(&[
         "summary app.pb.gz --sort live",
         "summary app.pb.gz --by stack --focus parse --top 5",
+        "summary --by caller -- node app.mjs",
     ]))]
     Summary(summary::Arguments),
     /// Show what changed between two profiles or modules, site by site
@@ -61,6 +63,7 @@ pub enum Command {
     #[command(after_help = examples(&[
         "leaks app.wasm",
         "leaks lib.wasm --invoke handle --warmup 3 --iterations 50",
+        "leaks -- node app.mjs",
     ]))]
     Leaks(leaks::Arguments),
     /// Run a module at several input sizes, and show how each site grows
@@ -99,6 +102,9 @@ pub enum Command {
     /// Turn a page's recording into a profile
     #[command(after_help = examples(&["import memprofile.recording -o app.pb.gz"]))]
     Import(import::Arguments),
+    /// Serve the npm package's Vite plugin, which starts this itself
+    #[command(hide = true)]
+    Relay(relay::Arguments),
     /// Profile where a module spends its time
     #[command(alias = "profile")]
     #[command(after_help = examples(&["cpu app.wasm -- input.txt"]))]
@@ -130,6 +136,7 @@ impl Command {
             Self::Exec(arguments) => exec::execute(arguments),
             Self::Instrument(arguments) => instrument::execute(arguments),
             Self::Import(arguments) => import::execute(arguments),
+            Self::Relay(arguments) => relay::execute(arguments),
             Self::Cpu(arguments) => cpu::execute(arguments),
             Self::Inspect(arguments) => inspect::execute(arguments),
             Self::Completions(arguments) => completions::execute(arguments, interface()),

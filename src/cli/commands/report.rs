@@ -1,6 +1,6 @@
 //! `memprofile report`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
@@ -19,12 +19,13 @@ use crate::symbols::Sources;
 #[derive(Args)]
 pub struct Arguments {
     /// A pprof file, or a module to run first. With --diff, the one from before the change
-    input: PathBuf,
+    #[arg(required_unless_present = "guest_arguments")]
+    input: Option<PathBuf>,
     /// With --diff, the one from after the change
     #[arg(requires = "diff")]
     after: Option<PathBuf>,
     /// Show what changed between two inputs
-    #[arg(short, long, requires = "after")]
+    #[arg(short, long, requires = "input")]
     diff: bool,
     /// Write the page here [default: <input name>.html]
     #[arg(short, long, value_name = "FILE")]
@@ -40,34 +41,24 @@ pub struct Arguments {
     inputs: InputOptions,
 }
 
-impl Arguments {
-    /// The input that the page is about. Of two, that is the later one.
-    fn subject(&self) -> &Path {
-        self.after.as_ref().unwrap_or(&self.input)
-    }
-
-    fn all_inputs(&self) -> Vec<&Path> {
-        match &self.after {
-            Some(after) => vec![&self.input, after],
-            None => vec![&self.input],
-        }
-    }
-}
-
 pub fn execute(arguments: &Arguments) -> Result<u8> {
-    let path = arguments.subject();
-    let inputs = arguments.all_inputs();
+    // Of two inputs, the page is about the later one.
+    let (earlier, later) = if arguments.diff {
+        (arguments.input.as_deref(), arguments.after.as_deref())
+    } else {
+        (None, arguments.input.as_deref())
+    };
+    let subject = arguments.inputs.subject(later)?;
+    let path = subject.path();
+    let inputs: Vec<_> = earlier.into_iter().chain([path]).collect();
     let out = paths::chosen_or_named_after(arguments.out.as_deref(), path, "html");
     let destination = paths::destination(&out, &inputs)?;
     let sources = arguments.sources.sources(path)?;
-    let mut loader = arguments.inputs.loader(&inputs)?;
+    let mut loader = arguments.inputs.loader(&subject, &inputs)?;
 
     // Both must be readable before either is run.
-    let earlier_input = match arguments.after {
-        Some(_) => Some(loader.read(&arguments.input)?),
-        None => None,
-    };
-    let later_input = loader.read(path)?;
+    let earlier_input = earlier.map(|path| loader.read(path)).transpose()?;
+    let later_input = loader.read_subject(&subject)?;
     let before = match earlier_input {
         Some(input) => Some(loader.baseline(input)?),
         None => None,

@@ -8,9 +8,12 @@ use clap::Args;
 
 use crate::analysis::Grouping;
 use crate::analysis::scale::Scaling;
-use crate::cli::input::{naming, read_module};
-use crate::cli::loader::profile_for_view;
+use crate::cli::command::ProfiledCommand;
+use crate::cli::input::{Subject, naming, read_module};
+use crate::cli::loader::{profile_command_for_view, profile_for_view};
 use crate::cli::options::gate::{EXCEEDED, GateOptions};
+use crate::cli::options::input::subject;
+use crate::cli::options::javascript::LoadOptions;
 use crate::cli::options::ranking::RankingOptions;
 use crate::cli::options::report::ReportOptions;
 use crate::cli::options::run::RunOptions;
@@ -29,9 +32,10 @@ const FEWEST_SIZES: usize = 3;
 #[derive(Args)]
 pub struct Arguments {
     /// A .wasm or .wat file
-    module: PathBuf,
-    /// Three or more sizes. Each takes the place of the letter n in curly braces, in the guest's
-    /// arguments, --invoke and --env
+    #[arg(required_unless_present = "guest_arguments")]
+    module: Option<PathBuf>,
+    /// Three or more sizes. Each takes the place of the letter n in curly braces, in what
+    /// follows --, in --invoke and --env
     #[arg(long, required = true, value_name = "A,B,C")]
     #[arg(value_delimiter = ',', value_parser = parse_count)]
     sizes: Vec<u64>,
@@ -46,10 +50,17 @@ pub struct Arguments {
     report: ReportOptions,
     #[command(flatten)]
     run: RunOptions,
+    #[command(flatten)]
+    loading: LoadOptions,
 }
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
-    let path = &arguments.module;
+    let subject = subject(
+        arguments.module.as_deref(),
+        &arguments.run,
+        &arguments.loading,
+    )?;
+    let path = subject.path();
     let limit = arguments.max_exponent;
     let sizes = usable_sizes(&arguments.sizes)?;
     ensure!(
@@ -57,20 +68,21 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
         "--max-exponent must be a number of zero or more, such as 1.5"
     );
     let writer = arguments.report.writer(&[path])?;
-    let mut settings = arguments.run.settings()?;
     arguments.run.monitor.refuse("scale")?;
-    settings.count_fuel();
-    let module = read_module(path, &settings.preparation.debug_files)?;
+    let guest = Guest::new(&subject, arguments)?;
 
     let mut profiles = Vec::new();
     for &size in &sizes {
-        profiles.push(run_at_size(size, &module, settings.clone(), arguments)?);
+        let profile = guest.run_at_size(size, arguments.run.quiet)?;
+        let admitted = arguments.gate.admit(&profile, path);
+        admitted.with_context(|| format!("at size {size}"))?;
+        profiles.push(profile);
     }
     let view = arguments.ranking.settings(Grouping::Line);
     naming(path, || view.rules.check_labels(&Vec::from_iter(&profiles)))?;
     let scaling = naming(path, || Scaling::new(&sizes, &profiles, &view, limit))?;
     ensure!(
-        limit.is_none() || scaling.fuel.is_some(),
+        limit.is_none() || scaling.fuel.is_some() || matches!(guest, Guest::Command(_)),
         "{}: its instructions could not be counted, since it does not end the same way twice",
         path.display()
     );
@@ -82,32 +94,54 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     Ok(if is_exceeded { EXCEEDED } else { 0 })
 }
 
-fn run_at_size(
-    size: u64,
-    module: &Arc<Original>,
-    mut settings: Settings,
-    arguments: &Arguments,
-) -> Result<Profile> {
-    let is_used = settings
-        .guest
-        .replace_placeholder(PLACEHOLDER, &size.to_string());
+/// What is run at each size, with the placeholder still in it.
+enum Guest {
+    Module(Arc<Original>, Box<Settings>),
+    /// Its instructions cannot be counted.
+    Command(Box<ProfiledCommand>),
+}
+
+impl Guest {
+    fn new(subject: &Subject, arguments: &Arguments) -> Result<Self> {
+        let mut settings = arguments.run.settings()?;
+        Ok(match subject {
+            Subject::File(path) => {
+                settings.count_fuel();
+                let module = read_module(path, &settings.preparation.debug_files)?;
+                Self::Module(module, Box::new(settings))
+            }
+            Subject::Command(line) => Self::Command(Box::new(ProfiledCommand {
+                line: line.clone(),
+                settings: arguments.loading.settings(settings.preparation),
+                names: settings.names,
+            })),
+        })
+    }
+
+    fn run_at_size(&self, size: u64, quiet: bool) -> Result<Profile> {
+        let size = size.to_string();
+        let (no_monitor, no_files) = (&mut Monitor::default(), &RunFiles::default());
+        match self {
+            Self::Module(module, settings) => {
+                let mut settings = settings.clone();
+                require_placeholder(settings.guest.replace_placeholder(PLACEHOLDER, &size))?;
+                profile_for_view(module, &settings, no_monitor, no_files, quiet)
+            }
+            Self::Command(command) => {
+                let mut command = command.clone();
+                require_placeholder(command.line.replace_placeholder(PLACEHOLDER, &size))?;
+                profile_command_for_view(&command, no_monitor, no_files)
+            }
+        }
+    }
+}
+
+fn require_placeholder(is_used: bool) -> Result<()> {
     ensure!(
         is_used,
         "nothing takes the size; write {PLACEHOLDER} where it goes, as in: -- --rows {PLACEHOLDER}"
     );
-    let no_monitor = &mut Monitor::default();
-    let profile = profile_for_view(
-        module,
-        &settings,
-        no_monitor,
-        &RunFiles::default(),
-        arguments.run.quiet,
-    )?;
-    arguments
-        .gate
-        .admit(&profile, &arguments.module)
-        .with_context(|| format!("at size {size}"))?;
-    Ok(profile)
+    Ok(())
 }
 
 /// The different sizes in rising order, if they can show growth.

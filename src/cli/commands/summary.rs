@@ -18,26 +18,28 @@ use crate::render;
 #[derive(Args)]
 pub struct Arguments {
     /// A pprof file, or a module to run first
-    input: PathBuf,
+    #[arg(required_unless_present = "guest_arguments")]
+    input: Option<PathBuf>,
     /// With --diff, what to compare it with
     #[arg(requires = "diff")]
     after: Option<PathBuf>,
     /// Show what changed between two inputs, as `memprofile diff` does
-    #[arg(short, long, requires = "after")]
+    #[arg(short, long, requires = "input")]
     diff: bool,
     #[command(flatten)]
     options: SummaryOptions,
 }
 
 pub fn execute(arguments: &Arguments) -> Result<u8> {
-    let path = &arguments.input;
     let options = &arguments.options;
-    if let Some(after) = &arguments.after {
-        return compare(path, after, options);
+    if let Some(before) = arguments.input.as_deref().filter(|_| arguments.diff) {
+        return compare(before, arguments.after.as_deref(), options);
     }
+    let subject = options.inputs.subject(arguments.input.as_deref())?;
+    let path = subject.path();
     let writer = options.report.writer(&[path])?;
-    let mut loader = options.inputs.loader(&[path])?;
-    let profile = loader.subject(loader.read(path)?)?;
+    let mut loader = options.inputs.loader(&subject, &[path])?;
+    let profile = loader.load(&subject)?;
     let profile = naming(path, || options.mark.apply(profile))?;
     let settings = options.ranking.settings(Grouping::Line);
     naming(path, || settings.rules.check_labels(&[&profile]))?;

@@ -18,7 +18,7 @@ use crate::cli::options::mark::MarkOptions;
 use crate::cli::options::ranking::RankingOptions;
 use crate::cli::options::source::SourceOptions;
 use crate::cli::{output, paths, signals};
-use crate::hosts::StopRequest;
+use crate::hosts::{CommandLine, CommandOutput, StopRequest};
 use crate::module::Original;
 use crate::render::{self, printable};
 use crate::session::wasmtime::Session;
@@ -27,7 +27,8 @@ use crate::tui::{Activity, BackgroundRun, RunResult, Top, Viewer};
 #[derive(Args)]
 pub struct Arguments {
     /// A module to run, or a pprof file
-    input: PathBuf,
+    #[arg(required_unless_present = "guest_arguments")]
+    input: Option<PathBuf>,
     #[command(flatten)]
     sources: SourceOptions,
     #[command(flatten)]
@@ -63,20 +64,27 @@ fn take_stop_request() -> Option<StopRequest> {
     }
 }
 
-/// Starts the module, or loads the profile.
+/// Starts the module or the command, or loads the profile.
 fn open(arguments: &Arguments, settings: &ViewSettings) -> Result<Viewer> {
-    let path = &arguments.input;
-    let mut loader = arguments.inputs.loader(&[path])?;
+    let subject = arguments.inputs.subject(arguments.input.as_deref())?;
+    let path = subject.path();
+    let mut loader = arguments.inputs.loader(&subject, &[path])?;
     let starting = Activity::Starting("Starting".to_owned());
     let mut top = Top::new(starting, settings.clone(), arguments.sources.sources(path)?);
-    match loader.read(path)? {
-        // What was live at a mark is known only once the run has ended.
-        Input::Module(module) if arguments.mark.at.is_none() => {
-            let file = match &loader.files.profile {
-                Some(saved) => saved.path().to_owned(),
-                None => paths::named_after(path, "pb.gz"),
-            };
+    let file = match &loader.files.profile {
+        Some(saved) => saved.path().to_owned(),
+        None => paths::named_after(path, "pb.gz"),
+    };
+    // What was live at a mark is known only once the run has ended.
+    let is_live = arguments.mark.at.is_none();
+    match loader.read_subject(&subject)? {
+        Input::Module(module) if is_live => {
             let run = run_in_background(module, loader)?;
+            Ok(Viewer::of_run(top, run, file))
+        }
+        Input::Command(line) if is_live => {
+            let run = run_command_in_background(line, loader)?;
+            top.can_pause_guest = false;
             Ok(Viewer::of_run(top, run, file))
         }
         input => {
@@ -112,6 +120,31 @@ fn run_in_background(module: Arc<Original>, loader: Loader) -> Result<Background
         Ok(RunResult {
             saved: files.write(&finished.result),
             profile: finished.result,
+        })
+    })
+}
+
+fn run_command_in_background(line: CommandLine, loader: Loader) -> Result<BackgroundRun> {
+    let command = loader.command(line);
+    let Loader {
+        mut monitor, files, ..
+    } = loader;
+    BackgroundRun::start(move |console, update_view| {
+        // The console keeps its request, and the command is to get it once.
+        let mut has_stopped = false;
+        let mut take_stop_request = || {
+            let request = console.stop_request().filter(|_| !has_stopped);
+            has_stopped |= request.is_some();
+            request
+        };
+        let output = CommandOutput::Console(Arc::clone(&console));
+        let ended = command.run(&output, &mut take_stop_request, &mut |live| {
+            monitor.tick(live, &|warning| console.warn(warning));
+            update_view(live);
+        })?;
+        Ok(RunResult {
+            saved: files.write(&ended.profile),
+            profile: ended.profile,
         })
     })
 }

@@ -5,6 +5,7 @@
 pub mod cache;
 pub mod gate;
 pub mod input;
+pub mod javascript;
 pub mod mark;
 pub mod module;
 pub mod monitor;

@@ -42,6 +42,7 @@ impl ModuleOptions {
             options,
             debug_files: self.debug_files.clone(),
             cache,
+            captures_all_callers: false,
         }
     }
 }

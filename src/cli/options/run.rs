@@ -3,16 +3,19 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 
 use super::cache;
 use super::module::{ModuleOptions, names};
 use super::monitor::MonitorOptions;
 use crate::cli::output;
+use crate::hosts::CommandLine;
 use crate::hosts::wasmtime::{GuestSettings, Invocation};
 use crate::quantity::{parse_duration, parse_size};
 use crate::session::wasmtime::Settings;
+
+const USUAL_ARGV0: &str = "guest";
 
 #[derive(Args)]
 #[command(next_help_heading = "Running a module")]
@@ -24,7 +27,7 @@ pub struct RunOptions {
     #[arg(long = "env", value_name = "NAME[=VALUE]")]
     environment: Vec<String>,
     /// The guest's argv[0]
-    #[arg(long, value_name = "NAME", default_value = "guest")]
+    #[arg(long, value_name = "NAME", default_value = USUAL_ARGV0)]
     argv0: String,
     /// Seed the guest's randomness
     #[arg(long, value_name = "N|random", default_value = "0", value_parser = parse_seed)]
@@ -65,7 +68,7 @@ pub struct RunOptions {
     // Accepted, and ignored with a note.
     #[arg(long, hide = true, value_name = "N")]
     sample_rate: Option<u64>,
-    /// Arguments for the guest
+    /// Arguments for the guest. For a view with no input, a command that runs Node
     #[arg(last = true, value_name = "GUEST_ARGS")]
     guest_arguments: Vec<String>,
     #[command(flatten)]
@@ -90,16 +93,48 @@ impl RunOptions {
         Ok(settings)
     }
 
+    /// Whether anything follows `--`.
+    pub fn has_trailing_words(&self) -> bool {
+        !self.guest_arguments.is_empty()
+    }
+
+    /// What follows `--`, as a command. Fails for a flag that only a module can take.
+    pub fn command_line(&self) -> Result<CommandLine> {
+        ensure!(
+            self.has_trailing_words(),
+            "name a profile or a module, or put a command after --"
+        );
+        let flags = [
+            ("--dir", !self.folders.is_empty()),
+            ("--argv0", self.argv0 != USUAL_ARGV0),
+            ("--seed", self.seed != 0),
+            ("--invoke", self.invoke.is_some()),
+            ("--iterations", self.iterations != 1),
+            ("--warmup", self.warmup != 0),
+            ("--max-memory", self.max_memory.is_some()),
+            ("--fuel", self.fuel),
+        ];
+        if let Some((flag, _)) = flags.iter().find(|(_, is_given)| *is_given) {
+            bail!("{flag} is for a module that memprofile runs, not for a command; leave it out");
+        }
+        Ok(CommandLine {
+            words: self.guest_arguments.iter().map(Into::into).collect(),
+            environment: self.variables(),
+            timeout: self.timeout,
+        })
+    }
+
+    fn variables(&self) -> Vec<(String, String)> {
+        let given = self.environment.iter();
+        given.filter_map(|text| variable(text)).collect()
+    }
+
     fn guest_settings(&self) -> Result<GuestSettings> {
         let mut arguments = vec![self.argv0.clone()];
         arguments.extend_from_slice(&self.guest_arguments);
         Ok(GuestSettings {
             arguments,
-            environment: self
-                .environment
-                .iter()
-                .filter_map(|text| variable(text))
-                .collect(),
+            environment: self.variables(),
             folders: self
                 .folders
                 .iter()

@@ -14,11 +14,12 @@ const {
   DOWN_SUFFIX,
   HELLO,
   NO_TICKET,
-  QUESTION,
+  PIPES_FOLDER,
   TICKETS,
   UP_SUFFIX,
 } = require("./wire.cjs");
 
+/** @import { Answer } from "./questions.cjs" */
 /** @import { Parts } from "./records.cjs" */
 
 const { O_NONBLOCK, O_RDONLY, O_RDWR, O_WRONLY } = constants;
@@ -27,7 +28,7 @@ const WORD_BYTES = Uint32Array.BYTES_PER_ELEMENT;
 /** @type {{up: number, down: number} | undefined} */
 let pipes;
 let ticket = NO_TICKET;
-let logsNamed = 0;
+let idsGiven = 0;
 
 /**
  * Gets the pipes. It is done before the program runs, which may leave no descriptor to spare.
@@ -62,11 +63,11 @@ function complain() {
 }
 
 /**
- * An id that no other log has, in any process.
+ * An id that no other log, script or measurement has, in any process.
  * @returns {number}
  */
-function newLogId() {
-  return ticket * 2 ** 32 + logsNamed++;
+function newId() {
+  return ticket * 2 ** 32 + idsGiven++;
 }
 
 /**
@@ -76,19 +77,25 @@ function newLogId() {
  * @param {Parts} payload
  */
 function send(kind, number, payload) {
-  usePipes(({ up }) => writevSync(up, buildRecord(kind, number, payload)));
+  sendRecord(buildRecord(kind, number, payload));
+}
+
+/** @param {Parts} record a whole message */
+function sendRecord(record) {
+  usePipes(({ up }) => writevSync(up, record));
 }
 
 /**
- * Blocks until memprofile has said what to compile. Gives nothing if it has gone.
+ * Blocks until memprofile has answered. Gives nothing if it has gone.
+ * @param {number} kind
  * @param {Parts} question
- * @returns {{number: number, module: Uint8Array<ArrayBuffer>} | undefined}
+ * @returns {Answer | undefined}
  */
-function ask(question) {
-  send(QUESTION, 0, question);
+function ask(kind, question) {
+  send(kind, 0, question);
   return usePipes(({ down }) => {
     const number = readWord(down);
-    return { number, module: readBytes(down, readWord(down)) };
+    return { number, bytes: readBytes(down, readWord(down)) };
   });
 }
 
@@ -115,7 +122,7 @@ function usePipes(work) {
 /** @param {number} byte */
 function tellDoor(byte) {
   // This fails at once if nobody reads the pipe.
-  const door = openSync(join(__dirname, DOOR), O_WRONLY | O_NONBLOCK);
+  const door = openSync(join(__dirname, PIPES_FOLDER, DOOR), O_WRONLY | O_NONBLOCK);
   try {
     writeSync(door, Uint8Array.of(byte));
   } finally {
@@ -141,7 +148,7 @@ function takeTicket() {
  * @returns {number}
  */
 function openEnd(name, end) {
-  const path = join(__dirname, name);
+  const path = join(__dirname, PIPES_FOLDER, name);
   const bothEnds = openSync(path, O_RDWR);
   try {
     return openSync(path, end);
@@ -183,4 +190,4 @@ function readBytes(pipe, length) {
   return bytes;
 }
 
-module.exports = { ask, complain, newLogId, openChannel, send };
+module.exports = { ask, complain, newId, openChannel, send, sendRecord };

@@ -1,19 +1,35 @@
 // Connects one instance of a rewritten module to its host, as docs/recording-format.md lays down.
 //
 // That takes two steps, since imports are given before there is an instance, and the log can be
-// reached only after. `connect` makes the imports, and its `start` then opens the log and runs the
-// guest's start function.
+// reached only after. A `Connection` makes the imports, and its `start` then opens the log and runs
+// the guest's start function.
+const { watchOldConstructors } = require("./bindgen.cjs");
+const { Callers } = require("./callers.cjs");
+const { EmbindClasses } = require("./embind.cjs");
+const { Guest, toAddress } = require("./guests.cjs");
+const { copyImports, passesThrough, tagOf } = require("./imports.cjs");
+const { BYTES_IN_WORD, Notices } = require("./notices.cjs");
+const { EntryPoints, watchTable } = require("./tables.cjs");
 const { leaveTurns, takeTurn } = require("./turns.cjs");
 const {
-  CURSOR,
+  ASK_FOR_CALLER,
+  ASKING_TOP,
+  CALLER_MODE,
+  ENTRIES_EXPORT,
+  FINALIZER_NOTICE,
+  HANDED_OVER_NOTICE,
+  HEAP_EXPORT,
   HOOK_MODULE,
   HOOK_NAME,
-  LOG_FULL,
   MEMORY_EXPORT,
+  PASS_THROUGH,
   REENTERED_NAME,
   START_EXPORT,
   UNWOUND_EXPORT,
 } = require("./wire.cjs");
+
+/** @import { Imports } from "./imports.cjs" */
+/** @import { ScriptHost } from "./scripts.cjs" */
 
 /**
  * Where the events of one instance go. It must not hold the instance, or that is never collected.
@@ -23,10 +39,19 @@ const {
  */
 
 /**
- * What differs between Node and a page. A page is served modules that are rewritten already.
+ * What a host is given of an instance that is about to start.
+ * @typedef {object} Opening
+ * @property {Uint8Array<ArrayBuffer>} section the module's recording section
+ * @property {ArrayBufferLike} log
+ * @property {boolean} tellsOfScripts whether the log will have notices about JavaScript
+ * @property {WebAssembly.Memory} [heap] the guest's memory, if that is to be scanned for leaks
+ */
+
+/**
+ * What differs between Node and a page. A page may be served modules that are rewritten already.
  * @typedef {object} Host
- * @property {(section: Uint8Array<ArrayBuffer>, log: ArrayBufferLike) => Stream} open is given
- *   the recording section and the log memory of each instance
+ * @property {(opening: Opening) => Stream} open
+ * @property {ScriptHost} scripts
  * @property {(bytes: Uint8Array, url?: string) => Uint8Array<ArrayBuffer> | undefined} [rewrite]
  *   gives nothing for a module that is to run as it is
  * @property {(rewritten: Uint8Array, error: unknown) => void} [rejected] is told of a rewritten
@@ -35,138 +60,234 @@ const {
  *   could not be rewritten, with the section that marks it
  */
 
-/** @typedef {Record<string, Record<string, unknown>>} Imports */
-
 /**
- * @typedef {object} Connection
- * @property {Imports | undefined} imports what to instantiate the module with
- * @property {(instance: WebAssembly.Instance) => void} start is called before the program gets
- *   the instance
+ * What a rewritten module says of itself.
+ * @typedef {object} Rewritten
+ * @property {Uint8Array<ArrayBuffer>} section its recording section
+ * @property {WebAssembly.ModuleImportDescriptor[]} wanted the imports that it declares
+ * @property {boolean} capturesAll whether every call's stack is to be captured
  */
 
 /** The exports that the rewriting adds, which the program is not shown. */
-const ADDED_EXPORTS = [MEMORY_EXPORT, START_EXPORT, UNWOUND_EXPORT];
-
-/** @type {FinalizationRegistry<Stream>} */
-const streamsToClose = new FinalizationRegistry((stream) => {
-  leaveTurns(stream);
-  stream.close();
-});
+const ADDED_EXPORTS = [MEMORY_EXPORT, START_EXPORT, UNWOUND_EXPORT, ENTRIES_EXPORT, HEAP_EXPORT];
+const CALLER_MODE_INDEX = CALLER_MODE / BYTES_IN_WORD;
+const ASKING_TOP_INDEX = ASKING_TOP / BYTES_IN_WORD;
+/** Linkers leave the first addresses unused, so a smaller number is no block. */
+const LOWEST_ADDRESS = 1024;
 
 /**
- * @param {Uint8Array<ArrayBuffer>} section the module's recording section
- * @param {WebAssembly.ModuleImportDescriptor[]} wanted the imports that the module declares
- * @param {Imports | undefined} given the imports that the program supplies
- * @param {Host} host
- * @returns {Connection}
+ * It is made before registries are watched.
+ * @type {FinalizationRegistry<InstanceType<typeof Guest>>}
  */
-function connect(section, wanted, given, host) {
-  // The guest's calls to its imports. While none is under way, any frames on its shadow stack
-  // were left by a trap.
-  let callsUnderWay = 0;
-  // These two do nothing until there is an instance.
-  let flushIfFull = () => {};
-  let noteUnwound = () => {};
+const guestsToClose = new FinalizationRegistry((guest) => {
+  const stream = guest.notices?.stream;
+  guest.close();
+  if (stream) {
+    leaveTurns(stream);
+    stream.close();
+  }
+});
+
+class Connection {
+  #module;
+  #host;
+  /**
+   * The guest's calls to its imports. While none is under way, any frames on its shadow stack were
+   * left by a trap.
+   */
+  #callsUnderWay = 0;
+  #embind = new EmbindClasses();
+
+  // These are set once there is an instance.
+  /** @type {InstanceType<typeof Guest> | undefined} */
+  #guest;
+  /** @type {InstanceType<typeof Notices> | undefined} */
+  #notices;
+  /** @type {InstanceType<typeof Callers> | undefined} */
+  #callers;
+  /** @type {WebAssembly.Memory | undefined} */
+  #memory;
+  #logsHandover = false;
+  #hasOpened = false;
+  #noteUnwound = () => {};
+
+  /**
+   * @param {Rewritten} module
+   * @param {Imports | undefined} given the imports that the program supplies
+   * @param {Host} host
+   */
+  constructor(module, given, host) {
+    this.#module = module;
+    this.#host = host;
+    /** What to instantiate the module with. */
+    this.imports = copyImports(module.wanted, given, (name, value) => this.#wrap(name, value));
+    this.imports[HOOK_MODULE] = {
+      ...this.imports[HOOK_MODULE],
+      [HOOK_NAME]: () => this.#hook(),
+      [REENTERED_NAME]: () => this.#callsUnderWay,
+    };
+  }
+
+  /**
+   * Is called before the program gets the instance.
+   * @param {WebAssembly.Instance} instance
+   */
+  start(instance) {
+    const added = /** @type {Record<string, any>} */ (instance.exports);
+    hideAddedExports(instance);
+
+    const log = added[MEMORY_EXPORT].buffer;
+    const entries = added[ENTRIES_EXPORT];
+    const heap = added[HEAP_EXPORT];
+    const { section } = this.#module;
+    const stream = this.#host.open({ section, log, tellsOfScripts: Boolean(entries), heap });
+    takeTurn(stream);
+    const notices = new Notices(log, stream);
+    const guest = new Guest(notices);
+    this.#notices = notices;
+    this.#guest = guest;
+    this.#logsHandover = Boolean(heap);
+    this.#noteUnwound = added[UNWOUND_EXPORT];
+    if (entries) {
+      this.#callers = new Callers(notices, this.#host.scripts, this.#module.capturesAll);
+      notices.words[CALLER_MODE_INDEX] = ASK_FOR_CALLER;
+      this.#watchGlue(instance, new EntryPoints(entries), guest);
+    }
+    // The program may drop the instance and keep a function of it. The engine holds the hook, and
+    // so this connection, for as long as any such function can be called.
+    guestsToClose.register(this, guest);
+    added[START_EXPORT]();
+  }
+
+  /**
+   * @param {WebAssembly.Instance} instance
+   * @param {InstanceType<typeof EntryPoints>} entryPoints
+   * @param {InstanceType<typeof Guest>} guest
+   */
+  #watchGlue(instance, entryPoints, guest) {
+    const namespaces = [instance.exports, ...Object.values(this.imports)];
+    /** @type {Set<any>} */
+    const shared = new Set(namespaces.flatMap((namespace) => Object.values(namespace)));
+    for (const value of shared) {
+      if (tagOf(value) === "[object WebAssembly.Memory]") {
+        this.#memory ??= value;
+      } else if (tagOf(value) === "[object WebAssembly.Table]" && !entryPoints.isEmpty()) {
+        watchTable(value, (index, found) => {
+          const entry = entryPoints.of(found);
+          return this.#embind.watchTypeGetter(index, entry, guest) ?? entry;
+        });
+      }
+    }
+    // The last prototype of an instance is that of all objects in its context.
+    watchOldConstructors(instance.exports, lastPrototypeOf(instance));
+  }
+
+  #hook() {
+    const notices = this.#notices;
+    if (!notices) {
+      return;
+    }
+    if (!this.#hasOpened) {
+      this.#open();
+    }
+    const top = notices.words[ASKING_TOP_INDEX];
+    if (top !== 0) {
+      notices.words[ASKING_TOP_INDEX] = 0;
+      this.#guest?.noteRunning();
+      this.#callers?.fillIn(top);
+    }
+    notices.flushIfFull();
+  }
+
+  /** The guest calls the hook before any of its own code runs, and only then is its log ready. */
+  #open() {
+    this.#hasOpened = true;
+    this.#guest?.open();
+    if (this.#callers) {
+      // This says that finalizers are watched.
+      this.#notices?.write(FINALIZER_NOTICE, 0);
+    }
+  }
+
+  /**
+   * @param {string} name
+   * @param {Function} imported
+   * @returns {Function}
+   */
+  #wrap(name, imported) {
+    if (passesThrough(name, imported)) {
+      return this.#counted(this.#passingThrough(imported), false);
+    }
+    if (EmbindClasses.mayRegister(name, imported)) {
+      return this.#counted(this.#registeringClasses(imported), true);
+    }
+    return this.#counted(imported, true);
+  }
 
   /**
    * Wraps an import so that its calls are counted. The wrapper runs on each call out of the guest.
    * @param {Function} imported
+   * @param {boolean} mayKeepAddresses
    */
-  function countCalls(imported) {
+  #counted(imported, mayKeepAddresses) {
     return (/** @type {unknown[]} */ ...values) => {
-      callsUnderWay++;
+      if (this.#logsHandover && mayKeepAddresses) {
+        this.#logHandover(values);
+      }
+      this.#callsUnderWay++;
+      let result;
       try {
-        const result = imported(...values);
-        callsUnderWay--;
-        return result;
+        result = imported(...values);
       } catch (error) {
         // The count comes first: after a stack overflow, the next call may throw too.
-        callsUnderWay--;
-        noteUnwound();
+        this.#callsUnderWay--;
+        this.#noteUnwound();
         throw error;
       }
+      this.#callsUnderWay--;
+      if (this.#callers) {
+        this.#guest?.noteRunning();
+      }
+      return result;
     };
   }
 
-  function hook() {
-    flushIfFull();
-  }
-
-  function isReentered() {
-    return callsUnderWay;
-  }
-
-  /** @param {WebAssembly.Instance} instance */
-  function start(instance) {
-    const { exports } = instance;
-    hideAddedExports(instance);
-
-    const log = /** @type {WebAssembly.Memory} */ (exports[MEMORY_EXPORT]).buffer;
-    const stream = host.open(section, log);
-    takeTurn(stream);
-    const cursor = new Uint32Array(log, CURSOR, 1);
-    noteUnwound = /** @type {() => void} */ (exports[UNWOUND_EXPORT]);
-    flushIfFull = () => {
-      if (cursor[0] >= LOG_FULL) {
-        takeTurn(stream);
+  /** @param {Function} imported */
+  #passingThrough(imported) {
+    return (/** @type {unknown[]} */ ...values) => {
+      const words = this.#callers && this.#notices?.words;
+      if (!words) {
+        return imported(...values);
+      }
+      words[CALLER_MODE_INDEX] = PASS_THROUGH;
+      try {
+        return imported(...values);
+      } finally {
+        words[CALLER_MODE_INDEX] = ASK_FOR_CALLER;
       }
     };
-    // The program may drop the instance and keep a function of it. The engine holds the hook for
-    // as long as any such function can be called.
-    streamsToClose.register(hook, stream);
-
-    const startGuest = /** @type {() => void} */ (exports[START_EXPORT]);
-    startGuest();
   }
 
-  const imports = copyImports(wanted, given, countCalls);
-  imports[HOOK_MODULE] = {
-    ...imports[HOOK_MODULE],
-    [HOOK_NAME]: hook,
-    [REENTERED_NAME]: isReentered,
-  };
-  return { imports, start };
-}
+  /** @param {Function} imported */
+  #registeringClasses(imported) {
+    return (/** @type {unknown[]} */ ...values) => {
+      if (this.#memory) {
+        this.#embind.register(values, this.#memory);
+      }
+      return imported(...values);
+    };
+  }
 
-/**
- * Copies the imports that a module declares, with its functions wrapped. Whatever is missing or of
- * the wrong type stays so, since the engine has its own message for that.
- * @param {WebAssembly.ModuleImportDescriptor[]} wanted
- * @param {Imports | undefined} given
- * @param {(imported: Function) => Function} wrap
- * @returns {Imports}
- */
-function copyImports(wanted, given, wrap) {
-  // With no prototype, a name such as `__proto__` is like any other.
-  const imports = Object.create(null);
-  for (const { module, name, kind } of wanted) {
-    const namespace = given?.[module];
-    if (!isObject(namespace)) {
-      continue;
+  /** @param {unknown[]} values the arguments of a call out of the guest */
+  #logHandover(values) {
+    for (const value of values) {
+      const isInteger = typeof value === "bigint" || Number.isInteger(value);
+      const address = isInteger ? toAddress(/** @type {number | bigint} */ (value)) : 0;
+      if (address >= LOWEST_ADDRESS) {
+        this.#notices?.write(HANDED_OVER_NOTICE, address);
+      }
     }
-    const value = namespace[name];
-    const needsWrapper = kind === "function" && typeof value === "function" && !isFastNative(value);
-    imports[module] ??= Object.create(null);
-    imports[module][name] = needsWrapper ? wrap(value) : value;
   }
-  return imports;
-}
-
-/**
- * Whether a function is another module's or one of `Math`. Those are fast only as they are.
- *
- * Other native functions need the wrapper: Node 22 crashes on its own, such as WASI's, in a module
- * with two memories.
- * @param {Function} imported
- * @returns {boolean}
- */
-function isFastNative(imported) {
-  const isNative = Function.prototype.toString.call(imported).endsWith("[native code] }");
-  if (!isNative) {
-    return false;
-  }
-  // A module's function is named by its index.
-  return /^\d+$/.test(imported.name) || Reflect.get(Math, imported.name) === imported;
 }
 
 /**
@@ -185,12 +306,12 @@ function hideAddedExports(instance) {
 }
 
 /**
- * Whether a value is an object or a function, from whichever context.
- * @param {unknown} value
- * @returns {value is object}
+ * @param {object} object
+ * @returns {object}
  */
-function isObject(value) {
-  return Object(value) === value;
+function lastPrototypeOf(object) {
+  const prototype = Object.getPrototypeOf(object);
+  return prototype ? lastPrototypeOf(prototype) : object;
 }
 
-module.exports = { ADDED_EXPORTS, connect, isObject };
+module.exports = { ADDED_EXPORTS, Connection };

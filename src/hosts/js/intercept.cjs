@@ -6,10 +6,18 @@
 //
 // Node's `rewrite` looks a few frames up the stack for the caller. So it is called before any
 // `await` where that can be, and `FRAMES_TO_CALLER` in rewrite.cjs must cover each way to it.
-const { ADDED_EXPORTS, connect } = require("./connect.cjs");
-const { HOOK_MODULE, RECORDING_SECTION, UNTOUCHED_SECTION } = require("./wire.cjs");
+const { ADDED_EXPORTS, Connection } = require("./connect.cjs");
+const { watchFinalizers } = require("./finalizers.cjs");
+const { tagOf } = require("./imports.cjs");
+const {
+  ALL_CALLERS_SECTION,
+  HOOK_MODULE,
+  RECORDING_SECTION,
+  UNTOUCHED_SECTION,
+} = require("./wire.cjs");
 
-/** @import { Connection, Host, Imports } from "./connect.cjs" */
+/** @import { Host } from "./connect.cjs" */
+/** @import { Imports } from "./imports.cjs" */
 
 /**
  * The `WebAssembly` object of some context. The standard types have neither its compile options
@@ -29,10 +37,12 @@ const { HOOK_MODULE, RECORDING_SECTION, UNTOUCHED_SECTION } = require("./wire.cj
 const INTERCEPTED = Symbol.for("memprofile.intercepted");
 
 /**
- * @param {Api} api absent where the engine runs without WebAssembly
+ * @param {any} global the context's global object
  * @param {Host} host
  */
-function intercept(api, host) {
+function intercept(global, host) {
+  // It is absent where the engine runs without WebAssembly.
+  const api = global.WebAssembly;
   if (!api || api[INTERCEPTED]) {
     return;
   }
@@ -42,6 +52,7 @@ function intercept(api, host) {
     importsOf: api.Module.imports,
     customSectionsOf: api.Module.customSections,
   };
+  watchFinalizers(global);
   interceptReflection(api, engine);
   interceptModuleConstructor(api, host);
   interceptInstanceConstructor(api, engine, host);
@@ -236,12 +247,17 @@ function compileRewritten(rewritten, options, { compile }, host, compileOriginal
  * @param {Imports | undefined} given
  * @param {Engine} engine
  * @param {Host} host
- * @returns {Connection}
+ * @returns {{imports: Imports | undefined, start: (instance: WebAssembly.Instance) => void}}
  */
 function connectIfRewritten(module, given, engine, host) {
   const section = sectionOf(module, engine);
   if (section) {
-    return connect(new Uint8Array(section), engine.importsOf(module), given, host);
+    const rewritten = {
+      section: new Uint8Array(section),
+      wanted: engine.importsOf(module),
+      capturesAll: Boolean(sectionOf(module, engine, ALL_CALLERS_SECTION)),
+    };
+    return new Connection(rewritten, given, host);
   }
   const mark = sectionOf(module, engine, UNTOUCHED_SECTION);
   return { imports: given, start: () => mark && host.untouched?.(new Uint8Array(mark)) };
@@ -279,15 +295,6 @@ function bytesOf(source) {
     return new Uint8Array(/** @type {ArrayBufferLike} */ (source));
   }
   return undefined;
-}
-
-/**
- * Tells a value's class where `instanceof` cannot, since the value may be from another context.
- * @param {unknown} value
- * @returns {string}
- */
-function tagOf(value) {
-  return Object.prototype.toString.call(value);
 }
 
 module.exports = { intercept };

@@ -10,13 +10,23 @@
 const { send } = require("./channel.cjs");
 const { now } = require("./clock.cjs");
 const {
+  buildRecord,
   doneRecord,
   endRecord,
   eventsRecord,
   instanceRecord,
   startRecord,
 } = require("./records.cjs");
-const { CURSOR, HOST_BYTES, LOG_START, PIECE } = require("./wire.cjs");
+const {
+  COPIES_START,
+  CURSOR,
+  FORMAT_VERSION,
+  HEAP_RECORD,
+  HOST_BYTES,
+  LOG_START,
+  PIECE,
+  STACK_START,
+} = require("./wire.cjs");
 
 /** @import { Parts } from "./records.cjs" */
 
@@ -36,6 +46,10 @@ const COLLECTED_WORD = LOCK_WORD + 1;
  */
 const PIECE_END_WORD = LOCK_WORD + 2;
 const PIECE_COUNT_WORD = LOCK_WORD + 3;
+/** How often the guest's memory has been sent. The parent of a worker waits for it to rise. */
+const HEAP_COUNT_WORD = LOCK_WORD + 4;
+
+const HEAP_PART_BYTES = 4 << 20;
 
 const UNLOCKED = 0;
 const LOCKED = 1;
@@ -67,7 +81,9 @@ class Log {
    * @param {Uint8Array} section the module's recording section
    */
   begin(section) {
-    this.#collect({ records: [...startRecord(), ...instanceRecord(ONLY_INSTANCE, section)] });
+    this.#collect({
+      records: [...startRecord(FORMAT_VERSION), ...instanceRecord(ONLY_INSTANCE, section)],
+    });
   }
 
   /** Sends the events that are new. Any thread may, even while the guest runs. */
@@ -86,6 +102,48 @@ class Log {
   /** Sends the events that are new, and says that the recording is whole. More may follow. */
   finish() {
     this.#collect({ records: doneRecord(ONLY_INSTANCE) });
+  }
+
+  /** How many pieces have been sent, by all threads. */
+  pieceCount() {
+    return Atomics.load(this.#words, PIECE_COUNT_WORD);
+  }
+
+  /**
+   * Sends the events that are new, and then what a leak scan needs. Only the guest's thread may.
+   * @param {ArrayBufferLike} heap
+   */
+  sendHeap(heap) {
+    const sendPart = (/** @type {Parts} */ part) =>
+      this.#collect({ records: buildRecord(HEAP_RECORD, ONLY_INSTANCE, part) });
+    sendPart([new Uint8Array(this.buffer, COPIES_START, STACK_START - COPIES_START)]);
+    for (let start = 0; start < heap.byteLength; start += HEAP_PART_BYTES) {
+      const length = Math.min(HEAP_PART_BYTES, heap.byteLength - start);
+      sendPart([new Uint8Array(heap, start, length)]);
+    }
+    sendPart([]);
+    Atomics.add(this.#words, HEAP_COUNT_WORD, 1);
+    Atomics.notify(this.#words, HEAP_COUNT_WORD);
+  }
+
+  /** How often the guest's memory has been sent. */
+  heapCount() {
+    return Atomics.load(this.#words, HEAP_COUNT_WORD);
+  }
+
+  /**
+   * Blocks until a worker has sent its guest's memory again, unless it seems to be stuck.
+   * @param {number} count what {@link heapCount} gave before the worker was asked
+   * @returns {boolean} whether it has
+   */
+  waitForHeap(count) {
+    let pieces;
+    // A large memory takes long, but its pieces keep coming.
+    while (this.heapCount() === count && pieces !== this.pieceCount()) {
+      pieces = this.pieceCount();
+      Atomics.wait(this.#words, HEAP_COUNT_WORD, count, PATIENCE_WITH_WORKER_MS);
+    }
+    return this.heapCount() !== count;
   }
 
   /** Finishes the log of a worker that may still run, unless its lock stays taken. */

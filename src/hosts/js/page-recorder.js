@@ -8,9 +8,9 @@ import {
   instanceRecord,
   startRecord,
 } from "./records.cjs";
-import { CURSOR, LOG_START, MODULE_ID_BYTES } from "./wire.cjs";
+import { CURSOR, FORMAT_VERSION, LOG_START, MODULE_ID_BYTES, PLAIN_VERSION } from "./wire.cjs";
 
-/** @import { Stream } from "./connect.cjs" */
+/** @import { Opening, Stream } from "./connect.cjs" */
 /** @import { Parts } from "./records.cjs" */
 
 /** At this size, what is pending moves to a Blob, which is kept outside the JavaScript heap. */
@@ -32,6 +32,10 @@ class PageRecorder {
   /** @type {((chunk: Blob) => void) | undefined} */
   #send;
 
+  /** The record that opens the recording waits for the first instance, which tells the version. */
+  #hasStarted = false;
+  /** Whether anything has been written since the recording was last made whole. */
+  #hasChanged = false;
   #instanceCount = 0;
   /**
    * The ids of the modules whose whole section is in the recording.
@@ -44,17 +48,13 @@ class PageRecorder {
    */
   #collectors = new Map();
 
-  constructor() {
-    this.#write(startRecord());
-  }
-
   /**
    * Starts to record an instance.
-   * @param {Uint8Array} section
-   * @param {ArrayBufferLike} log
+   * @param {Opening} opening
    * @returns {Stream}
    */
-  open(section, log) {
+  open({ section, log, tellsOfScripts }) {
+    this.#start(tellsOfScripts ? FORMAT_VERSION : PLAIN_VERSION);
     const instance = this.#instanceCount++;
     this.#announce(instance, section);
 
@@ -66,7 +66,7 @@ class PageRecorder {
       // The cursor is zero until the guest has started.
       const events = new Uint8Array(log, start, Math.max(0, cursor[0] - start));
       if (events.length > 0) {
-        this.#write(eventsRecord(instance, collectedAt, time, events));
+        this.write(eventsRecord(instance, collectedAt, time, events));
       }
       collectedAt = time;
       start = restartAt;
@@ -76,7 +76,7 @@ class PageRecorder {
     const close = () => {
       flush(start);
       this.#collectors.delete(instance);
-      this.#write(endRecord(instance, now()));
+      this.write(endRecord(instance, now()));
     };
     this.#collectors.set(instance, () => flush(start));
     return { flush, close };
@@ -97,12 +97,24 @@ class PageRecorder {
    * @returns {Blob}
    */
   take() {
+    this.#start(PLAIN_VERSION);
     for (const [instance, collectEvents] of this.#collectors) {
       collectEvents();
-      this.#write(doneRecord(instance));
+      this.write(doneRecord(instance));
     }
     this.#settle();
+    this.#hasChanged = false;
     return new Blob(this.#settled);
+  }
+
+  /** As {@link take} after {@link stream}, but sends nothing while the page allocates nothing. */
+  takeIfChanged() {
+    for (const collectEvents of this.#collectors.values()) {
+      collectEvents();
+    }
+    if (this.#hasChanged) {
+      this.take();
+    }
   }
 
   /**
@@ -114,6 +126,14 @@ class PageRecorder {
     this.#settle();
   }
 
+  /** @param {number} version */
+  #start(version) {
+    if (!this.#hasStarted) {
+      this.write(startRecord(version));
+      this.#hasStarted = true;
+    }
+  }
+
   /**
    * A section holds a whole table of call sites, so a module's later instances give only its id.
    * @param {number} instance
@@ -122,17 +142,18 @@ class PageRecorder {
   #announce(instance, section) {
     const id = section.subarray(0, MODULE_ID_BYTES);
     const key = id.join();
-    this.#write(instanceRecord(instance, this.#describedModules.has(key) ? id : section));
+    this.write(instanceRecord(instance, this.#describedModules.has(key) ? id : section));
     this.#describedModules.add(key);
   }
 
   /** @param {Parts} record */
-  #write(record) {
+  write(record) {
     // Copies, since the guest writes over its log. They come first, as any call can overflow the
     // guest's stack, and half a record would spoil all that follows.
     const copies = record.map((part) => part.slice());
     this.#pendingBytes += byteLengthOf(record);
     this.#pending.push(...copies);
+    this.#hasChanged = true;
   }
 
   #settleIfLarge() {

@@ -1,25 +1,31 @@
-// What a page imports, before its wasm is instantiated. That starts the recording, and the
-// functions here hand it over for `memprofile import` to read.
+// What a page loads before its wasm is instantiated. That starts the recording, and the functions
+// here hand it over for `memprofile import` to read.
 //
-// The page is given this script and those that it uses as one file.
+// The page is given this script and those that it uses as one file. That is an ES module, or a
+// classic script without its exports. Both put their functions on `globalThis.memprofile`.
+import { mark } from "./guests.cjs";
 import { intercept } from "./intercept.cjs";
+import { saveFile, saveFilesOfWorkers } from "./page-download.js";
 import { PageRecorder } from "./page-recorder.js";
-import { FORMAT_VERSION } from "./wire.cjs";
+import { pageScripts } from "./page-scripts.js";
 
 const COLLECT_EVERY_MS = 100;
 
 // Each instrumented module comes with a copy of this file, and all copies share one recorder.
-const RECORDER_KEY = Symbol.for(`memprofile.recording.${FORMAT_VERSION}`);
-const globals = /** @type {Record<symbol, PageRecorder>} */ (globalThis);
+const RECORDER_KEY = Symbol.for("memprofile.recording.1");
+const globals = /** @type {any} */ (globalThis);
 globals[RECORDER_KEY] ??= startRecorder();
 
 /** @returns {PageRecorder} */
 function startRecorder() {
   const recorder = new PageRecorder();
-  intercept(WebAssembly, { open: (section, log) => recorder.open(section, log) });
+  const scripts = pageScripts((record) => recorder.write(record));
+  intercept(globalThis, { open: (opening) => recorder.open(opening), scripts });
   const timer = setInterval(() => recorder.collect(), COLLECT_EVERY_MS);
   // Outside a browser, the timer must not keep the program from ending.
   timer.unref?.();
+  saveFilesOfWorkers();
+  globals.memprofile ??= { mark, download, recording, stream };
   return recorder;
 }
 
@@ -27,20 +33,17 @@ function startRecorder() {
  * All that has been recorded so far. After {@link stream}, it sends the rest and gives no bytes.
  * @returns {Blob}
  */
-export function recording() {
+function recording() {
   return globals[RECORDER_KEY].take();
 }
 
 /**
  * Has the browser save the recording so far.
  * @param {string} [name] the file's name
+ * @returns {Promise<void>} fails in a worker whose page has not loaded this script
  */
-export function download(name = "memprofile.recording") {
-  const link = document.createElement("a");
-  link.download = name;
-  link.href = URL.createObjectURL(recording());
-  link.click();
-  URL.revokeObjectURL(link.href);
+function download(name = "memprofile.recording") {
+  return saveFile(name, recording());
 }
 
 /**
@@ -48,6 +51,16 @@ export function download(name = "memprofile.recording") {
  * the file.
  * @param {(chunk: Blob) => void} send
  */
-export function stream(send) {
+function stream(send) {
   globals[RECORDER_KEY].stream(send);
 }
+
+/**
+ * Starts a phase in every instance.
+ * @param {string} [name]
+ */
+function markThroughFirstCopy(name) {
+  globals.memprofile?.mark(name);
+}
+
+export { download, markThroughFirstCopy as mark, recording, stream };

@@ -4,21 +4,29 @@
 // - intercept.cjs catches each module, and rewrite.cjs has memprofile rewrite it.
 // - own-logs.cjs opens a log (log.cjs) for each instance. The guest empties that when it is full.
 // - collector.cjs has a thread read the logs in between, in case the process is killed.
-// - worker-logs.cjs finishes the logs of a worker that cannot.
+// - endings.cjs finishes the logs, and worker-logs.cjs those of a worker that cannot.
+// - node-scripts.cjs finds the code and the maps of the scripts that call a guest.
 // - channel.cjs carries all of it to memprofile, through pipes.
 //
 // All of them are loaded before anything is replaced, so that they hold Node's own functions.
 const fs = require("node:fs");
-const { syncBuiltinESMExports } = require("node:module");
+const Module = require("node:module");
+const { join } = require("node:path");
+const { pathToFileURL } = require("node:url");
 const vm = require("node:vm");
 const workerThreads = require("node:worker_threads");
 const { complain, openChannel, send } = require("./channel.cjs");
-const { isObject } = require("./connect.cjs");
+const { expectScan, watchEndings } = require("./endings.cjs");
+const { mark } = require("./guests.cjs");
+const { isObject } = require("./imports.cjs");
 const { intercept } = require("./intercept.cjs");
-const { finishOwnLogs, openLog } = require("./own-logs.cjs");
-const { noteFileRead, reportRejected, reportUntouched, rewrite } = require("./rewrite.cjs");
-const { KNOCK, OLD_NODE } = require("./wire.cjs");
-const { adoptWorker, finishWorkerLogs } = require("./worker-logs.cjs");
+const { measure } = require("./measure.cjs");
+const { nodeScripts, noteCompiled } = require("./node-scripts.cjs");
+const { openLog } = require("./own-logs.cjs");
+const { noteFileRead, questions, rewrite } = require("./rewrite.cjs");
+const { HOOK_MODULE, KNOCK, OLD_NODE, OPTIONS_END } = require("./wire.cjs");
+const { adoptWorker } = require("./worker-logs.cjs");
+const { watchCalls, wrapFunction } = require("./wrap.cjs");
 
 /** @import { WorkerOptions } from "node:worker_threads" */
 /** @import { Host } from "./connect.cjs" */
@@ -26,11 +34,22 @@ const { adoptWorker, finishWorkerLogs } = require("./worker-logs.cjs");
 /** `(module (memory 0) (memory 0))`. A rewritten module has a second memory, for its log. */
 const TWO_MEMORIES = Uint8Array.of(0, 97, 115, 109, 1, 0, 0, 0, 5, 5, 2, 0, 0, 0, 0);
 
-/** What loads this script. Taken at once, since the program may change its variables. */
-const { NODE_OPTIONS } = process.env;
+/** The options that load this script. Taken at once, since the program may change its variables. */
+const OWN_OPTIONS = ownOptionsIn(process.env.NODE_OPTIONS ?? "");
 
 /** @type {Host} */
-const host = { rewrite, rejected: reportRejected, untouched: reportUntouched, open: openLog };
+const host = {
+  rewrite,
+  rejected: (rewritten, error) => questions.rejected(rewritten, error),
+  untouched: (section) => questions.untouched(section),
+  scripts: nodeScripts,
+  open(opening) {
+    if (opening.heap) {
+      expectScan();
+    }
+    return openLog(opening);
+  },
+};
 /** @type {WeakSet<object>} */
 const interceptedContexts = new WeakSet();
 
@@ -38,13 +57,15 @@ if (!openChannel(KNOCK)) {
   complain();
 }
 refuseOldEngine();
-intercept(globalThis.WebAssembly, host);
+enterContext(globalThis);
 watchFileReads();
+watchCompiledCode();
 watchContexts();
 watchWorkers();
-watchExit();
+watchEndings();
+supplyPackage();
 // Without this, a name that is imported from one of Node's modules keeps its first value.
-syncBuiltinESMExports();
+Module.syncBuiltinESMExports();
 
 /** Ends the process if it cannot run a rewritten module. memprofile tells the user why. */
 function refuseOldEngine() {
@@ -54,17 +75,35 @@ function refuseOldEngine() {
   }
 }
 
+/** @param {object} global the global object of a context */
+function enterContext(global) {
+  intercept(global, host);
+  // Not enumerable, since a test runner may look for globals that a test has leaked.
+  const value = { mark, measure };
+  Reflect.defineProperty(global, "memprofile", { value, writable: true, configurable: true });
+}
+
 /** Notes which files the program reads, as clues to where its modules come from. */
 function watchFileReads() {
-  /** @type {Wrapper} */
-  const noteAndRead = ([file], read) => {
-    noteFileRead(file);
-    return read();
-  };
-  wrapFunction(fs, "readFile", noteAndRead);
-  wrapFunction(fs, "readFileSync", noteAndRead);
-  wrapFunction(fs, "createReadStream", noteAndRead);
-  wrapFunction(fs.promises, "readFile", noteAndRead);
+  const note = (/** @type {unknown[]} */ [file]) => noteFileRead(file);
+  watchCalls(fs, "readFile", note);
+  watchCalls(fs, "readFileSync", note);
+  watchCalls(fs, "createReadStream", note);
+  watchCalls(fs.promises, "readFile", note);
+}
+
+/** Test runners and loaders compile TypeScript in memory, and its source map is only there. */
+function watchCompiledCode() {
+  const note = (/** @type {any[]} */ [code, options]) =>
+    noteCompiled(options?.filename ?? options, code);
+  watchCalls(vm, "Script", note);
+  watchCalls(vm, "runInThisContext", note);
+  watchCalls(Module.prototype, "_compile", note);
+  watchCalls(vm, "runInContext", ([code, , options]) => note([code, options]));
+  watchCalls(vm, "compileFunction", ([code, , options]) => note([code, options]));
+  if (vm.SourceTextModule) {
+    watchCalls(vm, "SourceTextModule", ([code, options]) => note([code, options?.identifier]));
+  }
 }
 
 /** Test runners such as Jest give each test a context, and each has a `WebAssembly` of its own. */
@@ -75,11 +114,10 @@ function watchContexts() {
     return context;
   });
   // Node's own `runInNewContext` makes its context without the exported `createContext`.
-  wrapFunction(vm.Script.prototype, "runInContext", ([context], run) => {
+  watchCalls(vm.Script.prototype, "runInContext", ([context]) => {
     if (isObject(context)) {
       interceptContext(context);
     }
-    return run();
   });
 }
 
@@ -90,7 +128,7 @@ function interceptContext(context) {
   }
   // Noted first, since running a script in the context leads back here.
   interceptedContexts.add(context);
-  intercept(vm.runInContext("globalThis.WebAssembly", context), host);
+  enterContext(vm.runInContext("globalThis", context));
 }
 
 /** Has each worker load this script, and follows its logs. */
@@ -110,60 +148,40 @@ function watchWorkers() {
  * @returns {WorkerOptions | undefined}
  */
 function withPreload(options) {
-  const env = options?.env;
-  if (typeof env !== "object" || env === null) {
-    // The worker inherits the variables, or shares them.
+  // Only a worker with variables or options of its own reads NODE_OPTIONS afresh.
+  const env = options?.env ?? (options?.execArgv ? process.env : undefined);
+  if (typeof env !== "object" || env.NODE_OPTIONS?.includes(OWN_OPTIONS)) {
     return options;
   }
-  return { ...options, env: { NODE_OPTIONS, ...env } };
+  const NODE_OPTIONS = `${OWN_OPTIONS} ${env.NODE_OPTIONS ?? ""}`;
+  return { ...options, env: { ...env, NODE_OPTIONS } };
 }
 
 /**
- * Finishes the logs as late as can be. A listener for "exit" would be too early: the program's own
- * listeners may still call the guest.
+ * @param {string} options
+ * @returns {string}
  */
-function watchExit() {
-  wrapFunction(process, "emit", ([event], emit) => {
-    try {
-      return emit();
-    } finally {
-      if (event === "exit") {
-        finishAllLogs();
+function ownOptionsIn(options) {
+  const end = options.indexOf(OPTIONS_END);
+  return end < 0 ? options : options.slice(0, end + OPTIONS_END.length);
+}
+
+/**
+ * Glue imports `memprofile` if its guest uses `mark`. Where the npm package is not installed, an
+ * ES module gets our copy from here, and `require` finds that through NODE_PATH.
+ */
+function supplyPackage() {
+  const url = pathToFileURL(join(__dirname, "node_modules", HOOK_MODULE, "index.cjs")).href;
+  Module.registerHooks?.({
+    resolve(specifier, context, next) {
+      if (specifier !== HOOK_MODULE) {
+        return next(specifier, context);
       }
-    }
-  });
-  // If one of those listeners exits itself, `emit` never returns.
-  if ("reallyExit" in process) {
-    wrapFunction(process, "reallyExit", (_, exit) => {
-      finishAllLogs();
-      return exit();
-    });
-  }
-}
-
-function finishAllLogs() {
-  finishOwnLogs();
-  finishWorkerLogs();
-}
-
-/**
- * Runs in place of a function, and gives its result.
- * @callback Wrapper
- * @param {any[]} values the arguments of the call
- * @param {() => any} callOriginal makes the call as the program meant it
- * @returns {any}
- */
-
-/**
- * Wraps a function in a proxy, so that its name and its other properties stay as they are.
- * @param {any} owner
- * @param {string} name
- * @param {Wrapper} wrapper
- */
-function wrapFunction(owner, name, wrapper) {
-  owner[name] = new Proxy(owner[name], {
-    apply(original, self, values) {
-      return wrapper(values, () => Reflect.apply(original, self, values));
+      try {
+        return next(specifier, context);
+      } catch {
+        return { url, format: "commonjs", shortCircuit: true };
+      }
     },
   });
 }

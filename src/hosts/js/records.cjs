@@ -2,12 +2,12 @@
 const {
   DONE_RECORD,
   EVENTS_RECORD,
-  FORMAT_VERSION,
   HEAD_BYTES,
   HEAD_KIND,
   HEAD_LENGTH,
   HEAD_NUMBER,
   INSTANCE_RECORD,
+  SCRIPT_RECORD,
   START_RECORD,
 } = require("./wire.cjs");
 
@@ -20,10 +20,11 @@ const LITTLE_ENDIAN = true;
 
 /**
  * The record that opens a recording.
+ * @param {number} version
  * @returns {Parts}
  */
-function startRecord() {
-  return buildRecord(START_RECORD, FORMAT_VERSION, []);
+function startRecord(version) {
+  return buildRecord(START_RECORD, version, []);
 }
 
 /**
@@ -69,6 +70,28 @@ function endRecord(instance, millis) {
 }
 
 /**
+ * The record of a script that callers lie in.
+ * @param {number} id
+ * @param {boolean} isTransformed
+ * @param {string[]} texts its name, its code, the URL of its map, and the map
+ * @returns {Parts}
+ */
+function scriptRecord(id, isTransformed, texts) {
+  /** @type {Parts} */
+  const payload = [wordBytes(id), wordBytes(id / 2 ** 32), wordBytes(Number(isTransformed))];
+  for (const text of texts) {
+    const bytes = new TextEncoder().encode(text);
+    payload.push(wordBytes(bytes.length), bytes);
+  }
+  return buildRecord(SCRIPT_RECORD, 0, payload);
+}
+
+/** @param {number} word */
+function wordBytes(word) {
+  return new Uint8Array(Uint32Array.of(word).buffer);
+}
+
+/**
  * @param {number} kind
  * @param {number} number
  * @param {Parts} payload
@@ -98,5 +121,6 @@ module.exports = {
   endRecord,
   eventsRecord,
   instanceRecord,
+  scriptRecord,
   startRecord,
 };

@@ -7,25 +7,22 @@ const { isAbsolute, resolve } = require("node:path");
 const { fileURLToPath } = require("node:url");
 const { ask, send } = require("./channel.cjs");
 const { startCollector } = require("./collector.cjs");
-const { REJECTED, UNTOUCHED_INSTANCE } = require("./wire.cjs");
+const { nodeScripts } = require("./node-scripts.cjs");
+const { Questions } = require("./questions.cjs");
 
 const FILES_TO_REMEMBER = 16;
 /**
- * How far up the stack to look for whoever compiles a module. The longest way there has five frames
- * of ours: `callingScripts`, `rewrite`, `rewriteSource`, `compile` and `instantiate`.
+ * How far up the stack to look for whoever compiles a module. The longest way there has seven frames
+ * of ours, from `instantiate` to `captureFrames`.
  */
-const FRAMES_TO_CALLER = 8;
+const FRAMES_TO_CALLER = 10;
 
 /**
  * The paths of the modules that were read last, newest first.
  * @type {string[]}
  */
 const filesRead = [];
-/**
- * The number by which memprofile knows each module that it has answered with.
- * @type {WeakMap<Uint8Array, number>}
- */
-const moduleNumbers = new WeakMap();
+const questions = new Questions({ ask, send });
 
 /**
  * Remembers a file that the program reads, if it is a module.
@@ -70,39 +67,7 @@ function rewrite(bytes, url) {
   // Early, since a thread takes a while to start.
   startCollector();
   const clues = { files: filesRead, scripts: pathsOf(callers), main_script: process.argv[1], url };
-  const answer = ask([Buffer.from(`${JSON.stringify(clues, wellFormed)}\n`), bytes]);
-  if (!answer?.module.length) {
-    return undefined;
-  }
-  moduleNumbers.set(answer.module, answer.number);
-  return answer.module;
-}
-
-/**
- * A string may hold half a character, which no path does and which JSON's readers refuse.
- * @param {string} _key
- * @param {any} value
- * @returns {unknown}
- */
-function wellFormed(_key, value) {
-  return typeof value === "string" ? Buffer.from(value).toString() : value;
-}
-
-/**
- * Tells memprofile that the engine has refused a module from {@link rewrite}.
- * @param {Uint8Array} rewritten
- * @param {unknown} error
- */
-function reportRejected(rewritten, error) {
-  send(REJECTED, moduleNumbers.get(rewritten) ?? 0, [Buffer.from(String(error))]);
-}
-
-/**
- * Tells memprofile of an instance whose allocations it will miss.
- * @param {Uint8Array} section
- */
-function reportUntouched(section) {
-  send(UNTOUCHED_INSTANCE, 0, [section]);
+  return questions.rewrite(clues, bytes);
 }
 
 /**
@@ -110,13 +75,9 @@ function reportUntouched(section) {
  * @returns {string[]}
  */
 function callingScripts() {
-  // The program may have set its own depth and format for stacks.
-  const { stackTraceLimit, prepareStackTrace } = Error;
-  Error.stackTraceLimit = FRAMES_TO_CALLER;
-  Error.prepareStackTrace = (_, frames) => frames.map((frame) => frame.getFileName() ?? "");
-  const scripts = /** @type {unknown} */ (new Error().stack);
-  Object.assign(Error, { stackTraceLimit, prepareStackTrace });
-  return Array.isArray(scripts) ? scripts.filter((script) => !script.startsWith(__dirname)) : [];
+  const frames = nodeScripts.capture(FRAMES_TO_CALLER);
+  const scripts = frames.map((frame) => frame.getScriptNameOrSourceURL() ?? "");
+  return scripts.filter((script) => !script.startsWith(__dirname));
 }
 
 /**
@@ -128,4 +89,4 @@ function pathsOf(scripts) {
   return [...new Set(paths.filter(isAbsolute))];
 }
 
-module.exports = { noteFileRead, reportRejected, reportUntouched, rewrite };
+module.exports = { noteFileRead, questions, rewrite };

@@ -29,13 +29,21 @@ function takeTurn(stream) {
   if (othersUnparked > 0 && maySwitch()) {
     for (const other of unparked) {
       if (other !== stream) {
-        other.flush(LOG_FULL);
-        unparked.delete(other);
+        park(other);
       }
     }
   }
   unparked.add(stream);
   stream.flush(LOG_START);
+}
+
+/**
+ * Empties a log, and has its next event call the hook.
+ * @param {Stream} stream
+ */
+function park(stream) {
+  stream.flush(LOG_FULL);
+  unparked.delete(stream);
 }
 
 /** @param {Stream} stream that of an instance which is gone */
@@ -54,4 +62,4 @@ function maySwitch() {
   return switchesInSecond <= MOST_SWITCHES_PER_SECOND;
 }
 
-module.exports = { leaveTurns, takeTurn };
+module.exports = { leaveTurns, park, takeTurn };

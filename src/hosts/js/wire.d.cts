@@ -9,19 +9,54 @@ export const MEMORY_EXPORT: string;
 export const START_EXPORT: string;
 export const UNWOUND_EXPORT: string;
 export const RECORDING_SECTION: string;
+export const ALL_CALLERS_SECTION: string;
+export const ENTRIES_EXPORT: string;
+export const ENTRY_FUNCTION: string;
+export const HEAP_EXPORT: string;
 
 // Addresses in the log memory.
 export const CURSOR: number;
 export const HOST_BYTES: number;
 export const LOG_START: number;
 export const LOG_FULL: number;
+export const CALLER_MODE: number;
+export const ASKING_TOP: number;
+export const COPIES_START: number;
+export const STACK_START: number;
+export const SKIPS_START: number;
+export const SKIP_WORDS: number;
+
+// The values of the word at CALLER_MODE.
+export const ASK_FOR_CALLER: number;
+export const PASS_THROUGH: number;
+
+// The parts of events.
+export const TAG_BITS: number;
+export const FRAME_TAG: number;
+export const NOTICE_TAG: number;
+export const LONGEST_NAME: number;
+export const MARK_NOTICE: number;
+export const CALLER_NOTICE: number;
+export const CLASS_NOTICE: number;
+export const OBJECT_NOTICE: number;
+export const FINALIZER_NOTICE: number;
+export const MEASURED_NOTICE: number;
+export const HANDED_OVER_NOTICE: number;
+export const FIRST_CALLER_SITE: number;
+export const FIRST_ENTRY_SITE: number;
+export const UNKNOWN_CALLER_SITE: number;
+export const NO_CALLER_SITE: number;
+export const RESTART_SITE: number;
 
 // A recording's version, and its kinds of record as little-endian words.
 export const FORMAT_VERSION: number;
+export const PLAIN_VERSION: number;
 export const START_RECORD: number;
 export const INSTANCE_RECORD: number;
 export const EVENTS_RECORD: number;
 export const DONE_RECORD: number;
+export const SCRIPT_RECORD: number;
+export const HEAP_RECORD: number;
 
 // Offsets and sizes in a record, in bytes.
 export const HEAD_KIND: number;
@@ -35,6 +70,8 @@ export const DOOR: string;
 export const TICKETS: string;
 export const UP_SUFFIX: string;
 export const DOWN_SUFFIX: string;
+export const PIPES_FOLDER: string;
+export const OPTIONS_END: string;
 export const UNTOUCHED_SECTION: string;
 export const KNOCK: number;
 export const COMPLAINT: number;
@@ -46,3 +83,7 @@ export const QUESTION: number;
 export const REJECTED: number;
 export const UNTOUCHED_INSTANCE: number;
 export const PIECE: number;
+export const START_MEASURING: number;
+export const FINISH_MEASURING: number;
+export const ANSWERED: number;
+export const ASK_AGAIN: number;

@@ -8,13 +8,15 @@ use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 
-use super::connection::{Answer, Connection, Message, ProcessId};
+use super::connection::{Connection, Message, ProcessId};
 use super::folder::Folder;
 use super::pipe::NamedPipe;
+use crate::hosts::loaded::Answer;
 use crate::wire::channel::{COMPLAINT, DOOR, KNOCK, NO_TICKET, TICKETS};
 
-/// Linux gives a user 64 MiB for all pipes, and the program's own need some of that.
-const MOST_LARGE_PIPES: usize = 16;
+/// Linux gives a user 64 MiB for all pipes, and the program's own need some of that. A
+/// connection's two take 2 MiB.
+const MOST_LARGE_CONNECTIONS: usize = 12;
 
 pub struct Channel {
     door: NamedPipe,
@@ -42,8 +44,8 @@ pub enum Fault {
 impl Channel {
     pub fn new(folder: &Folder) -> io::Result<Self> {
         Ok(Self {
-            door: NamedPipe::create(folder.path(DOOR))?,
-            tickets: NamedPipe::create(folder.path(TICKETS))?,
+            door: NamedPipe::create(folder.pipe(DOOR))?,
+            tickets: NamedPipe::create(folder.pipe(TICKETS))?,
             last_ticket: NO_TICKET,
             connections: Vec::new(),
             leaving: Vec::new(),
@@ -82,12 +84,12 @@ impl Channel {
     }
 
     fn enlarge_busy_pipes(&mut self) {
-        let large = self.connections.iter().filter(|it| it.has_large_pipe);
-        let room = MOST_LARGE_PIPES - large.count();
+        let large = self.connections.iter().filter(|it| it.has_large_pipes);
+        let room = MOST_LARGE_CONNECTIONS - large.count();
         let connections = self.connections.iter_mut();
-        let cramped = connections.filter(|it| it.is_busy && !it.has_large_pipe);
+        let cramped = connections.filter(|it| it.is_busy && !it.has_large_pipes);
         for connection in cramped.take(room) {
-            connection.enlarge_pipe();
+            connection.enlarge_pipes();
         }
     }
 

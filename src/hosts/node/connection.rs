@@ -8,13 +8,15 @@ use rustix::event::{PollFd, PollFlags};
 
 use super::folder::Folder;
 use super::pipe::NamedPipe;
+use crate::hosts::loaded::Answer;
 use crate::wire::channel::{DOWN_SUFFIX, HELLO, UP_SUFFIX};
 use crate::wire::recording::{HEAD_BYTES, Head};
 
 /// Four full logs, and the most that Linux allows by default. With the usual 64 KiB, the guest
 /// waits while each of its logs is replayed.
 const LARGE_PIPE_BYTES: usize = 1 << 20;
-/// A thread that sends this much at once allocates enough to need a large pipe.
+/// A thread that sends this much at once allocates enough, or asks about a module large enough, to
+/// need large pipes.
 const BUSY_BYTES: usize = 32 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,14 +27,6 @@ pub struct Message<'a> {
     pub kind: u32,
     pub number: u32,
     pub payload: &'a [u8],
-}
-
-/// What to compile in place of a module.
-#[derive(Clone)]
-pub struct Answer {
-    pub module_number: u32,
-    /// Empty for a module that is to run as it is.
-    pub module: Bytes,
 }
 
 pub struct Connection {
@@ -47,14 +41,14 @@ pub struct Connection {
     /// What the thread has yet to take of an answer.
     outbox: bytes::buf::Chain<Bytes, Bytes>,
     pub is_busy: bool,
-    pub has_large_pipe: bool,
+    pub has_large_pipes: bool,
     pub is_closed: bool,
 }
 
 impl Connection {
     pub fn new(folder: &Folder, ticket: u32) -> io::Result<Self> {
-        let up = NamedPipe::create(folder.path(&format!("{ticket}{UP_SUFFIX}")))?;
-        let down = NamedPipe::create(folder.path(&format!("{ticket}{DOWN_SUFFIX}")))?;
+        let up = NamedPipe::create(folder.pipe(&format!("{ticket}{UP_SUFFIX}")))?;
+        let down = NamedPipe::create(folder.pipe(&format!("{ticket}{DOWN_SUFFIX}")))?;
         Ok(Self {
             up: up.reader()?,
             down: down.writer()?,
@@ -63,7 +57,7 @@ impl Connection {
             inbox: Vec::new(),
             outbox: Bytes::new().chain(Bytes::new()),
             is_busy: false,
-            has_large_pipe: false,
+            has_large_pipes: false,
             is_closed: false,
         })
     }
@@ -110,9 +104,9 @@ impl Connection {
                     payload,
                 };
                 if let Some(answer) = handle(message) {
-                    let words = [answer.module_number, answer.module.len() as u32];
+                    let words = [answer.number, answer.bytes.len() as u32];
                     let head = Bytes::from(words.map(u32::to_le_bytes).concat());
-                    self.outbox = head.chain(answer.module);
+                    self.outbox = head.chain(answer.bytes);
                 }
             }
         }
@@ -135,10 +129,12 @@ impl Connection {
         }
     }
 
-    pub fn enlarge_pipe(&mut self) {
-        self.has_large_pipe = true;
+    pub fn enlarge_pipes(&mut self) {
+        self.has_large_pipes = true;
         // A small pipe is only slower, and other systems have no other.
         #[cfg(target_os = "linux")]
-        let _ = rustix::pipe::fcntl_setpipe_size(&self.up, LARGE_PIPE_BYTES);
+        for pipe in [&self.up, &self.down] {
+            _ = rustix::pipe::fcntl_setpipe_size(pipe, LARGE_PIPE_BYTES);
+        }
     }
 }

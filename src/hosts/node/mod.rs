@@ -2,33 +2,40 @@
 //! each module to be rewritten, and then sends the recordings of its instances.
 
 mod channel;
-mod clues;
 mod connection;
 mod folder;
-mod modules;
+mod measuring;
 mod pipe;
 mod process;
 mod recordings;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use bytes::Bytes;
-use regex::Regex;
+use signal_hook::consts::SIGURG;
 
-use super::LogSink;
+use super::loaded::{Answer, Modules};
 use super::recording_reader::RecordingReader;
+use super::{CommandLine, CommandOutput, LoadSettings, LogSink};
 use crate::diagnostic::Diagnostic;
-use crate::instrument::Preparation;
-use crate::wire::channel::{OLD_NODE, PIECE, QUESTION, REJECTED, UNTOUCHED_INSTANCE};
+use crate::instrument::Host;
+use crate::wire::channel::{
+    FINISH_MEASURING, OLD_NODE, PIECE, QUESTION, REJECTED, START_MEASURING, UNTOUCHED_INSTANCE,
+};
+use crate::wire::recording::{SCRIPT, ScriptSource};
 use channel::{Channel, Fault};
-use connection::{Answer, Message};
+use connection::Message;
 use folder::Folder;
-use modules::Modules;
+pub use measuring::Measurer;
 pub use process::Process;
 use recordings::Recordings;
+
+const SCRIPT_MESSAGE: u32 = u32::from_le_bytes(*SCRIPT);
+/// The kinds of message whose sender waits for an answer.
+const QUESTIONS: [u32; 3] = [QUESTION, START_MEASURING, FINISH_MEASURING];
 
 const CANNOT_WRITE: &str =
     "the temporary folder cannot be written; free some room, or set TMPDIR to another";
@@ -38,17 +45,12 @@ const FOLDER_CLEANED: &str = "files were removed from the temporary folder, so a
 const NODE_CUT_OFF: &str = "a Node process could not reach memprofile, probably for lack of file \
                             descriptors; raise the limit with ulimit -n";
 
-#[derive(Clone)]
-pub struct NodeSettings {
-    pub preparation: Preparation,
-    /// Only modules whose path matches are profiled.
-    pub only: Option<Regex>,
-    /// A folder that outlasts the run, for a script that later processes may still load.
-    pub lasting_folder: Option<PathBuf>,
-}
-
 pub struct NodeHost {
     folder: Folder,
+    /// A folder that outlasts the run, for a script that later processes may still load.
+    lasting_folder: Option<PathBuf>,
+    /// Set by the signal with which a process says that it may not use the folder.
+    was_refused: Arc<AtomicBool>,
     /// Absent once the command has ended.
     channel: Option<Channel>,
     receiver: Receiver,
@@ -59,6 +61,8 @@ struct Receiver {
     modules: Modules,
     recordings: Recordings,
     reader: RecordingReader,
+    sink: Arc<dyn LogSink>,
+    measurer: Arc<dyn Measurer>,
     /// The version of a Node that cannot run a rewritten module.
     old_node: Option<String>,
     /// The first reason why events were lost.
@@ -66,17 +70,27 @@ struct Receiver {
 }
 
 impl NodeHost {
-    pub fn new(settings: NodeSettings, sink: Arc<dyn LogSink>) -> Result<Self> {
-        let mut reader = RecordingReader::new(sink);
+    pub fn new(
+        settings: LoadSettings,
+        lasting_folder: Option<PathBuf>,
+        sink: Arc<impl LogSink + Measurer + 'static>,
+    ) -> Result<Self> {
+        let was_refused = Arc::default();
+        signal_hook::flag::register(SIGURG, Arc::clone(&was_refused))?;
+        let mut reader = RecordingReader::new(sink.clone());
         reader.start_clock_now();
         let folder = Folder::new().context(CANNOT_WRITE)?;
         Ok(Self {
             channel: Some(Channel::new(&folder).context(CANNOT_WRITE)?),
             folder,
+            lasting_folder,
+            was_refused,
             receiver: Receiver {
-                modules: Modules::new(settings),
+                modules: Modules::new(settings, Host::Node),
                 recordings: Recordings::default(),
                 reader,
+                sink: sink.clone(),
+                measurer: sink,
                 old_node: None,
                 fault: None,
             },
@@ -84,12 +98,12 @@ impl NodeHost {
     }
 
     /// Starts the user's command so that each Node process under it loads our script.
-    pub fn start(&self, program: &Path, arguments: &[PathBuf]) -> Result<Process> {
-        let lasting_folder = self.receiver.modules.settings.lasting_folder.as_deref();
+    pub fn start(&self, command: &CommandLine, output: &CommandOutput) -> Result<Process> {
+        let lasting_folder = self.lasting_folder.as_deref();
         Process::start(
-            program,
-            arguments,
-            &self.folder.node_options(lasting_folder),
+            command,
+            self.folder.variables(command, lasting_folder),
+            output,
         )
     }
 
@@ -142,11 +156,12 @@ impl NodeHost {
             fault,
             ..
         } = &self.receiver;
-        let mut diagnostics = modules.diagnostics();
-        if let Some(cause) = fault.clone() {
-            diagnostics.push(Diagnostic::EventsLost { cause });
-        } else if self.channel.is_none() && reader.has_unfinished_instances() {
+        let mut diagnostics = self.receiver.diagnostics();
+        if fault.is_none() && self.channel.is_none() && reader.has_unfinished_instances() {
             diagnostics.push(Diagnostic::ProcessUnfinished);
+        }
+        if self.was_refused.load(Ordering::SeqCst) {
+            diagnostics.push(Diagnostic::ProcessNotPermitted);
         }
         if diagnostics.is_empty() && !reader.has_instances() {
             let is_filtered = modules.settings.only.is_some();
@@ -161,10 +176,7 @@ impl Receiver {
     fn handle(&mut self, message: &Message) -> Option<Answer> {
         self.try_to_handle(message).unwrap_or_else(|error| {
             self.note_fault(format!("{error:#}"));
-            (message.kind == QUESTION).then_some(Answer {
-                module_number: 0,
-                module: Bytes::new(),
-            })
+            QUESTIONS.contains(&message.kind).then(|| Answer::empty(0))
         })
     }
 
@@ -172,10 +184,18 @@ impl Receiver {
         let text = || String::from_utf8_lossy(message.payload).into_owned();
         match message.kind {
             QUESTION => {
-                return self
-                    .modules
-                    .answer(message.payload, &mut self.reader)
-                    .map(Some);
+                let answer = self.modules.answer(message.payload, &[], &mut self.reader);
+                return answer.map(Some);
+            }
+            START_MEASURING | FINISH_MEASURING => {
+                let doubts = self.diagnostics();
+                let answer = measuring::answer(message, &self.recordings, &*self.measurer, &doubts);
+                return answer.map(Some);
+            }
+            SCRIPT_MESSAGE => {
+                let script = ScriptSource::parse(message.payload);
+                self.sink
+                    .add_script(&script.context("Node's message is damaged")?);
             }
             PIECE => self.recordings.add_piece(message, &mut self.reader)?,
             UNTOUCHED_INSTANCE => self.modules.note_untouched_instance(message.payload)?,
@@ -184,6 +204,14 @@ impl Receiver {
             _ => bail!("Node's message is of an unknown kind"),
         }
         Ok(None)
+    }
+
+    /// The reasons so far to think that allocations have been missed.
+    fn diagnostics(&self) -> Vec<Diagnostic> {
+        let mut diagnostics = self.modules.diagnostics();
+        let lost = self.fault.clone();
+        diagnostics.extend(lost.map(|cause| Diagnostic::EventsLost { cause }));
+        diagnostics
     }
 
     fn note_fault(&mut self, cause: String) {

@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use rustc_hash::FxHashMap;
 
 use super::connection::{Message, ProcessId};
+use crate::hosts::InstanceHandle;
 use crate::hosts::recording_reader::{RecordingReader, RecordingState};
 use crate::wire::channel::LOG_ID_BYTES;
 
@@ -44,6 +45,18 @@ impl Recordings {
             }
         }
         Ok(())
+    }
+
+    /// The instance of a log, once this many of its pieces have been read.
+    pub fn instance_after(
+        &self,
+        process: ProcessId,
+        log: LogId,
+        pieces: u32,
+    ) -> Option<InstanceHandle> {
+        let recording = self.0.get(&process)?.get(&log)?;
+        let is_caught_up = recording.next_piece >= pieces;
+        recording.state.any_instance().filter(|_| is_caught_up)
     }
 
     /// Ends the instances of a process that has gone.

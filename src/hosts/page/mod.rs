@@ -1,7 +1,10 @@
 //! A web page as the host. The user serves a rewritten module with our script, and later brings
-//! back the recording that the script has made.
+//! back the recording that the script has made. Or their development server relays between the
+//! script and us.
 
+mod files;
 mod originals;
+mod relayed;
 
 use std::io::{BufRead, BufReader};
 use std::path::Path;
@@ -10,12 +13,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::LogSink;
-pub use super::js::page_script as script;
+pub use super::js::relayed_page_script as relayed_script;
 use super::recording_reader::{End, RecordingReader, RecordingState, Unusable};
 use crate::diagnostic::Diagnostic;
-use crate::files;
 use crate::wire::recording::{NewerFormat, START};
+pub use files::{package_for_importer, scripts};
 pub use originals::Originals;
+pub use relayed::{PageMessage, RelayedPage};
 
 /// Hands a page's recording to `sink`, and returns what there is to say about the recording.
 pub fn read_recording(
@@ -23,7 +27,7 @@ pub fn read_recording(
     originals: Originals,
     sink: Arc<dyn LogSink>,
 ) -> Result<Vec<Diagnostic>> {
-    let mut input = BufReader::new(files::open(path)?);
+    let mut input = BufReader::new(crate::files::open(path)?);
     let head = input.fill_buf().context("cannot be read")?;
     ensure!(
         head.starts_with(START),

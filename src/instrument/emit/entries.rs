@@ -2,21 +2,29 @@
 //!
 //! A function leaves the shadow stack's top wherever its last call put it. So an export gets a
 //! wrapper, which puts the top back for the next entry. The guest's own calls skip the wrapper.
+//!
+//! JavaScript also calls functions that it takes from the guest's table, as embind does for every
+//! method. Where its frames are wanted, those functions get wrappers too. The table stays as it is,
+//! so the host looks them up in a second one.
 
-use rustc_hash::FxHashMap;
-use walrus::ir::BinaryOp;
+use std::collections::BTreeMap;
+
+use walrus::ir::{BinaryOp, Value};
 use walrus::{
-    ExportId, ExportItem, FunctionBuilder, FunctionId, InstrSeqBuilder, LocalId, Module, ValType,
+    ConstExpr, ElementItems, ElementKind, ExportId, ExportItem, FunctionBuilder, FunctionId,
+    InstrSeqBuilder, LocalId, Module, RefType, ValType,
 };
 
+use super::callers::CallerFrames;
 use super::edit::add_variable;
+use super::handover::Handover;
 use super::log::Log;
 use super::recovery::Recovery;
 use super::watch::Watch;
-use crate::instrument::options::{Embedding, Host};
-use crate::instrument::plan::{COMPONENT_REALLOC, Hook, Plan};
+use crate::instrument::options::Embedding;
+use crate::instrument::plan::{COMPONENT_REALLOC, CallGraph, Hook, Plan, shared_tables};
 use crate::module::{FunctionIndex, Layout, OriginalOffset};
-use crate::wire::log_memory::{CURSOR, LOG_START, START_EXPORT};
+use crate::wire::log_memory::{CURSOR, ENTRIES_EXPORT, ENTRY_FUNCTION, LOG_START, START_EXPORT};
 use crate::wire::{SiteId, SiteKind};
 
 /// A component's adapter and its host call the same export for memory. The adapter is known by
@@ -34,12 +42,14 @@ enum Frame {
     ForAdapter(SiteId),
 }
 
-/// What a wrapper looks out for in a host of the user's, which may go on after a trap, and may grow
-/// the memory.
-#[derive(Clone, Copy)]
-struct HostChecks {
-    recovery: Recovery,
-    report_memory_if_changed: FunctionId,
+/// What the earlier passes have made, and what the module is rewritten for.
+pub struct Surroundings<'a> {
+    pub layout: &'a Layout<'a>,
+    pub embedding: Embedding,
+    pub graph: &'a CallGraph,
+    pub log: &'a Log,
+    pub watch: &'a Watch,
+    pub watches_leaks: bool,
 }
 
 struct ExportedFunction {
@@ -51,26 +61,23 @@ struct ExportedFunction {
 /// `preparations` run before any of the guest's own code.
 pub fn wrap(
     module: &mut Module,
-    layout: &Layout,
-    embedding: Embedding,
     plan: &mut Plan,
-    log: &Log,
-    watch: &Watch,
+    surroundings: &Surroundings,
     preparations: &[FunctionId],
 ) {
-    let recovery = Recovery::add_to(module, log);
-    let checks = recovery.map(|recovery| HostChecks {
-        recovery,
-        report_memory_if_changed: watch.report_memory_if_changed,
-    });
-    wrap_exports(module, layout, embedding, plan, log, checks);
+    let Surroundings { log, embedding, .. } = *surroundings;
+    let mut wrappers = Wrappers::new(module, plan, surroundings);
+    wrappers.wrap_exports(module);
+    if wrappers.caller_frames.is_some() {
+        wrappers.export_table_entries(module);
+    }
 
     let start = add_start(module, log, preparations);
-    if let Embedding::Hosted(Host::Node | Host::Page) = embedding {
+    if embedding.is_javascript() {
         // JavaScript can reach the log only through an instance, so it calls the start itself.
         module.start = None;
         module.exports.add(START_EXPORT, start);
-        if let Some(recovery) = recovery {
+        if let Some(recovery) = wrappers.recovery {
             recovery.export_unwound(module, log);
         }
     } else {
@@ -78,40 +85,167 @@ pub fn wrap(
     }
 }
 
-fn wrap_exports(
-    module: &mut Module,
-    layout: &Layout,
-    embedding: Embedding,
-    plan: &mut Plan,
-    log: &Log,
-    checks: Option<HostChecks>,
-) {
-    // A function with several names gets one wrapper, so that the exports stay equal.
-    let mut wrappers = FxHashMap::default();
-    for exported in exported_functions(module) {
-        let function = exported.function;
-        // After a trap, even a call that only frees has to find things in order.
-        if !plan.regions.leads_to_stack.contains(function.into()) && checks.is_none() {
-            continue;
+struct Wrappers<'a> {
+    surroundings: &'a Surroundings<'a>,
+    plan: &'a mut Plan,
+    /// Present in a host of the user's, which may go on after a trap, and may grow the memory.
+    recovery: Option<Recovery>,
+    caller_frames: Option<CallerFrames>,
+    handover: Option<Handover>,
+    /// A function gets one wrapper however it is reached, so that its exports stay equal.
+    by_function: BTreeMap<FunctionId, FunctionId>,
+}
+
+impl<'a> Wrappers<'a> {
+    fn new(module: &mut Module, plan: &'a mut Plan, surroundings: &'a Surroundings) -> Self {
+        let log = surroundings.log;
+        let recovery = Recovery::add_to(module, log);
+        let logs_handover = surroundings.watches_leaks && surroundings.embedding.is_javascript();
+        Self {
+            surroundings,
+            plan,
+            recovery,
+            caller_frames: recovery.and_then(|it| CallerFrames::add_to(module, log, it)),
+            handover: logs_handover.then(|| Handover::add_to(module, log)),
+            by_function: BTreeMap::new(),
         }
-        // An import that is exported again never enters the guest.
-        let Some(body) = layout.body(FunctionIndex::from_index(function.index())) else {
-            continue;
-        };
-        let wrapper = *wrappers.entry(function).or_insert_with(|| {
-            let hook = plan.hooks.get(&function.into());
-            let frame = if is_called_by_adapter(module, embedding, &exported) {
-                Frame::ForAdapter(plan.add_site(OriginalOffset::default(), SiteKind::Adapter))
-            } else if hook.is_some_and(Hook::logs_stacks) {
-                // The stack of an allocator that the host calls would otherwise be empty.
-                Frame::Always(plan.add_site(body.start, SiteKind::Call))
-            } else {
-                Frame::None
-            };
-            add_wrapper(module, log, checks, function, frame)
-        });
-        module.exports.get_mut(exported.export).item = wrapper.into();
     }
+
+    fn wrap_exports(&mut self, module: &mut Module) {
+        for exported in exported_functions(module) {
+            // After a trap, even a call that only frees has to find things in order.
+            if !self.leads_to_stack(exported.function) && self.recovery.is_none() {
+                continue;
+            }
+            let is_adapters = is_called_by_adapter(module, self.surroundings.embedding, &exported);
+            if let Some(wrapper) = self.wrapper_of(module, exported.function, is_adapters) {
+                module.exports.get_mut(exported.export).item = wrapper.into();
+            }
+        }
+    }
+
+    /// Adds the table that [`ENTRIES_EXPORT`] describes.
+    fn export_table_entries(&mut self, module: &mut Module) {
+        let graph = self.surroundings.graph;
+        let mut pairs = Vec::new();
+        // wasm-bindgen shares only a table of JavaScript's own values.
+        let shares_functions =
+            shared_tables(module).any(|table| table.element_ty != RefType::EXTERNREF);
+        for node in graph.in_hosts_table.iter().filter(|_| shares_functions) {
+            let function = graph.ids[node];
+            if self.leads_to_stack(function)
+                && let Some(wrapper) = self.wrapper_of(module, function, false)
+            {
+                pairs.extend([function, wrapper]);
+            }
+        }
+        let table64 = false;
+        let length = pairs.len() as u64;
+        let table = module
+            .tables
+            .add_local(table64, length, Some(length), RefType::FUNCREF);
+        module.exports.add(ENTRIES_EXPORT, table);
+        if !pairs.is_empty() {
+            let offset = ConstExpr::Value(Value::I32(0));
+            let kind = ElementKind::Active { table, offset };
+            module.elements.add(kind, ElementItems::Functions(pairs));
+        }
+    }
+
+    fn leads_to_stack(&self, function: FunctionId) -> bool {
+        self.plan.regions.leads_to_stack.contains(function.into())
+    }
+
+    /// Gives nothing for an import, which never enters the guest.
+    fn wrapper_of(
+        &mut self,
+        module: &mut Module,
+        function: FunctionId,
+        is_called_by_adapter: bool,
+    ) -> Option<FunctionId> {
+        if let Some(&wrapper) = self.by_function.get(&function) {
+            return Some(wrapper);
+        }
+        let layout = self.surroundings.layout;
+        let body = layout.body(FunctionIndex::from_index(function.index()))?;
+        let hook = self.plan.hooks.get(&function.into());
+        let frame = if is_called_by_adapter {
+            let site = self
+                .plan
+                .add_site(OriginalOffset::default(), SiteKind::Adapter);
+            Frame::ForAdapter(site)
+        } else if hook.is_some_and(Hook::logs_stacks) {
+            // The stack of an allocator that the host calls would otherwise be empty.
+            Frame::Always(self.plan.add_site(body.start, SiteKind::Call))
+        } else {
+            Frame::None
+        };
+        let wrapper = self.add_wrapper(module, function, frame);
+        self.by_function.insert(function, wrapper);
+        Some(wrapper)
+    }
+
+    /// Adds a function that calls `function`, and leaves the shadow stack's top as it found it.
+    fn add_wrapper(&self, module: &mut Module, function: FunctionId, frame: Frame) -> FunctionId {
+        let Surroundings { log, watch, .. } = *self.surroundings;
+        let caller_frames = self.caller_frames.filter(|_| self.leads_to_stack(function));
+        let ty = module.funcs.get(function).ty();
+        let params = module.types.params(ty).to_vec();
+        let results = module.types.results(ty).to_vec();
+        let arguments: Vec<_> = params.iter().map(|&ty| module.locals.add(ty)).collect();
+        let slot = module.locals.add(ValType::I32);
+        let mut builder = FunctionBuilder::new(&mut module.types, &params, &results);
+        if caller_frames.is_some() {
+            builder.name(ENTRY_FUNCTION.to_owned());
+        }
+        let code = &mut builder.func_body();
+
+        if let Some(recovery) = self.recovery {
+            recovery.restart_if_stale(code, log);
+        }
+        let handover = self.handover.map(|it| it.enter(code, module, log));
+        log.save_top(code, slot);
+        if let Some(caller_frames) = caller_frames {
+            caller_frames.push(code, self.by_function.len() as u32);
+        }
+        push_own_frame(code, module, log, frame, &arguments);
+        call_with(code, function, &arguments);
+        log.restore_top(code, slot);
+        if let Some(handover) = handover {
+            handover.log(code, module, &arguments, &results);
+        }
+        if self.recovery.is_some() {
+            code.call(watch.report_memory_if_changed);
+        }
+        builder.finish(arguments, &mut module.funcs)
+    }
+}
+
+fn push_own_frame(
+    code: &mut InstrSeqBuilder,
+    module: &mut Module,
+    log: &Log,
+    frame: Frame,
+    arguments: &[LocalId],
+) {
+    let (Frame::Always(site) | Frame::ForAdapter(site)) = frame else {
+        return;
+    };
+    let slot = module.locals.add(ValType::I32);
+    code.block(None, |code| {
+        if let Frame::ForAdapter(_) = frame {
+            skip_unless_adapter(code, module, arguments);
+        }
+        log.save_top(code, slot);
+        log.push_frame(code, slot, site);
+    });
+}
+
+fn call_with(code: &mut InstrSeqBuilder, function: FunctionId, arguments: &[LocalId]) {
+    for &argument in arguments {
+        code.local_get(argument);
+    }
+    code.call(function);
 }
 
 fn exported_functions(module: &Module) -> Vec<ExportedFunction> {
@@ -137,9 +271,6 @@ fn is_called_by_adapter(module: &Module, embedding: Embedding, export: &Exported
 
 /// Adds the function that sets up the log, and then runs the guest's own start function.
 fn add_start(module: &mut Module, log: &Log, preparations: &[FunctionId]) -> FunctionId {
-    let guest_start = module
-        .start
-        .map(|function| add_wrapper(module, log, None, function, Frame::None));
     let mut builder = FunctionBuilder::new(&mut module.types, &[], &[]);
     let code = &mut builder.func_body();
     // memory[CURSOR] = LOG_START
@@ -148,52 +279,12 @@ fn add_start(module: &mut Module, log: &Log, preparations: &[FunctionId]) -> Fun
     for &preparation in preparations {
         code.call(preparation);
     }
-    if let Some(guest_start) = guest_start {
+    if let Some(guest_start) = module.start {
+        // guest_start(); top = 0
         code.call(guest_start);
+        code.i32_const(0).global_set(log.stack_top);
     }
     builder.finish(Vec::new(), &mut module.funcs)
-}
-
-/// Adds a function that calls `function`, and leaves the shadow stack's top as it found it.
-fn add_wrapper(
-    module: &mut Module,
-    log: &Log,
-    checks: Option<HostChecks>,
-    function: FunctionId,
-    frame: Frame,
-) -> FunctionId {
-    let ty = module.funcs.get(function).ty();
-    let params = module.types.params(ty).to_vec();
-    let results = module.types.results(ty).to_vec();
-    let arguments: Vec<_> = params.iter().map(|&ty| module.locals.add(ty)).collect();
-    let slot = module.locals.add(ValType::I32);
-    let mut builder = FunctionBuilder::new(&mut module.types, &params, &results);
-    let code = &mut builder.func_body();
-
-    if let Some(checks) = checks {
-        checks.recovery.restart_if_stale(code, log);
-    }
-    log.save_top(code, slot);
-    match frame {
-        Frame::None => {}
-        Frame::Always(site) => log.push_frame(code, slot, site),
-        Frame::ForAdapter(site) => {
-            code.block(None, |code| {
-                skip_unless_adapter(code, module, &arguments);
-                log.push_frame(code, slot, site);
-            });
-        }
-    }
-    // function(arguments)
-    for &argument in &arguments {
-        code.local_get(argument);
-    }
-    code.call(function);
-    log.restore_top(code, slot);
-    if let Some(checks) = checks {
-        code.call(checks.report_memory_if_changed);
-    }
-    builder.finish(arguments, &mut module.funcs)
 }
 
 /// Skips the rest of the block `code`, but for the first few calls with the adapter's arguments.

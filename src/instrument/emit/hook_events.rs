@@ -195,13 +195,13 @@ impl HookEvents<'_> {
     ) {
         new.address.skip_if_zero(code);
         self.skip_if_on_stack(code, new.address);
-        self.writer.begin(code);
+        self.writer.begin_with_stack(code, self.top);
         self.write_allocation(code, locals, new);
         self.writer.commit(code);
     }
 
     fn log_count(&self, code: &mut InstrSeqBuilder, locals: &mut ModuleLocals, size: Operand) {
-        self.writer.begin(code);
+        self.writer.begin_with_stack(code, self.top);
         self.writer.write_changed_frames(code, locals, self.top);
         self.writer.write_count(code, self.top, size);
         self.writer.commit(code);
@@ -211,7 +211,11 @@ impl HookEvents<'_> {
     fn log_free(&self, code: &mut InstrSeqBuilder, locals: &mut ModuleLocals, address: Operand) {
         address.skip_if_zero(code);
         address.add_bias(code, self.hook.role.bias);
-        self.writer.begin(code);
+        if self.hook.traces_free {
+            self.writer.begin_with_stack(code, self.top);
+        } else {
+            self.writer.begin(code);
+        }
         self.write_free(code, locals, address);
         self.writer.commit(code);
     }
@@ -231,7 +235,7 @@ impl HookEvents<'_> {
         new.size.push_is_zero(code);
         code.binop(BinaryOp::I32GtU).br_if(failed);
 
-        self.writer.begin(code);
+        self.writer.begin_with_stack(code, self.top);
         // if old != 0 { free }
         code.block(None, |code| {
             old.skip_if_zero(code);
@@ -262,7 +266,7 @@ impl HookEvents<'_> {
         let packed = pack(code, locals, old);
         // The local is never set, and an address of zero stands for the old block's.
         let address = Operand::new(locals, ValType::I64);
-        self.writer.begin(code);
+        self.writer.begin_with_stack(code, self.top);
         self.writer.write_notice(code, event::RESIZE, packed);
         self.write_allocation(code, locals, HeapBlock { address, size });
         self.writer.commit(code);

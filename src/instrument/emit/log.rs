@@ -35,7 +35,18 @@ pub struct Log {
     pub noted_size: GlobalId,
     /// Present if stores are checked. Those below the address that it holds are not logged.
     pub(super) store_floor: Option<GlobalId>,
+    /// Present if the host can be asked for the JavaScript on a stack.
+    pub(super) callers: Option<CallerRequest>,
     pub(super) publishes_atomically: bool,
+}
+
+/// How the guest has the host fill in the frames that its entry points have pushed.
+#[derive(Clone, Copy)]
+pub(super) struct CallerRequest {
+    /// Set while the shadow stack may hold such a frame.
+    pub is_due: GlobalId,
+    /// Takes the top of the shadow stack, and calls the host.
+    pub ask: FunctionId,
 }
 
 impl Log {
@@ -61,12 +72,14 @@ impl Log {
             in_allocator: add_variable(module),
             noted_size: add_variable(module),
             store_floor: None,
+            callers: None,
             publishes_atomically: publishes_atomically(embedding),
         }
     }
 
     pub(super) fn owns_global(&self, global: GlobalId) -> bool {
         [self.stack_top, self.in_allocator, self.noted_size].contains(&global)
+            || self.callers.is_some_and(|request| request.is_due == global)
     }
 
     /// The memories that the original module has.

@@ -65,6 +65,19 @@ impl<'a> LogWriter<'a> {
         code.local_set(self.cursor);
     }
 
+    /// Begins an event that has a stack, whose top the local `top` holds. The host writes to the
+    /// log when it is asked for callers, so that comes first.
+    pub fn begin_with_stack(self, code: &mut InstrSeqBuilder, top: LocalId) {
+        if let Some(request) = self.log.callers {
+            // if is_due { ask(top) }
+            code.global_get(request.is_due);
+            if_nonzero(code, |code| {
+                code.local_get(top).call(request.ask);
+            });
+        }
+        self.begin(code);
+    }
+
     /// Ends the event, and calls the host if the log is full.
     pub fn commit(self, code: &mut InstrSeqBuilder) {
         self.publish(code);

@@ -10,7 +10,7 @@ use super::log::{Log, WORD};
 use super::log_writer::LogWriter;
 use super::operands::{HeapBlock, Operand};
 use crate::wire::event;
-use crate::wire::log_memory::{HOOK_MODULE, MARK_NAME};
+use crate::wire::log_memory::is_mark;
 
 pub fn add(module: &mut Module, log: &Log) -> Result<()> {
     let Some(heap) = log.heap(module) else {
@@ -48,8 +48,7 @@ pub fn add(module: &mut Module, log: &Log) -> Result<()> {
 fn mark_imports(module: &Module, address_type: ValType) -> Vec<FunctionId> {
     let mut functions = Vec::new();
     for import in module.imports.iter() {
-        if import.module == HOOK_MODULE
-            && import.name == MARK_NAME
+        if is_mark(&import.module, &import.name)
             && let ImportKind::Function(id) = import.kind
         {
             let (params, results) = module.types.params_results(module.funcs.get(id).ty());
@@ -75,10 +74,10 @@ struct Mark<'a> {
 impl Mark<'_> {
     fn write(&self, code: &mut InstrSeqBuilder) {
         self.return_if_out_of_bounds(code);
-        // length = min(size, LONGEST_MARK)
+        // length = min(size, LONGEST_NAME)
         push_minimum(code, |code| {
             self.name.size.push_as_i64(code);
-            code.i64_const(event::LONGEST_MARK.into());
+            code.i64_const(event::LONGEST_NAME.into());
         });
         code.local_set(self.length.local);
 

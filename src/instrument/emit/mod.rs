@@ -7,12 +7,14 @@
 //! | [`growth`]       | Does the same for growth of memory, with `--memory-grow`          |
 //! | [`shortcut`]     | Leads an allocator's own calls past its thin layers               |
 //! | [`log`]          | Adds the log's memory, the host's imports and three globals       |
+//! | [`callers`]      | Adds the way to ask a JavaScript host who has called the guest    |
 //! | [`watch`]        | Adds the reports of memory's size and of a bypassed allocator     |
 //! | [`shadow_stack`] | Carries out the plan's steps around calls                         |
 //! | [`roots`]        | Copies the globals, for a leak scan                               |
 //! | [`store_log`]    | Logs the stores that may have gone to the heap                    |
 //! | [`hooks`]        | Makes each allocator function log what it does                    |
 //! | [`entries`]      | Wraps the exports and the start, with [`recovery`] after traps    |
+//! | [`handover`]     | Has those wrappers log the addresses that JavaScript is given     |
 //! | [`stack_walk`]   | Walks a runtime's own stacks, where no shadow stack can work      |
 //! | [`marks`]        | Logs the names of phases                                          |
 //! | [`offsets`]      | Encodes the module, and maps its offsets back to the original's   |
@@ -20,11 +22,13 @@
 //! All events are written through [`log_writer`]. A comment above a group of instructions gives
 //! them as pseudo-code, in which `top` is the global [`Log::stack_top`].
 
+pub mod callers;
 mod edit;
 mod enclose;
 pub mod entries;
 pub mod growth;
 mod guest_stack;
+mod handover;
 mod hook_events;
 pub mod hooks;
 mod log;

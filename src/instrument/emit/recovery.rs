@@ -75,6 +75,14 @@ impl Recovery {
         });
     }
 
+    /// Puts on the operand stack whether the guest is running already. It comes after
+    /// [`Self::restart_if_stale`].
+    pub fn push_is_running(self, code: &mut InstrSeqBuilder, log: &Log) {
+        code.global_get(log.stack_top)
+            .global_get(self.clean_top)
+            .binop(BinaryOp::I32Ne);
+    }
+
     /// Exports the function that JavaScript calls when an import has thrown. It may go on through a
     /// table, where no export's check is in the way.
     pub fn export_unwound(self, module: &mut Module, log: &Log) {

@@ -120,7 +120,7 @@ fn write_checker(
         });
 
         log.save_top(code, top);
-        writer.begin(code);
+        writer.begin_with_stack(code, top);
         writer.write_store(code, locals, top, written);
         writer.commit(code);
     });

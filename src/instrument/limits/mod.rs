@@ -253,7 +253,7 @@ pub fn not_compiled() -> Error {
 }
 
 fn is_javascript(embedding: Embedding) -> bool {
-    matches!(embedding, Embedding::Hosted(Host::Node | Host::Page))
+    embedding.is_javascript()
 }
 
 /// Whether the validator has stopped at a limit that Node does not have.

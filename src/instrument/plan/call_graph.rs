@@ -16,6 +16,7 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 use walrus::{
     ConstExpr, ConstOp, ElementItems, ExportItem, FunctionId, FunctionKind, GlobalKind, Module,
+    Table,
 };
 
 use super::body::Body;
@@ -39,9 +40,9 @@ pub struct CallGraph {
     pub growing_import: Option<FunctionId>,
     /// The functions that can be entered other than by a direct call.
     pub(super) entries: NodeSet,
-    /// The functions that a host of the user's can call through a table, and so without the wrapper
-    /// that an export gets.
-    pub(super) in_hosts_table: NodeSet,
+    /// The functions that a host of the user's can call through a table, and so perhaps without the
+    /// wrapper that an export gets.
+    pub in_hosts_table: NodeSet,
 }
 
 impl CallGraph {
@@ -172,9 +173,17 @@ fn exported_functions(module: &Module) -> impl Iterator<Item = NodeId> {
 }
 
 fn shares_a_table(module: &Module) -> bool {
-    let imports_one = module.tables.iter().any(|table| table.import.is_some());
-    let mut exports = module.exports.iter();
-    imports_one || exports.any(|export| matches!(export.item, ExportItem::Table(_)))
+    shared_tables(module).next().is_some()
+}
+
+/// The tables that a host can reach.
+pub fn shared_tables(module: &Module) -> impl Iterator<Item = &Table> {
+    module.tables.iter().filter(|table| {
+        let mut exports = module.exports.iter();
+        let is_exported =
+            exports.any(|it| matches!(it.item, ExportItem::Table(id) if id == table.id()));
+        is_exported || table.import.is_some()
+    })
 }
 
 /// The functions that code, a table, a global or an element segment holds a reference to.

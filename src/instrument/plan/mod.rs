@@ -77,7 +77,7 @@ use super::manifest::CallSite;
 use crate::module::OriginalOffset;
 use crate::wire::{SiteId, SiteKind};
 pub use body::{Body, Handlers, inner_blocks};
-pub use call_graph::{COMPONENT_REALLOC, CallGraph};
+pub use call_graph::{COMPONENT_REALLOC, CallGraph, shared_tables};
 pub use hooks::{Hook, Hooks, Layer};
 pub use memory_map::HeapStart;
 pub use node::NodeId;

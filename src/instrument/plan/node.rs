@@ -103,7 +103,7 @@ impl NodeSet {
     }
 
     /// The members, in order.
-    pub(super) fn iter(&self) -> impl Iterator<Item = NodeId> {
+    pub fn iter(&self) -> impl Iterator<Item = NodeId> {
         let nodes = (0..self.0.len()).map(NodeId::from_index);
         nodes.filter(|&node| self.contains(node))
     }

@@ -11,6 +11,9 @@ pub struct Charge {
     pub site: Option<Line>,
     /// The function that the site called.
     pub via: Option<FunctionId>,
+    /// The innermost line of the user's JavaScript, or the frame that stands for lines that were
+    /// not captured.
+    pub caller: Option<Line>,
     /// Whether the stack has a function of the allocator. Only a CPU profile has such stacks.
     pub in_allocator: bool,
     /// The labels of the sample whose stack this is.
@@ -42,11 +45,15 @@ impl Charge {
         self.is_focused |= class.is_focused;
         self.is_ignored |= class.is_ignored;
 
+        let frame = Line {
+            function: class.canonical,
+            line,
+        };
+        if class.is_caller {
+            self.caller = Some(frame);
+        }
         if self.yields_site_to(class, rules) {
-            self.site = Some(Line {
-                function: class.canonical,
-                line,
-            });
+            self.site = Some(frame);
             self.via = None;
             self.claim = class.claim;
         } else if self.via.is_none() {
@@ -63,7 +70,7 @@ impl Charge {
         // A block that a host asks for belongs to the export that it called. A function without a
         // name passes for the user's elsewhere, but here it is a layer of the allocator.
         let is_layer = class.claim == Claim::AllocatorExport
-            || (class.claim == Claim::Own && class.is_nameless);
+            || (matches!(class.claim, Claim::Own | Claim::Packaged) && class.is_nameless);
         if self.in_allocator_export && is_layer {
             return false;
         }

@@ -4,8 +4,11 @@ use regex::Regex;
 use rustc_hash::FxHashMap;
 
 use super::rules::Rules;
-use crate::profile::{CUT_FRAME, Function, FunctionId, Profile};
-use crate::symbols::{is_allocator_export, is_nameless, is_wrapper, library_functions};
+use crate::profile::{CUT_FRAME, Function, FunctionId, Profile, UNKNOWN_CALLER_FRAME};
+use crate::symbols::{
+    is_allocator_export, is_nameless, is_own_script, is_packaged, is_script, is_wrapper,
+    library_functions,
+};
 use crate::toolchain::NamedFunction;
 
 /// How strongly a frame asks to be the site. The innermost frame with the highest claim is.
@@ -17,6 +20,8 @@ pub enum Claim {
     Library,
     /// It is an export through which a host or the program asks for a block.
     AllocatorExport,
+    /// It looks like the user's, but tells them less than the JavaScript that has called it.
+    Packaged,
     Own,
     /// It matches [`Rules::own`].
     Named,
@@ -37,8 +42,10 @@ pub struct FunctionClass {
     pub is_ignored: bool,
     /// Whether the profile asks for the function to be left out, with all that it calls.
     pub is_dropped: bool,
-    /// Whether it stands for frames that were cut out.
+    /// Whether it stands for frames that were cut out, or never captured.
     pub is_cut: bool,
+    /// Whether it is the user's JavaScript, or stands for frames that may have been.
+    pub is_caller: bool,
     pub is_allocator: bool,
     pub is_nameless: bool,
 }
@@ -89,6 +96,7 @@ impl<'a> Classifier<'a> {
 
     fn classify(&self, function: &Function, id: FunctionId) -> FunctionClass {
         let is_cut = function.name == CUT_FRAME;
+        let is_unknown_caller = function.name == UNKNOWN_CALLER_FRAME;
         let is_allocator = self.allocator_symbols.contains(&function.symbol);
         let claim = if matches_name_or_file(self.rules.own.as_ref(), function) {
             Claim::Named
@@ -100,16 +108,22 @@ impl<'a> Classifier<'a> {
             Claim::Library
         } else if self.is_library[id.index()] {
             claim_of_library(function)
+        } else if is_packaged(&function.symbol) {
+            Claim::Packaged
         } else {
             Claim::Own
         };
+        let is_caller = is_unknown_caller
+            || is_own_script(&function.symbol)
+            || (claim == Claim::Named && is_script(&function.symbol));
         FunctionClass {
             canonical: id,
             claim,
             is_focused: matches_name_or_file(self.rules.focus.as_ref(), function),
             is_ignored: matches_name_or_file(self.rules.ignore.as_ref(), function),
             is_dropped: self.is_dropped(function),
-            is_cut,
+            is_cut: is_cut || is_unknown_caller,
+            is_caller,
             is_allocator,
             is_nameless: is_nameless(&function.symbol),
         }

@@ -9,7 +9,8 @@
 //!
 //! the site is the line of `parse` that calls `Vec::push`, and it allocates *via* `Vec::push`. A
 //! stack with no frame of the user's is charged to its innermost frame, or to the export through
-//! which a host asked for the block.
+//! which a host asked for the block. The user's frames include those of their JavaScript, so a line
+//! of that is the site of all that it has a package allocate.
 //!
 //! Each function is classed once. Each stack then starts from its parent's charge and looks only at
 //! its own innermost location, so the work is linear in the profile's tables.

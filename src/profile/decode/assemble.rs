@@ -204,6 +204,12 @@ fn check_run(run: &proto::Run, sample_count: usize) -> Result<()> {
     for mark in &run.marks {
         ensure!(mark.is_consistent(sample_count), "its marks are damaged");
     }
+    if let Some(objects) = &run.script_objects {
+        ensure!(
+            objects.is_consistent(sample_count),
+            "its table of objects is damaged"
+        );
+    }
     if let Some(leaks) = &run.leaks {
         ensure!(
             leaks.is_consistent(sample_count),

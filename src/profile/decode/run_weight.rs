@@ -18,14 +18,19 @@ struct Shape {
 // The numbers of fields in run.proto and leaks.proto.
 const RUN_ENDING: u32 = 2;
 const RUN_LEAKS: u32 = 11;
+const RUN_OBJECTS: u32 = 21;
 const LEAKS_ROOTS: u32 = 2;
 const LEAKS_GROWTH: u32 = 7;
 
 const RUN: Shape = Shape {
     weight_of_field: 32,
-    nested: &[(RUN_ENDING, ENDING), (RUN_LEAKS, LEAKS)],
+    nested: &[
+        (RUN_ENDING, PLAIN_LISTS),
+        (RUN_LEAKS, LEAKS),
+        (RUN_OBJECTS, PLAIN_LISTS),
+    ],
 };
-const ENDING: Shape = Shape {
+const PLAIN_LISTS: Shape = Shape {
     weight_of_field: 4,
     nested: &[],
 };

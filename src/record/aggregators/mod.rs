@@ -5,6 +5,7 @@
 
 mod anomalies;
 mod linear_memory;
+mod objects;
 mod peak;
 mod phases;
 mod retention;
@@ -16,6 +17,7 @@ use super::context_tree::{ContextId, PhaseId};
 use super::heap::Freed;
 pub use anomalies::{Anomalies, InvalidFree};
 pub use linear_memory::LinearMemory;
+pub use objects::{ObjectFigures, Objects};
 use peak::Peak;
 pub use phases::{MOST_PHASES, Mark, Phases};
 pub use retention::Retention;
@@ -36,6 +38,8 @@ pub struct Aggregators {
     pub anomalies: Anomalies,
     /// Present only for a leak scan.
     pub retention: Option<Box<Retention>>,
+    /// Present once the log has spoken of what JavaScript holds.
+    pub objects: Option<Box<Objects>>,
 }
 
 impl Aggregators {
@@ -48,7 +52,10 @@ impl Aggregators {
     }
 
     #[inline(always)]
-    pub fn free(&mut self, freed: Freed) {
+    pub fn free(&mut self, address: u64, freed: Freed) {
+        if let Some(objects) = &mut self.objects {
+            objects.free(address, freed.block);
+        }
         if !freed.block.is_from_warmup() {
             self.stacks.free(&freed, self.peak.id());
             self.peak.free(freed.block.size);
@@ -108,5 +115,8 @@ impl Aggregators {
         self.sizes = Sizes::default();
         self.timeline = Timeline::default();
         self.phases.forget_marks();
+        if let Some(objects) = &mut self.objects {
+            objects.forget_figures();
+        }
     }
 }

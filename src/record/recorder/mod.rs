@@ -4,9 +4,10 @@ mod arena_events;
 
 use anyhow::{Context, Result};
 
-use super::aggregators::{Aggregators, Anomalies, InvalidFree, LinearMemory};
+use super::aggregators::{Aggregators, Anomalies, InvalidFree, LinearMemory, Objects};
 use super::arenas::Arenas;
 use super::block_table::{Block, PlacedBlock};
+use super::callers::Callers;
 use super::clock::LogClock;
 use super::context_tree::{ContextId, ContextTree, Limits};
 use super::cursor::StackCursor;
@@ -14,7 +15,10 @@ use super::heap::{Freed, Heap};
 use super::stores::{Frees, StoreJudge};
 use super::{Amount, Recorded};
 use crate::wire::Batch;
-use crate::wire::decode::{EventHandler, Notice, StackChange, decode};
+use crate::wire::decode::{Caller, EventHandler, Notice, ObjectNotice, StackChange, decode};
+
+/// The name of the marks that a program's measurements leave.
+const MEASURED_MARK: &str = "measure";
 
 /// How much a recorder keeps.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,6 +32,7 @@ pub enum Detail {
 pub struct Recorder {
     log: LogState,
     contexts: ContextTree,
+    callers: Callers,
     heap: Heap,
     aggregators: Aggregators,
     frees: Frees,
@@ -62,6 +67,7 @@ impl Recorder {
         Self {
             log: LogState::default(),
             contexts: ContextTree::new(site_count, limits),
+            callers: Callers::default(),
             heap: Heap::default(),
             aggregators,
             frees: Frees::Seen,
@@ -146,8 +152,15 @@ impl Recorder {
         self.heap.blocks()
     }
 
+    /// The addresses of the live blocks that JavaScript may hold.
+    pub fn held_by_host(&self) -> Vec<u64> {
+        let objects = self.aggregators.objects.as_deref();
+        objects.map_or(Vec::new(), Objects::held_by_host)
+    }
+
     pub fn recorded(&self) -> Recorded {
         let aggregators = &self.aggregators;
+        let objects = aggregators.objects.as_ref();
         Recorded {
             contexts: self.contexts.contexts().to_vec(),
             figures: aggregators.stacks.figures(aggregators.peak.id()),
@@ -159,6 +172,8 @@ impl Recorder {
             timeline: aggregators.timeline.moments().to_vec(),
             sizes: aggregators.sizes.classes(),
             phases: aggregators.phases.clone(),
+            callers: self.callers.clone(),
+            objects: objects.map(|it| it.figures.clone()).unwrap_or_default(),
         }
     }
 
@@ -182,7 +197,7 @@ impl Recorder {
     #[inline(always)]
     fn add_block(&mut self, context: ContextId, address: u64, size: u64) {
         if let Some(overwritten) = self.heap.allocate(address, Block::new(context, size)) {
-            self.note_unseen_free(overwritten);
+            self.note_unseen_free(address, overwritten);
         }
         self.aggregators.allocate(context, size);
         if let Some(retention) = &mut self.aggregators.retention {
@@ -193,7 +208,7 @@ impl Recorder {
     #[inline(always)]
     fn remove_block(&mut self, address: u64) {
         match self.heap.free(address) {
-            Some(freed) => self.aggregators.free(freed),
+            Some(freed) => self.aggregators.free(address, freed),
             None => self.note_invalid_free(address),
         }
     }
@@ -213,12 +228,13 @@ impl Recorder {
     }
 
     #[cold]
-    fn note_unseen_free(&mut self, block: Block) {
+    fn note_unseen_free(&mut self, address: u64, block: Block) {
         self.aggregators.anomalies.unseen_frees += 1;
-        self.aggregators.free(Freed {
+        let freed = Freed {
             block,
             was_temporary: false,
-        });
+        };
+        self.aggregators.free(address, freed);
     }
 
     #[cold]
@@ -237,6 +253,27 @@ impl Recorder {
         }
         for placed in self.heap.blocks_in(address, size) {
             self.free(placed.address);
+        }
+    }
+
+    /// An address outside every block is a plain number, or leads to static data or the stack.
+    fn object_notice(&mut self, notice: ObjectNotice) {
+        let objects = self.aggregators.objects.get_or_insert_default();
+        match notice {
+            ObjectNotice::Made { address, class } => {
+                if let Some(block) = self.heap.block_around(address) {
+                    objects.make(block, class);
+                }
+            }
+            ObjectNotice::HandedOver { address } => {
+                if let Some(block) = self.heap.block_around(address) {
+                    objects.hand_over(block);
+                }
+            }
+            ObjectNotice::Finalizer { is_running } => {
+                objects.figures.are_watched = true;
+                objects.is_in_finalizer = is_running;
+            }
         }
     }
 
@@ -309,6 +346,19 @@ impl EventHandler for Recorder {
         self.log.cursor.enter_phase(phase, &mut self.contexts)
     }
 
+    #[cold]
+    fn define_caller(&mut self, caller: Caller) -> Result<()> {
+        self.callers.define(caller)?;
+        self.contexts.caller_count = self.callers.count();
+        Ok(())
+    }
+
+    #[cold]
+    fn define_class(&mut self, name: String) {
+        let objects = self.aggregators.objects.get_or_insert_default();
+        objects.figures.classes.push(name);
+    }
+
     fn notice(&mut self, notice: Notice) {
         match notice {
             Notice::FreeRange { address, size } => self.free_range(address, size),
@@ -332,6 +382,12 @@ impl EventHandler for Recorder {
                 self.stores = Some(Box::new(StoreJudge::new(address, self.frees)));
             }
             Notice::AboutArenas(notice) => self.arena_notice(notice),
+            Notice::AboutObjects(notice) => self.object_notice(notice),
+            Notice::Measured => {
+                // The host ends the batch with it.
+                let micros = self.log.clock.micros_before(0);
+                self.aggregators.mark(MEASURED_MARK, micros);
+            }
             Notice::AboutStores(notice) => {
                 if let Some(judge) = &mut self.stores {
                     judge.notice(notice);

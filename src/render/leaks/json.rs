@@ -4,7 +4,9 @@ use serde_json::{Map, Value, json};
 
 use super::wording::trend_name;
 use crate::analysis::growth::{Calls, Trend};
-use crate::analysis::leaks::{BadFree, Growth, Holder, LeakReport, Row, SiteTrend, Step, Waste};
+use crate::analysis::leaks::{
+    BadFree, ClassRow, Fates, Growth, Holder, LeakReport, Row, SiteTrend, Step, Waste,
+};
 use crate::profile::Blocks;
 use crate::render::json::{joined, place, places, run};
 
@@ -16,16 +18,24 @@ pub fn json(report: &LeakReport, top: usize) -> Value {
         .map(|total| (total.class.key(), blocks(total.blocks)))
         .collect();
     let mut whole = json!({
-        "classes": classes,
+        "classes": report.scan.map(|_| classes),
         "sites": report.rows.iter().take(top).map(site).collect::<Value>(),
         "roots": report.holders.iter().take(top).map(root).collect::<Value>(),
         "invalid_frees": report.bad_free_count(),
         "invalid_free_stacks": report.bad_frees.iter().take(top).map(bad_free).collect::<Value>(),
         "diagnosis": diagnosis(report),
-        "partial": report.scan.partial,
-        "caveats": report.scan.caveats,
+        "partial": report.scan.is_some_and(|scan| scan.partial),
+        "caveats": report.scan.map_or(&Vec::new(), |scan| &scan.caveats),
         "run": run(report.profile),
     });
+    if report.profile.script_objects().is_some() {
+        let classes = report.objects.classes.iter().take(top);
+        whole["objects"] = classes.map(|class| object_class(class, top)).collect();
+        whole["finalized"] = blocks(report.objects.finalized);
+    }
+    if let Some(held) = report.held_by_host() {
+        whole["held_by_host"] = blocks(held);
+    }
     if let Some(growth) = &report.growth {
         let sites = growth.sites.iter().take(top);
         whole["growth_per_iteration"] = per_call(growth.calls, growth.total);
@@ -36,6 +46,27 @@ pub fn json(report: &LeakReport, top: usize) -> Value {
 
 fn blocks(blocks: Blocks) -> Value {
     json!({"objects": blocks.objects, "bytes": blocks.bytes})
+}
+
+fn object_class(class: &ClassRow, top: usize) -> Value {
+    let lines = class.lines.iter().take(top);
+    let lines: Value = lines
+        .map(|&(line, counts)| joined([place(line), fates(counts)]))
+        .collect();
+    joined([
+        json!({"class": class.name}),
+        fates(class.fates),
+        json!({"lines": lines}),
+    ])
+}
+
+fn fates(fates: Fates) -> Value {
+    json!({
+        "made": fates.made,
+        "freed": fates.freed,
+        "finalized": fates.finalized,
+        "live": fates.live(),
+    })
 }
 
 fn site(row: &Row) -> Value {

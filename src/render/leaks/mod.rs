@@ -33,6 +33,7 @@ pub fn findings(report: &LeakReport, top: usize) -> Document {
     diagnosis.extend(report.waste.iter().map(wording::describe_waste));
     document.add_lines(diagnosis);
 
+    document.add_table(tables::objects_table(&report.objects.classes, top));
     document.add_table(sites_table(report, top));
     if let Some(growth) = &report.growth {
         document.add_table(tables::growth_table(growth, top));
@@ -45,15 +46,20 @@ pub fn findings(report: &LeakReport, top: usize) -> Document {
         document.add_table(holders_table(&report.holders, top, STEPS_FOR_EACH_HOLDER));
     }
     document.add_table(tables::bad_frees_table(&report.bad_frees, top));
+    document.add_notes(&report.notes());
     document
 }
 
-/// The totals of the four classes, and why they may not be trusted.
+/// The totals of the four classes and of JavaScript's objects, and why they may not be trusted.
 pub fn classes(report: &LeakReport) -> Document {
     let mut document = Document::default();
+    let mut lines = Vec::new();
     if report.has_classes() {
-        document.add_lines(report.classes.iter().map(wording::describe_class));
+        lines.extend(report.classes.iter().map(wording::describe_class));
+        lines.extend(report.held_by_host().map(wording::describe_held_by_host));
     }
+    lines.extend(wording::describe_objects(&report.objects));
+    document.add_lines(lines);
     document.add_warnings(&report.caveats);
     document
 }

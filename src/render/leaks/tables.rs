@@ -1,12 +1,14 @@
 //! The tables of a leak report.
 
-use super::wording::{blocks_per_call, bytes_per_call, class_name, trend_name};
-use crate::analysis::leaks::{BadFree, Growth, Holder, LeakReport, SiteTrend};
+use super::wording::{blocks_per_call, bytes_per_call, call_noun, class_name, trend_name};
+use crate::analysis::leaks::{BadFree, ClassRow, Fates, Growth, Holder, LeakReport, SiteTrend};
 use crate::profile::Blocks;
 use crate::render::{Column, Span, Style, Table, source, units};
 
 /// How many roots the row of a site names.
 const HOLDERS_IN_A_ROW: usize = 4;
+/// How many lines are shown below a class.
+const LINES_OF_A_CLASS: usize = 5;
 
 fn bytes_cell(blocks: Blocks) -> Span {
     units::bytes(blocks.bytes as i64).into()
@@ -14,6 +16,37 @@ fn bytes_cell(blocks: Blocks) -> Span {
 
 fn count_cell(blocks: Blocks) -> Span {
     units::count(blocks.objects as i64).into()
+}
+
+/// The first `top` classes, each above the lines that have made its forgotten objects.
+pub fn objects_table(classes: &[ClassRow], top: usize) -> Table {
+    let mut table = Table::new([
+        Column::number("made"),
+        Column::number("freed"),
+        Column::number("finalized"),
+        Column::number("live"),
+        Column::text("class, and who forgot it"),
+        Column::text("source"),
+    ]);
+    let count_cells = |fates: Fates| {
+        [fates.made, fates.freed, fates.finalized, fates.live()]
+            .map(|count| Span::from(units::count(count as i64)))
+    };
+    for class in classes.iter().take(top) {
+        let name = Style::Code.of(class.name);
+        table.add_row(count_cells(class.fates).into_iter().chain([name]));
+        for &(line, fates) in class.lines.iter().take(LINES_OF_A_CLASS) {
+            let place = [Style::Name.of(format!("← {}", line.function)), source(line)];
+            table.add_row(count_cells(fates).into_iter().chain(place));
+        }
+        if class.lines.len() > LINES_OF_A_CLASS {
+            table.add_omitted(class.lines.len() - LINES_OF_A_CLASS, "line");
+        }
+    }
+    if classes.len() > top {
+        table.add_omitted(classes.len() - top, "kind");
+    }
+    table
 }
 
 /// What the first `top` sites have left, and the sum of the others.
@@ -86,9 +119,10 @@ pub fn holders_table(holders: &[Holder], top: usize, most_steps: usize) -> Table
 }
 
 pub fn growth_table(growth: &Growth, top: usize) -> Table {
+    let noun = call_noun(growth);
     let mut table = Table::new([
-        Column::number("bytes a call"),
-        Column::number("blocks a call"),
+        Column::number(&format!("bytes a {noun}")),
+        Column::number(&format!("blocks a {noun}")),
         Column::number("in all"),
         Column::text("function"),
         Column::text("source"),

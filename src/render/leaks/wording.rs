@@ -1,8 +1,8 @@
 //! The words and the sentences of a leak report.
 
 use crate::analysis::growth::{Calls, Trend};
-use crate::analysis::leaks::{ClassTotal, Growth, Waste};
-use crate::profile::LeakClass;
+use crate::analysis::leaks::{ClassTotal, Growth, Objects, Waste};
+use crate::profile::{Blocks, LeakClass};
 use crate::render::places::mention;
 use crate::render::{Span, Style, units};
 
@@ -52,14 +52,64 @@ pub fn describe_class(total: &ClassTotal) -> Vec<Span> {
     ]
 }
 
+pub fn describe_held_by_host(held: Blocks) -> Vec<Span> {
+    let blocks = units::counted(held.objects as i64, "block");
+    vec![
+        "Held by the host alone: ".into(),
+        Style::Strong.of(units::bytes(held.bytes as i64)),
+        format!(" in {blocks}").into(),
+    ]
+}
+
+/// No lines where JavaScript has made no object, and no finalizer has freed anything.
+pub fn describe_objects(objects: &Objects) -> Vec<Vec<Span>> {
+    let mut lines = Vec::new();
+    if objects.finalized.objects > 0 {
+        let blocks = units::counted(objects.finalized.objects as i64, "block");
+        lines.push(vec![
+            "Freed only by finalizers: ".into(),
+            Style::Strong.of(units::bytes(objects.finalized.bytes as i64)),
+            format!(" in {blocks}").into(),
+        ]);
+    }
+    if !objects.classes.is_empty() {
+        let made: u64 = objects.classes.iter().map(|class| class.fates.made).sum();
+        let forgotten = objects.forgotten();
+        let style = if forgotten > 0 {
+            Style::Bad
+        } else {
+            Style::Strong
+        };
+        lines.push(vec![
+            "Forgotten objects: ".into(),
+            style.of(units::count(forgotten as i64)),
+            format!(" of {}", units::count(made as i64)).into(),
+        ]);
+    }
+    lines
+}
+
+/// What growth is measured for.
+pub fn call_noun(growth: &Growth) -> &'static str {
+    if growth.mark.is_some() {
+        "round"
+    } else {
+        "call"
+    }
+}
+
 pub fn describe_growth(growth: &Growth) -> Vec<Span> {
-    let calls = units::counted(growth.calls.all as i64, "call");
+    let call = call_noun(growth);
+    let mut calls = units::counted(growth.calls.all as i64, call);
+    if let Some(mark) = growth.mark {
+        calls += &format!(" between the marks \"{mark}\"");
+    }
     if growth.climbs() {
         let bytes = bytes_per_call(growth.calls, growth.total);
         let blocks = blocks_per_call(growth.calls, growth.total);
         let noun = if blocks == "1" { "block" } else { "blocks" };
         let text = format!(
-            "each call leaves {bytes} in {blocks} {noun}, and that goes on to the last of {calls}."
+            "each {call} leaves {bytes} in {blocks} {noun}, and that goes on to the last of {calls}."
         );
         vec![Style::Bad.of("Live bytes climb: "), text.into()]
     } else if growth.total.overall.bytes > 0 {

@@ -13,7 +13,7 @@ use crate::profile::{Labels, Profile, SampleType};
 use crate::render::json::Streamed;
 use crate::render::{diff, leaks, names, printable, run, source, summary};
 
-/// The most entries that a table of the leak report has.
+/// The most entries that a table of the leak report or of the callers has.
 const LEAK_ROWS: usize = 50;
 /// Stands for a sample that has no library function to keep.
 const NO_LEAF: i64 = -1;
@@ -52,6 +52,8 @@ pub fn data(report: &InteractiveReport) -> impl Serialize {
         .leaks
         .as_ref()
         .map(|leaks| leaks::findings(leaks, LEAK_ROWS));
+    let callers = report.callers.as_ref();
+    let callers = callers.map(|callers| summary::callers(callers, LEAK_ROWS));
     let nodes = &report.tree.nodes;
     let short_parts = json!({
         "title": printable(&profile.program.name),
@@ -59,6 +61,7 @@ pub fn data(report: &InteractiveReport) -> impl Serialize {
         "totals": documents::lines(&totals),
         "remarks": documents::blocks(&summary::remarks(&report.remarks)),
         "leaks": findings.as_ref().map(documents::blocks),
+        "callers": callers.as_ref().map(documents::blocks),
         "metrics": list(&report.sample_types, metric),
         "firstMetric": report.first_metric,
         "functions": functions(&report.tree),

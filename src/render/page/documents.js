@@ -15,6 +15,8 @@ export function drawDocuments() {
   byId("remarks").append(...drawBlocks(data.remarks));
   byId("leaks").append(...drawBlocks(data.leaks ?? []));
   byId("leaks-section").hidden = !data.leaks;
+  byId("callers").append(...drawBlocks(data.callers ?? []));
+  byId("callers-section").hidden = !data.callers;
 }
 
 /**

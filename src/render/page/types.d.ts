@@ -53,6 +53,7 @@ interface Data {
   totals: Span[][];
   remarks: Block[];
   leaks: Block[] | null;
+  callers: Block[] | null;
   metrics: { name: string; word: string; unit: string }[];
   /** The position of the metric that is shown until another is chosen. */
   firstMetric: number;

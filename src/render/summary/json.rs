@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::analysis::Grouping;
 use crate::analysis::summary::{Row, Summary};
 use crate::profile::{Profile, TitledMark};
-use crate::render::json::{Streamed, WithSites, place, places, run, units, values};
+use crate::render::json::{Streamed, WithSites, places, row_place, run, units, values};
 
 /// Lists at most `top` sites, and the sum of the others.
 pub fn json(summary: &Summary, top: usize) -> impl Serialize {
@@ -37,7 +37,7 @@ pub fn json(summary: &Summary, top: usize) -> impl Serialize {
 }
 
 fn site(summary: &Summary, row: &Row) -> Value {
-    let mut site = place(row.site);
+    let mut site = row_place(row.site, summary.grouping());
     site["via"] = row.via.into();
     if let Some(module) = row.module {
         site["module"] = module.into();

@@ -8,11 +8,13 @@ pub use json::json;
 pub use ranking::ranking_table;
 pub use totals::totals;
 
-use super::places::mention;
+use super::places::{function_and_source, mention};
 use super::{Column, Document, Span, Style, Table, run, units};
+use crate::analysis::metric;
 use crate::analysis::overview::Overview;
 use crate::analysis::remarks::{Insight, Remarks};
-use crate::profile::TitledMark;
+use crate::analysis::summary::Summary;
+use crate::profile::{ALLOC_OBJECTS, ALLOC_SPACE, INUSE_SPACE, TitledMark};
 
 /// All of `memprofile summary`.
 pub fn document(overview: &Overview) -> Document {
@@ -35,6 +37,29 @@ pub fn remarks(remarks: &Remarks) -> Document {
     document.add_lines(remarks.insights.iter().map(describe_insight));
     document.add_warnings(&remarks.warnings);
     document.add_notes(&remarks.notes);
+    document
+}
+
+/// The first `top` lines of JavaScript, with what each has allocated and what it still holds.
+pub fn callers(summary: &Summary, top: usize) -> Document {
+    let types = &summary.profile.sample_types;
+    let shown = metric::positions(types, &[INUSE_SPACE, ALLOC_SPACE, ALLOC_OBJECTS]);
+    let figures = shown
+        .iter()
+        .map(|&at| Column::number(metric::word(&types[at].name)));
+    let places = [Column::text("function"), Column::text("source")];
+    let mut table = Table::new(figures.chain(places).collect::<Vec<_>>());
+    for row in summary.rows.iter().take(top) {
+        let figures = shown
+            .iter()
+            .map(|&at| units::amount(row.values[at], &types[at].unit).into());
+        table.add_row(figures.chain(function_and_source(row.site)));
+    }
+    if summary.rows.len() > top {
+        table.add_omitted(summary.rows.len() - top, "line");
+    }
+    let mut document = Document::default();
+    document.add_table(table);
     document
 }
 

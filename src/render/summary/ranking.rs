@@ -47,6 +47,7 @@ fn row_noun(grouping: Grouping) -> &'static str {
         Grouping::Line => "site",
         Grouping::Function => "function",
         Grouping::Stack => "stack",
+        Grouping::Caller => "caller",
         Grouping::Phase => "phase",
         Grouping::Module => "module",
         Grouping::Instance => "instance",

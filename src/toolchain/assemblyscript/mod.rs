@@ -57,6 +57,10 @@ impl Toolchain for AssemblyScript {
         imports::constant(name)
     }
 
+    fn is_glue(&self, _path: &str, code: &str) -> bool {
+        code.contains("adaptedImports") && (code.contains("__lift") || code.contains("__lower"))
+    }
+
     fn source_extensions(&self) -> &'static [&'static str] {
         &["ts"]
     }

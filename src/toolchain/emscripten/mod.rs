@@ -71,6 +71,16 @@ impl Toolchain for Emscripten {
         })
     }
 
+    fn is_glue(&self, _path: &str, code: &str) -> bool {
+        // Texts of its messages, which a minifier keeps.
+        let messages = [
+            "Aborted(",
+            "UnboundTypeError",
+            "Program terminated with exit(",
+        ];
+        code.contains("WebAssembly") && messages.iter().any(|text| code.contains(text))
+    }
+
     fn export_names(&self, layout: &Layout, script: &str) -> Option<ExportNames> {
         glue::export_names(layout, script)
     }

@@ -184,6 +184,16 @@ pub trait Toolchain {
         None
     }
 
+    /// Whether a script is glue that the toolchain has written. `code` may be minified, or empty.
+    fn is_glue(&self, _path: &str, _code: &str) -> bool {
+        false
+    }
+
+    /// Whether a module's exports are the toolchain's own bindings, and no functions of the user's.
+    fn has_generated_exports(&self, _layout: &Layout) -> bool {
+        false
+    }
+
     /// A regular expression for the definition of a function in a source file, in which `NAME`
     /// stands for the function's name. It is for a language whose optimiser merges functions.
     fn definition_pattern(&self) -> Option<&'static str> {

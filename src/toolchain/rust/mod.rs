@@ -15,6 +15,19 @@ use super::interface::{
 };
 use crate::module::{FunctionIndex, Layout, OriginalOffset};
 
+/// Names that wasm-bindgen's glue has, and that a script which only calls its exports does not. A
+/// minifier keeps the first three.
+const BINDGEN_HELPERS: [&str; 8] = [
+    "__destroy_into_raw",
+    "__wbindgen_wasm_module",
+    "does not serve Wasm with",
+    "__wbg_set_wasm",
+    "__wbg_finalize_init",
+    "getUint8ArrayMemory0",
+    "getUint8Memory0",
+    "getDataViewMemory0",
+];
+
 pub struct Rust;
 
 impl Toolchain for Rust {
@@ -101,6 +114,17 @@ impl Toolchain for Rust {
     }
 
     /// wasm-bindgen's. A release build exports them as `__wbindgen_export` and a number.
+    fn is_glue(&self, path: &str, code: &str) -> bool {
+        let has_helper = BINDGEN_HELPERS.iter().any(|name| code.contains(name));
+        path.ends_with("_bg.js") || (has_helper && code.contains("__wb"))
+    }
+
+    fn has_generated_exports(&self, layout: &Layout) -> bool {
+        let imports = layout.imports.iter().map(|import| import.name);
+        let mut names = imports.chain(layout.export_names.iter().copied());
+        names.any(|name| name.starts_with("__wbindgen_") || name.starts_with("__wbg_"))
+    }
+
     fn host_allocators(&self) -> &'static [&'static str] {
         &[
             "__wbindgen_malloc",

@@ -24,7 +24,7 @@ pub fn lines(top: &Top, width: usize, most_lines: usize) -> Vec<Vec<Span>> {
         return vec![vec![Style::Code.of("/"), format!("{search}▏").into()]];
     }
     let Some(message) = &top.message else {
-        return vec![key_hints(&top.activity, width)];
+        return vec![key_hints(top, width)];
     };
     textwrap::wrap(&printable(&message.text), width)
         .into_iter()
@@ -34,8 +34,9 @@ pub fn lines(top: &Top, width: usize, most_lines: usize) -> Vec<Vec<Span>> {
 }
 
 /// As many as fit.
-fn key_hints(activity: &Activity, width: usize) -> Vec<Span> {
-    let for_the_guest: &[Hint] = match activity {
+fn key_hints(top: &Top, width: usize) -> Vec<Span> {
+    let for_the_guest: &[Hint] = match top.activity {
+        Activity::Running if !top.can_pause_guest => &[("x", "stop")],
         Activity::Running => &[("p", "pause"), ("x", "stop")],
         Activity::Pausing | Activity::Paused => &[("p", "resume"), ("x", "stop")],
         Activity::Starting(_) | Activity::Ended => &[],

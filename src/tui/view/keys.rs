@@ -113,6 +113,9 @@ impl Top {
     }
 
     fn pause(&mut self) -> Option<Command> {
+        if !self.can_pause_guest {
+            return None;
+        }
         if self.activity != Activity::Running {
             return None;
         }

@@ -42,6 +42,8 @@ pub enum Activity {
 /// The whole state of the view.
 pub struct Top {
     pub activity: Activity,
+    /// False where the guest runs in a process of the user's.
+    pub can_pause_guest: bool,
     /// Absent until the first figures have come.
     profile: Option<Profile>,
     settings: ViewSettings,
@@ -65,6 +67,7 @@ impl Top {
     pub fn new(activity: Activity, settings: ViewSettings, sources: Sources) -> Self {
         Self {
             activity,
+            can_pause_guest: true,
             profile: None,
             settings,
             sources,

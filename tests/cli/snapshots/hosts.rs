@@ -4,6 +4,7 @@ use std::fs;
 
 use super::transcript::Transcript;
 use crate::fixtures::fixture;
+use crate::js_stacks::copy_package;
 
 /// Defines `load(FILE)`, which instantiates a module and returns its exports.
 const PRELUDE: &str = r#"
@@ -74,6 +75,7 @@ fn exec_of_one_instance() {
     transcript.run("exec -- node app.cjs");
     transcript.run("summary app.pb.gz --format json --top 1");
     transcript.run("exec -q -o quiet.pb.gz --trace-out app.trace.json -- node app.cjs");
+    transcript.run("leaks -- node app.cjs");
     transcript.run("exec --only absent -- node app.cjs");
     transcript.run("exec -q -- node -e 'process.exit(3)'");
     transcript.run("NODE_NO_WARNINGS=1 exec -- node @js/wasi.mjs @native/c-exact-O2.wasm");
@@ -101,4 +103,35 @@ fn exec_of_several_instances() {
     transcript.run("exec -q --only 'list|own' -o list.pb.gz -- node app.cjs");
     transcript.run("diff list.pb.gz app.pb.gz --top 3");
     transcript.assert_matches("exec_instances");
+}
+
+#[test]
+#[ignore = "needs node"]
+fn objects_that_javascript_forgets() {
+    let mut transcript = Transcript::new();
+    copy_package(&transcript.scratch, "board-nodejs", "pkg");
+    let script = r#"const { Board, lose } = require("./pkg/board.js");
+        const board = new Board(8);
+        globalThis.kept = [board];
+        function drawFrame() {
+          board.row(0).free();
+          kept.push(board.row(1));
+        }
+        for (let frame = 0; frame < 6; frame++) {
+          memprofile.mark("frame");
+          drawFrame();
+        }
+        lose(100);"#;
+    transcript.scratch.write("app.cjs", script);
+    transcript.run("leaks --save app.pb.gz -- node app.cjs");
+    transcript.run("leaks app.pb.gz --format json --top 1");
+    transcript.run("summary app.pb.gz --by caller --sort live");
+    transcript.run("check app.pb.gz --init");
+    transcript
+        .scratch
+        .write("tight.toml", "[total]\nforgotten = 1\nunfreed = 100");
+    transcript.run("check app.pb.gz --budget tight.toml");
+    transcript.run("exec -o plain.pb.gz -- node app.cjs");
+    transcript.run("leaks plain.pb.gz");
+    transcript.assert_matches("exec_objects");
 }

@@ -14,7 +14,7 @@ pub fn describe(name: &str, content: &[u8]) -> String {
         "trace.json" => trace_events(&text),
         "wasm" => module_interface(content),
         // Profiles are seen through the commands that read them, and scripts have their own tests.
-        "pb.gz" | "cpu.pb.gz" | "memprofile.js" => String::new(),
+        "pb.gz" | "cpu.pb.gz" | "memprofile.js" | "memprofile.classic.js" => String::new(),
         _ => text.into_owned(),
     }
 }

@@ -17,7 +17,7 @@ use crate::hosts::wasmtime::store::StoreData;
 use crate::hosts::{Console, Silence};
 use crate::module::Layout;
 use crate::toolchain;
-use crate::wire::log_memory::{HOOK_MODULE, MARK_NAME};
+use crate::wire::log_memory::{HOOK_MODULE, MARK_IN_ENV, MARK_NAME, is_mark};
 
 /// Where linkers put a module's data, so that none is at address zero.
 const DATA_START: i32 = 1024;
@@ -29,7 +29,9 @@ pub fn linker(engine: &Engine) -> Result<Linker<StoreData>> {
     linker.allow_shadowing(true);
     linker.func_wrap("wasi_snapshot_preview1", "proc_exit", proc_exit)?;
     // A mark does nothing in a module that was not rewritten.
-    linker.func_wrap(HOOK_MODULE, MARK_NAME, |_: u32, _: u32| {})?;
+    for (module, name) in [(HOOK_MODULE, MARK_NAME), MARK_IN_ENV] {
+        linker.func_wrap(module, name, |_: u32, _: u32| {})?;
+    }
     toolchain::add_imports(&mut linker)?;
     Ok(linker)
 }
@@ -125,8 +127,7 @@ fn stand_in(store: &mut Store<StoreData>, import: &ImportType, module: &Module) 
 /// Whether an import is the mark as a guest with a 64-bit memory declares it. The linker has room
 /// for only one type under each name.
 fn is_64_bit_mark(import: &ImportType, ty: &FuncType) -> bool {
-    import.module() == HOOK_MODULE
-        && import.name() == MARK_NAME
+    is_mark(import.module(), import.name())
         && ty.params().len() == 2
         && ty.params().all(|parameter| parameter.is_i64())
         && ty.results().len() == 0

@@ -10,7 +10,7 @@ use crate::tui::view::{Activity, Top};
 
 /// The roots, the sites of the live blocks, and the totals of the classes.
 pub fn write_all(top: &Top, profile: &Profile, out: &mut RowWriter) {
-    let Ok(report) = LeakReport::new(profile, &top.settings.rules) else {
+    let Some(report) = scanned(top, profile) else {
         write_why_there_is_no_scan(top, profile, out);
         return;
     };
@@ -30,7 +30,7 @@ pub fn write_all(top: &Top, profile: &Profile, out: &mut RowWriter) {
 
 /// The paths from the root of this name.
 pub fn write_root(top: &Top, profile: &Profile, name: &str, out: &mut RowWriter) {
-    let Ok(report) = LeakReport::new(profile, &top.settings.rules) else {
+    let Some(report) = scanned(top, profile) else {
         write_why_there_is_no_scan(top, profile, out);
         return;
     };
@@ -46,10 +46,16 @@ pub fn write_root(top: &Top, profile: &Profile, name: &str, out: &mut RowWriter)
     out.add_linked_table(&table, links);
 }
 
+fn scanned<'a>(top: &Top, profile: &'a Profile) -> Option<LeakReport<'a>> {
+    profile.leaks()?;
+    LeakReport::new(profile, &top.settings.rules).ok()
+}
+
 fn write_why_there_is_no_scan(top: &Top, profile: &Profile, out: &mut RowWriter) {
     let reason = if profile.has_live_figures() {
         match top.activity {
             Activity::Ended => "This profile has no scan of the memory. Record it with --leaks.",
+            _ if !top.can_pause_guest => "A command's memory is scanned as it ends, with --leaks.",
             Activity::Running => "Press p to pause the guest and scan its memory.",
             _ => "Scanning the guest's memory.",
         }

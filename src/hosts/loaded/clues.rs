@@ -26,6 +26,7 @@ const SCRIPT_SCANNERS: [&str; 2] = ["cjs-module-lexer", "es-module-lexer"];
 #[derive(Deserialize)]
 pub struct Clues {
     /// The files that the program has read lately.
+    #[serde(default)]
     files: Vec<PathBuf>,
     /// The scripts that are loading the module, innermost first.
     pub scripts: Vec<PathBuf>,
@@ -42,8 +43,9 @@ pub struct Origin {
 }
 
 impl Clues {
-    pub fn origin_of(&self, module: &[u8], hash: &blake3::Hash) -> Origin {
-        let file = self.files.iter().find(|file| holds(file, module));
+    pub fn origin_of(&self, module: &[u8], hash: &blake3::Hash, other_files: &[PathBuf]) -> Origin {
+        let mut files = self.files.iter().chain(other_files);
+        let file = files.find(|file| holds(file, module));
         let path = match (file, self.name_in_url()) {
             (Some(file), _) => file.clone(),
             (None, Some(name)) => name.into(),

@@ -1,4 +1,6 @@
-//! Answers Node's question of what to compile in place of each module that the program loads.
+//! Answers a program's question of what to compile in place of each module that it loads.
+
+mod clues;
 
 use std::path::{Path, PathBuf};
 
@@ -7,19 +9,37 @@ use bytes::Bytes;
 use rustc_hash::FxHashMap;
 use wasm_encoder::{CustomSection, Section};
 
-use super::NodeSettings;
-use super::clues::{Clues, Origin};
-use super::connection::Answer;
+use super::LoadSettings;
 use crate::diagnostic::Diagnostic;
 use crate::hosts::recording_reader::RecordingReader;
 use crate::instrument::{Host, HostedModule, NoAllocator, Preparation, prepare_for_host};
 use crate::module::{Layout, Wasm};
 use crate::wire::channel::UNTOUCHED_SECTION;
+use clues::{Clues, Origin};
 
-const DAMAGED: &str = "Node's message is damaged";
+const DAMAGED: &str = "the program's message is damaged";
+
+/// What a program that has asked a question is sent.
+#[derive(Clone)]
+pub struct Answer {
+    /// For a question about a module, the number by which the program is to speak of that.
+    pub number: u32,
+    /// For such a question, what to compile. It is empty for a module that is to run as it is.
+    pub bytes: Bytes,
+}
+
+impl Answer {
+    pub fn empty(number: u32) -> Self {
+        Self {
+            number,
+            bytes: Bytes::new(),
+        }
+    }
+}
 
 pub struct Modules {
-    pub settings: NodeSettings,
+    pub settings: LoadSettings,
+    host: Host,
     /// By number.
     known: Vec<KnownModule>,
     /// By the hash of the original, since many processes may load one module.
@@ -31,7 +51,7 @@ pub struct Modules {
 
 struct KnownModule {
     path: PathBuf,
-    /// What Node is to compile. It is empty if that is the original.
+    /// What the engine is to compile. It is empty if that is the original.
     replacement: Bytes,
     treatment: Treatment,
 }
@@ -48,9 +68,10 @@ enum Treatment {
 }
 
 impl Modules {
-    pub fn new(settings: NodeSettings) -> Self {
+    pub fn new(settings: LoadSettings, host: Host) -> Self {
         Self {
             settings,
+            host,
             known: Vec::new(),
             numbers: FxHashMap::default(),
             has_fitted_names: false,
@@ -58,32 +79,38 @@ impl Modules {
         }
     }
 
-    /// `reader` is told of a module that is rewritten.
-    pub fn answer(&mut self, question: &[u8], reader: &mut RecordingReader) -> Result<Answer> {
+    /// `reader` is told of a module that is rewritten. `files` may hold it, besides those that the
+    /// question names.
+    pub fn answer(
+        &mut self,
+        question: &[u8],
+        files: &[PathBuf],
+        reader: &mut RecordingReader,
+    ) -> Result<Answer> {
         let line_end = memchr::memchr(b'\n', question).context(DAMAGED)?;
         let bytes = &question[line_end + 1..];
         let hash = blake3::hash(bytes);
         if !self.numbers.contains_key(&hash) {
             let clues: Clues = serde_json::from_slice(&question[..line_end]).context(DAMAGED)?;
-            let origin = clues.origin_of(bytes, &hash);
+            let origin = clues.origin_of(bytes, &hash, files);
             let module = self.take_in(origin, bytes, clues.scripts, reader);
             self.numbers.insert(hash, self.known.len() as u32);
             self.known.push(module);
         }
-        let module_number = self.numbers[&hash];
+        let number = self.numbers[&hash];
         Ok(Answer {
-            module_number,
-            module: self.known[module_number as usize].replacement.clone(),
+            number,
+            bytes: self.known[number as usize].replacement.clone(),
         })
     }
 
-    /// Takes back an answer that Node could not compile.
+    /// Takes back an answer that the engine could not compile.
     pub fn withdraw(&mut self, number: u32, cause: &str) -> Result<()> {
         let module = self.known.get_mut(number as usize).context(DAMAGED)?;
         module.replacement = Bytes::new();
         module.treatment = Treatment::Untouched {
             cause: format!(
-                "Node does not compile it with memprofile's additions ({cause}); the fault is \
+                "the engine does not compile it with memprofile's additions ({cause}); the fault is \
                  memprofile's, so please report it"
             ),
             has_run: true,
@@ -175,10 +202,11 @@ impl Modules {
         bytes: &[u8],
         scripts: Vec<PathBuf>,
     ) -> Result<HostedModule> {
+        let host = self.host;
         let prepare_with = |preparation: &Preparation| {
             let mut wasm = Wasm::new(path, bytes.to_vec())?;
             wasm.scripts.clone_from(&scripts);
-            prepare_for_host(wasm, Host::Node, preparation)
+            prepare_for_host(wasm, host, preparation)
         };
         let mut preparation = self.settings.preparation.clone();
         let error = match prepare_with(&preparation) {

@@ -1,0 +1,57 @@
+//! `memprofile exec` against Node alone.
+
+use std::ffi::OsString;
+
+use crate::fixtures::fixture;
+use crate::measure::{Bench, Timing};
+use crate::ratio_table;
+
+const PROGRAMS: &[&str] = &["rust/json-release", "native/c-words", "native/c-churn"];
+const KINDS_OF_CALL: &[&str] = &["malloc", "wasm-bindgen", "embind"];
+const PACKAGES: &[&str] = &[
+    "sql.js",
+    "quickjs",
+    "canvaskit",
+    "yoga",
+    "tree-sitter",
+    "rapier",
+    "resvg",
+    "loro",
+];
+
+pub fn programs(bench: &Bench) {
+    if bench.has("node", &["--version"]) {
+        ratio_table("Under Node", PROGRAMS, |name| {
+            let module = fixture(&format!("{name}.wasm"));
+            compare(bench, "js/wasi.mjs", module.into())
+        });
+    }
+}
+
+pub fn tiny_calls(bench: &Bench) {
+    if bench.has("node", &["--version"]) {
+        ratio_table("A million tiny calls", KINDS_OF_CALL, |kind| {
+            compare(bench, "js/calls.cjs", kind.into())
+        });
+    }
+}
+
+pub fn packages(bench: &Bench) {
+    if !fixture("js/packages").join("node_modules").exists() {
+        println!("\nSkipped the part that needs: npm install --prefix fixtures/js/packages");
+    } else if bench.has("node", &["--version"]) {
+        ratio_table("npm packages", PACKAGES, |name| {
+            compare(bench, "js/packages/workloads.mjs", name.into())
+        });
+    }
+}
+
+fn compare(bench: &Bench, script: &str, argument: OsString) -> [Timing; 2] {
+    let mut commands = [bench.program("node"), bench.memprofile()];
+    commands[1].args(["exec", "-q", "--", "node"]);
+    for command in &mut commands {
+        command.arg("--no-warnings").arg(fixture(script));
+        command.arg(&argument);
+    }
+    bench.alternate(commands)
+}

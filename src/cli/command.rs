@@ -1,0 +1,63 @@
+//! Runs a command of the user's under Node, for `exec` and for the views.
+
+use anyhow::{Context, Result};
+
+use super::options::cache;
+use crate::collect::OnTick;
+use crate::files;
+use crate::hosts::{CommandLine, CommandOutput, Exit, LoadSettings, StopRequest};
+use crate::profile::{Names, Profile};
+
+/// A command, and what is done with the modules that it loads.
+#[derive(Clone)]
+pub struct ProfiledCommand {
+    pub line: CommandLine,
+    pub settings: LoadSettings,
+    pub names: Names,
+}
+
+pub struct EndedCommand {
+    pub profile: Profile,
+    /// How the command itself has ended, whatever it was asked to do.
+    pub exit: Exit,
+}
+
+impl ProfiledCommand {
+    /// What `take_stop_request` gives is passed on to the command.
+    #[cfg(unix)]
+    pub fn run(
+        &self,
+        output: &CommandOutput,
+        take_stop_request: &mut dyn FnMut() -> Option<StopRequest>,
+        on_tick: OnTick,
+    ) -> Result<EndedCommand> {
+        let mut settings = self.settings.clone();
+        // They are read only when a module is loaded, and by then the old profile would be lost.
+        for path in &settings.preparation.debug_files {
+            files::open(path).with_context(|| format!("--debug-file {}", path.display()))?;
+        }
+        // One module whose frees cannot be seen is no reason to leave it unprofiled.
+        let options = &mut settings.preparation.options;
+        options.watches_leaks_if_able = std::mem::take(&mut options.watches_leaks);
+
+        let mut session = crate::session::node::NodeSession::new(
+            &self.line,
+            settings,
+            self.names,
+            cache::folder(),
+        )?;
+        let exit = session.run(output, take_stop_request, on_tick)?;
+        let profile = session.finish(&exit)?;
+        Ok(EndedCommand { profile, exit })
+    }
+
+    #[cfg(not(unix))]
+    pub fn run(
+        &self,
+        _: &CommandOutput,
+        _: &mut dyn FnMut() -> Option<StopRequest>,
+        _: OnTick,
+    ) -> Result<EndedCommand> {
+        anyhow::bail!("a command needs the named pipes of Linux or macOS; run it in WSL")
+    }
+}

@@ -1,0 +1,67 @@
+// Reads the engine's own call stack.
+
+/**
+ * The part of V8's `CallSite` that is used. Other engines have only a text, which gets this shape.
+ * @typedef {object} EngineFrame
+ * @property {() => string | null | undefined} getScriptNameOrSourceURL
+ * @property {() => string | null} getFunctionName
+ * @property {() => number | null} getLineNumber
+ * @property {() => number | null} getColumnNumber
+ * @property {() => boolean} [isConstructor]
+ * @property {() => number} [getPosition] how many characters of the script come before it
+ * @property {() => string} toString
+ */
+
+/** A frame as Firefox and Safari print it: `name@script:line:column`, or a module's function. */
+const PRINTED_FRAME = /^(?:async\*)?([^@]*)@(.*?)(?::(\d+):(\d+)|:wasm-function\[.*)?$/;
+
+/**
+ * At most `limit` frames, innermost first.
+ * @param {any} ErrorClass the `Error` whose settings are borrowed
+ * @param {number} limit
+ * @returns {EngineFrame[]}
+ */
+function captureFrames(ErrorClass, limit) {
+  // The program may have set its own depth and format for stacks.
+  const { stackTraceLimit, prepareStackTrace } = ErrorClass;
+  ErrorClass.stackTraceLimit = limit;
+  ErrorClass.prepareStackTrace = keepFrames;
+  try {
+    const { stack } = new ErrorClass();
+    return typeof stack === "string" ? parseFrames(stack) : stack;
+  } finally {
+    ErrorClass.stackTraceLimit = stackTraceLimit;
+    ErrorClass.prepareStackTrace = prepareStackTrace;
+  }
+}
+
+/**
+ * @param {Error} _error
+ * @param {EngineFrame[]} frames
+ */
+function keepFrames(_error, frames) {
+  return frames;
+}
+
+/**
+ * @param {string} stack
+ * @returns {EngineFrame[]}
+ */
+function parseFrames(stack) {
+  const frames = [];
+  for (const text of stack.split("\n")) {
+    const [, name, script, line, column] = PRINTED_FRAME.exec(text) ?? [];
+    if (script) {
+      frames.push({
+        getScriptNameOrSourceURL: () => script,
+        getFunctionName: () => name,
+        getLineNumber: () => Number(line ?? 0),
+        getColumnNumber: () => Number(column ?? 0),
+        toString: () => text,
+      });
+    }
+  }
+  return frames;
+}
+
+module.exports = { captureFrames };
