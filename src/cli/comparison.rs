@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::input::{Input, naming};
+use super::loader::Loader;
 use super::options::summary::SummaryOptions;
 use super::report_writer::Format;
 use crate::analysis::diff::Diff;
@@ -17,7 +18,7 @@ pub fn compare(before: &Path, after: Option<&Path>, options: &SummaryOptions) ->
     let subject = options.inputs.subject(after)?;
     let after = subject.path();
     let writer = options.report.writer(&[before, after])?.for_comment();
-    let mut loader = options.inputs.loader(&subject, &[before, after])?;
+    let mut loader = Loader::new(&options.inputs, &subject, &[before, after])?;
     let debug_files = &loader.settings.preparation.debug_files;
     let (earlier_input, later_input) = rayon::join(
         || Input::read(before, debug_files),

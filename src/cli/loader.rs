@@ -7,10 +7,11 @@ use anyhow::{Result, bail, ensure};
 
 use super::command::ProfiledCommand;
 use super::input::{Input, Subject, naming};
+use super::options::input::InputOptions;
 use super::options::javascript::LoadOptions;
 use super::run_files::RunFiles;
 use super::terminal::RunTerminal;
-use super::{output, signals};
+use super::{output, paths, signals};
 use crate::diagnostic::Diagnostic;
 use crate::hosts::{CommandLine, CommandOutput, Stream};
 use crate::module::Original;
@@ -31,6 +32,29 @@ pub struct Loader {
 }
 
 impl Loader {
+    /// `inputs` are all the files that the command reads.
+    pub fn new(options: &InputOptions, subject: &Subject, inputs: &[&Path]) -> Result<Self> {
+        let save = paths::optional_destination(options.save.as_deref(), inputs)?;
+        let mut settings = options.run.settings()?;
+        if let Subject::Command(_) = subject {
+            // The command's words are no arguments for a baseline's guest.
+            settings.guest.arguments.truncate(1);
+        }
+        if inputs.len() > 1 {
+            // Two modules that are compared must read the same standard input.
+            settings.guest.stdin.get_or_insert_default();
+        }
+        let (monitor, files) = options.run.monitor.prepare(save, inputs)?;
+        Ok(Self {
+            settings,
+            monitor,
+            files,
+            loading: options.loading.clone(),
+            quiet: options.run.quiet,
+            has_run: false,
+        })
+    }
+
     /// Reads an input, and runs nothing yet.
     pub fn read(&self, path: &Path) -> Result<Input> {
         Input::read(path, &self.settings.preparation.debug_files)

@@ -239,6 +239,13 @@ fn the_effective_type_size_is_a_limit_only_under_wasmtime() {
 }
 
 #[test]
+fn the_table_for_javascripts_stacks_crosses_no_limit_of_its_engine() {
+    let scratch = with_guest("", &format!("{} {START}", "(table 0 funcref)".repeat(100)));
+    assert_profiled(&scratch);
+    scratch.run("instrument guest.wasm -o out.wasm");
+}
+
+#[test]
 fn a_module_past_a_limit_that_node_lacks_is_not_called_invalid() {
     let parts = ["memprofile cannot read a module this large", "memories"];
     with_memories(101).refuses("instrument guest.wasm -o out.wasm", &parts);

@@ -14,7 +14,7 @@ const COLLECT: &str = "let rounds = 0;
     const timer = setInterval(() => (++rounds < 5 ? globalThis.gc?.() : clearInterval(timer)), 5);";
 
 /// For each class, its four counts and the lines that have forgotten objects.
-fn classes(leaks: &Value) -> Value {
+pub fn classes(leaks: &Value) -> Value {
     let counts = |row: &Value| json!([row["made"], row["freed"], row["finalized"], row["live"]]);
     let class = |row: &Value| {
         let lines: Vec<_> = row["lines"].as_array().unwrap().iter().map(place).collect();

@@ -2,7 +2,10 @@
 
 use std::fs;
 
+use serde_json::json;
+
 use crate::fixtures::fixture;
+use crate::js_leaks::classes;
 use crate::support::{Scratch, assert_has};
 
 fn stored() -> (Scratch, Vec<u8>) {
@@ -18,7 +21,7 @@ fn stored() -> (Scratch, Vec<u8>) {
 }
 
 #[test]
-fn the_stored_recording_of_each_version_opens_whole() {
+fn the_stored_recording_of_version_1_opens_whole() {
     let (scratch, recording) = stored();
     scratch.write("page.recording", recording);
     assert!(
@@ -31,6 +34,26 @@ fn the_stored_recording_of_each_version_opens_whole() {
         scratch.stacks("page.pb.gz").summary["sites"],
         scratch.stacks("c-exact-O2.wasm").summary["sites"]
     );
+}
+
+/// The page made a `Board` on line 4. Then, five times, it made a mark, freed a `Row` and kept one
+/// on line 9.
+#[test]
+fn the_stored_recording_of_version_2_and_its_stored_profile_open_whole() {
+    let scratch = Scratch::new();
+    scratch.run(
+        "import @formats/recording-v2.recording --module @formats/recording-v2.wasm -o page.pb.gz",
+    );
+    for profile in ["page.pb.gz", "@formats/profile-v1-objects.pb.gz"] {
+        let leaks = scratch.json("leaks", profile);
+        let expected = json!([
+            ["Row", [10, 5, 0, 5], ["main.js:9"]],
+            ["Board", [1, 0, 0, 1], ["main.js:4"]],
+        ]);
+        assert_eq!(classes(&leaks), expected);
+        assert_eq!(leaks["growth_per_iteration"]["bytes"], 28.0);
+        assert_eq!(scratch.stacks(profile).total("alloc_space"), 324);
+    }
 }
 
 #[test]

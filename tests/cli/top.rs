@@ -1,6 +1,7 @@
 //! `memprofile top` in a real terminal.
 
 use crate::fixtures::fixture;
+use crate::js_stacks::board_app;
 use crate::support::{BINARY, Scratch, assert_has, eventually, finish};
 use crate::tmux::Tmux;
 
@@ -11,13 +12,16 @@ struct Terminal {
 }
 
 impl Terminal {
-    /// Runs `top`, then reports its status and whether the terminal's modes are as they were.
     fn top(width: u32, height: u32, input: &str, rest: &str) -> Self {
-        let scratch = Scratch::new();
+        let arguments = format!("'{}' {rest}", fixture(input).display());
+        Self::top_in(Scratch::new(), width, height, &arguments)
+    }
+
+    /// Runs `top`, then reports its status and whether the terminal's modes are as they were.
+    fn top_in(scratch: Scratch, width: u32, height: u32, arguments: &str) -> Self {
         let script = format!(
-            "modes=$(stty -g); sh -c 'echo $$ >pid; exec \"$@\"' top '{BINARY}' top '{}' {rest}; status=$?
-             [ $(stty -g) = $modes ] && echo restored $status; sleep 600",
-            fixture(input).display()
+            "modes=$(stty -g); sh -c 'echo $$ >pid; exec \"$@\"' top '{BINARY}' top {arguments}; status=$?
+             [ $(stty -g) = $modes ] && echo restored $status; sleep 600"
         );
         let tmux = Tmux::start(&scratch, width, height, &script);
         Self { tmux, scratch }
@@ -97,6 +101,19 @@ fn a_running_guest_is_explored_paused_and_stopped() {
         terminal.scratch.json("summary", "p.pb.gz --focus new_row")["totals"]["inuse_space"],
         1_100_000
     );
+}
+
+#[test]
+#[ignore = "needs tmux and node"]
+fn a_node_program_is_followed_down_to_its_javascript_line() {
+    let scratch = board_app("const kept = [];\nsetInterval(() => kept.push(new Board(30)), 5);");
+    let terminal = Terminal::top_in(scratch, 110, 40, "--save p.pb.gz -- node app.cjs");
+    terminal.press("", &["running", "app.cjs:3", "new Board"]);
+    terminal.press("Enter", &["kept.push(new Board(30))"]);
+    terminal.press("q", &["Total allocations"]);
+    terminal.assert_restored(0);
+    let leaks = terminal.scratch.json("leaks", "p.pb.gz");
+    assert_eq!(leaks["objects"][0]["class"], "Board");
 }
 
 #[test]

@@ -6,7 +6,7 @@ use crate::analysis::measure::Measure;
 use crate::profile::Profile;
 
 const EXAMPLES: &str = r#"
-# Leaks have limits too: `lost = 0`, and with --iterations `growth = 0`.
+# Leaks have limits too: `lost = 0`, and with --iterations or marks `growth = 0`.
 
 # A limit on all that is allocated in or below a function. A count of 0 forbids allocating there.
 # [[site]]

@@ -74,7 +74,7 @@ fn check(subject: &Subject, arguments: &Arguments) -> Result<u8> {
         inputs.push(baseline);
     }
     let writer = arguments.report.writer(&inputs)?.for_comment();
-    let mut loader = arguments.inputs.loader(subject, &inputs)?;
+    let mut loader = Loader::new(&arguments.inputs, subject, &inputs)?;
     if budget.needs_leak_scan() {
         loader.settings.scan_for_leaks();
     }
@@ -192,7 +192,7 @@ fn write_initial_budget(subject: &Subject, arguments: &Arguments) -> Result<u8> 
         arguments.budget.display()
     );
     let destination = paths::destination(&arguments.budget, &[path])?;
-    let mut loader = arguments.inputs.loader(subject, &[path])?;
+    let mut loader = Loader::new(&arguments.inputs, subject, &[path])?;
     let profile = loader.load(subject)?;
     arguments.gate.admit(&profile, path)?;
 

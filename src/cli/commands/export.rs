@@ -8,6 +8,7 @@ use clap::{Args, ValueEnum};
 use crate::analysis::metric;
 use crate::analysis::stacks::{FrameDetail, MergedStacks};
 use crate::cli::input::naming;
+use crate::cli::loader::Loader;
 use crate::cli::options::input::InputOptions;
 use crate::cli::options::mark::MarkOptions;
 use crate::cli::options::sites::FilterOptions;
@@ -53,7 +54,7 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
         "DHAT holds all its figures at once; leave out --metric"
     );
     let destination = paths::optional_destination(arguments.out.as_deref(), &[path])?;
-    let mut loader = arguments.inputs.loader(&subject, &[path])?;
+    let mut loader = Loader::new(&arguments.inputs, &subject, &[path])?;
     let profile = loader.load(&subject)?;
     output::warn_about_run(&profile);
     let profile = naming(path, || arguments.mark.apply(profile))?;

@@ -7,6 +7,7 @@ use clap::Args;
 
 use crate::analysis::leaks::LeakReport;
 use crate::cli::input::naming;
+use crate::cli::loader::Loader;
 use crate::cli::options::input::InputOptions;
 use crate::cli::options::report::ReportOptions;
 use crate::cli::options::sites::SiteOptions;
@@ -29,7 +30,7 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     let subject = arguments.inputs.subject(arguments.input.as_deref())?;
     let path = subject.path();
     let writer = arguments.report.writer(&[path])?;
-    let mut loader = arguments.inputs.loader(&subject, &[path])?;
+    let mut loader = Loader::new(&arguments.inputs, &subject, &[path])?;
     loader.settings.scan_for_leaks();
     let profile = loader.load(&subject)?;
 

@@ -8,6 +8,7 @@ use clap::Args;
 use crate::analysis::ViewSettings;
 use crate::analysis::interactive::InteractiveReport;
 use crate::cli::input::naming;
+use crate::cli::loader::Loader;
 use crate::cli::options::input::InputOptions;
 use crate::cli::options::sites::SiteOptions;
 use crate::cli::options::source::SourceOptions;
@@ -54,7 +55,7 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     let out = paths::chosen_or_named_after(arguments.out.as_deref(), path, "html");
     let destination = paths::destination(&out, &inputs)?;
     let sources = arguments.sources.sources(path)?;
-    let mut loader = arguments.inputs.loader(&subject, &inputs)?;
+    let mut loader = Loader::new(&arguments.inputs, &subject, &inputs)?;
 
     // Both must be readable before either is run.
     let earlier_input = earlier.map(|path| loader.read(path)).transpose()?;

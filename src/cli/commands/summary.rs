@@ -10,6 +10,7 @@ use crate::analysis::overview::Overview;
 use crate::analysis::summary::Summary;
 use crate::cli::comparison::compare;
 use crate::cli::input::naming;
+use crate::cli::loader::Loader;
 use crate::cli::options::summary::SummaryOptions;
 use crate::cli::output;
 use crate::cli::report_writer::Format;
@@ -38,7 +39,7 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     let subject = options.inputs.subject(arguments.input.as_deref())?;
     let path = subject.path();
     let writer = options.report.writer(&[path])?;
-    let mut loader = options.inputs.loader(&subject, &[path])?;
+    let mut loader = Loader::new(&options.inputs, &subject, &[path])?;
     let profile = loader.load(&subject)?;
     let profile = naming(path, || options.mark.apply(profile))?;
     let settings = options.ranking.settings(Grouping::Line);

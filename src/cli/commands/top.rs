@@ -68,7 +68,7 @@ fn take_stop_request() -> Option<StopRequest> {
 fn open(arguments: &Arguments, settings: &ViewSettings) -> Result<Viewer> {
     let subject = arguments.inputs.subject(arguments.input.as_deref())?;
     let path = subject.path();
-    let mut loader = arguments.inputs.loader(&subject, &[path])?;
+    let mut loader = Loader::new(&arguments.inputs, &subject, &[path])?;
     let starting = Activity::Starting("Starting".to_owned());
     let mut top = Top::new(starting, settings.clone(), arguments.sources.sources(path)?);
     let file = match &loader.files.profile {

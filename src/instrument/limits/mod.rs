@@ -4,8 +4,8 @@
 //! limits of JavaScript's engines too. So the rewritten module is validated, and a limit is known by
 //! the validator's words for it. The original has passed by then, so no failure here is its fault.
 //!
-//! The rewriting adds no table, tag, parameter, struct field or case of a `br_table`, and no engine
-//! limits how deeply blocks nest.
+//! The rewriting adds no tag, parameter, struct field or case of a `br_table`, and no engine limits
+//! how deeply blocks nest.
 
 use anyhow::{Error, Result, anyhow};
 use rayon::prelude::*;
@@ -130,6 +130,14 @@ const VALIDATED_LIMITS: &[ValidatedLimit] = &[
         },
     },
     ValidatedLimit {
+        message: "tables count exceeds",
+        scope: Scope::ModuleOutsideJavaScript,
+        limit: Limit {
+            description: "wasmtime's limit of 100 tables",
+            way_out: REMOVE_UNUSED,
+        },
+    },
+    ValidatedLimit {
         message: "effective type size exceeds",
         scope: Scope::ModuleOutsideJavaScript,
         limit: Limit {
@@ -178,7 +186,7 @@ impl ValidatedLimit {
         match self.scope {
             Scope::Module | Scope::Function => true,
             Scope::ModuleOutsideNode => embedding != Embedding::Hosted(Host::Node),
-            Scope::ModuleOutsideJavaScript => !is_javascript(embedding),
+            Scope::ModuleOutsideJavaScript => !embedding.is_javascript(),
         }
     }
 }
@@ -235,7 +243,7 @@ pub fn check_rewritten(
 
 /// Refuses a rewritten module of `bytes` bytes, if that is too long for its engine.
 pub fn check_size(bytes: usize, embedding: Embedding) -> Result<()> {
-    let is_limited = is_javascript(embedding) || matches!(embedding, Embedding::Component { .. });
+    let is_limited = embedding.is_javascript() || matches!(embedding, Embedding::Component { .. });
     if is_limited && bytes > MOST_MODULE_BYTES {
         return Err(MODULE_BYTES.crossed_by("the module"));
     }
@@ -252,15 +260,10 @@ pub fn not_compiled() -> Error {
     )
 }
 
-fn is_javascript(embedding: Embedding) -> bool {
-    embedding.is_javascript()
-}
-
 /// Whether the validator has stopped at a limit that Node does not have.
 fn is_limit_of_reader(error: &BinaryReaderError) -> bool {
-    error.message().starts_with("tables count exceeds")
-        || ValidatedLimit::behind(error)
-            .is_some_and(|limit| !limit.holds_in(Embedding::Hosted(Host::Node)))
+    ValidatedLimit::behind(error)
+        .is_some_and(|limit| !limit.holds_in(Embedding::Hosted(Host::Node)))
 }
 
 /// Validates with every feature, and with the functions in parallel.
