@@ -35,6 +35,13 @@ fn only_warning(summary: &Value) -> &str {
 }
 
 #[test]
+fn a_wrapper_of_malloc_that_another_hook_calls_too_is_no_part_of_the_allocator() {
+    let summary = exact(&Scratch::new(), "@detection/aligned.wasm");
+    assert_eq!(summary["totals"]["alloc_objects"], 12);
+    assert_eq!(summary["totals"]["alloc_space"], 1004);
+}
+
+#[test]
 fn a_function_with_realloc_inlined_is_no_allocator_and_is_flagged_only_if_that_part_runs() {
     let scratch = Scratch::new();
     for (build, function) in [("stripped", "wasm-function["), ("named", "stack_push")] {

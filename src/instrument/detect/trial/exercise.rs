@@ -47,8 +47,12 @@ pub fn learn_footprint(setting: &Setting, heap: &Heap) -> HeapFootprint {
     let mut setup = warm_up.functions();
     setup.extend(steady.functions());
     let functions = setup.clone();
-    setup.retain(|&function| is_setup(facts, &functions, &steady, function));
-    let inner = &inner_functions(setting, &warm_up, &steady) - &setup;
+    // What reaches the heap only by way of a hook that gives blocks is a caller of the allocator,
+    // even if another hook calls it too.
+    let mut beneath_hooks = functions.clone();
+    beneath_hooks.retain(|function| !heap.givers().contains(function));
+    setup.retain(|&function| is_setup(facts, &beneath_hooks, &steady, function));
+    let inner = &inner_functions(setting, &beneath_hooks, &warm_up, &steady) - &setup;
     HeapFootprint {
         state: state(facts, &steady),
         own_addresses: own_addresses(facts, heap, &steady),
@@ -296,9 +300,13 @@ fn own_addresses(facts: &ModuleFacts, heap: &Heap, steady: &Round) -> BTreeSet<u
 
 /// The functions that write for the allocator and know one of its places. `memset` writes for it
 /// too, but only where it is told to.
-fn inner_functions(setting: &Setting, warm_up: &Round, steady: &Round) -> BTreeSet<FunctionIndex> {
+fn inner_functions(
+    setting: &Setting,
+    own_code: &BTreeSet<FunctionIndex>,
+    warm_up: &Round,
+    steady: &Round,
+) -> BTreeSet<FunctionIndex> {
     let facts = setting.facts;
-    let own_code = &warm_up.functions() | &steady.functions();
     let has_run = |function| own_code.contains(&function);
     let knows_a_place = |function: &FunctionIndex| {
         let mut places = facts[*function].stored_places();
