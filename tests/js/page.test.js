@@ -143,6 +143,29 @@ test("a page's stacks go through a callback and a source map, and its marks coun
   assert.deepEqual([rows.function, rows.callers.length], ["visit", 1]);
 });
 
+test("a finalizer is told from a free even if the glue was loaded before the script", (t) => {
+  const folder = scratch(t);
+  copyPackage("board-bundler", folder.path("pkg"));
+  folder.run("instrument", fixture("js/board-bundler/board_bg.wasm"), "-o", "pkg/board_bg.wasm");
+  folder.write(
+    "app.mjs",
+    `import { writeFileSync } from "node:fs";
+    import { setTimeout } from "node:timers/promises";
+    import { Board } from "./pkg/board.js";
+    (() => [new Board(2), new Board(2), new Board(2).free()])();
+    for (let round = 0; round < 5; round++) {
+      gc();
+      await setTimeout(5);
+    }
+    new Board(2).free();
+    writeFileSync("app.recording", await memprofile.recording().bytes());`,
+  );
+  folder.runProgram("node", "--expose-gc", "--experimental-wasm-modules", "app.mjs");
+  folder.run("import", "app.recording");
+  const [board] = JSON.parse(folder.run("leaks", "app.pb.gz", "--format", "json").stdout).objects;
+  assert.deepEqual([board.made, board.freed, board.finalized], [4, 2, 2]);
+});
+
 test("a module worker downloads its recording through its page", async (t) => {
   const { folder, page } = await openBoard(t);
   folder.write(

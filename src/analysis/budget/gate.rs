@@ -24,8 +24,8 @@ impl Gate {
         let status = run.ending().exit_status();
         ensure!(
             self.expects(status),
-            "the guest ended with status {status}, not {}; if that is as it should be, pass \
-             --expect-status {status}",
+            "the run ended with status {status}, not {}; mend what failed, or to check its figures \
+             anyway pass --expect-status {status}",
             self.expected_status
         );
         if !self.accepts_incomplete

@@ -63,10 +63,11 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
         "Import the script before the module is instantiated, call its download()"
     };
     output::note(format!(
-        "wrote {} and {}. {steps}, and pass that file to memprofile import. Keep {}, which that \
+        "wrote {} and {}, and {} for classic scripts. {steps}, and pass that file to memprofile import. Keep {}, which that \
          needs",
         arguments.out.display(),
         scripts[0].path.display(),
+        scripts[1].path.display(),
         path.display()
     ));
     Ok(0)

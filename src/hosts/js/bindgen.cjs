@@ -13,12 +13,17 @@ const FREE_EXPORT = /__wbg_(\w+)_free/;
  */
 const bindgenClassNames = new WeakMap();
 
+/** @param {unknown} value */
+function isBindgenObject(value) {
+  return Object.hasOwn(Object(value), ADDRESS_KEY);
+}
+
 /**
  * Notes an object that has been given to a `FinalizationRegistry`, if it is wasm-bindgen's.
  * @param {any} object
  */
 function noteRegistered(object) {
-  if (Object.hasOwn(object, ADDRESS_KEY)) {
+  if (isBindgenObject(object)) {
     noteBindgenObject(object, object[ADDRESS_KEY]);
   }
 }
@@ -85,4 +90,4 @@ function bindgenClassName(start) {
   return "";
 }
 
-module.exports = { noteRegistered, watchOldConstructors };
+module.exports = { isBindgenObject, noteRegistered, watchOldConstructors };

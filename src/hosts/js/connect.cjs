@@ -134,8 +134,6 @@ class Connection {
    */
   start(instance) {
     const added = /** @type {Record<string, any>} */ (instance.exports);
-    hideAddedExports(instance);
-
     const log = added[MEMORY_EXPORT].buffer;
     const entries = added[ENTRIES_EXPORT];
     const heap = added[HEAP_EXPORT];
@@ -153,6 +151,7 @@ class Connection {
       notices.words[CALLER_MODE_INDEX] = ASK_FOR_CALLER;
       this.#watchGlue(instance, new EntryPoints(entries), guest);
     }
+    showExports(instance, entries ? this.#embind.exportsToReplace(added, guest) : {});
     // The program may drop the instance and keep a function of it. The engine holds the hook, and
     // so this connection, for as long as any such function can be called.
     guestsToClose.register(this, guest);
@@ -165,7 +164,7 @@ class Connection {
    * @param {InstanceType<typeof Guest>} guest
    */
   #watchGlue(instance, entryPoints, guest) {
-    const namespaces = [instance.exports, ...Object.values(this.imports)];
+    const namespaces = [ownExports(instance), ...Object.values(this.imports)];
     /** @type {Set<any>} */
     const shared = new Set(namespaces.flatMap((namespace) => Object.values(namespace)));
     for (const value of shared) {
@@ -219,6 +218,7 @@ class Connection {
       return this.#counted(this.#passingThrough(imported), false);
     }
     if (EmbindClasses.mayRegister(name, imported)) {
+      this.#embind.isExpected = true;
       return this.#counted(this.#registeringClasses(imported), true);
     }
     return this.#counted(imported, true);
@@ -291,17 +291,27 @@ class Connection {
 }
 
 /**
- * Gives an instance the exports that it would have had. Like the engine's own, they are frozen and
- * have no prototype.
+ * The exports that an instance would have had, with no prototype, like the engine's.
  * @param {WebAssembly.Instance} instance
+ * @returns {WebAssembly.Exports}
  */
-function hideAddedExports(instance) {
-  const shown = Object.create(null);
+function ownExports(instance) {
+  const own = Object.create(null);
   for (const [name, value] of Object.entries(instance.exports)) {
     if (!ADDED_EXPORTS.includes(name)) {
-      shown[name] = value;
+      own[name] = value;
     }
   }
+  return own;
+}
+
+/**
+ * Hides the added exports from the program.
+ * @param {WebAssembly.Instance} instance
+ * @param {Record<string, Function>} replaced
+ */
+function showExports(instance, replaced) {
+  const shown = Object.assign(ownExports(instance), replaced);
   Object.defineProperty(instance, "exports", { value: Object.freeze(shown) });
 }
 

@@ -18,6 +18,8 @@ const TYPE_GETTER_SIGNATURES = ["pp", "ii"];
 const LONGEST_CLASS_NAME = 256;
 
 class EmbindClasses {
+  /** Whether the module has an import that may register classes. */
+  isExpected = false;
   /**
    * By the address that stands for a type.
    * @type {Map<number, string>}
@@ -71,15 +73,42 @@ class EmbindClasses {
       return undefined;
     }
     let watcher = this.#watchers.get(index);
-    watcher ??= (/** @type {number | bigint} */ address) => {
-      const type = getType(address);
-      guest.noteRunning();
-      // The actual type may be a subclass that is not registered.
-      guest.noteObject(toAddress(address), this.#namesByType.get(toAddress(type)) ?? declaredName);
-      return type;
-    };
+    watcher ??= (/** @type {number | bigint} */ address) =>
+      this.#noteObject(address, getType(address), declaredName, guest);
     this.#watchers.set(index, watcher);
     return watcher;
+  }
+
+  /**
+   * Old glue, and that of Asyncify, calls a function of the table through an export.
+   * @param {Record<string, any>} exports
+   * @param {InstanceType<typeof Guest>} guest
+   * @returns {Record<string, Function>}
+   */
+  exportsToReplace({ dynCall_ii: callInTable }, guest) {
+    if (!this.isExpected || !callInTable) {
+      return {};
+    }
+    const watched = (/** @type {number} */ index, /** @type {number} */ argument) => {
+      const result = callInTable(index, argument);
+      const declaredName = this.#namesByGetter.get(index);
+      return declaredName ? this.#noteObject(argument, result, declaredName, guest) : result;
+    };
+    return { dynCall_ii: watched };
+  }
+
+  /**
+   * @param {number | bigint} address
+   * @param {number | bigint} type
+   * @param {string} declaredName
+   * @param {InstanceType<typeof Guest>} guest
+   * @returns {number | bigint} the type
+   */
+  #noteObject(address, type, declaredName, guest) {
+    guest.noteRunning();
+    // The actual type may be a subclass that is not registered.
+    guest.noteObject(toAddress(address), this.#namesByType.get(toAddress(type)) ?? declaredName);
+    return type;
   }
 }
 

@@ -1,5 +1,5 @@
 // Tells the frees that a `FinalizationRegistry` makes from those that the program makes itself.
-const { noteRegistered } = require("./bindgen.cjs");
+const { isBindgenObject, noteRegistered } = require("./bindgen.cjs");
 const { guestThatRanLast } = require("./guests.cjs");
 const { FINALIZER_NOTICE } = require("./wire.cjs");
 
@@ -32,10 +32,12 @@ function watchFinalizers(global) {
      * @param {object} [token]
      */
     register(target, held, token = undefined) {
-      register.call(this, target, held, token);
       const guest = guestThatRanLast();
+      const guests = guestsByRegistry.get(this);
+      const needsAlarm = guest && !guests && typeof held === "number" && isBindgenObject(target);
+      register.call(this, target, needsAlarm ? addressWithAlarm(held, guest) : held, token);
       if (guest) {
-        guestsByRegistry.get(this)?.add(guest);
+        guests?.add(guest);
         noteRegistered(target);
       }
     },
@@ -70,6 +72,24 @@ function asFinalizer(callback, guests) {
     } finally {
       tellOfFinalizer(guests, 0);
     }
+  };
+}
+
+/**
+ * Glue that was loaded before this script has a registry whose callback cannot be wrapped. But that
+ * callback uses what it is given as a number, and so tells when it runs.
+ * @param {number} address
+ * @param {InstanceType<typeof Guest>} guest
+ */
+function addressWithAlarm(address, guest) {
+  return {
+    valueOf() {
+      const guests = new Set([guest]);
+      tellOfFinalizer(guests, 1);
+      // Only other finalizers can run before this.
+      Promise.resolve().then(() => tellOfFinalizer(guests, 0));
+      return address;
+    },
   };
 }
 

@@ -10,6 +10,13 @@ use crate::analysis::leaks::{
 use crate::profile::Blocks;
 use crate::render::json::{joined, place, places, run};
 
+/// What is wrong with the figures is wrong with the scan too.
+fn caveats<'a>(report: &LeakReport<'a>) -> Vec<&'a String> {
+    let of_scan = report.scan.iter().flat_map(|scan| &scan.caveats);
+    let of_run = report.profile.run.iter().flat_map(|run| &run.doubts);
+    of_scan.chain(of_run).collect()
+}
+
 /// Each list has at most `top` entries.
 pub fn json(report: &LeakReport, top: usize) -> Value {
     let classes: Map<_, _> = report
@@ -25,7 +32,7 @@ pub fn json(report: &LeakReport, top: usize) -> Value {
         "invalid_free_stacks": report.bad_frees.iter().take(top).map(bad_free).collect::<Value>(),
         "diagnosis": diagnosis(report),
         "partial": report.scan.is_some_and(|scan| scan.partial),
-        "caveats": report.scan.map_or(&Vec::new(), |scan| &scan.caveats),
+        "caveats": caveats(report),
         "run": run(report.profile),
     });
     if report.profile.script_objects().is_some() {
