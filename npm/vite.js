@@ -9,7 +9,10 @@ import { Relay } from "./relay.js";
 
 const ROOT = "/__memprofile/";
 const SCRIPT_URL = `${ROOT}script.js`;
+const SCRIPT_TYPE = "text/javascript; charset=utf-8";
 const MESSAGE_TYPE = "application/octet-stream";
+/** With this, the script asks for a worker that loads it before its own file. */
+const WORKER_PARAMETER = "memprofile-worker";
 /** The id under which a module worker imports the script. */
 const SCRIPT_ID = "\0memprofile/__memprofile/script.js";
 
@@ -18,7 +21,7 @@ const PAGES = new Map([
   [ROOT, { kind: "report", type: "text/html; charset=utf-8" }],
   [ROOT.slice(0, -1), { kind: "report", type: "text/html; charset=utf-8" }],
   [`${ROOT}profile.pb.gz`, { kind: "profile", type: "application/octet-stream" }],
-  [SCRIPT_URL, { kind: "script", type: "text/javascript; charset=utf-8" }],
+  [SCRIPT_URL, { kind: "script", type: SCRIPT_TYPE }],
 ]);
 
 /** @type {typeof import("./vite.js").default} */
@@ -77,6 +80,13 @@ export default function memprofile({ command = "memprofile", args = [] } = {}) {
  */
 async function serve(request, response, server, relay) {
   const path = (request.url ?? "").split("?")[0];
+  const loader = workerLoaderFor(request.url ?? "");
+  if (loader) {
+    // Only a page that is isolated asks, and its workers must be so too.
+    response.setHeader("cross-origin-embedder-policy", "require-corp");
+    await answer(response, SCRIPT_TYPE, Promise.resolve(Buffer.from(loader)));
+    return true;
+  }
   const page = PAGES.get(path);
   if (page) {
     await answer(response, page.type, relay.request(page.kind));
@@ -94,6 +104,26 @@ async function serve(request, response, server, relay) {
     }
   }
   return false;
+}
+
+/**
+ * Gives nothing for a request of another kind.
+ * @param {string} requested
+ * @returns {string | undefined}
+ */
+function workerLoaderFor(requested) {
+  const [path, query] = requested.split("?");
+  const parameters = new URLSearchParams(query);
+  const type = parameters.get(WORKER_PARAMETER);
+  if (!type) {
+    return undefined;
+  }
+  parameters.delete(WORKER_PARAMETER);
+  const own = parameters.size > 0 ? `${path}?${parameters}` : path;
+  const urls = [SCRIPT_URL, own].map((url) => JSON.stringify(url));
+  return type === "module"
+    ? urls.map((url) => `import ${url};`).join("\n")
+    : `importScripts(${urls.join(", ")});`;
 }
 
 /**

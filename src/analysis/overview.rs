@@ -51,7 +51,7 @@ fn breakdowns<'a>(summary: &Summary<'a>) -> Vec<Summary<'a>> {
         return Vec::new();
     }
     let has_label = |key| !summary.profile.label_values(key).is_empty();
-    [Grouping::Instance, Grouping::Phase]
+    [Grouping::Instance, Grouping::Thread, Grouping::Phase]
         .into_iter()
         .filter(|by| by.label().is_some_and(has_label))
         .map(|by| summary.regrouped(by))

@@ -1,7 +1,7 @@
 //! How the user wants sites chosen, grouped and ranked.
 
 use crate::profile::attribution::Rules;
-use crate::profile::{INSTANCE_LABEL, MODULE_LABEL, PHASE_LABEL};
+use crate::profile::{INSTANCE_LABEL, MODULE_LABEL, PHASE_LABEL, THREAD_LABEL};
 
 /// What one row of a ranking stands for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
@@ -14,6 +14,7 @@ pub enum Grouping {
     Phase,
     Module,
     Instance,
+    Thread,
 }
 
 impl Grouping {
@@ -24,6 +25,7 @@ impl Grouping {
             Self::Phase => Some(PHASE_LABEL),
             Self::Module => Some(MODULE_LABEL),
             Self::Instance => Some(INSTANCE_LABEL),
+            Self::Thread => Some(THREAD_LABEL),
         }
     }
 

@@ -214,7 +214,7 @@ impl<'attribution, 'a> Grouper<'attribution, 'a> {
             Grouping::Line | Grouping::Stack => charge.site,
             Grouping::Function => charge.site.map(|site| Line::anywhere_in(site.function)),
             Grouping::Caller => charge.caller.map(|caller| self.first_on_line_of(caller)),
-            Grouping::Phase | Grouping::Module | Grouping::Instance => None,
+            Grouping::Phase | Grouping::Module | Grouping::Instance | Grouping::Thread => None,
         };
         let own_frames = match self.by {
             Grouping::Stack => self.attribution.own_frames(stack),

@@ -124,7 +124,7 @@ impl LogSink for Collector {
         lock(&self.scripts).add(script);
     }
 
-    fn add_heap(&self, instance: InstanceHandle, image: &HeapImage) -> Result<()> {
+    fn add_heap(&self, instance: InstanceHandle, image: HeapImage) -> Result<()> {
         let snapshot = self.snapshot(instance, SnapshotContent::WithBlocks)?;
         let leaks = snapshot.scan_of_hosted(image);
         lock(&self.entry(instance)?.instance).leaks = leaks;
@@ -284,6 +284,7 @@ impl Collector {
         let list_blocks = || LiveBlocks {
             all: recorder.live_blocks(),
             held_by_host: recorder.held_by_host(),
+            held_by_threads: Vec::new(),
         };
         Snapshot {
             blocks: lists_blocks.then(list_blocks),

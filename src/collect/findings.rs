@@ -7,6 +7,7 @@ use crate::profile::CUT_FRAME;
 use crate::record::{MOST_PHASES, Recorded};
 use crate::symbols::demangle;
 use crate::toolchain;
+use crate::wire::threads::Disorder;
 
 /// Completes "For exact figures, ".
 const NAME_THE_REST: &str = "name the allocator's other functions too, or add those that \
@@ -18,7 +19,14 @@ const NAME_THE_ARENAS_FREE: &str = "name the function that gives the blocks back
 pub fn diagnose(recorded: &Recorded, manifest: &Manifest, layout: &Layout) -> Vec<Diagnostic> {
     let anomalies = &recorded.anomalies;
     let mut found = Vec::new();
-    if let Some(doubt) = first_doubt(recorded, manifest, layout) {
+    // Frees of unknown blocks follow from that, and say nothing of the allocator.
+    if let Some(cause) = anomalies.disorder {
+        found.push(match cause {
+            Disorder::TicketsNotPassed => Diagnostic::TicketsNotPassed,
+            Disorder::EventsMissing => Diagnostic::ThreadEventsMissing,
+            Disorder::InLibrary => Diagnostic::ThreadsInLibrary,
+        });
+    } else if let Some(doubt) = first_doubt(recorded, manifest, layout) {
         let is_reuse = matches!(doubt, Doubt::AddressesReused { .. });
         let remedy = if is_reuse && anomalies.unseen_arena_frees > 0 {
             NAME_THE_ARENAS_FREE.to_owned()

@@ -8,8 +8,8 @@ use crate::instrument::HeapLayout;
 use crate::module::Layout;
 use crate::profile::attribution::{Attribution, Rules};
 use crate::profile::{
-    EndingKind, Growth, HOST_ROOT, InvalidFree, LeakGroup, LeakRoot, LeakStep, Leaks, Profile, Run,
-    StackId,
+    EndingKind, Growth, HOST_ROOT, InvalidFree, LeakClass, LeakGroup, LeakRoot, LeakStep, Leaks,
+    Profile, Run, StackId,
 };
 use crate::record::{PlacedBlock, Retention};
 use crate::scan::{
@@ -32,6 +32,7 @@ pub struct Scan<'a> {
     pub samples: &'a SampleOfContext,
     /// The addresses of the blocks that JavaScript may hold.
     pub held_by_host: &'a [u64],
+    pub held_by_threads: &'a [Root],
 }
 
 impl Scan<'_> {
@@ -53,6 +54,7 @@ impl Scan<'_> {
             used_initially: retention.used_initially.clone(),
         };
         let mut runtime_roots = self.runtime_roots(&snapshot.blocks);
+        runtime_roots.extend_from_slice(self.held_by_threads);
         if !self.held_by_host.is_empty() {
             runtime_roots.push(Root {
                 name: HOST_ROOT.to_owned(),
@@ -70,6 +72,11 @@ impl Scan<'_> {
             progress,
         );
 
+        let mut caveats = self.caveats(&snapshot);
+        let is_lost = |key: &GroupKey| key.class == LeakClass::DefinitelyLost;
+        if !self.held_by_threads.is_empty() && groups.keys().any(is_lost) {
+            caveats.push(Diagnostic::ScanOfLiveThreads);
+        }
         Leaks {
             groups: groups
                 .into_iter()
@@ -77,11 +84,7 @@ impl Scan<'_> {
                 .collect(),
             roots: roots.into_iter().map(leak_root).collect(),
             invalid_frees: self.invalid_frees(),
-            caveats: self
-                .caveats(&snapshot)
-                .iter()
-                .map(Diagnostic::to_string)
-                .collect(),
+            caveats: caveats.iter().map(Diagnostic::to_string).collect(),
             partial: !is_complete,
             growth_calls: retention
                 .live_counts

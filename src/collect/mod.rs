@@ -19,6 +19,7 @@ mod samples;
 mod scripts;
 mod site_frames;
 mod snapshot;
+mod thread_roots;
 mod verification;
 
 pub use collector::{Collector, CollectorSettings, SnapshotContent};

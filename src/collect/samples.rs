@@ -8,9 +8,9 @@ use super::site_frames::{frames_at, marker};
 use crate::instrument::Manifest;
 use crate::module::OriginalOffset;
 use crate::profile::{
-    ALLOC_OBJECTS, ALLOC_SPACE, CUT_FRAME, EMPTY_STACK, INUSE_OBJECTS, INUSE_SPACE, LocationId,
-    NO_LABELS, Names, PEAK_OBJECTS, PEAK_SPACE, PHASE_LABEL, Profile, ProfileBuilder, Sample,
-    SampleId, SampleType, StackId, TEMP_OBJECTS, UNKNOWN_CALLER_FRAME,
+    ALLOC_OBJECTS, ALLOC_SPACE, CUT_FRAME, EMPTY_STACK, INUSE_OBJECTS, INUSE_SPACE, Labels,
+    LocationId, NO_LABELS, Names, PEAK_OBJECTS, PEAK_SPACE, PHASE_LABEL, Profile, ProfileBuilder,
+    Sample, SampleId, SampleType, StackId, TEMP_OBJECTS, THREAD_LABEL, UNKNOWN_CALLER_FRAME,
 };
 use crate::record::{CallerFrame, ContextId, Figures, Recorded, Step};
 use crate::symbols::{Symbolizer, Twin};
@@ -243,17 +243,32 @@ impl StackBuilder<'_, '_> {
             }
             Step::Caller(frame) => sample.stack = self.add_callers(sample.stack, frame),
             Step::Cut => sample.stack = self.add_marker(sample.stack, CUT_FRAME),
-            Step::Phase(phase) => {
-                // An empty name ends a phase without starting another.
-                let name = self.recorded.phases.name(phase);
-                if !name.is_empty() {
-                    sample.labels = self
-                        .profile
-                        .add_labels(vec![(PHASE_LABEL.to_owned(), name.to_owned())]);
+            Step::Phase(_) => {
+                let labels = self.phase_label(context);
+                if !labels.is_empty() {
+                    sample.labels = self.profile.add_labels(labels);
                 }
+            }
+            Step::Thread(thread) => {
+                let parent = self.recorded.contexts[context.index()].parent;
+                let mut labels = self.phase_label(parent);
+                labels.push((THREAD_LABEL.to_owned(), thread.name()));
+                sample.labels = self.profile.add_labels(labels);
             }
         }
         sample
+    }
+
+    /// Empty unless the context's own step is a phase with a name. An empty name only ends a phase.
+    fn phase_label(&self, context: ContextId) -> Labels {
+        let name = match self.recorded.contexts[context.index()].step() {
+            Step::Phase(phase) => self.recorded.phases.name(phase),
+            _ => "",
+        };
+        if name.is_empty() {
+            return Labels::new();
+        }
+        vec![(PHASE_LABEL.to_owned(), name.to_owned())]
     }
 
     fn add_marker(&mut self, stack: StackId, name: &'static str) -> StackId {

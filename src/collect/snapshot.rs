@@ -8,14 +8,14 @@ use anyhow::{Result, ensure};
 use super::module::{CollectedModule, Yielding};
 use super::samples::{self, Naming, SampleOfContext};
 use super::scripts::Scripts;
-use super::{findings, leaks, set_metadata, verification};
+use super::{findings, leaks, set_metadata, thread_roots, verification};
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::profile::{
     self, Ending, EndingKind, FinalizedBlocks, Leaks, Names, ObjectGroup, Profile, Run,
     ScriptObjects,
 };
 use crate::record::{self, ObjectFigures, PlacedBlock, Recorded, StoreFindings};
-use crate::scan::Progress;
+use crate::scan::{Progress, Root};
 use crate::symbols::Symbolizer;
 use crate::wire::log_memory::{GuestState, HeapImage};
 
@@ -36,6 +36,8 @@ pub(super) struct LiveBlocks {
     pub all: Vec<PlacedBlock>,
     /// The addresses of those that JavaScript may hold.
     pub held_by_host: Vec<u64>,
+    /// A root for each live thread but the first.
+    pub held_by_threads: Vec<Root>,
 }
 
 impl Snapshot {
@@ -58,7 +60,11 @@ impl Snapshot {
 
     /// Scans the memory that a host has sent, if the module was rewritten for that. The findings
     /// fit any profile of the same figures.
-    pub(super) fn scan_of_hosted(self, image: &HeapImage) -> Option<Leaks> {
+    pub(super) fn scan_of_hosted(mut self, mut image: HeapImage) -> Option<Leaks> {
+        let layout = self.module.manifest().heap.as_ref()?;
+        let stacks = &self.recorded.retention.as_ref()?.thread_stacks;
+        let blocks = self.blocks.as_mut()?;
+        blocks.held_by_threads = thread_roots::find(&mut image, layout, &blocks.all, stacks);
         let guest = image.guest_state(self.globals_to_scan()?);
         let never_stops = Progress::new(&|_, _| true);
         let profile = self.profile_with_leaks(hosted_run(), Duration::ZERO, guest, &never_stops);
@@ -97,6 +103,7 @@ impl Snapshot {
                 profile: &profile,
                 samples: &samples,
                 held_by_host: &blocks.held_by_host,
+                held_by_threads: &blocks.held_by_threads,
             };
             let found = scan.run(guest, blocks.all, progress);
             profile.run_mut().leaks = Some(found);

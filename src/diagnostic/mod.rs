@@ -117,6 +117,10 @@ pub enum Diagnostic {
     ProcessNotPermitted,
     Script(ScriptNote),
     RecordingCutShort,
+    /// A shared memory came to a thread without the counter that orders its events.
+    TicketsNotPassed,
+    ThreadEventsMissing,
+    ThreadsInLibrary,
     IdleInstanceLeftOut {
         instance: String,
     },
@@ -136,6 +140,7 @@ pub enum Diagnostic {
     ScanOfCollectedHeap,
     ScanMissesRoots,
     ScanWithoutMemory,
+    ScanOfLiveThreads,
     ScanStopped,
     ScanLacksInstances {
         count: u32,
@@ -280,6 +285,9 @@ impl Diagnostic {
             | Self::EventsLost { .. }
             | Self::ProcessUnfinished
             | Self::ProcessNotPermitted
+            | Self::TicketsNotPassed
+            | Self::ThreadEventsMissing
+            | Self::ThreadsInLibrary
             | Self::RecordingCutShort => Severity::Incomplete,
 
             Self::LowMemory(_)
@@ -289,6 +297,7 @@ impl Diagnostic {
             | Self::ScanOfCollectedHeap
             | Self::ScanMissesRoots
             | Self::ScanWithoutMemory
+            | Self::ScanOfLiveThreads
             | Self::ScanStopped
             | Self::ScanLacksInstances { .. }
             | Self::LimitVariesWithFinalizers

@@ -27,6 +27,7 @@ pub enum Unverifiable {
     NoLinearMemory,
     FreesUnseen,
     AllocatorGaveNothing,
+    Threads,
 }
 
 /// A line of the user's that made stray stores.
@@ -85,6 +86,9 @@ impl Display for Unverifiable {
                 f,
                 "{collector} manages the heap, so there are no live blocks to check stores against"
             ),
+            Self::Threads => {
+                f.write_str("the stores of threads are not checked; verify a build without threads")
+            }
             Self::NoLinearMemory => f.write_str("the module has no linear memory to store to"),
             Self::FreesUnseen => f.write_str(
                 "no store was outside the blocks that were seen, but without frees a missed block \

@@ -170,6 +170,21 @@ impl Display for Diagnostic {
                  memprofile; give that command to memprofile itself, as in: -- node --permission \
                  app.mjs",
             ),
+            Self::TicketsNotPassed => f.write_str(
+                "a shared memory reached a thread by a way that memprofile could not follow, so \
+                 that thread counts as a heap of its own, and live and peak figures are wrong; \
+                 post the memory inside a plain object, as in postMessage({ memory })",
+            ),
+            Self::ThreadEventsMissing => f.write_str(
+                "some events of a thread never arrived, so the figures lack those and may end \
+                 early; in a page, load memprofile's script before any worker starts, and save \
+                 with download()",
+            ),
+            Self::ThreadsInLibrary => f.write_str(
+                "another instance shares this one's memory, and the library does not see what \
+                 that frees, so live and peak figures are wrong; profile threads with memprofile \
+                 exec",
+            ),
             Self::Script(note) => note.fmt(f),
             Self::RecordingCutShort => {
                 f.write_str("the recording is cut short, so the figures end where it does")
@@ -217,6 +232,10 @@ impl Display for Diagnostic {
             Self::ScanWithoutMemory => {
                 f.write_str("the guest's memory could not be read, so every block seems lost")
             }
+            Self::ScanOfLiveThreads => f.write_str(
+                "other threads were still alive, so a block that seems lost may be held in a wasm \
+                 local of one; join them before the program ends",
+            ),
             Self::ScanStopped => f.write_str("the scan was stopped, so these findings are partial"),
             Self::ScanLacksInstances { count } => write!(
                 f,

@@ -8,13 +8,18 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use rustc_hash::FxHashMap;
-use wasmtime::{AsContextMut, Caller, Instance, Linker, Module, WasmBacktrace, format_err};
+use wasmtime::{
+    AsContextMut, Caller, Instance, Linker, Module, SharedMemory, WasmBacktrace, format_err,
+};
 
 use super::{InstanceHandle, LogSink, ModuleHandle};
 use crate::instrument::Prepared;
 use crate::sync::lock;
-use crate::wire::Batch;
-use crate::wire::log_memory::{self, HOOK_NAME, HOST_BYTES, MEMORY_EXPORT, REENTERED_NAME};
+use crate::wire::log_memory::{
+    self, HEAP_EXPORT, HOOK_NAME, HOST_BYTES, MEMORY_EXPORT, REENTERED_NAME,
+};
+use crate::wire::threads::Disorder;
+use crate::wire::{Batch, event};
 
 const NOT_OURS: &str = "the instance is not being recorded by this profiler; instantiate \
                         Profiler::wasm through a linker that has its hook, and do not release it";
@@ -35,6 +40,17 @@ struct OpenLog {
     started: Instant,
     /// When it was last emptied, in microseconds after `started`.
     emptied_at: u64,
+    /// It is held so that no other memory comes to have its address.
+    shared_heap: Option<SharedMemory>,
+}
+
+impl OpenLog {
+    fn shares_heap_with(&self, other: &Self) -> bool {
+        match (&self.shared_heap, &other.shared_heap) {
+            (Some(own), Some(others)) => own.data().as_ptr() == others.data().as_ptr(),
+            _ => false,
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -106,22 +122,40 @@ impl EmbeddedHost {
             .get_export(MEMORY_EXPORT)
             .and_then(|export| export.into_memory())
             .ok_or_else(|| format_err!("the module has no event log"))?;
+        let number = match LogNumber::of(memory.data(&caller)) {
+            Some(number) => number,
+            None => {
+                let heap = caller.get_export(HEAP_EXPORT);
+                let shared_heap = heap.and_then(|export| export.into_shared_memory());
+                self.open_log(memory.data_mut(&mut caller), shared_heap)
+                    .map_err(wasmtime::Error::from_anyhow)?
+            }
+        };
         let log = memory.data_mut(&mut caller);
-        let number = LogNumber::of(log).unwrap_or_else(|| self.open_log(log));
         self.empty_log(number, log)
             .map_err(wasmtime::Error::from_anyhow)?;
         Ok(())
     }
 
-    fn open_log(&self, log: &mut [u8]) -> LogNumber {
+    fn open_log(&self, log: &mut [u8], shared_heap: Option<SharedMemory>) -> Result<LogNumber> {
         let number = LogNumber::assign(log);
         let open = OpenLog {
             instance: self.sink.add_instance(self.module),
             started: Instant::now(),
             emptied_at: 0,
+            shared_heap,
         };
-        lock(&self.logs).insert(number, open);
-        number
+        let mut logs = lock(&self.logs);
+        if open.shared_heap.is_some()
+            && let Some(other) = logs.values().find(|other| other.shares_heap_with(&open))
+        {
+            let notice = event::notice(event::DISORDER, Disorder::InLibrary as u64);
+            for instance in [other.instance, open.instance] {
+                self.sink.add_events(instance, &Batch::untimed(&notice))?;
+            }
+        }
+        logs.insert(number, open);
+        Ok(number)
     }
 
     /// The events of an instance that was released are dropped, and there is then no handle.

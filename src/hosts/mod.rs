@@ -18,6 +18,7 @@ mod loaded;
 pub mod node;
 pub mod page;
 mod recording_reader;
+mod threads;
 pub mod wasmtime;
 
 use std::sync::Arc;
@@ -59,7 +60,7 @@ pub trait LogSink: Send + Sync {
     fn add_script(&self, script: &ScriptSource);
 
     /// Takes the instance's memory as it was after the events so far, for a leak scan.
-    fn add_heap(&self, instance: InstanceHandle, image: &HeapImage) -> Result<()>;
+    fn add_heap(&self, instance: InstanceHandle, image: HeapImage) -> Result<()>;
 
     /// Says that an instance and its memory are gone, this long after the start of the run.
     fn end_instance(&self, instance: InstanceHandle, micros: u64);

@@ -68,8 +68,8 @@ pub fn inspect(original: &Original, options: &Options) -> Result<Inspection> {
 
     let mut problems = Vec::new();
     let engine = runtime::engine(Mode::Plain, None)?;
-    let can_run =
-        runtime::validate(&engine, layout.bytes).and_then(|()| runtime::check_imports(layout));
+    let can_run = runtime::validate(&engine, layout.bytes)
+        .and_then(|()| runtime::refuse_threads(original, &Default::default()));
     if let Err(error) = can_run {
         problems.push(format!("{error:#}"));
     }

@@ -78,17 +78,7 @@ impl Compiler for KeepAsWasm {
 
     fn admit(&self, original: &Original) -> Result<()> {
         // Whether it runs is for the host's engine to say, which may know more than wasmtime does.
-        limits::check_original(&original.wasm().bytes)?;
-        ensure!(
-            !original
-                .layout()
-                .memories
-                .iter()
-                .any(|memory| memory.shared),
-            "its memory can be shared between threads, whose allocations cannot be put in order; \
-             build it without threads"
-        );
-        Ok(())
+        limits::check_original(&original.wasm().bytes)
     }
 
     fn compile(&self, _: &Original, core: Vec<u8>) -> Result<Vec<u8>> {

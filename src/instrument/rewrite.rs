@@ -6,15 +6,16 @@ use walrus::{FunctionBuilder, FunctionId, InstrLocId, Module, ModuleConfig, ValT
 use super::detect::Counted;
 use super::detect::Strategy;
 use super::emit::{
-    self, Log, OffsetMap, Places, Watch, callers, entries, growth, hooks, marks, objects, roots,
-    shadow_stack, shortcut, stack_walk,
+    self, Log, OffsetMap, Places, Tickets, Watch, callers, entries, growth, hooks, marks, objects,
+    roots, shadow_stack, shortcut, stack_walk,
 };
 use super::manifest::Manifest;
-use super::options::{Embedding, Options};
+use super::options::{Embedding, Host, Options};
 use super::plan::{CallGraph, Plan};
 use super::verify::StoreCheck;
 use crate::module::{FunctionIndex, Layout, OriginalOffset, embed};
 use crate::toolchain::Operation;
+use crate::wire::log_memory::HEAP_EXPORT;
 
 /// A rewritten module, and what is needed to read its events and its traps.
 pub struct Instrumented {
@@ -39,9 +40,12 @@ pub fn instrument(
     let watches_leaks = watches_leaks(&strategy, options)?;
 
     let mut module = parse(layout, embedding)?;
-    let store_check =
-        StoreCheck::before_plan(&mut module, layout, embedding, options, &mut strategy);
-    let mut at_start = Vec::from_iter(add_counter(&mut module, layout, &mut strategy));
+    let tickets = Tickets::add_to(&mut module, embedding);
+    let store_check = match tickets {
+        Some(_) => StoreCheck::decline_for_threads(options, &mut strategy),
+        None => StoreCheck::before_plan(&mut module, layout, embedding, options, &mut strategy),
+    };
+    let mut at_start = Vec::from_iter(add_counter(&mut module, layout, &mut strategy, tickets));
     let places = Places::find(&module, &strategy.allocator.checkpoints);
     let mut graph = CallGraph::new(&mut module, embedding);
     shortcut::apply(&mut module, &mut graph, &strategy.allocator.hooks);
@@ -49,7 +53,7 @@ pub fn instrument(
 
     // The shadow stack goes by the blocks that the graph has listed, so it comes before the hooks,
     // which move them.
-    let mut log = Log::add_to(&mut module, embedding, layout.bytes);
+    let mut log = Log::add_to(&mut module, embedding, layout.bytes, tickets);
     // A runtime whose own stacks are walked logs no frame of the shadow stack.
     if embedding.is_javascript() && !options.omits_callers && strategy.runtime_tables.is_none() {
         callers::add_request(&mut module, &mut log);
@@ -85,6 +89,8 @@ pub fn instrument(
     };
     marks::add(&mut module, &log)?;
 
+    export_shared_heap(&mut module, embedding);
+
     let (bytes, offsets) = emit::encode(module, embedding);
     let manifest = Manifest {
         heap: roots.map(|roots| strategy.describe_heap(roots.layout)),
@@ -104,6 +110,7 @@ fn add_counter(
     module: &mut Module,
     layout: &Layout,
     strategy: &mut Strategy,
+    tickets: Option<Tickets>,
 ) -> Option<FunctionId> {
     let counted = strategy.counted?;
     let size = module.locals.add(ValType::I64);
@@ -113,11 +120,22 @@ fn add_counter(
     let hooks = &mut strategy.allocator.hooks;
     hooks.insert(FunctionIndex::from_index(counter.index()), role);
     match counted {
-        Counted::Growth => Some(growth::add(module, layout, counter)),
+        Counted::Growth => Some(growth::add(module, layout, counter, tickets)),
         Counted::Objects => {
             objects::add(module, counter);
             None
         }
+    }
+}
+
+/// Lets a Rust host see whether it has given one memory to several instances.
+fn export_shared_heap(module: &mut Module, embedding: Embedding) {
+    let heap = module.memories.iter().next();
+    let shared = heap.filter(|heap| heap.shared && heap.import.is_some());
+    if embedding == Embedding::Hosted(Host::Rust)
+        && let Some(heap) = shared.map(|heap| heap.id())
+    {
+        module.exports.add(HEAP_EXPORT, heap);
     }
 }
 

@@ -64,6 +64,7 @@ pub const HOST_ROOT: &str = "the host";
 pub const PHASE_LABEL: &str = "phase";
 pub const MODULE_LABEL: &str = "module";
 pub const INSTANCE_LABEL: &str = "instance";
+pub const THREAD_LABEL: &str = "thread";
 
 // The names of the sample types that we write.
 pub const ALLOC_OBJECTS: &str = "alloc_objects";

@@ -43,12 +43,19 @@ impl CallerFrame {
             Some(Self::Unknown)
         }
     }
+}
 
-    /// Whether it is valid once this many callers have been defined.
-    pub(super) fn is_defined(self, caller_count: usize) -> bool {
-        match self {
-            Self::Known(id) => (id.0 as usize) < caller_count,
-            Self::Unknown | Self::Nothing => true,
+/// Each thread numbers its callers from zero. This has their sites among those of all threads.
+#[derive(Clone, Default)]
+pub struct CallerSites(Vec<SiteId>);
+
+impl CallerSites {
+    /// Gives nothing for a caller that is not defined. A site of another kind stays as it is.
+    #[inline]
+    pub(super) fn resolve(&self, site: SiteId) -> Option<SiteId> {
+        match CallerFrame::of_site(site) {
+            Some(CallerFrame::Known(id)) => self.0.get(id.0 as usize).copied(),
+            _ => Some(site),
         }
     }
 }
@@ -79,8 +86,10 @@ impl Callers {
         self.0.iter().map(|entry| &entry.caller)
     }
 
-    pub(super) fn define(&mut self, caller: Caller) -> Result<()> {
-        let outer = CallerFrame::of_site(caller.outer).filter(|it| it.is_defined(self.count()));
+    pub(super) fn define(&mut self, caller: Caller, of_thread: &mut CallerSites) -> Result<()> {
+        let outer = of_thread
+            .resolve(caller.outer)
+            .and_then(CallerFrame::of_site);
         let Some(outer) = outer else {
             bail!("the event log names an unknown caller");
         };
@@ -92,6 +101,9 @@ impl Callers {
             depth <= LONGEST_CHAIN && self.count() < MOST_CALLERS,
             "the event log defines more callers than any host does"
         );
+        of_thread
+            .0
+            .push(SiteId(FIRST_CALLER_SITE.0 + self.count() as u32));
         Arc::make_mut(&mut self.0).push(Entry {
             caller,
             outer,

@@ -17,7 +17,8 @@
 //!
 //! - A parent has a lower number than its children, and a context never changes or goes away.
 //! - Folding keeps every site of a stack, and the order in which the sites last occur.
-//! - A [`Step::Phase`] is only ever a child of the root, so a context tells its phase.
+//! - A [`Step::Phase`] and then a [`Step::Thread`] come before all calls, if at all. So a context
+//!   tells its phase and its thread.
 //!
 //! # Example
 //!
@@ -31,12 +32,13 @@
 //! The third stack goes through 1, 2 and 3, and adds 5 for its second `b`. Its second `c` would
 //! complete the repeat `b c b c`, so that edge points back to 3, and the stack counts as `a b c`.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 use rustc_hash::FxHashMap;
 
-use super::callers::CallerFrame;
+use super::callers::{CallerFrame, CallerSites};
 use crate::wire::SiteId;
 use crate::wire::event::{self, RESTART_SITE};
+use crate::wire::threads::ThreadNumber;
 
 /// The size of the cache of edges. It is a power of two, and fits the second-level cache.
 const RECENT_EDGES: usize = 1 << 13;
@@ -82,6 +84,8 @@ pub enum Step {
     Caller(CallerFrame),
     /// A phase is kept as a frame outside all others.
     Phase(PhaseId),
+    /// And a thread as a frame just inside that.
+    Thread(ThreadNumber),
     /// Stands for the frames that were cut from the middle of a stack.
     Cut,
 }
@@ -93,6 +97,9 @@ struct PackedStep(u32);
 impl PackedStep {
     /// Above every site, since a site must fit into the payload of a word.
     const FIRST_PHASE: u32 = 1 << 30;
+    const FIRST_THREAD: u32 = 1 << 31;
+    /// Higher numbers are taken together.
+    const LAST_THREAD_NUMBER: u32 = 1 << 30;
     const CUT: Self = Self(u32::MAX);
 
     fn of_site(site: SiteId) -> Self {
@@ -103,9 +110,16 @@ impl PackedStep {
         Self(Self::FIRST_PHASE + phase.0)
     }
 
+    fn of_thread(thread: ThreadNumber) -> Self {
+        Self(Self::FIRST_THREAD + thread.0.min(Self::LAST_THREAD_NUMBER))
+    }
+
     fn unpack(self) -> Step {
         match self.0 {
             _ if self == Self::CUT => Step::Cut,
+            number @ Self::FIRST_THREAD.. => {
+                Step::Thread(ThreadNumber(number - Self::FIRST_THREAD))
+            }
             number @ Self::FIRST_PHASE.. => Step::Phase(PhaseId(number - Self::FIRST_PHASE)),
             number => {
                 let site = SiteId(number);
@@ -174,8 +188,6 @@ pub struct ContextTree {
     recent: Option<Box<[RecentEdge; RECENT_EDGES]>>,
     lookups_without_cache: usize,
     site_count: usize,
-    /// How many callers the log has defined.
-    pub caller_count: usize,
     limits: Limits,
     /// The sum of all contexts' depths.
     frames: usize,
@@ -196,7 +208,6 @@ impl ContextTree {
             recent: None,
             lookups_without_cache: 0,
             site_count,
-            caller_count: 0,
             limits,
             frames: 0,
             ancestors: Vec::new(),
@@ -207,15 +218,21 @@ impl ContextTree {
         &self.contexts
     }
 
-    /// [`Self::call`] for a frame as the log has it, through the cache.
+    /// [`Self::call`] for a frame as the log has it, through the cache. No two threads have a
+    /// parent in common, so it does not matter there that each numbers its callers from zero.
     #[inline(always)]
-    pub fn follow(&mut self, parent: ContextId, frame: u32) -> Result<ContextId> {
+    pub fn follow(
+        &mut self,
+        parent: ContextId,
+        frame: u32,
+        callers: &CallerSites,
+    ) -> Result<ContextId> {
         let key = u64::from(parent.0) << 32 | u64::from(frame);
         let hash = key.wrapping_mul(HASH_MULTIPLIER);
         let slot = (hash >> (u64::BITS - RECENT_EDGES.ilog2())) as usize;
         match &self.recent {
             Some(recent) if recent[slot].key == key => Ok(recent[slot].child),
-            _ => self.follow_and_remember(parent, frame, slot, key),
+            _ => self.follow_and_remember(parent, frame, callers, slot, key),
         }
     }
 
@@ -224,10 +241,11 @@ impl ContextTree {
         &mut self,
         parent: ContextId,
         frame: u32,
+        callers: &CallerSites,
         slot: usize,
         key: u64,
     ) -> Result<ContextId> {
-        let child = self.call(parent, SiteId(event::payload(frame)))?;
+        let child = self.call(parent, SiteId(event::payload(frame)), callers)?;
         match &mut self.recent {
             Some(recent) => recent[slot] = RecentEdge { key, child },
             None if self.lookups_without_cache < LOOKUPS_BEFORE_CACHE => {
@@ -240,18 +258,22 @@ impl ContextTree {
 
     /// The context of a call at `site` from `parent`. It may be folded, or unlisted.
     #[inline(never)]
-    pub fn call(&mut self, parent: ContextId, site: SiteId) -> Result<ContextId> {
+    pub fn call(
+        &mut self,
+        parent: ContextId,
+        site: SiteId,
+        callers: &CallerSites,
+    ) -> Result<ContextId> {
+        const UNKNOWN_SITE: &str = "the event log names an unknown call site";
+        let site = callers.resolve(site).context(UNKNOWN_SITE)?;
         let caller = CallerFrame::of_site(site);
-        let is_known = match caller {
-            Some(caller) => caller.is_defined(self.caller_count),
-            None => site == RESTART_SITE || site.index() < self.site_count,
-        };
-        ensure!(is_known, "the event log names an unknown call site");
+        let is_known = caller.is_some() || site == RESTART_SITE || site.index() < self.site_count;
+        ensure!(is_known, UNKNOWN_SITE);
         if parent == ContextId::UNLISTED || caller == Some(CallerFrame::Nothing) {
             return Ok(parent);
         }
         if site == RESTART_SITE {
-            return Ok(self.phase_or_root(parent));
+            return Ok(self.base_of(parent));
         }
         let step = PackedStep::of_site(site);
         if let Some(&child) = self.edges.get(&(parent, step)) {
@@ -270,9 +292,14 @@ impl ContextTree {
         Ok(self.add(parent, step))
     }
 
-    /// The context of a phase, before any call.
-    pub fn phase(&mut self, phase: PhaseId) -> ContextId {
-        self.child(ContextId::ROOT, PackedStep::of_phase(phase))
+    /// The context of a thread in a phase, before any call.
+    pub fn base(&mut self, phase: Option<PhaseId>, thread: Option<ThreadNumber>) -> ContextId {
+        let steps = [
+            phase.map(PackedStep::of_phase),
+            thread.map(PackedStep::of_thread),
+        ];
+        let steps = steps.into_iter().flatten();
+        steps.fold(ContextId::ROOT, |parent, step| self.child(parent, step))
     }
 
     /// The context of a cut inside `parent`.
@@ -325,10 +352,15 @@ impl ContextTree {
     }
 
     /// What is left of a context without any of its calls.
-    fn phase_or_root(&self, context: ContextId) -> ContextId {
-        let is_phase = |id: &ContextId| matches!(self.contexts[id.index()].step(), Step::Phase(_));
+    fn base_of(&self, context: ContextId) -> ContextId {
+        let is_base = |id: &ContextId| {
+            matches!(
+                self.contexts[id.index()].step(),
+                Step::Phase(_) | Step::Thread(_)
+            )
+        };
         outwards(&self.contexts, context)
-            .find(is_phase)
+            .find(is_base)
             .unwrap_or(ContextId::ROOT)
     }
 

@@ -5,10 +5,11 @@
 
 use anyhow::{Result, ensure};
 
-use super::context_tree::{ContextId, ContextTree, PhaseId};
+use super::callers::CallerSites;
+use super::context_tree::{ContextId, ContextTree};
 use crate::wire::SiteId;
 use crate::wire::decode::StackChange;
-use crate::wire::event::{self, RESTART_SITE};
+use crate::wire::event::{self, RESTART_SITE, UNKNOWN_CALLER_SITE};
 
 #[derive(Clone, Copy)]
 struct Frame {
@@ -17,7 +18,7 @@ struct Frame {
     context: ContextId,
 }
 
-/// The entry below the outermost frame. Its context is the root or the phase, and it has no site.
+/// The entry below the outermost frame. Its context has no calls, and it has no site.
 const BASE: Frame = Frame {
     site: SiteId(u32::MAX),
     context: ContextId::ROOT,
@@ -30,6 +31,7 @@ pub struct StackCursor {
     depth: usize,
     /// How many events have had a stack that lost its middle.
     pub cut_stacks: u64,
+    pub callers: CallerSites,
 }
 
 impl Default for StackCursor {
@@ -38,6 +40,7 @@ impl Default for StackCursor {
             frames: vec![BASE],
             depth: 0,
             cut_stacks: 0,
+            callers: CallerSites::default(),
         }
     }
 }
@@ -59,7 +62,7 @@ impl StackCursor {
 
         let mut context = self.frames[unchanged].context;
         for (position, &word) in (unchanged + 1..).zip(change.frames.iter().rev()) {
-            context = tree.follow(context, word)?;
+            context = tree.follow(context, word, &self.callers)?;
             let site = SiteId(event::payload(word));
             self.frames[position] = Frame { site, context };
         }
@@ -69,12 +72,12 @@ impl StackCursor {
         Ok(context)
     }
 
-    /// Puts the current stack and those that follow into a phase.
-    pub fn enter_phase(&mut self, phase: PhaseId, tree: &mut ContextTree) -> Result<()> {
-        let mut context = tree.phase(phase);
+    /// Puts the current stack and those that follow onto a context that has no calls.
+    pub fn rebase(&mut self, base: ContextId, tree: &mut ContextTree) -> Result<()> {
+        let mut context = base;
         self.frames[0].context = context;
         for frame in &mut self.frames[1..=self.depth] {
-            context = tree.call(context, frame.site)?;
+            context = tree.call(context, frame.site, &self.callers)?;
             frame.context = context;
         }
         Ok(())
@@ -90,18 +93,24 @@ impl StackCursor {
         let kept = tree.frames_to_keep();
         let base = self.frames[0].context;
         if stack.len() <= kept.outer + kept.inner {
-            return add_calls(base, stack, tree);
+            return self.add_calls(base, stack, tree);
         }
         self.cut_stacks += 1;
-        let outer_end = add_calls(base, &stack[..kept.outer], tree);
+        let outer_end = self.add_calls(base, &stack[..kept.outer], tree);
         let cut = tree.cut(outer_end);
-        add_calls(cut, &stack[stack.len() - kept.inner..], tree)
+        self.add_calls(cut, &stack[stack.len() - kept.inner..], tree)
     }
-}
 
-fn add_calls(mut context: ContextId, frames: &[Frame], tree: &mut ContextTree) -> ContextId {
-    for frame in frames {
-        context = tree.call_past_limits(context, frame.site);
+    fn add_calls(
+        &self,
+        mut context: ContextId,
+        frames: &[Frame],
+        tree: &mut ContextTree,
+    ) -> ContextId {
+        for frame in frames {
+            let site = self.callers.resolve(frame.site);
+            context = tree.call_past_limits(context, site.unwrap_or(UNKNOWN_CALLER_SITE));
+        }
+        context
     }
-    context
 }

@@ -9,7 +9,7 @@
 //! | `heap` | each memory | which blocks are live, and which context made each |
 //! | `aggregators` | each question | figures by stack, the peak, sizes, the timeline and so on |
 //!
-//! The cursor and the `clock` hold all that belongs to one log, so several logs can share the rest.
+//! Threads that share a heap have a cursor each, and share the rest.
 //! Where a guest logs its stores, `stores` holds each against the live blocks. Where the user has
 //! named an arena, `arenas` tells its blocks from its chunks. Under JavaScript, `callers` has the
 //! frames that the host has defined.
@@ -29,7 +29,7 @@ mod stores;
 #[cfg(test)]
 mod tests;
 
-pub use aggregators::{Figures, MOST_PHASES, Mark, Moment, ObjectFigures, Retention};
+pub use aggregators::{Figures, MOST_PHASES, Mark, Moment, ObjectFigures, Retention, ThreadStacks};
 pub use amount::Amount;
 pub use block_table::PlacedBlock;
 pub use callers::CallerFrame;

@@ -37,7 +37,7 @@ pub use findings::{Findings, Group, GroupKey, RootFindings};
 use heap::{Heap, HeapFormat};
 pub use paths::{SiteNumber, SiteOfSample};
 pub use progress::Progress;
-pub use roots::Root;
+pub use roots::{RED_ZONE_BYTES, Root};
 use scanner::scan_from_roots;
 pub use snapshot::{FromNew, HeapSnapshot, LiveBlock};
 

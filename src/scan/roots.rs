@@ -14,7 +14,7 @@ use crate::symbols::{demangle, statics};
 use crate::toolchain;
 
 /// A function that calls nothing may use this much below the stack pointer without moving it.
-const RED_ZONE_BYTES: u64 = 128;
+pub const RED_ZONE_BYTES: u64 = 128;
 /// With more nameless roots than this, neighbours are taken together.
 const MOST_NAMELESS: usize = 256;
 /// How far before its block a chunk of dlmalloc starts.
@@ -22,6 +22,7 @@ const CHUNK_HEADER_BYTES: u64 = 8;
 const STACK_NAME: &str = "the stack";
 
 /// Something outside the heap that points into it.
+#[derive(Clone)]
 pub struct Root {
     pub name: String,
     pub pointers: Vec<u64>,

@@ -6,6 +6,7 @@
 use anyhow::{Context, Result, bail};
 
 use super::event::{self, payload, tag};
+use super::threads::{Disorder, ThreadNumber};
 use super::{ScriptId, SiteId};
 
 /// A stack, given by how it differs from the one that was logged before.
@@ -33,7 +34,14 @@ pub enum Notice {
     AboutArenas(ArenaNotice),
     AboutObjects(ObjectNotice),
     Measured,
+    Reallocating { address: u64 },
+    Reallocated { address: u64 },
+    Disorder(Disorder),
 }
+
+/// The position of a thread among those that have begun in a merged log.
+#[derive(Clone, Copy)]
+pub struct ThreadIndex(pub u32);
 
 /// The notices that say what JavaScript holds of the guest's heap.
 #[derive(Clone, Copy)]
@@ -106,6 +114,11 @@ pub trait EventHandler {
 
     fn define_class(&mut self, name: String);
 
+    /// The events that follow are those of a new thread.
+    fn begin_thread(&mut self, number: ThreadNumber) -> Result<()>;
+
+    fn switch_thread(&mut self, thread: ThreadIndex) -> Result<()>;
+
     fn notice(&mut self, notice: Notice);
 }
 
@@ -172,6 +185,14 @@ fn decode_any<'a>(words: &'a [u32], handler: &mut impl EventHandler) -> Result<&
         }
         (event::FREE_WIDE, &[low, high, ref rest @ ..]) => {
             handler.free(wide(low, high));
+            Ok(rest)
+        }
+        (event::SWITCH, rest) => {
+            handler.switch_thread(ThreadIndex(payload(header)))?;
+            Ok(rest)
+        }
+        (event::NOTICE, &[number, _, ref rest @ ..]) if payload(header) == event::THREAD_BEGAN => {
+            handler.begin_thread(ThreadNumber(number))?;
             Ok(rest)
         }
         (event::NOTICE, &[depth, _, ref rest @ ..]) if payload(header) == event::FREE_STACK => {
@@ -300,6 +321,11 @@ impl Notice {
             }),
             event::HANDED_OVER => Self::AboutObjects(ObjectNotice::HandedOver { address: value }),
             event::MEASURED => Self::Measured,
+            event::REALLOCATING => Self::Reallocating { address: value },
+            event::REALLOCATED => Self::Reallocated { address: value },
+            event::DISORDER if let Some(cause) = Disorder::from_number(value) => {
+                Self::Disorder(cause)
+            }
             _ => bail!("the event log holds an unknown notice"),
         })
     }

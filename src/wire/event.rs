@@ -18,6 +18,9 @@ pub const TAG_MASK: u32 = (1 << TAG_BITS) - 1;
 
 // Tags.
 
+/// Payload: which of the threads that have begun, counted from zero, the next events are from.
+/// Only a log that was merged from those of several threads has it.
+pub const SWITCH: u32 = 0;
 /// Payload: a call site. An allocation is preceded by the frames that changed since the one before
 /// it, innermost first.
 pub const FRAME: u32 = 1;
@@ -109,6 +112,18 @@ pub const FINALIZER: u32 = 24;
 pub const MEASURED: u32 = 25;
 /// The value has been passed to the host, which may keep it as an address.
 pub const HANDED_OVER: u32 = 26;
+
+// Kinds of notice about threads that share a memory.
+
+/// The value is the address of a block that a `realloc` is about to be given. From here on, another
+/// thread may be given that address.
+pub const REALLOCATING: u32 = 27;
+/// Takes the place of the free in a `realloc` that has succeeded. The value is that address again.
+pub const REALLOCATED: u32 = 28;
+/// The value is the number of a [`Disorder`](super::threads::Disorder).
+pub const DISORDER: u32 = 29;
+/// As a [`SWITCH`] to a thread that is new. The value is that thread's number.
+pub const THREAD_BEGAN: u32 = 30;
 
 // The sites of frames that stand for JavaScript. They lie above any module's own.
 

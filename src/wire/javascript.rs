@@ -1,6 +1,6 @@
 //! The constants of the formats, written out for the hosts that are in JavaScript.
 
-use super::{channel, event, log_memory, recording};
+use super::{channel, event, log_memory, recording, threads};
 
 /// A CommonJS module that declares each constant on a line of its own, and exports them all.
 pub fn script() -> String {
@@ -56,6 +56,7 @@ fn constants() -> Vec<Constant> {
         Constant::number("NO_CALLER_SITE", event::NO_CALLER_SITE.0),
         Constant::number("RESTART_SITE", event::RESTART_SITE.0),
         Constant::number("FORMAT_VERSION", recording::FORMAT_VERSION),
+        Constant::number("SCRIPTS_VERSION", recording::SCRIPTS_VERSION),
         Constant::number("PLAIN_VERSION", recording::PLAIN_VERSION),
         Constant::record_kind("START_RECORD", recording::START),
         Constant::record_kind("INSTANCE_RECORD", recording::INSTANCE),
@@ -89,6 +90,19 @@ fn constants() -> Vec<Constant> {
         Constant::number("FINISH_MEASURING", channel::FINISH_MEASURING),
         Constant::number("ANSWERED", channel::ANSWERED),
         Constant::number("ASK_AGAIN", channel::ASK_AGAIN),
+        Constant::text("TICKETS_IMPORT", threads::TICKETS_IMPORT),
+        Constant::number("NEXT_TICKET", threads::NEXT_TICKET),
+        Constant::number("TICKETS_HOST_BYTES", threads::TICKETS_HOST_BYTES),
+        Constant::number("EVENT_LENGTH", threads::EVENT_LENGTH),
+        Constant::number("EVENT_TICKET", threads::EVENT_TICKET),
+        Constant::number("EVENT_HEAD_BYTES", threads::EVENT_HEAD_BYTES),
+        Constant::number("DISORDER_NOTICE", event::DISORDER),
+        Constant::number(
+            "TICKETS_NOT_PASSED",
+            threads::Disorder::TicketsNotPassed as u32,
+        ),
+        Constant::record_kind("THREAD_RECORD", recording::THREAD),
+        Constant::record_kind("PROGRESS_RECORD", recording::PROGRESS),
     ]
 }
 

@@ -12,6 +12,8 @@
 //! A component may not call an import while the host is passing it a value. There the hook is an
 //! attempt to grow this memory, which always fails, but which the host hears of first.
 
+use super::threads::ThreadNumber;
+
 // Imports and exports.
 
 pub const HOOK_MODULE: &str = "memprofile";
@@ -26,7 +28,8 @@ pub const MARK_IN_ENV: (&str, &str) = ("env", "memprofile_mark");
 pub const REENTERED_NAME: &str = "is_reentered";
 
 pub const MEMORY_EXPORT: &str = "memprofile:log";
-/// For a leak scan, the guest's first memory is exported under this name.
+/// The guest's first memory is exported under this name for a leak scan, and for a Rust host that
+/// may share it.
 pub const HEAP_EXPORT: &str = "memprofile:heap";
 /// The guest's start function, which a JavaScript host calls itself: it can reach the log only
 /// once there is an instance.
@@ -123,25 +126,42 @@ pub struct GuestState<'a> {
     pub stack_lowest: u64,
 }
 
-/// The same state as [`GuestState`], as a host in another process has sent it.
-pub struct HeapImage {
-    /// The bytes of the log memory from [`COPIES_START`] up to [`STACK_START`].
-    pub copies: Vec<u8>,
-    pub memory: Vec<u8>,
-}
-
-impl HeapImage {
-    pub fn guest_state(&self, global_count: usize) -> GuestState<'_> {
-        let (copies, _) = self.copies.as_chunks();
+impl GuestState<'_> {
+    /// The state without the memory. A copy that `bytes` has no room for is zero.
+    pub fn of_copies(bytes: &[u8], global_count: usize) -> Self {
+        let (copies, _) = bytes.as_chunks();
         let copy = |position: u32| {
             let bytes = copies.get(position as usize);
             bytes.copied().map_or(0, u64::from_le_bytes)
         };
-        GuestState {
-            memory: &self.memory,
+        Self {
+            memory: &[],
             globals: (FIRST_GLOBAL..).take(global_count).map(copy).collect(),
             stack_top: copy(STACK_TOP),
             stack_lowest: copy(STACK_LOWEST),
+        }
+    }
+}
+
+/// The same state as [`GuestState`], as a host in another process has sent it.
+#[derive(Default)]
+pub struct HeapImage {
+    /// The bytes of the log memory from [`COPIES_START`] up to [`STACK_START`].
+    pub copies: Vec<u8>,
+    pub memory: Vec<u8>,
+    pub other_threads: Vec<ThreadCopies>,
+}
+
+pub struct ThreadCopies {
+    pub number: ThreadNumber,
+    pub copies: Vec<u8>,
+}
+
+impl HeapImage {
+    pub fn guest_state(&self, global_count: usize) -> GuestState<'_> {
+        GuestState {
+            memory: &self.memory,
+            ..GuestState::of_copies(&self.copies, global_count)
         }
     }
 }

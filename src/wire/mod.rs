@@ -2,6 +2,7 @@
 //!
 //! - [`log_memory`]: the memory that the rewriting adds, and the names of its imports and exports.
 //! - [`event`]: the words that the guest writes into that memory, which [`decode`] reads.
+//! - [`threads`]: what those words gain where threads share a memory.
 //! - [`recording`]: how a JavaScript host wraps those words to send or store them.
 //! - [`channel`]: the messages in which Node sends those.
 //! - [`javascript`]: the constants of those formats, as a script for such a host.
@@ -15,6 +16,7 @@ pub mod javascript;
 pub mod log_memory;
 pub mod recording;
 mod site;
+pub mod threads;
 
 use std::ops::Range;
 

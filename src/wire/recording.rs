@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::ScriptId;
 use super::channel::HEAP;
+use super::threads::{SharedMemoryId, ThreadNumber, Ticket};
 
 #[allow(clippy::all, reason = "generated")]
 mod proto {
@@ -18,8 +19,10 @@ mod proto {
 
 pub use proto::Module as ModuleDescription;
 
-/// The newest version, which is that of a recording that tells of JavaScript.
-pub const FORMAT_VERSION: u32 = 2;
+/// The newest version, which is that of a recording that has threads.
+pub const FORMAT_VERSION: u32 = 3;
+/// The version of one without threads that tells of JavaScript.
+pub const SCRIPTS_VERSION: u32 = 2;
 /// The version of any other recording.
 pub const PLAIN_VERSION: u32 = 1;
 
@@ -34,6 +37,11 @@ pub const EVENTS: &[u8; 4] = b"EVTS";
 pub const DONE: &[u8; 4] = b"DONE";
 /// Its payload is a [`ScriptSource`]. Its number means nothing.
 pub const SCRIPT: &[u8; 4] = b"SCRP";
+/// Announces an instance whose events have [tickets](super::threads). Its payload is a
+/// [`SharedMemoryId`] and a [`ThreadNumber`], and then that of an [`INSTANCE`].
+pub const THREAD: &[u8; 4] = b"THRD";
+/// Its payload is the two words of a [`Progress`], for the memory that the instance shares.
+pub const PROGRESS: &[u8; 4] = b"UPTO";
 
 // Where in a record's head each word starts.
 pub const HEAD_KIND: usize = 0;
@@ -67,6 +75,11 @@ pub enum Record<'a> {
         module: ModuleId,
         /// Empty if an earlier record has given it, or the reader has it from the rewriter.
         description: &'a [u8],
+        thread: Option<Thread>,
+    },
+    Progress {
+        number: InstanceNumber,
+        progress: Progress,
     },
     Events {
         number: InstanceNumber,
@@ -86,6 +99,46 @@ pub enum Record<'a> {
     },
     /// The input ends inside a record that is of no use in part.
     Cut,
+}
+
+/// One of the instances that share a memory.
+#[derive(Clone, Copy)]
+pub struct Thread {
+    pub memory: SharedMemoryId,
+    pub number: ThreadNumber,
+}
+
+/// Says that the host reads all logs of a shared memory after it has seen this ticket come next.
+#[derive(Clone, Copy)]
+pub struct Progress {
+    pub ticket: Ticket,
+    /// Whether the program is exiting. The host has then taken the ticket itself.
+    pub is_last: bool,
+}
+
+fn parse_thread(number: InstanceNumber, payload: &[u8]) -> Option<Record<'_>> {
+    let (memory, rest) = payload.split_first_chunk()?;
+    let (thread, rest) = rest.split_first_chunk()?;
+    let (module, description) = rest.split_first_chunk()?;
+    let thread = Thread {
+        memory: SharedMemoryId(u64::from_le_bytes(*memory)),
+        number: ThreadNumber(u32::from_le_bytes(*thread)),
+    };
+    Some(Record::Instance {
+        number,
+        module: ModuleId(*module),
+        description,
+        thread: Some(thread),
+    })
+}
+
+fn parse_progress(number: InstanceNumber, payload: &[u8]) -> Option<Record<'_>> {
+    let (ticket, rest) = payload.split_first_chunk()?;
+    let progress = Progress {
+        ticket: Ticket(u32::from_le_bytes(*ticket)),
+        is_last: u32::from_le_bytes(*rest.first_chunk()?) != 0,
+    };
+    Some(Record::Progress { number, progress })
 }
 
 /// A script that a caller lies in. Any text that the host could not get is empty.
@@ -211,7 +264,15 @@ impl RecordReader {
             });
         }
         match (kind, self.payload.split_first_chunk()) {
-            (EVENTS | INSTANCE | SCRIPT | HEAP, _) if !is_whole => Ok(Record::Cut),
+            (EVENTS | INSTANCE | SCRIPT | HEAP | THREAD | PROGRESS, _) if !is_whole => {
+                Ok(Record::Cut)
+            }
+            (THREAD, _) => {
+                parse_thread(number, &self.payload).context("the record of a thread is damaged")
+            }
+            (PROGRESS, _) => {
+                parse_progress(number, &self.payload).context("the record of a ticket is damaged")
+            }
             (HEAP, _) => Ok(Record::HeapPart {
                 number,
                 bytes: &self.payload,
@@ -223,6 +284,7 @@ impl RecordReader {
                 number,
                 module: ModuleId(*module),
                 description,
+                thread: None,
             }),
             (DONE, _) => Ok(Record::Done {
                 number,

@@ -4,7 +4,7 @@ use clap::Args;
 use regex::Regex;
 
 use crate::profile::attribution::Rules;
-use crate::profile::{INSTANCE_LABEL, Labels, MODULE_LABEL, PHASE_LABEL};
+use crate::profile::{INSTANCE_LABEL, Labels, MODULE_LABEL, PHASE_LABEL, THREAD_LABEL};
 
 /// Which samples count.
 #[derive(Args)]
@@ -25,6 +25,9 @@ pub struct FilterOptions {
     /// Keep only this instance, as in 'app.wasm#2'
     #[arg(long, value_name = "NAME")]
     instance: Option<String>,
+    /// Keep only what this thread allocated, as in main or 'thread 2'
+    #[arg(long, value_name = "NAME")]
+    thread: Option<String>,
 }
 
 impl FilterOptions {
@@ -42,6 +45,7 @@ impl FilterOptions {
             (PHASE_LABEL, &self.phase),
             (MODULE_LABEL, &self.module),
             (INSTANCE_LABEL, &self.instance),
+            (THREAD_LABEL, &self.thread),
         ];
         let mut labels = Labels::new();
         for (key, flag) in flags {

@@ -14,6 +14,7 @@ const {
   DOWN_SUFFIX,
   HELLO,
   NO_TICKET,
+  PIECE,
   PIPES_FOLDER,
   TICKETS,
   UP_SUFFIX,
@@ -78,6 +79,16 @@ function newId() {
  */
 function send(kind, number, payload) {
   sendRecord(buildRecord(kind, number, payload));
+}
+
+/**
+ * Sends a piece of a log's recording.
+ * @param {number} log its id
+ * @param {number} piece
+ * @param {Parts} records
+ */
+function sendPiece(log, piece, records) {
+  send(PIECE, piece, [new Uint8Array(Float64Array.of(log).buffer), ...records]);
 }
 
 /** @param {Parts} record a whole message */
@@ -190,4 +201,4 @@ function readBytes(pipe, length) {
   return bytes;
 }
 
-module.exports = { ask, complain, newId, openChannel, send, sendRecord };
+module.exports = { ask, complain, newId, openChannel, send, sendPiece, sendRecord };

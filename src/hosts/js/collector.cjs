@@ -18,6 +18,8 @@ const LOGS_PER_THREAD = 500;
  */
 const watched = new Map();
 let closedLogs = 0;
+/** Whether the thread reads the logs of other threads too. It is then never replaced. */
+let servesOthers = false;
 let hasTriedToStart = false;
 /** @type {Worker | undefined} */
 let thread;
@@ -50,8 +52,19 @@ function startCollector() {
  * @param {SharedArrayBuffer} buffer
  */
 function watchLog(id, buffer) {
+  startCollector();
   watched.set(id, buffer);
   tellThread({ kind: "watch", id, buffer });
+}
+
+/**
+ * Has the logs of all threads that share a memory collected, once the collector has started.
+ * @param {WebAssembly.Memory} tickets
+ */
+function serveThreadsOf(tickets) {
+  startCollector();
+  servesOthers = true;
+  tellThread({ kind: "serve", tickets });
 }
 
 /**
@@ -62,7 +75,7 @@ function forgetLog(id) {
   watched.delete(id);
   tellThread({ kind: "forget", id });
   closedLogs++;
-  if (closedLogs % LOGS_PER_THREAD === 0) {
+  if (closedLogs % LOGS_PER_THREAD === 0 && !servesOthers) {
     replaceThread();
   }
 }
@@ -78,4 +91,4 @@ function tellThread(order) {
   thread?.postMessage(order);
 }
 
-module.exports = { forgetLog, startCollector, watchLog };
+module.exports = { forgetLog, serveThreadsOf, startCollector, watchLog };

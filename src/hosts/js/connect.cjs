@@ -9,12 +9,14 @@ const { EmbindClasses } = require("./embind.cjs");
 const { Guest, toAddress } = require("./guests.cjs");
 const { copyImports, passesThrough, tagOf } = require("./imports.cjs");
 const { BYTES_IN_WORD, Notices } = require("./notices.cjs");
+const { isSharedMemory, ticketsOf } = require("./shared-memories.cjs");
 const { EntryPoints, watchTable } = require("./tables.cjs");
 const { leaveTurns, takeTurn } = require("./turns.cjs");
 const {
   ASK_FOR_CALLER,
   ASKING_TOP,
   CALLER_MODE,
+  DISORDER_NOTICE,
   ENTRIES_EXPORT,
   FINALIZER_NOTICE,
   HANDED_OVER_NOTICE,
@@ -25,11 +27,14 @@ const {
   PASS_THROUGH,
   REENTERED_NAME,
   START_EXPORT,
+  TICKETS_IMPORT,
+  TICKETS_NOT_PASSED,
   UNWOUND_EXPORT,
 } = require("./wire.cjs");
 
 /** @import { Imports } from "./imports.cjs" */
 /** @import { ScriptHost } from "./scripts.cjs" */
+/** @import { Tickets } from "./tickets.cjs" */
 
 /**
  * Where the events of one instance go. It must not hold the instance, or that is never collected.
@@ -39,12 +44,20 @@ const {
  */
 
 /**
+ * An instance as one of those that share a memory.
+ * @typedef {object} Thread
+ * @property {InstanceType<typeof Tickets>} tickets
+ * @property {number} number
+ */
+
+/**
  * What a host is given of an instance that is about to start.
  * @typedef {object} Opening
  * @property {Uint8Array<ArrayBuffer>} section the module's recording section
  * @property {ArrayBufferLike} log
  * @property {boolean} tellsOfScripts whether the log will have notices about JavaScript
  * @property {WebAssembly.Memory} [heap] the guest's memory, if that is to be scanned for leaks
+ * @property {Thread} [thread]
  */
 
 /**
@@ -91,6 +104,7 @@ const guestsToClose = new FinalizationRegistry((guest) => {
 class Connection {
   #module;
   #host;
+  #tickets;
   /**
    * The guest's calls to its imports. While none is under way, any frames on its shadow stack were
    * left by a trap.
@@ -121,8 +135,10 @@ class Connection {
     this.#host = host;
     /** What to instantiate the module with. */
     this.imports = copyImports(module.wanted, given, (name, value) => this.#wrap(name, value));
+    this.#tickets = ticketsToImport(module.wanted, this.imports);
     this.imports[HOOK_MODULE] = {
       ...this.imports[HOOK_MODULE],
+      [TICKETS_IMPORT]: this.#tickets?.memory,
       [HOOK_NAME]: () => this.#hook(),
       [REENTERED_NAME]: () => this.#callsUnderWay,
     };
@@ -138,9 +154,12 @@ class Connection {
     const entries = added[ENTRIES_EXPORT];
     const heap = added[HEAP_EXPORT];
     const { section } = this.#module;
-    const stream = this.#host.open({ section, log, tellsOfScripts: Boolean(entries), heap });
+    const tickets = this.#tickets;
+    const thread = tickets && { tickets, number: tickets.takeThreadNumber() };
+    const tellsOfScripts = Boolean(entries);
+    const stream = this.#host.open({ section, log, tellsOfScripts, heap, thread });
     takeTurn(stream);
-    const notices = new Notices(log, stream);
+    const notices = new Notices(log, stream, thread);
     const guest = new Guest(notices);
     this.#notices = notices;
     this.#guest = guest;
@@ -202,6 +221,9 @@ class Connection {
   #open() {
     this.#hasOpened = true;
     this.#guest?.open();
+    if (this.#tickets?.isStray()) {
+      this.#notices?.write(DISORDER_NOTICE, TICKETS_NOT_PASSED);
+    }
     if (this.#callers) {
       // This says that finalizers are watched.
       this.#notices?.write(FINALIZER_NOTICE, 0);
@@ -288,6 +310,21 @@ class Connection {
       }
     }
   }
+}
+
+/**
+ * Gives nothing unless the module's heap is a shared memory that it imports.
+ * @param {WebAssembly.ModuleImportDescriptor[]} wanted
+ * @param {Imports} imports
+ * @returns {InstanceType<typeof Tickets> | undefined}
+ */
+function ticketsToImport(wanted, imports) {
+  const memories = wanted.filter(({ kind }) => kind === "memory");
+  if (!memories.some(({ module, name }) => module === HOOK_MODULE && name === TICKETS_IMPORT)) {
+    return undefined;
+  }
+  const heap = imports[memories[0].module]?.[memories[0].name];
+  return isSharedMemory(heap) ? ticketsOf(heap) : undefined;
 }
 
 /**

@@ -1,6 +1,7 @@
 // Makes the logs whole before each way in which a Node process or a worker can end.
 const { isMainThread, Worker } = require("node:worker_threads");
 const { finishOwnLogs, settleOwnLogs } = require("./own-logs.cjs");
+const { finishThreadLogs, listenForScans, noteTerminated } = require("./thread-logs.cjs");
 const { fetchHeapsOf, finishWorkerLogs, handleScans } = require("./worker-logs.cjs");
 const { watchCalls, wrapFunction } = require("./wrap.cjs");
 
@@ -18,9 +19,11 @@ function watchEndings() {
   }
   wrapFunction(Worker.prototype, "terminate", (_, terminate, worker) => {
     fetchHeapsOf(worker.threadId);
+    noteTerminated(worker.threadId);
     return terminate();
   });
-  handleScans({ onExpected: expectScan, onRequest: finishAllLogs });
+  handleScans({ onExpected: expectScan, onRequest: () => finishAllLogs(false) });
+  listenForScans(expectScan);
 }
 
 /**
@@ -33,13 +36,14 @@ function watchExit() {
       return emit();
     } finally {
       if (event === "exit") {
-        finishAllLogs();
+        // A program may emit the event itself, and run on.
+        finishAllLogs(Boolean(Reflect.get(process, "_exiting")));
       }
     }
   });
   // If one of those listeners exits itself, `emit` never returns.
   if ("reallyExit" in process) {
-    watchCalls(process, "reallyExit", finishAllLogs);
+    watchCalls(process, "reallyExit", () => finishAllLogs(true));
   }
 }
 
@@ -55,16 +59,19 @@ function expectScan() {
   for (const signal of STOP_SIGNALS) {
     // It is first and then gone, so the program's own listeners find things as they would have.
     process.prependOnceListener(signal, () => {
-      finishAllLogs();
-      if (process.listenerCount(signal) === 0) {
+      const isExit = process.listenerCount(signal) === 0;
+      finishAllLogs(isExit);
+      if (isExit) {
         kill(process.pid, signal);
       }
     });
   }
 }
 
-function finishAllLogs() {
+/** @param {boolean} isExit */
+function finishAllLogs(isExit) {
   finishOwnLogs();
+  finishThreadLogs(isExit);
   finishWorkerLogs();
 }
 

@@ -9,6 +9,7 @@
 const { ADDED_EXPORTS, Connection } = require("./connect.cjs");
 const { watchFinalizers } = require("./finalizers.cjs");
 const { tagOf } = require("./imports.cjs");
+const { noteMemoryMade } = require("./shared-memories.cjs");
 const {
   ALL_CALLERS_SECTION,
   HOOK_MODULE,
@@ -56,6 +57,7 @@ function intercept(global, host) {
   interceptReflection(api, engine);
   interceptModuleConstructor(api, host);
   interceptInstanceConstructor(api, engine, host);
+  interceptMemoryConstructor(api);
   interceptCompile(api, engine, host);
   interceptInstantiate(api, engine, host);
   if (api.compileStreaming) {
@@ -113,10 +115,19 @@ function interceptInstanceConstructor(api, engine, host) {
   });
 }
 
+/** @param {Api} api */
+function interceptMemoryConstructor(api) {
+  replaceConstructor(api, "Memory", (Memory, values, newTarget) => {
+    const memory = Reflect.construct(Memory, values, newTarget);
+    noteMemoryMade(memory);
+    return memory;
+  });
+}
+
 /**
  * A proxy keeps `instanceof`, subclasses and the static functions working.
  * @param {Api} api
- * @param {"Module" | "Instance"} name
+ * @param {"Module" | "Instance" | "Memory"} name
  * @param {(original: Function, values: any[], newTarget: Function) => object} construct
  */
 function replaceConstructor(api, name, construct) {

@@ -1,34 +1,32 @@
-// One instance's log under Node. Its events go to memprofile in numbered pieces, which together are
-// a recording of that instance alone.
+// A log that other threads can read: any under Node, and in a page those of a shared memory. Its
+// events are sent in numbered pieces, which together are a recording of that instance alone.
 //
 // Several threads may each have a `Log` for one memory: the guest's own, the collector, and the
-// parent of a worker. So all that changes is kept in that memory, behind a lock. The guest takes
+// parent of a worker or its page. So all that changes is kept in that memory, behind a lock. The guest takes
 // no lock. It only adds events, and moves the cursor once an event is whole.
 //
 //   LOG_START        collected up to        cursor
 //   | already sent   | sent next            | free
-const { send } = require("./channel.cjs");
 const { now } = require("./clock.cjs");
 const {
   buildRecord,
   doneRecord,
   endRecord,
   eventsRecord,
-  instanceRecord,
-  startRecord,
+  progressRecord,
 } = require("./records.cjs");
 const {
   COPIES_START,
   CURSOR,
-  FORMAT_VERSION,
   HEAP_RECORD,
   HOST_BYTES,
   LOG_START,
-  PIECE,
   STACK_START,
 } = require("./wire.cjs");
 
 /** @import { Parts } from "./records.cjs" */
+
+/** @typedef {(id: number, piece: number, records: Parts) => void} SendPiece */
 
 /** The number of the one instance in each recording. */
 const ONLY_INSTANCE = 0;
@@ -53,6 +51,8 @@ const HEAP_PART_BYTES = 4 << 20;
 
 const UNLOCKED = 0;
 const LOCKED = 1;
+/** The value with which the main thread's collector locks the log of another thread. */
+const LOCKED_FROM_OUTSIDE = 2;
 const RETRY_LOCK_AFTER_MS = 0.1;
 /** How long a parent waits for the lock of a worker, which may have been terminated with it held. */
 const PATIENCE_WITH_WORKER_MS = 2000;
@@ -62,33 +62,56 @@ class Log {
   #words;
   /** Its one element is the time of the last collection. */
   #collectedAt;
-  #idBytes;
+  #send;
 
   /**
    * @param {number} id
    * @param {ArrayBufferLike} buffer the log memory
+   * @param {SendPiece} send
    */
-  constructor(id, buffer) {
+  constructor(id, buffer, send) {
     this.id = id;
     this.buffer = buffer;
     this.#words = new Int32Array(buffer, 0, LOG_START / WORD_BYTES);
     this.#collectedAt = new Float64Array(buffer, HOST_BYTES, 1);
-    this.#idBytes = new Uint8Array(Float64Array.of(id).buffer);
+    this.#send = send;
   }
 
   /**
-   * Opens the recording.
-   * @param {Uint8Array} section the module's recording section
+   * Starts the log's clock.
+   * @param {Parts} records those that open the recording
    */
-  begin(section) {
-    this.#collect({
-      records: [...startRecord(FORMAT_VERSION), ...instanceRecord(ONLY_INSTANCE, section)],
-    });
+  begin(records) {
+    this.#collect({ records });
   }
 
   /** Sends the events that are new. Any thread may, even while the guest runs. */
   collect() {
     this.#collect({});
+  }
+
+  /** As {@link collect}, for a thread that outlives the guest's. It never waits for the lock. */
+  collectFromOutside() {
+    this.#collect({ giveUpAt: 0, lock: LOCKED_FROM_OUTSIDE });
+  }
+
+  /**
+   * As {@link finish}, for a page.
+   * @returns {boolean} whether it could
+   */
+  finishUnlessLocked() {
+    return this.#collect({ records: doneRecord(ONLY_INSTANCE), giveUpAt: 0 });
+  }
+
+  /**
+   * Sends the events that are new, and says up to which ticket all logs of the memory are read.
+   * @param {number} ticket
+   * @param {boolean} isExit
+   * @returns {boolean} false if the lock stays taken
+   */
+  sendProgress(ticket, isExit) {
+    const records = progressRecord(ONLY_INSTANCE, ticket, isExit);
+    return this.#collect({ records, giveUpAt: now() + PATIENCE_WITH_WORKER_MS });
   }
 
   /**
@@ -110,7 +133,7 @@ class Log {
   }
 
   /**
-   * Sends the events that are new, and then what a leak scan needs. Only the guest's thread may.
+   * Sends the events that are new, and then what a leak scan needs.
    * @param {ArrayBufferLike} heap
    */
   sendHeap(heap) {
@@ -161,10 +184,9 @@ class Log {
     this.#collect({ records: endRecord(ONLY_INSTANCE, now()) });
   }
 
-  /** Closes a log whose threads have ended, perhaps while one of them held the lock. */
-  closeAbandoned() {
-    Atomics.store(this.#words, LOCK_WORD, UNLOCKED);
-    this.close();
+  /** Frees the lock if the log's own thread or its collector had it, and has been ended. */
+  takeOver() {
+    Atomics.compareExchange(this.#words, LOCK_WORD, LOCKED, UNLOCKED);
   }
 
   /**
@@ -172,15 +194,16 @@ class Log {
    *
    * The guest may call this with its stack nearly used up, so that any call of a function can
    * throw. Hence none but a builtin is called to give up the lock.
-   * @param {{restartAt?: number, records?: Parts, giveUpAt?: number}} options
+   * @param {{restartAt?: number, records?: Parts, giveUpAt?: number, lock?: number}} options
+   * @returns {boolean} false if it has given up
    */
-  #collect({ restartAt, records, giveUpAt = Number.POSITIVE_INFINITY }) {
+  #collect({ restartAt, records, giveUpAt = Number.POSITIVE_INFINITY, lock = LOCKED }) {
     const words = this.#words;
-    while (Atomics.compareExchange(words, LOCK_WORD, UNLOCKED, LOCKED) !== UNLOCKED) {
+    while (Atomics.compareExchange(words, LOCK_WORD, UNLOCKED, lock) !== UNLOCKED) {
       if (now() > giveUpAt) {
-        return;
+        return false;
       }
-      Atomics.wait(words, LOCK_WORD, LOCKED, RETRY_LOCK_AFTER_MS);
+      Atomics.wait(words, LOCK_WORD, words[LOCK_WORD] || LOCKED, RETRY_LOCK_AFTER_MS);
     }
     try {
       const time = now();
@@ -193,12 +216,13 @@ class Log {
       }
       this.#collectedAt[0] = time;
       if (records) {
-        send(PIECE, words[PIECE_COUNT_WORD], [this.#idBytes, ...records]);
+        this.#send(this.id, words[PIECE_COUNT_WORD], records);
         words[PIECE_COUNT_WORD]++;
       }
     } finally {
       Atomics.store(words, LOCK_WORD, UNLOCKED);
     }
+    return true;
   }
 
   /**
@@ -215,11 +239,11 @@ class Log {
     const events = new Uint8Array(this.buffer, start, end - start);
     const record = eventsRecord(ONLY_INSTANCE, this.#collectedAt[0], time, events);
     words[PIECE_END_WORD] = end;
-    send(PIECE, words[PIECE_COUNT_WORD], [this.#idBytes, ...record]);
+    this.#send(this.id, words[PIECE_COUNT_WORD], record);
     // A thread is stopped only at a call or in a loop, so it does both of these or neither.
     words[PIECE_COUNT_WORD]++;
     words[COLLECTED_WORD] = end;
   }
 }
 
-module.exports = { Log };
+module.exports = { Log, ONLY_INSTANCE };

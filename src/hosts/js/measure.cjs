@@ -16,8 +16,9 @@ const {
 
 /** @import { Guest } from "./guests.cjs" */
 
-/** The collector's pieces are in their pipe by then, so the second try should be the last. */
-const MOST_TRIES = 1000;
+/** Other threads' logs are read every few milliseconds, so the first tries should do. */
+const MOST_TRIES = 10_000;
+const RETRY_AFTER_MS = 1;
 
 /**
  * The instances that have had a measurement, and so a first mark for growth to count from.
@@ -77,15 +78,25 @@ function markGuests(guests) {
  * @returns {string}
  */
 function askAboutLogs(kind, id) {
+  for (const { notices } of allGuests()) {
+    notices?.writeTicketAlone();
+  }
   const question = Buffer.from(JSON.stringify({ id, logs: collectOwnLogs() }));
   let answer = ask(kind, [question]);
   for (let tries = 1; answer?.number === ASK_AGAIN && tries < MOST_TRIES; tries++) {
+    sleep(RETRY_AFTER_MS);
     answer = ask(kind, [question]);
   }
   if (answer?.number !== ANSWERED) {
     throw new Error("memprofile has lost this process's events, so nothing can be measured");
   }
   return Buffer.from(answer.bytes).toString();
+}
+
+/** @param {number} milliseconds */
+function sleep(milliseconds) {
+  const neverChanged = new Int32Array(new SharedArrayBuffer(Int32Array.BYTES_PER_ELEMENT));
+  Atomics.wait(neverChanged, 0, 0, milliseconds);
 }
 
 module.exports = { measure };

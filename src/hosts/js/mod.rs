@@ -9,6 +9,8 @@
 //! | `intercept.cjs` | Catches each way of compiling and instantiating |
 //! | `questions.cjs` | Asks a running memprofile for the rewritten form of a module |
 //! | `connect.cjs`, `imports.cjs` | Gives one instance its hook, and hands its log to the host |
+//! | `tickets.cjs`, `shared-memories.cjs` | Keep the events of threads that share a memory in order |
+//! | `log.cjs` | Sends a log that several threads read |
 //! | `turns.cjs` | Keeps the events of several instances in order |
 //! | `guests.cjs`, `notices.cjs` | Write marks and other notices into the instances' logs |
 //! | `callers.cjs` | Tells a guest which JavaScript has called it |
@@ -60,9 +62,11 @@ pub fn node_scripts() -> Vec<Script> {
         script!("rewrite.cjs"),
         script!("node-scripts.cjs"),
         script!("channel.cjs"),
-        script!("log.cjs"),
         script!("own-logs.cjs"),
         script!("worker-logs.cjs"),
+        script!("node-messages.cjs"),
+        script!("thread-news.cjs"),
+        script!("thread-logs.cjs"),
         script!("endings.cjs"),
         script!("measure.cjs"),
         script!("collector.cjs"),
@@ -70,6 +74,10 @@ pub fn node_scripts() -> Vec<Script> {
         Script {
             name: "node_modules/memprofile/index.cjs",
             content: include_str!("../../../npm/index.cjs").into(),
+        },
+        Script {
+            name: "node_modules/memprofile/wasi.js",
+            content: include_str!("../../../npm/wasi.cjs").into(),
         },
         Script {
             name: "node_modules/memprofile/package.json",
@@ -101,7 +109,12 @@ fn recording_page() -> String {
 
 fn bundle_for_page(last: impl IntoIterator<Item = Script>) -> String {
     let mut scripts = shared_scripts();
-    scripts.extend([script!("page-recorder.js"), script!("page-scripts.js")]);
+    scripts.extend([
+        script!("page-scripts.js"),
+        script!("page-threads.js"),
+        script!("page-workers.js"),
+        script!("page-recorder.js"),
+    ]);
     scripts.extend(last);
     let contents: Vec<&str> = scripts.iter().map(|script| &*script.content).collect();
     bundle(&contents)
@@ -133,6 +146,9 @@ fn shared_scripts() -> Vec<Script> {
         script!("embind.cjs"),
         script!("finalizers.cjs"),
         script!("imports.cjs"),
+        script!("log.cjs"),
+        script!("tickets.cjs"),
+        script!("shared-memories.cjs"),
         script!("connect.cjs"),
         script!("intercept.cjs"),
     ]

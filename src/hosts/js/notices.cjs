@@ -2,9 +2,18 @@
 //
 // JavaScript never runs while the guest is inside an event, so the two need no lock.
 const { takeTurn } = require("./turns.cjs");
-const { CURSOR, LOG_FULL, LONGEST_NAME, NOTICE_TAG, TAG_BITS } = require("./wire.cjs");
+const {
+  CURSOR,
+  EVENT_HEAD_BYTES,
+  EVENT_LENGTH,
+  EVENT_TICKET,
+  LOG_FULL,
+  LONGEST_NAME,
+  NOTICE_TAG,
+  TAG_BITS,
+} = require("./wire.cjs");
 
-/** @import { Stream } from "./connect.cjs" */
+/** @import { Stream, Thread } from "./connect.cjs" */
 
 const BYTES_IN_WORD = Uint32Array.BYTES_PER_ELEMENT;
 const WORD_RANGE = 2 ** 32;
@@ -15,11 +24,15 @@ let encoder;
 
 /** It holds the log's memory, and not the instance. */
 class Notices {
+  #tickets;
+
   /**
    * @param {ArrayBufferLike} log
    * @param {Stream} stream
+   * @param {Thread} [thread] present if the instance shares its memory
    */
-  constructor(log, stream) {
+  constructor(log, stream, thread) {
+    this.#tickets = thread?.tickets;
     /** All of the log memory. */
     this.words = new Uint32Array(log);
     this.stream = stream;
@@ -35,6 +48,14 @@ class Notices {
   /** Ends the batch, which gives its last event its time. */
   flush() {
     takeTurn(this.stream);
+  }
+
+  /** Where threads share the memory, gives this moment a place in the order of their events. */
+  writeTicketAlone() {
+    if (this.#tickets) {
+      this.#publish(this.#startOfRecords());
+      this.flushIfFull();
+    }
   }
 
   /**
@@ -82,9 +103,14 @@ class Notices {
    * @returns {number} the index of the word after the header
    */
   #begin(kind) {
-    const index = this.words[CURSOR_INDEX] / BYTES_IN_WORD;
+    const index = this.#startOfRecords();
     this.words[index] = (kind << TAG_BITS) | NOTICE_TAG;
     return index + 1;
+  }
+
+  /** @returns {number} the index of the next event's first word after any head */
+  #startOfRecords() {
+    return (this.words[CURSOR_INDEX] + (this.#tickets ? EVENT_HEAD_BYTES : 0)) / BYTES_IN_WORD;
   }
 
   /**
@@ -100,6 +126,11 @@ class Notices {
 
   /** @param {number} end the index after the notice */
   #publish(end) {
+    if (this.#tickets) {
+      const start = this.words[CURSOR_INDEX];
+      this.words[(start + EVENT_LENGTH) / BYTES_IN_WORD] = end * BYTES_IN_WORD - start;
+      this.words[(start + EVENT_TICKET) / BYTES_IN_WORD] = this.#tickets.take();
+    }
     // Under Node, another thread reads the log up to the cursor.
     Atomics.store(this.words, CURSOR_INDEX, end * BYTES_IN_WORD);
   }

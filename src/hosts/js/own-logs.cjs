@@ -5,13 +5,18 @@
 // that is killed while it waits, as a test runner's worker is, is known to have lost nothing.
 const { setTimeout } = require("node:timers");
 const { types } = require("node:util");
-const { newId } = require("./channel.cjs");
-const { forgetLog, startCollector, watchLog } = require("./collector.cjs");
-const { Log } = require("./log.cjs");
+const { threadId } = require("node:worker_threads");
+const { newId, sendPiece } = require("./channel.cjs");
+const { forgetLog, watchLog } = require("./collector.cjs");
+const { Log, ONLY_INSTANCE } = require("./log.cjs");
+const { instanceRecord, startRecord } = require("./records.cjs");
+const { expectThreadLogs } = require("./thread-logs.cjs");
+const { announceThreadNews } = require("./thread-news.cjs");
 const { park } = require("./turns.cjs");
+const { FORMAT_VERSION } = require("./wire.cjs");
 const { announceClosed, announceOpened } = require("./worker-logs.cjs");
 
-/** @import { Opening, Stream } from "./connect.cjs" */
+/** @import { Opening, Stream, Thread } from "./connect.cjs" */
 /** @typedef {InstanceType<typeof Log>} Log */
 
 const SETTLE_AFTER_MS = 5;
@@ -31,16 +36,26 @@ let measurementsUnderWay = 0;
 /** @implements {Stream} */
 class OwnLog {
   #heap;
+  /** Whether its memory is shared. The main thread then sends that, and closes the log. */
+  #isThreads;
 
   /** @param {Opening} opening */
-  constructor({ section, log: buffer, heap }) {
-    this.log = new Log(newId(), buffer);
-    this.#heap = heap;
-    this.log.begin(section);
-    startCollector();
+  constructor({ section, log: buffer, heap, thread }) {
+    this.log = new Log(newId(), buffer, sendPiece);
+    this.#heap = thread ? undefined : heap;
+    this.#isThreads = Boolean(thread);
+    this.log.begin([
+      ...startRecord(FORMAT_VERSION),
+      ...instanceRecord(ONLY_INSTANCE, section, thread),
+    ]);
     openLogs.add(this);
     // The log of a module from `memprofile instrument` is not shared, so no other thread can read it.
-    if (types.isSharedArrayBuffer(buffer)) {
+    if (!types.isSharedArrayBuffer(buffer)) {
+      return;
+    }
+    if (thread) {
+      announceThread(this.log.id, buffer, thread, heap);
+    } else {
       watchLog(this.log.id, buffer);
       announceOpened(this.log.id, buffer, Boolean(heap));
     }
@@ -78,12 +93,32 @@ class OwnLog {
     if (this.#heap) {
       this.log.sendHeap(this.#heap.buffer);
     }
-    this.log.close();
+    if (this.#isThreads) {
+      announceThreadNews({ gone: this.log.id });
+    } else {
+      this.log.close();
+      announceClosed(this.log.id);
+    }
     openLogs.delete(this);
     unsettledLogs.delete(this);
-    announceClosed(this.log.id);
     forgetLog(this.log.id);
   }
+}
+
+/**
+ * @param {number} id
+ * @param {SharedArrayBuffer} buffer
+ * @param {Thread} thread
+ * @param {WebAssembly.Memory | undefined} heap
+ */
+function announceThread(id, buffer, { tickets }, heap) {
+  const needsCollector = tickets.isCollected();
+  if (!needsCollector) {
+    watchLog(id, buffer);
+  }
+  expectThreadLogs();
+  const opened = { id, buffer, tickets: tickets.memory, worker: threadId, needsCollector, heap };
+  announceThreadNews({ opened });
 }
 
 function settleWhenDue() {

@@ -1,5 +1,8 @@
 // Keeps the recording of a page: the events of all its instances, in the order they were collected.
 import { now } from "./clock.cjs";
+import { randomId } from "./page-scripts.js";
+import { openThreadLog, PageThreads } from "./page-threads.js";
+import { feedsPage, tellPage } from "./page-workers.js";
 import {
   byteLengthOf,
   doneRecord,
@@ -8,15 +11,22 @@ import {
   instanceRecord,
   startRecord,
 } from "./records.cjs";
-import { CURSOR, FORMAT_VERSION, LOG_START, MODULE_ID_BYTES, PLAIN_VERSION } from "./wire.cjs";
+import {
+  CURSOR,
+  FORMAT_VERSION,
+  LOG_START,
+  MODULE_ID_BYTES,
+  PLAIN_VERSION,
+  SCRIPTS_VERSION,
+} from "./wire.cjs";
 
-/** @import { Opening, Stream } from "./connect.cjs" */
+/** @import { Opening, Stream, Thread } from "./connect.cjs" */
 /** @import { Parts } from "./records.cjs" */
 
 /** At this size, what is pending moves to a Blob, which is kept outside the JavaScript heap. */
 const MOST_PENDING_BYTES = 4 << 20;
 
-/** Other copies of this script call `take` and `stream`, so those two keep their names. */
+/** Other copies of this script use `take`, `stream` and `threads`, so those keep their names. */
 class PageRecorder {
   /**
    * The start of the recording, less what has been sent.
@@ -47,16 +57,21 @@ class PageRecorder {
    * @type {Map<number, () => void>}
    */
   #collectors = new Map();
+  /** The instances that share a memory, on this thread and on its workers. */
+  threads = new PageThreads(this);
 
   /**
    * Starts to record an instance.
    * @param {Opening} opening
    * @returns {Stream}
    */
-  open({ section, log, tellsOfScripts }) {
-    this.#start(tellsOfScripts ? FORMAT_VERSION : PLAIN_VERSION);
-    const instance = this.#instanceCount++;
-    this.#announce(instance, section);
+  open(opening) {
+    const { section, log, tellsOfScripts, thread } = opening;
+    if (thread) {
+      return openThreadLog(opening, thread, randomId(), (it) => tellPage(it, this.threads));
+    }
+    this.#start(tellsOfScripts ? SCRIPTS_VERSION : PLAIN_VERSION);
+    const instance = this.#announce(section);
 
     const cursor = new Uint32Array(log, CURSOR, 1);
     let collectedAt = now();
@@ -82,11 +97,27 @@ class PageRecorder {
     return { flush, close };
   }
 
+  /**
+   * @param {Uint8Array} section
+   * @param {Thread} thread
+   * @returns {number} the number of its instance
+   */
+  addThread(section, thread) {
+    this.#start(FORMAT_VERSION);
+    return this.#announce(section, thread);
+  }
+
+  /** @param {Parts} record that of a script which this thread's callers lie in */
+  addScript(record) {
+    if (feedsPage()) {
+      tellPage({ script: record }, this.threads);
+    }
+    this.write(record);
+  }
+
   /** Takes the events of every instance, and sends them on if there is a receiver. */
   collect() {
-    for (const collectEvents of this.#collectors.values()) {
-      collectEvents();
-    }
+    this.#collectAll();
     if (this.#send) {
       this.#settle();
     }
@@ -102,16 +133,15 @@ class PageRecorder {
       collectEvents();
       this.write(doneRecord(instance));
     }
+    const isWhole = this.threads.finish();
     this.#settle();
-    this.#hasChanged = false;
+    this.#hasChanged = !isWhole;
     return new Blob(this.#settled);
   }
 
   /** As {@link take} after {@link stream}, but sends nothing while the page allocates nothing. */
   takeIfChanged() {
-    for (const collectEvents of this.#collectors.values()) {
-      collectEvents();
-    }
+    this.#collectAll();
     if (this.#hasChanged) {
       this.take();
     }
@@ -126,6 +156,14 @@ class PageRecorder {
     this.#settle();
   }
 
+  #collectAll() {
+    for (const collectEvents of this.#collectors.values()) {
+      collectEvents();
+    }
+    this.threads.collect();
+    this.#settleIfLarge();
+  }
+
   /** @param {number} version */
   #start(version) {
     if (!this.#hasStarted) {
@@ -136,14 +174,17 @@ class PageRecorder {
 
   /**
    * A section holds a whole table of call sites, so a module's later instances give only its id.
-   * @param {number} instance
    * @param {Uint8Array} section
+   * @param {Thread} [thread]
+   * @returns {number} the number of the instance
    */
-  #announce(instance, section) {
+  #announce(section, thread) {
+    const instance = this.#instanceCount++;
     const id = section.subarray(0, MODULE_ID_BYTES);
     const key = id.join();
-    this.write(instanceRecord(instance, this.#describedModules.has(key) ? id : section));
+    this.write(instanceRecord(instance, this.#describedModules.has(key) ? id : section, thread));
     this.#describedModules.add(key);
+    return instance;
   }
 
   /** @param {Parts} record */

@@ -61,4 +61,4 @@ function randomId() {
   return (high >>> 12) * 2 ** 32 + low;
 }
 
-export { pageScripts, randomId };
+export { pageScripts, randomId, readScriptFile };

@@ -8,6 +8,7 @@ import { intercept } from "./intercept.cjs";
 import { saveFile, saveFilesOfWorkers } from "./page-download.js";
 import { PageRecorder } from "./page-recorder.js";
 import { pageScripts } from "./page-scripts.js";
+import { joinWorkers } from "./page-workers.js";
 
 const COLLECT_EVERY_MS = 100;
 
@@ -19,7 +20,8 @@ globals[RECORDER_KEY] ??= startRecorder();
 /** @returns {PageRecorder} */
 function startRecorder() {
   const recorder = new PageRecorder();
-  const scripts = pageScripts((record) => recorder.write(record));
+  const scripts = pageScripts((record) => recorder.addScript(record));
+  joinWorkers(recorder.threads);
   intercept(globalThis, { open: (opening) => recorder.open(opening), scripts });
   const timer = setInterval(() => recorder.collect(), COLLECT_EVERY_MS);
   // Outside a browser, the timer must not keep the program from ending.
@@ -42,7 +44,12 @@ function recording() {
  * @param {string} [name] the file's name
  * @returns {Promise<void>} fails in a worker whose page has not loaded this script
  */
-function download(name = "memprofile.recording") {
+async function download(name = "memprofile.recording") {
+  // The recorder may be that of an older copy of this script.
+  const { threads } = globals[RECORDER_KEY];
+  if (threads?.hasLogs()) {
+    await threads.finishPatiently();
+  }
   return saveFile(name, recording());
 }
 

@@ -5,6 +5,7 @@
 // - own-logs.cjs opens a log (log.cjs) for each instance. The guest empties that when it is full.
 // - collector.cjs has a thread read the logs in between, in case the process is killed.
 // - endings.cjs finishes the logs, and worker-logs.cjs those of a worker that cannot.
+// - node-messages.cjs follows a shared memory to other threads, and thread-logs.cjs has their logs.
 // - node-scripts.cjs finds the code and the maps of the scripts that call a guest.
 // - channel.cjs carries all of it to memprofile, through pipes.
 //
@@ -16,14 +17,18 @@ const { pathToFileURL } = require("node:url");
 const vm = require("node:vm");
 const workerThreads = require("node:worker_threads");
 const { complain, openChannel, send } = require("./channel.cjs");
+const { serveThreadsOf } = require("./collector.cjs");
 const { expectScan, watchEndings } = require("./endings.cjs");
 const { mark } = require("./guests.cjs");
 const { isObject } = require("./imports.cjs");
 const { intercept } = require("./intercept.cjs");
 const { measure } = require("./measure.cjs");
+const { startWithTickets, watchMessages } = require("./node-messages.cjs");
 const { nodeScripts, noteCompiled } = require("./node-scripts.cjs");
 const { openLog } = require("./own-logs.cjs");
 const { noteFileRead, questions, rewrite } = require("./rewrite.cjs");
+const { listenForTickets } = require("./shared-memories.cjs");
+const { followThreadLogsOf } = require("./thread-logs.cjs");
 const { HOOK_MODULE, KNOCK, OLD_NODE, OPTIONS_END } = require("./wire.cjs");
 const { adoptWorker } = require("./worker-logs.cjs");
 const { watchCalls, wrapFunction } = require("./wrap.cjs");
@@ -62,6 +67,7 @@ watchFileReads();
 watchCompiledCode();
 watchContexts();
 watchWorkers();
+watchMessages();
 watchEndings();
 supplyPackage();
 // Without this, a name that is imported from one of Node's modules keeps its first value.
@@ -135,11 +141,17 @@ function interceptContext(context) {
 function watchWorkers() {
   workerThreads.Worker = new Proxy(workerThreads.Worker, {
     construct(Worker, [file, options], newTarget) {
-      const worker = Reflect.construct(Worker, [file, withPreload(options)], newTarget);
+      const start = () => Reflect.construct(Worker, [file, withPreload(options)], newTarget);
+      const worker = startWithTickets(options?.workerData, start);
       adoptWorker(worker);
+      followThreadLogsOf(worker);
       return worker;
     },
   });
+  // Any other thread's collector could be ended while it holds the lock of a thread that runs on.
+  if (workerThreads.isMainThread) {
+    listenForTickets((tickets) => serveThreadsOf(tickets.memory));
+  }
 }
 
 /**

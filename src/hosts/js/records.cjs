@@ -7,9 +7,13 @@ const {
   HEAD_LENGTH,
   HEAD_NUMBER,
   INSTANCE_RECORD,
+  PROGRESS_RECORD,
   SCRIPT_RECORD,
   START_RECORD,
+  THREAD_RECORD,
 } = require("./wire.cjs");
+
+/** @import { Thread } from "./connect.cjs" */
 
 /**
  * Bytes that belong one after another. They are not joined, so that nothing is copied.
@@ -31,10 +35,41 @@ function startRecord(version) {
  * The record that announces an instance.
  * @param {number} instance
  * @param {Uint8Array} section its module's recording section, or the id at the start of that
+ * @param {Thread} [thread] present if it shares its memory
  * @returns {Parts}
  */
-function instanceRecord(instance, section) {
-  return buildRecord(INSTANCE_RECORD, instance, [section]);
+function instanceRecord(instance, section, thread) {
+  if (!thread) {
+    return buildRecord(INSTANCE_RECORD, instance, [section]);
+  }
+  const words = [...thread.tickets.id(), thread.number];
+  return buildRecord(THREAD_RECORD, instance, [...words.map(wordBytes), section]);
+}
+
+/**
+ * The record that says up to which ticket the logs of a shared memory are about to be read.
+ * @param {number} instance any that has the memory
+ * @param {number} ticket
+ * @param {boolean} isExit
+ * @returns {Parts}
+ */
+function progressRecord(instance, ticket, isExit) {
+  return buildRecord(PROGRESS_RECORD, instance, [ticket, Number(isExit)].map(wordBytes));
+}
+
+/**
+ * The same record about another instance.
+ * @param {Parts} record
+ * @param {number} instance
+ * @returns {Parts}
+ */
+function renumbered([head, ...payload], instance) {
+  if (!head) {
+    return [];
+  }
+  const newHead = head.slice();
+  new DataView(newHead.buffer).setUint32(HEAD_NUMBER, instance, LITTLE_ENDIAN);
+  return [newHead, ...payload];
 }
 
 /**
@@ -121,6 +156,8 @@ module.exports = {
   endRecord,
   eventsRecord,
   instanceRecord,
+  progressRecord,
+  renumbered,
   scriptRecord,
   startRecord,
 };

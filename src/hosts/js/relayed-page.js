@@ -6,7 +6,8 @@
 import { mark } from "./guests.cjs";
 import { intercept } from "./intercept.cjs";
 import { PageRecorder } from "./page-recorder.js";
-import { pageScripts, randomId } from "./page-scripts.js";
+import { pageScripts, randomId, readScriptFile } from "./page-scripts.js";
+import { joinWorkers } from "./page-workers.js";
 import { Questions } from "./questions.cjs";
 import { buildRecord } from "./records.cjs";
 import { HELLO, PIECE } from "./wire.cjs";
@@ -18,6 +19,8 @@ import { HELLO, PIECE } from "./wire.cjs";
 const ownFetch = fetch.bind(globalThis);
 /** A worker that was made from a `blob:` has no path to count from. */
 const RELAY_URL = `${globalThis.origin}/__memprofile/message`;
+const SCRIPT_URL = `${globalThis.origin}/__memprofile/script.js`;
+const WORKER_PARAMETER = "memprofile-worker";
 /** Another site's page may not send this type without asking first. */
 const MESSAGE_TYPE = "application/octet-stream";
 const SEND_EVERY_MS = 100;
@@ -45,14 +48,37 @@ function startRelaying() {
   });
   intercept(globalThis, {
     open: (opening) => recorder.open(opening),
-    scripts: pageScripts((record) => recorder.write(record)),
+    scripts: pageScripts((record) => recorder.addScript(record)),
     rewrite: (bytes, url) => questions.rewrite({ scripts: loadingScripts(), url }, bytes),
     rejected: (rewritten, error) => questions.rejected(rewritten, error),
     untouched: (section) => questions.untouched(section),
   });
+  joinWorkers(recorder.threads, withThisScript);
   recorder.stream(sendPiece);
   setInterval(() => recorder.takeIfChanged(), SEND_EVERY_MS);
   Object.assign(globalThis, { memprofile: { mark } });
+}
+
+/**
+ * A worker that is sent a rewritten module needs this script, and the server sees only those that
+ * Vite has found. For another file it is asked to answer with a loader of both.
+ * @param {string} url
+ * @param {WorkerOptions | undefined} options
+ * @returns {string}
+ */
+function withThisScript(url, options) {
+  const type = options?.type ?? "classic";
+  const target = new URL(url, globalThis.document?.baseURI ?? location.href);
+  if (target.protocol === "blob:") {
+    const loader =
+      type === "module" ? `import "${SCRIPT_URL}";` : `importScripts("${SCRIPT_URL}");`;
+    const code = [loader, readScriptFile(target)];
+    return URL.createObjectURL(new Blob(code, { type: "text/javascript" }));
+  }
+  if (target.origin === origin && !target.searchParams.has("worker_file")) {
+    target.searchParams.set(WORKER_PARAMETER, type);
+  }
+  return target.href;
 }
 
 /**

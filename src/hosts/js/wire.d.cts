@@ -50,6 +50,7 @@ export const RESTART_SITE: number;
 
 // A recording's version, and its kinds of record as little-endian words.
 export const FORMAT_VERSION: number;
+export const SCRIPTS_VERSION: number;
 export const PLAIN_VERSION: number;
 export const START_RECORD: number;
 export const INSTANCE_RECORD: number;
@@ -87,3 +88,15 @@ export const START_MEASURING: number;
 export const FINISH_MEASURING: number;
 export const ANSWERED: number;
 export const ASK_AGAIN: number;
+
+// Threads that share a memory.
+export const TICKETS_IMPORT: string;
+export const NEXT_TICKET: number;
+export const TICKETS_HOST_BYTES: number;
+export const EVENT_LENGTH: number;
+export const EVENT_TICKET: number;
+export const EVENT_HEAD_BYTES: number;
+export const DISORDER_NOTICE: number;
+export const TICKETS_NOT_PASSED: number;
+export const THREAD_RECORD: number;
+export const PROGRESS_RECORD: number;

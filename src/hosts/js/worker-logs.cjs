@@ -12,6 +12,7 @@ const {
   receiveMessageOnPort,
   threadId,
 } = require("node:worker_threads");
+const { sendPiece } = require("./channel.cjs");
 const { Log } = require("./log.cjs");
 
 /** @import { Worker } from "node:worker_threads" */
@@ -87,7 +88,8 @@ function adoptWorker(worker) {
   worker.once("exit", () => {
     hearPendingNews();
     for (const log of logs.values()) {
-      log.closeAbandoned();
+      log.takeOver();
+      log.close();
     }
     logsByWorker.delete(thread);
   });
@@ -174,7 +176,7 @@ function hearOfLog({ thread, id, buffer, hasHeap }) {
     logs.delete(id);
     return;
   }
-  const log = new Log(id, buffer);
+  const log = new Log(id, buffer, sendPiece);
   logs.set(id, log);
   if (hasHeap) {
     logsWithHeap.add(log);

@@ -7,6 +7,7 @@ use super::connection::Message;
 use super::recordings::Recordings;
 use crate::diagnostic::Diagnostic;
 use crate::hosts::loaded::Answer;
+use crate::hosts::recording_reader::RecordingReader;
 use crate::hosts::{InstanceHandle, MeasurementId};
 use crate::wire::channel::{ANSWERED, ASK_AGAIN, START_MEASURING};
 
@@ -40,6 +41,7 @@ struct LogProgress {
 pub fn answer(
     message: &Message,
     recordings: &Recordings,
+    reader: &RecordingReader,
     measurer: &dyn Measurer,
     doubts: &[Diagnostic],
 ) -> Result<Answer> {
@@ -48,7 +50,9 @@ pub fn answer(
     let mut instances = Vec::new();
     for log in &question.logs {
         // A piece that another thread has sent may still lie in its pipe.
-        match recordings.instance_after(message.process, log.id.to_le_bytes(), log.pieces) {
+        match recordings.instance_after(message.process, log.id.to_le_bytes(), log.pieces, reader) {
+            // One thread may have several instances that share a memory.
+            Some(instance) if instances.contains(&instance) => {}
             Some(instance) => instances.push(instance),
             None => return Ok(Answer::empty(ASK_AGAIN)),
         }

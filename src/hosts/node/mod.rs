@@ -116,9 +116,12 @@ impl NodeHost {
         let receiver = &mut self.receiver;
         let news = channel.run_round(&self.folder, patience, |message| receiver.handle(&message));
         for process in news.ended {
-            receiver
+            if let Err(error) = receiver
                 .recordings
-                .end_process(process, &mut receiver.reader);
+                .end_process(process, &mut receiver.reader)
+            {
+                receiver.note_fault(format!("{error:#}"));
+            }
         }
         match news.fault {
             Some(Fault::Ours(error)) => receiver.note_fault(format!(
@@ -141,6 +144,9 @@ impl NodeHost {
     /// on unprofiled.
     pub fn finish(&mut self) -> Result<()> {
         self.poll(Duration::ZERO)?;
+        if let Err(error) = self.receiver.reader.finish() {
+            self.receiver.note_fault(format!("{error:#}"));
+        }
         if !self.folder.is_whole() {
             self.receiver.fault = Some(FOLDER_CLEANED.to_owned());
         }
@@ -189,7 +195,13 @@ impl Receiver {
             }
             START_MEASURING | FINISH_MEASURING => {
                 let doubts = self.diagnostics();
-                let answer = measuring::answer(message, &self.recordings, &*self.measurer, &doubts);
+                let answer = measuring::answer(
+                    message,
+                    &self.recordings,
+                    &self.reader,
+                    &*self.measurer,
+                    &doubts,
+                );
                 return answer.map(Some);
             }
             SCRIPT_MESSAGE => {

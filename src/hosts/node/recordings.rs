@@ -53,17 +53,21 @@ impl Recordings {
         process: ProcessId,
         log: LogId,
         pieces: u32,
+        reader: &RecordingReader,
     ) -> Option<InstanceHandle> {
         let recording = self.0.get(&process)?.get(&log)?;
         let is_caught_up = recording.next_piece >= pieces;
-        recording.state.any_instance().filter(|_| is_caught_up)
+        reader
+            .instance_if_caught_up(&recording.state)
+            .filter(|_| is_caught_up)
     }
 
     /// Ends the instances of a process that has gone.
-    pub fn end_process(&mut self, process: ProcessId, reader: &mut RecordingReader) {
+    pub fn end_process(&mut self, process: ProcessId, reader: &mut RecordingReader) -> Result<()> {
         for recording in self.0.remove(&process).unwrap_or_default().into_values() {
-            reader.end_recording(recording.state);
+            reader.end_recording(recording.state)?;
         }
+        Ok(())
     }
 }
 

@@ -42,6 +42,7 @@ pub fn read_recording(
     let end = reader
         .read(&mut input, &mut RecordingState::default())
         .map_err(explain)?;
+    reader.finish().map_err(explain)?;
     ensure!(
         reader.has_instances(),
         "the recording holds no instance; import the script before the instrumented module is \

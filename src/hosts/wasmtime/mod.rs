@@ -38,6 +38,7 @@ mod run;
 mod settings;
 mod stdio;
 mod store;
+mod wasi_threads;
 
 #[cfg(any(test, fuzzing))]
 pub use compile::Code;
@@ -46,7 +47,8 @@ pub use entry::check_entry;
 #[cfg(any(test, fuzzing))]
 pub use entry::prepare_call;
 pub use halted::Halted;
-pub use imports::{check_imports, is_provided_to_components, provided_imports};
+pub use imports::{is_provided_to_components, provided_imports};
 pub use measurement::{AllocationTracing, CpuSamples, Measurement, Sampler};
 pub use run::{Outcome, run};
 pub use settings::{GuestSettings, Invocation};
+pub use wasi_threads::refuse_threads;

@@ -8,16 +8,24 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use walrus::ir::{BinaryOp, Call, Instr, InstrLocId, UnaryOp};
 use walrus::{
-    FunctionBuilder, FunctionId, GlobalId, InstrSeqBuilder, LocalFunction, LocalId, Module, ValType,
+    FunctionBuilder, FunctionId, InstrSeqBuilder, LocalFunction, LocalId, Module, ValType,
 };
 
-use super::edit::{add_wide_variable, append_at, each_instruction, push_memory_bytes};
+use super::edit::{add_wide_variable, append_at, each_instruction, if_zero, push_memory_bytes};
+use super::tickets::Tickets;
 use crate::module::Layout;
 
 /// Has `counter` called with each growth. Returns the function that must run before the guest does.
-pub fn add(module: &mut Module, layout: &Layout, counter: FunctionId) -> FunctionId {
-    let counted_bytes = add_wide_variable(module);
-    let take_growth = add_take_growth(module, counted_bytes);
+pub fn add(
+    module: &mut Module,
+    layout: &Layout,
+    counter: FunctionId,
+    tickets: Option<Tickets>,
+) -> FunctionId {
+    let take_growth = match tickets {
+        Some(tickets) => add_take_shared_growth(module, tickets),
+        None => add_take_growth(module),
+    };
     let imports = module.imports.iter();
     let rewriter = Rewriter {
         counter,
@@ -45,13 +53,22 @@ pub fn add(module: &mut Module, layout: &Layout, counter: FunctionId) -> Functio
     // The size at the start is no growth.
     let mut builder = FunctionBuilder::new(&mut module.types, &[], &[]);
     let code = &mut builder.func_body();
+    if let Some(tickets) = tickets {
+        // if counted_bytes != 0 { an earlier thread has started, so return }
+        tickets.push_counted_bytes(code);
+        code.unop(UnaryOp::I64Eqz);
+        if_zero(code, |code| {
+            code.return_();
+        });
+    }
     call_helper(code, take_growth);
     code.drop();
     builder.finish(Vec::new(), &mut module.funcs)
 }
 
 /// Adds a function that gives the bytes by which the memories have grown since its last call.
-fn add_take_growth(module: &mut Module, counted_bytes: GlobalId) -> FunctionId {
+fn add_take_growth(module: &mut Module) -> FunctionId {
+    let counted_bytes = add_wide_variable(module);
     let size = module.locals.add(ValType::I64);
     let mut builder = FunctionBuilder::new(&mut module.types, &[], &[ValType::I64]);
     let code = &mut builder.func_body();
@@ -66,6 +83,36 @@ fn add_take_growth(module: &mut Module, counted_bytes: GlobalId) -> FunctionId {
         .global_get(counted_bytes)
         .binop(BinaryOp::I64Sub);
     code.local_get(size).global_set(counted_bytes);
+    builder.finish(Vec::new(), &mut module.funcs)
+}
+
+/// As [`add_take_growth`], for a heap that threads share. Only one of them is given each growth.
+fn add_take_shared_growth(module: &mut Module, tickets: Tickets) -> FunctionId {
+    let counted = module.locals.add(ValType::I64);
+    let size = module.locals.add(ValType::I64);
+    let mut builder = FunctionBuilder::new(&mut module.types, &[], &[ValType::I64]);
+    let code = &mut builder.func_body();
+    tickets.push_counted_bytes(code);
+    code.local_set(counted);
+    for heap in module.memories.iter().take(1) {
+        push_memory_bytes(code, heap);
+        code.local_set(size);
+    }
+    code.block(None, |code| {
+        let none = code.id();
+        // if size <= counted { none }
+        code.local_get(size).local_get(counted);
+        code.binop(BinaryOp::I64LeU).br_if(none);
+        // if another thread has counted meanwhile { none }
+        tickets.replace_counted_bytes(code, |code| {
+            code.local_get(counted).local_get(size);
+        });
+        code.local_get(counted).binop(BinaryOp::I64Ne).br_if(none);
+        // return size - counted
+        code.local_get(size).local_get(counted);
+        code.binop(BinaryOp::I64Sub).return_();
+    });
+    code.i64_const(0);
     builder.finish(Vec::new(), &mut module.funcs)
 }
 

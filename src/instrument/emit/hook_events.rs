@@ -109,6 +109,9 @@ impl HookEvents<'_> {
                 let arena = self.arena(code, locals);
                 self.log_notice(code, event::ARENA_RESET, arena);
             }
+            Operation::Reallocate { old, .. } if self.announces_reallocs() => {
+                self.log_reallocating(code, locals, arguments.at(old));
+            }
             Operation::Allocate { .. }
             | Operation::AllocateInto { .. }
             | Operation::Reallocate { .. }
@@ -220,6 +223,31 @@ impl HookEvents<'_> {
         self.writer.commit(code);
     }
 
+    /// Whether another thread may be given a `realloc`'s old address before that has returned.
+    fn announces_reallocs(&self) -> bool {
+        let is_arenas = matches!(self.hook.layer, Layer::Arena { .. });
+        self.log.tickets.is_some()
+            && matches!(self.hook.role.operation, Operation::Reallocate { .. })
+            && self.logs_as == LogsAs::Blocks
+            && !is_arenas
+    }
+
+    /// `old` is as it was passed, and must stay so.
+    fn log_reallocating(
+        &self,
+        code: &mut InstrSeqBuilder,
+        locals: &mut ModuleLocals,
+        old: Operand,
+    ) {
+        old.skip_if_zero(code);
+        let ty = locals.get(old.local).ty();
+        let address = Operand::new(locals, ty);
+        code.local_get(old.local).local_set(address.local);
+        address.add_bias(code, self.hook.role.bias);
+        let address = widen(code, locals, address);
+        self.log_notice(code, event::REALLOCATING, address);
+    }
+
     /// Logs a free and an allocation as one event, so that a run cannot be stopped between them.
     fn log_reallocation(
         &self,
@@ -322,6 +350,11 @@ impl HookEvents<'_> {
         }
         if self.hook.traces_free {
             self.writer.write_free_stack(code, locals, self.top);
+        }
+        if self.announces_reallocs() {
+            let address = widen(code, locals, address);
+            self.writer.write_notice(code, event::REALLOCATED, address);
+            return;
         }
         self.write_arena(code, locals);
         self.writer.write_free(code, address);

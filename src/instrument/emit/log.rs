@@ -9,6 +9,7 @@ use walrus::{
 };
 
 use super::edit::add_variable;
+use super::tickets::Tickets;
 use crate::instrument::options::{Embedding, Host};
 use crate::wire::log_memory::{
     BYTES, HOOK_MODULE, HOOK_NAME, MEMORY_EXPORT, PAGE_BYTES, REENTERED_NAME, STACK_START,
@@ -37,6 +38,8 @@ pub struct Log {
     pub(super) store_floor: Option<GlobalId>,
     /// Present if the host can be asked for the JavaScript on a stack.
     pub(super) callers: Option<CallerRequest>,
+    /// Present if other threads may share the guest's heap.
+    pub(super) tickets: Option<Tickets>,
     pub(super) publishes_atomically: bool,
 }
 
@@ -51,8 +54,16 @@ pub(super) struct CallerRequest {
 
 impl Log {
     /// `original` is the module as it was read.
-    pub fn add_to(module: &mut Module, embedding: Embedding, original: &[u8]) -> Self {
-        let memory = add_memory(module, embedding);
+    pub fn add_to(
+        module: &mut Module,
+        embedding: Embedding,
+        original: &[u8],
+        tickets: Option<Tickets>,
+    ) -> Self {
+        // A page reads the logs of its workers.
+        let is_read_by_page = embedding == Embedding::Hosted(Host::Page) && tickets.is_some();
+        let is_shared = is_read_by_page || embedding == Embedding::Hosted(Host::Node);
+        let memory = add_memory(module, is_shared);
         let host = match embedding {
             Embedding::Hosted(Host::Rust) => own_hook_module(blake3::hash(original)),
             _ => HOOK_MODULE.to_owned(),
@@ -73,7 +84,9 @@ impl Log {
             noted_size: add_variable(module),
             store_floor: None,
             callers: None,
-            publishes_atomically: publishes_atomically(embedding),
+            tickets,
+            // A page may run on any machine.
+            publishes_atomically: is_read_by_page || publishes_atomically(embedding),
         }
     }
 
@@ -87,9 +100,9 @@ impl Log {
         &self,
         module: &'m Module,
     ) -> impl Iterator<Item = &'m Memory> + use<'m> {
-        let own = self.memory;
+        let own = [Some(self.memory), self.tickets.map(|tickets| tickets.0)];
         let memories = module.memories.iter();
-        memories.filter(move |memory| memory.id() != own)
+        memories.filter(move |memory| !own.contains(&Some(memory.id())))
     }
 
     /// The guest's first memory, which its pointers are taken to point into.
@@ -143,8 +156,7 @@ pub fn word_aligned(offset: u32) -> MemArg {
 }
 
 /// Adds and exports a memory that cannot grow.
-fn add_memory(module: &mut Module, embedding: Embedding) -> MemoryId {
-    let shared = embedding == Embedding::Hosted(Host::Node);
+fn add_memory(module: &mut Module, shared: bool) -> MemoryId {
     let memory64 = false;
     let pages = u64::from(BYTES / PAGE_BYTES);
     let memory = module

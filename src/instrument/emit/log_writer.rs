@@ -38,8 +38,10 @@ use walrus::{InstrSeqBuilder, LocalId, ModuleLocals, ValType};
 use super::edit::if_nonzero;
 use super::log::{Log, WORD, word_aligned};
 use super::operands::{HeapBlock, Operand};
+use super::tickets::Tickets;
 use crate::wire::event;
 use crate::wire::log_memory::{CURSOR, LOG_FULL, STACK_START};
+use crate::wire::threads::{EVENT_HEAD_BYTES, EVENT_LENGTH, EVENT_TICKET};
 
 /// Writes the events of one function. Each is [`Self::begin`], some records, and [`Self::commit`].
 #[derive(Clone, Copy)]
@@ -60,9 +62,31 @@ impl<'a> LogWriter<'a> {
 
     pub fn begin(self, code: &mut InstrSeqBuilder) {
         // cursor = memory[CURSOR]
+        self.push_event_start(code);
+        code.local_set(self.cursor);
+        if self.log.tickets.is_some() {
+            self.advance(code, EVENT_HEAD_BYTES);
+        }
+    }
+
+    fn push_event_start(self, code: &mut InstrSeqBuilder) {
         code.i32_const(0);
         self.log.load_word(code, CURSOR);
-        code.local_set(self.cursor);
+    }
+
+    /// An engine ends a worker only at a call or in a loop, and none lies between this and the
+    /// publishing. So no ticket is lost.
+    fn write_head(self, code: &mut InstrSeqBuilder, tickets: Tickets) {
+        // memory[start + EVENT_LENGTH] = cursor - start
+        self.push_event_start(code);
+        code.local_get(self.cursor);
+        self.push_event_start(code);
+        code.binop(BinaryOp::I32Sub);
+        self.log.store_word(code, EVENT_LENGTH);
+        // memory[start + EVENT_TICKET] = the next ticket
+        self.push_event_start(code);
+        tickets.take(code);
+        self.log.store_word(code, EVENT_TICKET);
     }
 
     /// Begins an event that has a stack, whose top the local `top` holds. The host writes to the
@@ -97,6 +121,9 @@ impl<'a> LogWriter<'a> {
     }
 
     fn publish(self, code: &mut InstrSeqBuilder) {
+        if let Some(tickets) = self.log.tickets {
+            self.write_head(code, tickets);
+        }
         let kind = StoreKind::I32 {
             atomic: self.log.publishes_atomically,
         };

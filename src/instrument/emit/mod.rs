@@ -2,6 +2,7 @@
 //!
 //! | Pass             | What it does                                                      |
 //! | ---------------- | ----------------------------------------------------------------- |
+//! | [`tickets`]      | Imports the counter that orders the events of threads             |
 //! | [`stores`]       | Follows each store with a call, for `--verify`                    |
 //! | [`objects`]      | Turns instructions that make objects into calls, for the plan     |
 //! | [`growth`]       | Does the same for growth of memory, with `--memory-grow`          |
@@ -44,8 +45,10 @@ pub mod shortcut;
 pub mod stack_walk;
 pub mod store_log;
 pub mod stores;
+mod tickets;
 mod watch;
 
 pub use log::Log;
 pub use offsets::{MARKER_SECTION, OffsetMap, RewrittenFunction, RewrittenOffset, encode};
+pub use tickets::Tickets;
 pub use watch::{Places, Watch};

@@ -5,12 +5,12 @@
 //! as well, which tells dead stack from static data.
 
 use rayon::prelude::*;
-use walrus::ir::{Instr, LoadKind, MemArg, StoreKind, UnaryOp};
+use walrus::ir::{BinaryOp, Instr, LoadKind, MemArg, StoreKind, UnaryOp};
 use walrus::{
     FunctionBuilder, FunctionId, Global, GlobalId, InstrSeqBuilder, LocalFunction, Module, ValType,
 };
 
-use super::edit::{append_at, each_instruction, push_memory_bytes, push_minimum};
+use super::edit::{append_at, each_instruction, if_nonzero, push_memory_bytes, push_minimum};
 use super::log::Log;
 use crate::instrument::manifest::{HeapLayout, RootGlobal, names_stack_pointer};
 use crate::wire::log_memory::{
@@ -146,11 +146,8 @@ impl<'a> Copier<'a> {
     fn add_copy_all(&self, module: &mut Module) -> FunctionId {
         let mut builder = FunctionBuilder::new(&mut module.types, &[], &[]);
         let code = &mut builder.func_body();
-        if let Some(pointer) = self.globals.iter().find(|global| global.is_stack_pointer) {
-            store_copy(code, self.log, STACK_TOP, |code| pointer.push_as_i64(code));
-            store_copy(code, self.log, STACK_LOWEST, |code| {
-                pointer.push_as_i64(code)
-            });
+        if let Some(&pointer) = self.globals.iter().find(|global| global.is_stack_pointer) {
+            self.start_stack(code, pointer);
         }
         for &global in &self.globals {
             self.copy(code, global);
@@ -158,8 +155,22 @@ impl<'a> Copier<'a> {
         builder.finish(Vec::new(), &mut module.funcs)
     }
 
+    fn start_stack(&self, code: &mut InstrSeqBuilder, pointer: CopiedGlobal) {
+        for position in [STACK_TOP, STACK_LOWEST] {
+            store_copy(code, self.log, position, |code| pointer.push_as_i64(code));
+        }
+    }
+
     fn copy(&self, code: &mut InstrSeqBuilder, global: CopiedGlobal) {
         store_copy(code, self.log, global.copy, |code| global.push_as_i64(code));
+        if global.is_stack_pointer && self.log.tickets.is_some() {
+            // A thread moves to a stack of its own, in the heap.
+            // if global > copies[STACK_TOP] { copies[STACK_TOP] = copies[STACK_LOWEST] = global }
+            global.push_as_i64(code);
+            load_copy(code, self.log, STACK_TOP);
+            code.binop(BinaryOp::I64GtU);
+            if_nonzero(code, |code| self.start_stack(code, global));
+        }
         if global.is_stack_pointer {
             // copies[STACK_LOWEST] = min(global, copies[STACK_LOWEST])
             store_copy(code, self.log, STACK_LOWEST, |code| {

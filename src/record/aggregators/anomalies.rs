@@ -1,6 +1,7 @@
 //! Is there a sign of a bug in the guest, or of an allocator that is not wholly seen?
 
 use crate::record::ContextId;
+use crate::wire::threads::Disorder;
 
 /// A recording could name any number.
 const MOST_COPIES: usize = 1000;
@@ -22,6 +23,8 @@ pub struct Anomalies {
     /// The index of each function in which an inlined copy of the allocator ran, in the order of
     /// their first runs, up to [`MOST_COPIES`].
     pub copies_run: Vec<u32>,
+    /// The first reason why the events of other threads are missing or out of order.
+    pub disorder: Option<Disorder>,
 }
 
 /// A free of an address at which no block is live.

@@ -27,13 +27,14 @@ impl LinearMemory {
         if has_grown {
             self.batches_to_await = BATCHES_TO_AWAIT;
         }
-        self.bytes = bytes;
+        // A thread may report a size after another has reported a later one.
+        self.bytes = self.bytes.max(bytes);
     }
 
     /// Returns by how much it grew. No allocation follows such growth.
     pub(in crate::record) fn resize_outside_allocator(&mut self, bytes: u64) -> u64 {
         let growth = bytes.saturating_sub(self.bytes);
-        self.bytes = bytes;
+        self.bytes += growth;
         growth
     }
 

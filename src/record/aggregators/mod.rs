@@ -11,6 +11,7 @@ mod phases;
 mod retention;
 mod sizes;
 mod stack_figures;
+mod thread_stacks;
 mod timeline;
 
 use super::context_tree::{ContextId, PhaseId};
@@ -24,6 +25,7 @@ pub use retention::Retention;
 use sizes::Sizes;
 pub use stack_figures::Figures;
 use stack_figures::StackFigures;
+pub use thread_stacks::ThreadStacks;
 pub use timeline::Moment;
 use timeline::Timeline;
 

@@ -46,8 +46,7 @@ pub struct Objects {
 impl Objects {
     /// A block that JavaScript wraps again is still one object.
     pub fn make(&mut self, placed: PlacedBlock, class: ClassId) {
-        let is_defined = class.0 < self.figures.classes.len() as u64;
-        if !is_defined || placed.block.is_from_warmup() {
+        if placed.block.is_from_warmup() {
             return;
         }
         if let Entry::Vacant(entry) = self.live.entry(placed.address) {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::InvalidFree;
+use super::{InvalidFree, ThreadStacks};
 use crate::record::block_table::Block;
 use crate::record::{Amount, ContextId};
 
@@ -23,6 +23,7 @@ pub struct Retention {
     pub used: Option<Range<u64>>,
     /// The addresses of those blocks that started in the initial memory.
     pub used_initially: Option<Range<u64>>,
+    pub thread_stacks: ThreadStacks,
     /// What is left of warm-up's blocks.
     warmup_live_by_context: Vec<Amount>,
 }
@@ -59,6 +60,7 @@ impl Retention {
     pub(in crate::record) fn note_block(&mut self, address: u64, size: u64) {
         let block = address..address.saturating_add(size);
         widen(&mut self.used, &block);
+        self.thread_stacks.note_block(address, size);
         if self.initial_memory.is_some_and(|bytes| address < bytes) {
             widen(&mut self.used_initially, &block);
         }

@@ -1,6 +1,7 @@
 //! Takes each event of a log to the cursor, the heap and the aggregators.
 
 mod arena_events;
+mod thread_events;
 
 use anyhow::{Context, Result};
 
@@ -9,13 +10,17 @@ use super::arenas::Arenas;
 use super::block_table::{Block, PlacedBlock};
 use super::callers::Callers;
 use super::clock::LogClock;
-use super::context_tree::{ContextId, ContextTree, Limits};
+use super::context_tree::{ContextId, ContextTree, Limits, PhaseId};
 use super::cursor::StackCursor;
 use super::heap::{Freed, Heap};
 use super::stores::{Frees, StoreJudge};
 use super::{Amount, Recorded};
 use crate::wire::Batch;
-use crate::wire::decode::{Caller, EventHandler, Notice, ObjectNotice, StackChange, decode};
+use crate::wire::decode::{
+    Caller, ClassId, EventHandler, Notice, ObjectNotice, StackChange, ThreadIndex, decode,
+};
+use crate::wire::threads::ThreadNumber;
+use thread_events::Threads;
 
 /// The name of the marks that a program's measurements leave.
 const MEASURED_MARK: &str = "measure";
@@ -30,7 +35,10 @@ pub enum Detail {
 
 #[derive(Clone)]
 pub struct Recorder {
+    /// That of the current thread.
     log: LogState,
+    threads: Threads,
+    clock: LogClock,
     contexts: ContextTree,
     callers: Callers,
     heap: Heap,
@@ -46,7 +54,13 @@ pub struct Recorder {
 #[derive(Clone, Default)]
 struct LogState {
     cursor: StackCursor,
-    clock: LogClock,
+    /// Present if threads share the heap.
+    thread: Option<ThreadNumber>,
+    /// The phase that the cursor is in.
+    phase: Option<PhaseId>,
+    /// Each log numbers its classes from zero. These are their numbers among those of all logs.
+    classes: Vec<ClassId>,
+    is_in_finalizer: bool,
     /// The address of the block that the last [`Notice::Resize`] named.
     resized_address: u64,
     /// The stack of the free that comes next, where the guest logs those.
@@ -66,6 +80,8 @@ impl Recorder {
         }
         Self {
             log: LogState::default(),
+            threads: Threads::default(),
+            clock: LogClock::default(),
             contexts: ContextTree::new(site_count, limits),
             callers: Callers::default(),
             heap: Heap::default(),
@@ -90,7 +106,7 @@ impl Recorder {
     /// Growth of memory is logged before the allocation that needed it. After growth, `observe` is
     /// held back until that allocation is in the figures, and is then called at once.
     pub fn replay_observed(&mut self, batch: &Batch, observe: &mut dyn FnMut(&Self)) -> Result<()> {
-        self.log.clock.start_batch(batch);
+        self.clock.start_batch(batch);
         self.aggregators.linear_memory.start_batch();
         let mut words = batch.words;
         loop {
@@ -99,11 +115,11 @@ impl Recorder {
             let stride = if is_awaiting {
                 1
             } else {
-                self.log.clock.words_per_sample()
+                self.clock.words_per_sample()
             };
             words = decode(words, words.len().saturating_sub(stride), self)?;
             self.aggregators
-                .sample_timeline(self.log.clock.micros_before(words.len()));
+                .sample_timeline(self.clock.micros_before(words.len()));
             if is_awaiting && self.live_bytes() > live_before {
                 self.aggregators.linear_memory.stop_awaiting();
                 observe(self);
@@ -121,13 +137,16 @@ impl Recorder {
     /// A recorder that goes on from here with its figures at zero.
     pub fn fork(&self) -> Self {
         let mut fork = self.clone();
-        fork.aggregators.anomalies = Anomalies::default();
+        fork.aggregators.anomalies = Anomalies {
+            disorder: self.aggregators.anomalies.disorder,
+            ..Anomalies::default()
+        };
         if let Some(judge) = &mut fork.stores {
             judge.forget_stores();
         }
         fork.end_warmup();
         fork.aggregators
-            .sample_timeline(fork.log.clock.micros_before(0));
+            .sample_timeline(fork.clock.micros_before(0));
         fork
     }
 
@@ -229,7 +248,9 @@ impl Recorder {
 
     #[cold]
     fn note_unseen_free(&mut self, address: u64, block: Block) {
-        self.aggregators.anomalies.unseen_frees += 1;
+        if !self.threads.take_reallocating(address) {
+            self.aggregators.anomalies.unseen_frees += 1;
+        }
         let freed = Freed {
             block,
             was_temporary: false,
@@ -261,7 +282,9 @@ impl Recorder {
         let objects = self.aggregators.objects.get_or_insert_default();
         match notice {
             ObjectNotice::Made { address, class } => {
-                if let Some(block) = self.heap.block_around(address) {
+                if let Some(block) = self.heap.block_around(address)
+                    && let Some(&class) = self.log.classes.get(class.0 as usize)
+                {
                     objects.make(block, class);
                 }
             }
@@ -273,6 +296,7 @@ impl Recorder {
             ObjectNotice::Finalizer { is_running } => {
                 objects.figures.are_watched = true;
                 objects.is_in_finalizer = is_running;
+                self.log.is_in_finalizer = is_running;
             }
         }
     }
@@ -341,22 +365,32 @@ impl EventHandler for Recorder {
 
     #[cold]
     fn mark(&mut self, name: &str, words_left: usize) -> Result<()> {
-        let micros = self.log.clock.micros_before(words_left);
-        let phase = self.aggregators.mark(name, micros);
-        self.log.cursor.enter_phase(phase, &mut self.contexts)
+        let micros = self.clock.micros_before(words_left);
+        self.threads.phase = Some(self.aggregators.mark(name, micros));
+        self.enter_latest_phase()
     }
 
     #[cold]
     fn define_caller(&mut self, caller: Caller) -> Result<()> {
-        self.callers.define(caller)?;
-        self.contexts.caller_count = self.callers.count();
-        Ok(())
+        self.callers.define(caller, &mut self.log.cursor.callers)
     }
 
     #[cold]
     fn define_class(&mut self, name: String) {
         let objects = self.aggregators.objects.get_or_insert_default();
-        objects.figures.classes.push(name);
+        let classes = &mut objects.figures.classes;
+        self.log.classes.push(ClassId(classes.len() as u64));
+        classes.push(name);
+    }
+
+    #[cold]
+    fn begin_thread(&mut self, number: ThreadNumber) -> Result<()> {
+        self.add_thread(number)
+    }
+
+    #[inline(never)]
+    fn switch_thread(&mut self, thread: ThreadIndex) -> Result<()> {
+        self.change_thread(thread)
     }
 
     fn notice(&mut self, notice: Notice) {
@@ -372,6 +406,13 @@ impl EventHandler for Recorder {
                 self.log.resized_address = self.heap.find_resized(address, size);
                 self.free(self.log.resized_address);
             }
+            Notice::Reallocating { address } => self.begin_realloc(address),
+            Notice::Reallocated { address } => {
+                if self.end_realloc(address) {
+                    self.free(address);
+                }
+            }
+            Notice::Disorder(cause) => _ = self.aggregators.anomalies.disorder.get_or_insert(cause),
             Notice::MemorySize { bytes } => self.aggregators.memory_size(bytes),
             Notice::MemoryGrewOutside { bytes } => self.aggregators.memory_grew_outside(bytes),
             Notice::MemoryRefused { bytes } => self.aggregators.linear_memory.refuse(bytes),
@@ -385,7 +426,7 @@ impl EventHandler for Recorder {
             Notice::AboutObjects(notice) => self.object_notice(notice),
             Notice::Measured => {
                 // The host ends the batch with it.
-                let micros = self.log.clock.micros_before(0);
+                let micros = self.clock.micros_before(0);
                 self.aggregators.mark(MEASURED_MARK, micros);
             }
             Notice::AboutStores(notice) => {

@@ -51,6 +51,7 @@ fn row_noun(grouping: Grouping) -> &'static str {
         Grouping::Phase => "phase",
         Grouping::Module => "module",
         Grouping::Instance => "instance",
+        Grouping::Thread => "thread",
     }
 }
 

@@ -73,7 +73,7 @@ impl<'a> Session<'a> {
         settings: &'a Settings,
         console: Arc<dyn Console>,
     ) -> Result<Self> {
-        host::check_imports(module.layout())?;
+        host::refuse_threads(module, &settings.guest)?;
         if !module.wasm().is_component() {
             host::check_entry(&settings.guest, module.layout())?;
         }

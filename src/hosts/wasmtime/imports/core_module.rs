@@ -15,7 +15,6 @@ use crate::hosts::wasmtime::measurement::Measurement;
 use crate::hosts::wasmtime::settings::GuestSettings;
 use crate::hosts::wasmtime::store::StoreData;
 use crate::hosts::{Console, Silence};
-use crate::module::Layout;
 use crate::toolchain;
 use crate::wire::log_memory::{HOOK_MODULE, MARK_IN_ENV, MARK_NAME, is_mark};
 
@@ -52,20 +51,6 @@ pub fn provided_imports() -> anyhow::Result<BTreeSet<String>> {
         .map(|(module, name, _)| format!("{module}.{name}"))
         .collect();
     Ok(names)
-}
-
-/// Refuses a module whose work would be done on threads that cannot be started.
-pub fn check_imports(layout: &Layout) -> anyhow::Result<()> {
-    let spawns_threads = layout
-        .imports
-        .iter()
-        .any(|import| import.module == "wasi" && import.name == "thread-spawn");
-    anyhow::ensure!(
-        !spawns_threads,
-        "the module uses wasi-threads, which wasmtime no longer runs; build it for wasm32-wasip1, \
-         without threads"
-    );
-    Ok(())
 }
 
 /// A value for each import of `module`, in order: the linker's function, or else a stand-in.

@@ -6,4 +6,4 @@ pub mod component;
 pub mod core_module;
 
 pub use component::is_provided_to_components;
-pub use core_module::{check_imports, provided_imports};
+pub use core_module::provided_imports;
