@@ -8,6 +8,8 @@ use crate::ratio_table;
 
 const PROGRAMS: &[&str] = &["rust/json-release", "native/c-words", "native/c-churn"];
 const KINDS_OF_CALL: &[&str] = &["malloc", "wasm-bindgen", "embind"];
+const ALLOCATORS: &[&str] = &["dlmalloc", "mimalloc"];
+const CALLS_OF_EACH_THREAD: &str = "5000000";
 const PACKAGES: &[&str] = &[
     "sql.js",
     "quickjs",
@@ -17,13 +19,14 @@ const PACKAGES: &[&str] = &[
     "rapier",
     "resvg",
     "loro",
+    "vips",
 ];
 
 pub fn programs(bench: &Bench) {
     if bench.has("node", &["--version"]) {
         ratio_table("Under Node", PROGRAMS, |name| {
             let module = fixture(&format!("{name}.wasm"));
-            compare(bench, "js/wasi.mjs", module.into())
+            compare(bench, "js/wasi.mjs", &[module.into()])
         });
     }
 }
@@ -31,7 +34,16 @@ pub fn programs(bench: &Bench) {
 pub fn tiny_calls(bench: &Bench) {
     if bench.has("node", &["--version"]) {
         ratio_table("A million tiny calls", KINDS_OF_CALL, |kind| {
-            compare(bench, "js/calls.cjs", kind.into())
+            compare(bench, "js/calls.cjs", &[kind.into()])
+        });
+    }
+}
+
+pub fn threads(bench: &Bench) {
+    if bench.has("node", &["--version"]) {
+        ratio_table("Two threads that only allocate", ALLOCATORS, |build| {
+            let arguments = ["churn", CALLS_OF_EACH_THREAD].map(OsString::from);
+            compare(bench, &format!("threads/{build}.js"), &arguments)
         });
     }
 }
@@ -41,17 +53,17 @@ pub fn packages(bench: &Bench) {
         println!("\nSkipped the part that needs: npm install --prefix fixtures/js/packages");
     } else if bench.has("node", &["--version"]) {
         ratio_table("npm packages", PACKAGES, |name| {
-            compare(bench, "js/packages/workloads.mjs", name.into())
+            compare(bench, "js/packages/workloads.mjs", &[name.into()])
         });
     }
 }
 
-fn compare(bench: &Bench, script: &str, argument: OsString) -> [Timing; 2] {
+fn compare(bench: &Bench, script: &str, arguments: &[OsString]) -> [Timing; 2] {
     let mut commands = [bench.program("node"), bench.memprofile()];
     commands[1].args(["exec", "-q", "--", "node"]);
     for command in &mut commands {
         command.arg("--no-warnings").arg(fixture(script));
-        command.arg(&argument);
+        command.args(arguments);
     }
     bench.alternate(commands)
 }

@@ -40,6 +40,7 @@ const PARTS: &[(&str, Part)] = &[
     ("large", large::measure),
     ("node", javascript::programs),
     ("calls", javascript::tiny_calls),
+    ("threads", javascript::threads),
     ("packages", javascript::packages),
     ("peer", peer),
     ("yosys", yosys::measure),

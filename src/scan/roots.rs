@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::heap::{CHUNK_ALIGNMENT, FoundIn, Heap, PointsTo, Word};
 use super::snapshot::HeapSnapshot;
 use crate::instrument::names_stack_pointer;
-use crate::module::Layout;
+use crate::module::{DataSegment, Layout};
 use crate::symbols::{demangle, statics};
 use crate::toolchain;
 
@@ -87,7 +87,7 @@ fn is_chunk_pointer(word: Word, snapshot: &HeapSnapshot) -> bool {
 fn statics_end(snapshot: &HeapSnapshot) -> u64 {
     // The blocks of an allocator other than dlmalloc may lie among the statics.
     let Some(allocator_statics) = &snapshot.heap_layout.chunk_pointers else {
-        return snapshot.initial_memory;
+        return end_of_stack_above_data(snapshot).unwrap_or(snapshot.initial_memory);
     };
     // dlmalloc takes all the memory above the statics and the stack, and its headers there look
     // like addresses.
@@ -98,6 +98,19 @@ fn statics_end(snapshot: &HeapSnapshot) -> u64 {
         Some(used) if used.start > allocator_statics.end => used.start - CHUNK_HEADER_BYTES,
         _ => snapshot.initial_memory,
     }
+}
+
+/// A linker usually puts the data first and then the stack. If all blocks lie above that, so does the
+/// allocator's own bookkeeping, which points to some of them.
+fn end_of_stack_above_data(snapshot: &HeapSnapshot) -> Option<u64> {
+    let top = Stack::locate(snapshot)?.live.end;
+    let segments = &snapshot.module.data_segments;
+    let is_below = |segment: &DataSegment| segment.address.is_some_and(|address| address < top);
+    let has_data_below = !segments.is_empty() && segments.iter().all(is_below);
+    let has_blocks_above = snapshot.used_initially.as_ref()?.start >= top;
+    // A loader puts the data of other modules there too.
+    let is_linked = snapshot.module.custom_section("dylink.0").is_some();
+    (has_data_below && has_blocks_above && !is_linked).then_some(top)
 }
 
 /// Adds the words that lie in a named variable or on the stack, and returns the rest.

@@ -106,8 +106,13 @@ impl Toolchain for C {
     }
 
     fn other_allocator_functions(&self, found: &FoundAllocator) -> Vec<(FunctionIndex, Operation)> {
-        let teardown = mimalloc::teardown(found.layout, found.facts);
-        Vec::from_iter(teardown.map(|function| (function, Operation::Upkeep)))
+        let FoundAllocator { layout, facts, .. } = *found;
+        let teardowns = [
+            mimalloc::teardown(layout, facts),
+            mimalloc::thread_teardown(layout, facts),
+        ];
+        let teardowns = teardowns.into_iter().flatten();
+        teardowns.map(|it| (it, Operation::Upkeep)).collect()
     }
 
     fn allocator_internals(&self, layout: &Layout, facts: &ModuleFacts) -> Vec<FunctionIndex> {

@@ -269,28 +269,18 @@ fn legacy_exceptions_work_and_a_start_function_is_counted() {
 #[ignore = "needs node"]
 fn a_module_that_cannot_be_profiled_runs_untouched_with_a_warning() {
     let scratch = program(
-        "load().work(9); for (const name of ['plain', 'threads']) console.log(new WebAssembly.Instance(new WebAssembly.Module(fs.readFileSync(`${name}.wasm`))).exports.f());",
+        "load().work(9); console.log(new WebAssembly.Instance(new WebAssembly.Module(fs.readFileSync('plain.wasm'))).exports.f());",
     );
     let function = r#"(func (export "f") (result i32) (i32.store (i32.const 2000) (i32.const 1)) (i32.const 42))"#;
     scratch.write(
         "plain.wasm",
         wat::parse_str(format!("(module (memory 1) {function})")).unwrap(),
     );
-    let shared = ALLOCATOR.replace(r#""memory") 1)"#, r#""memory") 1 1 shared)"#);
-    scratch.write(
-        "threads.wasm",
-        wat::parse_str(format!("(module {shared} {function})")).unwrap(),
-    );
     let output = scratch.run("exec -q -- node app.cjs");
-    assert_eq!(output.stdout, "42\n42\n");
+    assert_eq!(output.stdout, "42\n");
     assert_has(
         &output.stderr,
-        &[
-            "plain.wasm runs untouched",
-            "no allocator",
-            "threads.wasm runs untouched",
-            "between threads",
-        ],
+        &["plain.wasm runs untouched", "no allocator"],
     );
     assert_eq!(scratch.stacks("app.pb.gz").total("alloc_space"), 9);
     assert_has(

@@ -1,11 +1,14 @@
 //! The library, in a wasmtime host with imports of its own.
 
-use memprofile::wasmtime::{Caller, Engine, Instance, Linker, Module, Store, bail};
+use memprofile::wasmtime::{
+    Caller, Config, Engine, Instance, Linker, MemoryType, Module, SharedMemory, Store, bail,
+};
 use memprofile::{Options, Profiler};
 
 use crate::exec::{GUEST, IMPORT};
 use crate::fixtures::fixture;
 use crate::support::{ALLOCATOR, Scratch, assert_has};
+use crate::threads::SHARING_MODULE;
 
 /// What the guest's import does.
 type Reaction =
@@ -216,4 +219,30 @@ fn what_cannot_be_profiled_is_an_error_with_the_cause() {
         &cause("README.md"),
         &["README.md", "not a WebAssembly module"],
     );
+}
+
+#[test]
+fn a_shared_memory_is_exact_until_a_second_instance_has_it() {
+    let engine = Engine::new(Config::new().shared_memory(true)).unwrap();
+    let profiler = Profiler::new(SHARING_MODULE, &Options::default()).unwrap();
+    let module = Module::new(&engine, profiler.wasm()).unwrap();
+    let new_memory = || SharedMemory::new(&engine, MemoryType::shared(16, 32)).unwrap();
+    let warnings_with = |memory: &SharedMemory| {
+        let mut store = Store::new(&engine, ());
+        let mut linker = Linker::new(&engine);
+        linker
+            .define(&store, "env", "memory", memory.clone())
+            .unwrap();
+        profiler.add_to_linker(&mut linker).unwrap();
+        let instance = linker.instantiate(&mut store, &module).unwrap();
+        let malloc = instance.get_typed_func::<u32, u32>(&mut store, "malloc");
+        malloc.unwrap().call(&mut store, 9).unwrap();
+        let profile = profiler.profile(&mut store, instance).unwrap();
+        assert_eq!(profile.total().bytes, 9);
+        profile.warnings().join("")
+    };
+    let first = new_memory();
+    assert_eq!(warnings_with(&first), "");
+    assert_eq!(warnings_with(&new_memory()), "");
+    assert_has(&warnings_with(&first), &["another instance shares"]);
 }

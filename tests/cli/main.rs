@@ -37,6 +37,7 @@ mod snapshots;
 mod summary;
 mod support;
 mod symbols;
+mod threads;
 mod tmux;
 mod toolchains;
 mod top;

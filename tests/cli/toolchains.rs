@@ -352,16 +352,6 @@ fn an_imported_memory_table_and_global_are_provided_and_wasi_finds_the_memory() 
 }
 
 #[test]
-fn threads_are_refused_with_the_reason() {
-    let scratch = Scratch::new();
-    scratch.guest(
-        r#"(import "wasi" "thread-spawn" (func (param i32) (result i32)))"#,
-        r#"(func (export "_start"))"#,
-    );
-    scratch.refuses("guest.wat", &["wasi-threads"]);
-}
-
-#[test]
 fn a_components_adapter_has_its_own_site_and_a_trap_has_lines() {
     let scratch = Scratch::new();
     let summary = scratch.json("summary", "@rust/exact-component.wasm --sort live");

@@ -1,12 +1,21 @@
 // The npm package, installed from its tarball: under Vitest, and as a plugin of a real Vite.
 import assert from "node:assert/strict";
-import { mkdirSync, symlinkSync } from "node:fs";
+import { cpSync, mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { setTimeout } from "node:timers/promises";
 import { pathToFileURL } from "node:url";
 import { createServer } from "vite";
-import { binary, copyPackage, launchBrowser, newPage, root, scratch } from "./support.js";
+import {
+  binary,
+  copyPackage,
+  fixture,
+  ISOLATION,
+  launchBrowser,
+  newPage,
+  root,
+  scratch,
+} from "./support.js";
 
 const browser = await launchBrowser();
 after(() => browser.close());
@@ -90,7 +99,7 @@ async function startVite(folder, options = { command: binary }) {
     logLevel: "silent",
     plugins: [plugin.default(options)],
     optimizeDeps: { noDiscovery: true },
-    server: { host: "127.0.0.1", port: 0, watch: null },
+    server: { host: "127.0.0.1", port: 0, watch: null, headers: ISOLATION },
   });
   await server.listen();
   return server;
@@ -159,6 +168,36 @@ test("with the plugin, the report names the line in a page and in its worker", a
       folder.summary("page.pb.gz", "--module", "board_bg.wasm").totals.alloc_objects,
       24,
     );
+  } finally {
+    await server.close();
+  }
+});
+
+test("with the plugin, threads need no change even if Vite never sees their worker", async (t) => {
+  const folder = project(t, "board-web");
+  cpSync(fixture("threads"), folder.path("public"), { recursive: true });
+  folder.write(
+    "index.html",
+    `<link rel="icon" href="data:,">
+    <script>var Module = { arguments: ["shuffle", "1"], print: (text) => (window.printed = text) };</script>
+    <script src="/dlmalloc.js"></script>`,
+  );
+  const server = await startVite(folder);
+  try {
+    const [url] = server.resolvedUrls.local;
+    const page = await newPage(t, browser);
+    await page.goto(url);
+    const printed = await (await page.waitForFunction("window.printed")).jsonValue();
+    let totals;
+    // The page sends its events on a timer.
+    for (let tries = 0; totals?.inuse_space !== 0 && tries < 100; tries++) {
+      await setTimeout(200);
+      const profile = await fetch(`${url}__memprofile/profile.pb.gz`);
+      folder.write("page.pb.gz", await profile.bytes());
+      const summary = folder.summary("page.pb.gz", "--focus", "replace_block");
+      totals = summary.totals.alloc_objects > 0 ? summary.totals : undefined;
+    }
+    assert.equal(`${totals.alloc_objects} ${totals.alloc_space}`, printed);
   } finally {
     await server.close();
   }

@@ -60,6 +60,12 @@ function findBrowser() {
   return paths.find(existsSync);
 }
 
+/** The headers without which a page cannot share a memory. */
+export const ISOLATION = {
+  "cross-origin-opener-policy": "same-origin",
+  "cross-origin-embedder-policy": "require-corp",
+};
+
 export function launchBrowser() {
   const executablePath = process.env.CHROMIUM ?? findBrowser();
   assert.ok(executablePath, "install Chromium, or name it with CHROMIUM");

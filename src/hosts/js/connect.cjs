@@ -349,7 +349,8 @@ function ownExports(instance) {
  */
 function showExports(instance, replaced) {
   const shown = Object.assign(ownExports(instance), replaced);
-  Object.defineProperty(instance, "exports", { value: Object.freeze(shown) });
+  // Otherwise a proxy of the instance could not give other exports, as that of napi-rs does.
+  Object.defineProperty(instance, "exports", { value: Object.freeze(shown), configurable: true });
 }
 
 /**

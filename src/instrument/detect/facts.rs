@@ -142,15 +142,20 @@ impl<'a> Pass<'a> {
         Some(())
     }
 
-    /// Notes the facts that an instruction gives whatever its operands are.
+    /// Notes the facts that an instruction gives by its kind.
     fn note_kind(&mut self, instruction: &Operator) {
         use Operator::*;
         self.facts.instructions += 1;
         match instruction {
             I32Rotl => self.facts.rotates = true,
             I32Clz | I32Ctz => self.facts.counts_zeros = true,
+            // napi-rs asks for the size in this way, which also shows it other threads' growth.
+            MemoryGrow { .. } if self.stack.last() == Some(&Value::Constant(0)) => {
+                self.facts.reads_memory_size = true;
+            }
             MemoryGrow { .. } => self.facts.grows_memory = true,
             MemorySize { .. } => self.facts.reads_memory_size = true,
+            MemoryInit { .. } => self.facts.copies_segment = true,
             CallIndirect { .. } => self.facts.calls_indirectly = true,
             _ => {}
         }

@@ -4,6 +4,7 @@
 //! Instructions are decoded only for the questions that need them.
 
 mod instructions;
+mod passive;
 mod read;
 
 use wasmparser::{BinaryReader, FuncType, Import, MemoryType, NameSectionReader};
@@ -49,6 +50,7 @@ pub struct Layout<'a> {
 
     /// The body of each defined function, in the order of both indices and offsets.
     bodies: Vec<BodyRange>,
+    start: Option<FunctionIndex>,
     /// By type index. None for a struct or an array.
     types: Vec<Option<FuncType>>,
     /// By function index.

@@ -32,6 +32,7 @@ impl<'a> Layout<'a> {
             layout.add_payload(payload).map_err(damaged)?;
         }
 
+        layout.place_passive_segments();
         // The name section may come anywhere, so it is read once all that it names is counted.
         layout.function_names = vec![None; layout.function_count() as usize];
         layout.type_names = vec![None; layout.types.len()];
@@ -69,6 +70,7 @@ impl<'a> Layout<'a> {
                 }
             }
             Payload::ExportSection(exports) => self.add_exports(exports)?,
+            Payload::StartSection { func, .. } => self.start = Some(FunctionIndex(func)),
             Payload::CodeSectionStart { range, .. } => {
                 self.code_start = OriginalOffset(range.start as u32);
             }

@@ -99,6 +99,8 @@ pub struct Facts {
     pub counts_zeros: bool,
     pub grows_memory: bool,
     pub reads_memory_size: bool,
+    /// Whether it has a `memory.init`.
+    pub copies_segment: bool,
     /// Whether it stores to memory, at any address.
     pub stores: bool,
 }

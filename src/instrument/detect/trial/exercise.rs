@@ -156,7 +156,14 @@ impl Round {
                 self.watch(&mut aligned, |bench| bench.allocate(other, size));
                 blocks.extend(self.watch(bench, |bench| bench.allocate(other, size)));
             } else if let Ok(old) = bench.allocate(malloc, 200) {
-                blocks.extend(self.watch(bench, |bench| bench.reallocate(other, old, size)));
+                let earlier_writers = self.writers.clone();
+                let new = self.watch(bench, |bench| bench.reallocate(other, old, size));
+                if let Some(new) = new {
+                    let copiers = writers_only_of(new, &bench.events, &self.stack);
+                    self.writers
+                        .retain(|it| earlier_writers.contains(it) || !copiers.contains(it));
+                }
+                blocks.extend(new);
             }
         }
         blocks
@@ -296,6 +303,27 @@ fn own_addresses(facts: &ModuleFacts, heap: &Heap, steady: &Round) -> BTreeSet<u
         }
     }
     addresses
+}
+
+/// The functions that wrote to a block and to nothing else but the stack, as `memcpy` does.
+fn writers_only_of(block: Block, events: &[Event], stack: &Range<u32>) -> BTreeSet<FunctionIndex> {
+    let contents = block.address..block.address.saturating_add(block.size);
+    let (mut inside, mut elsewhere) = (BTreeSet::new(), BTreeSet::new());
+    let mut under_way = Vec::new();
+    for event in events {
+        match *event {
+            Event::Enter(function) => under_way.push(function),
+            Event::Leave { .. } => _ = under_way.pop(),
+            Event::Store { address, .. } if contents.contains(&address) => {
+                inside.extend(&under_way);
+            }
+            Event::Store { address, .. } if !stack.contains(&address) => {
+                elsewhere.extend(&under_way);
+            }
+            Event::Store { .. } | Event::Load { .. } => {}
+        }
+    }
+    &inside - &elsewhere
 }
 
 /// The functions that write for the allocator and know one of its places. `memset` writes for it

@@ -40,7 +40,11 @@ pub fn started<'a>(
     let start = instance.start_function();
     let mut bench = Bench::new(instance, budget);
     let exports = SET_UP_EXPORTS.iter().filter_map(|name| layout.export(name));
-    for function in start.into_iter().chain(exports) {
+    for function in start
+        .into_iter()
+        .chain(exports)
+        .chain(thread_local_setup(layout, facts))
+    {
         _ = bench.construct(function, Extent::Whole);
     }
     for (function, facts) in facts.iter() {
@@ -64,6 +68,20 @@ pub fn advance<'a>(layout: &Layout, started: &Bench<'a>, stage: Stage) -> Option
         }
     }
     Some(bench)
+}
+
+/// Emscripten's glue calls this export for each thread, the first too. It copies the thread-local
+/// data and notes where that lies, and mimalloc keeps its heap there.
+fn thread_local_setup(layout: &Layout, facts: &ModuleFacts) -> Option<FunctionIndex> {
+    if !layout.memories.first()?.shared {
+        return None;
+    }
+    let mut exports = layout.exported_functions.iter().map(|it| it.function);
+    exports.find(|&export| {
+        let mut with_callees = facts[export].callees().chain([export]);
+        facts[export].has_signature(0..=0, Returns::Value)
+            && with_callees.any(|function| facts[function].copies_segment)
+    })
 }
 
 /// Where exports have been renamed, the constructors come first.
