@@ -234,7 +234,7 @@ impl Display for Diagnostic {
             }
             Self::ScanOfLiveThreads => f.write_str(
                 "other threads were still alive, so a block that seems lost may be held in a wasm \
-                 local of one; join them before the program ends",
+                 local of one; to rule that out, join those that you start",
             ),
             Self::ScanStopped => f.write_str("the scan was stopped, so these findings are partial"),
             Self::ScanLacksInstances { count } => write!(

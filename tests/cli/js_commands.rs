@@ -97,14 +97,13 @@ fn measurements_nest_overlap_and_take_in_new_instances() {
 #[ignore = "needs node"]
 fn a_test_context_can_measure_and_is_told_of_a_module_that_is_not_seen() {
     let scratch = program(
-        r#"new WebAssembly.Instance(new WebAssembly.Module(fs.readFileSync("shared.wasm")));
+        r#"new WebAssembly.Instance(new WebAssembly.Module(fs.readFileSync("unknown.wasm")));
         const script = "memprofile.measure(() => new WebAssembly.Instance(new WebAssembly.Module(bytes), imports).exports.work(9))";
         const { total, warnings } = await require("node:vm").runInNewContext(script, { bytes, imports });
         console.log(total.live, warnings.length);"#,
     );
-    let shared =
-        r#"(module (memory 1 1 shared) (global (mut i32) (i32.const 0)) (func (export "f")))"#;
-    scratch.write("shared.wasm", wat::parse_str(shared).unwrap());
+    let unknown = r#"(module (memory 1) (func (export "f") (i32.store (i32.const 2000) (i32.const 1))))"#;
+    scratch.write("unknown.wasm", wat::parse_str(unknown).unwrap());
     assert_eq!(scratch.run("exec -q -- node app.cjs").stdout, "9 1\n");
 }
 
@@ -243,4 +242,11 @@ fn a_host_with_only_the_two_imports_gets_the_events_of_version_one() {
     let output = crate::support::finish(scratch.program("node").arg("host.cjs"), 0);
     // The memory's size, two allocations at depth one that each have a frame, and a free.
     assert_eq!(output.stdout, "6,65536,0,1,10,1024,9,1,10,1033,0,3,1033\n");
+}
+
+#[test]
+#[ignore = "needs node"]
+fn leaks_of_a_command_that_loaded_no_module_says_so() {
+    let parts = ["nothing to scan", "no module was profiled"];
+    Scratch::new().refuses("leaks -- node -e 0", &parts);
 }

@@ -223,6 +223,25 @@ fn a_measurement_has_what_a_worker_that_is_now_blocked_has_allocated() {
 
 #[test]
 #[ignore = "needs node"]
+fn a_test_runners_child_that_is_killed_with_a_blocked_thread_loses_nothing() {
+    let scratch = sharing_app(
+        "if (process.send) {
+           const worker = new Worker(__filename, { workerData: newMemory() });
+           worker.once('message', () => process.send(0));
+         } else {
+           const child = require('node:child_process').fork(__filename);
+           child.once('message', () => child.kill('SIGKILL'));
+         }",
+        "instantiate(workerData).malloc(300);
+         parentPort.postMessage(0);
+         Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);",
+    );
+    let summary = exact_summary(&scratch, "-- node app.cjs");
+    assert_eq!(summary["totals"]["inuse_space"], 300);
+}
+
+#[test]
+#[ignore = "needs node"]
 fn growth_is_counted_once_and_verify_says_that_it_cannot_judge() {
     let scratch = sharing_app(
         "const memory = newMemory(); const guest = instantiate(memory); guest.grow(); guest.malloc(1);

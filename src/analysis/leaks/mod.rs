@@ -7,7 +7,7 @@ mod waste;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 pub use holders::{Holder, Step};
 pub use objects::{ClassRow, Fates, Objects};
@@ -93,6 +93,10 @@ impl<'a> LeakReport<'a> {
             "leaks cannot be found, since the guest's frees are not seen. `memprofile summary` \
              shows what it allocates"
         );
+        let doubt = profile.run.as_ref().and_then(|run| run.doubts.first());
+        if let (None, Some(doubt), true) = (profile.leaks(), doubt, profile.samples.is_empty()) {
+            bail!("there is nothing to scan: {doubt}");
+        }
         let has_objects = profile
             .script_objects()
             .is_some_and(|it| !it.groups.is_empty());

@@ -1,7 +1,12 @@
 // Makes the logs whole before each way in which a Node process or a worker can end.
 const { isMainThread, Worker } = require("node:worker_threads");
 const { finishOwnLogs, settleOwnLogs } = require("./own-logs.cjs");
-const { finishThreadLogs, listenForScans, noteTerminated } = require("./thread-logs.cjs");
+const {
+  finishThreadLogs,
+  listenForScans,
+  noteTerminated,
+  settleThreadLogs,
+} = require("./thread-logs.cjs");
 const { fetchHeapsOf, finishWorkerLogs, handleScans } = require("./worker-logs.cjs");
 const { watchCalls, wrapFunction } = require("./wrap.cjs");
 
@@ -15,7 +20,10 @@ function watchEndings() {
   watchExit();
   // A parent such as Vitest kills its child as soon as that has sent its last message.
   if (process.send) {
-    watchCalls(process, "send", settleOwnLogs);
+    watchCalls(process, "send", () => {
+      settleOwnLogs();
+      settleThreadLogs();
+    });
   }
   wrapFunction(Worker.prototype, "terminate", (_, terminate, worker) => {
     fetchHeapsOf(worker.threadId);

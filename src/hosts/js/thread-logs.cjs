@@ -106,6 +106,14 @@ function closeLog(id) {
   announceThreadNews({ closed: id });
 }
 
+/** Says that the logs are whole so far, which a thread that is blocked cannot do for its own. */
+function settleThreadLogs() {
+  hearPendingNews?.();
+  for (const { log } of threadLogs.values()) {
+    log.finishForWorker();
+  }
+}
+
 /**
  * Makes the recordings of all shared memories whole up to this moment.
  * @param {boolean} isExit whether what threads do from here on is to be left out
@@ -175,4 +183,5 @@ module.exports = {
   followThreadLogsOf,
   listenForScans,
   noteTerminated,
+  settleThreadLogs,
 };
