@@ -102,7 +102,8 @@ fn a_test_context_can_measure_and_is_told_of_a_module_that_is_not_seen() {
         const { total, warnings } = await require("node:vm").runInNewContext(script, { bytes, imports });
         console.log(total.live, warnings.length);"#,
     );
-    let unknown = r#"(module (memory 1) (func (export "f") (i32.store (i32.const 2000) (i32.const 1))))"#;
+    let unknown =
+        r#"(module (memory 1) (func (export "f") (i32.store (i32.const 2000) (i32.const 1))))"#;
     scratch.write("unknown.wasm", wat::parse_str(unknown).unwrap());
     assert_eq!(scratch.run("exec -q -- node app.cjs").stdout, "9 1\n");
 }

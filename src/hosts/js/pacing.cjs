@@ -11,7 +11,7 @@ const { now } = require("./clock.cjs");
 const FREE_CAPTURES = 1000;
 const FREE_CAPTURES_OF_ENTRY = 100;
 /** The share of all time that the other captures may take. Their garbage costs as much again. */
-const CAPTURE_SHARE = 0.05;
+const CAPTURE_SHARE = 0.025;
 /** What a quiet time can save up for a busy one. */
 const MOST_CREDIT_MS = 200;
 /** A capture that seems to take longer has been held up by something else. */
