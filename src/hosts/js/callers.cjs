@@ -167,7 +167,7 @@ class Callers {
    */
   #captureRuns(count, takesRest) {
     for (let limit = FIRST_LIMIT; ; limit *= 4) {
-      const frames = this.#host.capture(limit);
+      const frames = this.#host.capture(limit, this.fillIn);
       const starts = this.#findEntries(frames, takesRest ? count : count + 1);
       const isWhole = frames.length < limit || starts.length > count;
       if (isWhole || starts[count - 1] + FEWEST_OUTER_FRAMES <= limit) {

@@ -19,20 +19,37 @@ const PRINTED_FRAME = /^(?:async\*)?([^@]*)@(.*?)(?::(\d+):(\d+)|:wasm-function\
  * At most `limit` frames, innermost first.
  * @param {any} ErrorClass the `Error` whose settings are borrowed
  * @param {number} limit
+ * @param {Function} [caller] V8 leaves out its frame and those inside it, which saves their cost
  * @returns {EngineFrame[]}
  */
-function captureFrames(ErrorClass, limit) {
+function captureFrames(ErrorClass, limit, caller) {
   // The program may have set its own depth and format for stacks.
   const { stackTraceLimit, prepareStackTrace } = ErrorClass;
-  ErrorClass.stackTraceLimit = limit;
   ErrorClass.prepareStackTrace = keepFrames;
   try {
-    const { stack } = new ErrorClass();
+    const { stack } = errorWithStack(ErrorClass, limit, caller);
     return typeof stack === "string" ? parseFrames(stack) : stack;
   } finally {
     ErrorClass.stackTraceLimit = stackTraceLimit;
     ErrorClass.prepareStackTrace = prepareStackTrace;
   }
+}
+
+/**
+ * @param {any} ErrorClass
+ * @param {number} limit
+ * @param {Function | undefined} caller
+ * @returns {{stack: string | EngineFrame[]}}
+ */
+function errorWithStack(ErrorClass, limit, caller) {
+  const canSkip = caller && ErrorClass.captureStackTrace;
+  ErrorClass.stackTraceLimit = canSkip ? 0 : limit;
+  const error = new ErrorClass();
+  if (canSkip) {
+    ErrorClass.stackTraceLimit = limit;
+    ErrorClass.captureStackTrace(error, caller);
+  }
+  return error;
 }
 
 /**

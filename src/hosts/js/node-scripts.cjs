@@ -31,9 +31,9 @@ const FORMATTED_POSITION = /(?:\(|at )((?:file:)?\/.*):(\d+):(\d+)\)?$/;
 
 /** @type {ScriptHost} */
 const nodeScripts = {
-  capture(limit) {
+  capture(limit, caller) {
     OwnError ??= runInNewContext("Error");
-    return captureFrames(OwnError, limit);
+    return captureFrames(OwnError, limit, caller);
   },
   isHidden: (name) => NODES_OWN_SCRIPT.test(name) || name.startsWith(__dirname),
   load,

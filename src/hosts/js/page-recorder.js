@@ -1,7 +1,7 @@
 // Keeps the recording of a page: the events of all its instances, in the order they were collected.
 import { now } from "./clock.cjs";
 import { randomId } from "./page-scripts.js";
-import { openThreadLog, PageThreads } from "./page-threads.js";
+import { openThreadLog, PageThreads, TERMINATION_MS } from "./page-threads.js";
 import { feedsPage, tellPage } from "./page-workers.js";
 import {
   byteLengthOf,
@@ -26,7 +26,7 @@ import {
 /** At this size, what is pending moves to a Blob, which is kept outside the JavaScript heap. */
 const MOST_PENDING_BYTES = 4 << 20;
 
-/** Other copies of this script use `take`, `stream` and `threads`, so those keep their names. */
+/** Other copies of this script use its public members, so those keep their names. */
 class PageRecorder {
   /**
    * The start of the recording, less what has been sent.
@@ -137,6 +137,21 @@ class PageRecorder {
     this.#settle();
     this.#hasChanged = !isWhole;
     return new Blob(this.#settled);
+  }
+
+  /**
+   * As {@link take}, but tries again while a thread's events are on their way or its log is locked.
+   * @returns {Promise<Blob>}
+   */
+  async takePatiently() {
+    const giveUpAt = now() + 2 * TERMINATION_MS;
+    let taken;
+    do {
+      // The first wait lets the page hear of workers that have only just started.
+      await new Promise((resolve) => setTimeout(resolve, 1));
+      taken = this.take();
+    } while (this.#hasChanged && now() < giveUpAt);
+    return taken;
   }
 
   /** As {@link take} after {@link stream}, but sends nothing while the page allocates nothing. */

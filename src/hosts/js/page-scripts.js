@@ -14,7 +14,7 @@ const OWN_SCRIPT_NAME =
  */
 function pageScripts(send) {
   return {
-    capture: (limit) => captureFrames(Error, limit),
+    capture: (limit, caller) => captureFrames(Error, limit, caller),
     isHidden: (name) => name.startsWith("node:") || OWN_SCRIPT_NAME.test(name),
     load: (name) => ({ code: readScriptFile(urlOfScript(name)) }),
     loadMap(mapUrl, script) {

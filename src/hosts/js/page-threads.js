@@ -2,7 +2,6 @@
 //
 // A worker sends the pieces of its logs through a port. The page can read those logs itself too, so
 // a worker that is blocked or terminated loses nothing. Pieces can then overtake each other.
-import { now } from "./clock.cjs";
 import { Log } from "./log.cjs";
 import { progressRecord, renumbered } from "./records.cjs";
 import { Tickets } from "./tickets.cjs";
@@ -168,15 +167,6 @@ class PageThreads {
     return finished.length === logs.length;
   }
 
-  /** As {@link finish}, but waits for pieces that are on their way, and for a terminated worker. */
-  async finishPatiently() {
-    const giveUpAt = now() + 2 * TERMINATION_MS;
-    do {
-      // The first wait lets the page hear of workers that have only just started.
-      await new Promise((resolve) => setTimeout(resolve, 1));
-    } while (!this.finish() && now() < giveUpAt);
-  }
-
   hasLogs() {
     return this.#logs.size > 0;
   }
@@ -188,4 +178,4 @@ class PageThreads {
   }
 }
 
-export { openThreadLog, PageThreads };
+export { openThreadLog, PageThreads, TERMINATION_MS };

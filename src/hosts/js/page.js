@@ -46,11 +46,8 @@ function recording() {
  */
 async function download(name = "memprofile.recording") {
   // The recorder may be that of an older copy of this script.
-  const { threads } = globals[RECORDER_KEY];
-  if (threads?.hasLogs()) {
-    await threads.finishPatiently();
-  }
-  return saveFile(name, recording());
+  const recorder = globals[RECORDER_KEY];
+  return saveFile(name, recorder.threads?.hasLogs() ? await recorder.takePatiently() : recording());
 }
 
 /**

@@ -26,7 +26,7 @@ const MESSAGE_TYPE = "application/octet-stream";
 const SEND_EVERY_MS = 100;
 const ANSWER_HEAD_BYTES = 4;
 /** Enough to get past our own frames. */
-const FRAMES_TO_LOADER = 12;
+const FRAMES_TO_LOADER = 13;
 
 /** Tells this thread's recording from those of the page's workers. */
 const recordingNumber = randomId() % 2 ** 32;

@@ -12,10 +12,10 @@ const { Questions } = require("./questions.cjs");
 
 const FILES_TO_REMEMBER = 16;
 /**
- * How far up the stack to look for whoever compiles a module. The longest way there has seven frames
- * of ours, from `instantiate` to `captureFrames`.
+ * How far up the stack to look for whoever compiles a module. The longest way there has eight frames
+ * of ours, from `instantiate` to `errorWithStack`.
  */
-const FRAMES_TO_CALLER = 10;
+const FRAMES_TO_CALLER = 11;
 
 /**
  * The paths of the modules that were read last, newest first.

@@ -10,7 +10,8 @@ const { scriptRecord } = require("./records.cjs");
 /**
  * How a host gets at its scripts.
  * @typedef {object} ScriptHost
- * @property {(limit: number) => EngineFrame[]} capture gives the frames of the stack
+ * @property {(limit: number, caller?: Function) => EngineFrame[]} capture gives the frames of the
+ *   stack, which may lack that of `caller` and those inside it
  * @property {(name: string) => boolean} isHidden whether a script is the host's own or memprofile's
  * @property {(name: string, frame: EngineFrame) => LoadedScript} load may throw
  * @property {(mapUrl: string, script: string) => {url: string, text: string}} loadMap may throw
