@@ -9,6 +9,8 @@ use crate::ratio_table;
 const PROGRAMS: &[&str] = &["rust/json-release", "native/c-words", "native/c-churn"];
 const KINDS_OF_CALL: &[&str] = &["malloc", "wasm-bindgen", "embind"];
 const ALLOCATORS: &[&str] = &["dlmalloc", "mimalloc"];
+/// Enough for the start of Node to be a small part of the time.
+const CALLS_OF_LONG_RUN: &str = "50000000";
 const CALLS_OF_EACH_THREAD: &str = "5000000";
 const PACKAGES: &[&str] = &[
     "sql.js",
@@ -45,6 +47,18 @@ pub fn threads(bench: &Bench) {
             let arguments = ["churn", CALLS_OF_EACH_THREAD].map(OsString::from);
             compare(bench, &format!("threads/{build}.js"), &arguments)
         });
+        ratio_table(
+            "A shared counter, and no profiler",
+            &["mimalloc"],
+            |build| {
+                bench.alternate(["churn", "counted"].map(|mode| {
+                    let mut node = bench.program("node");
+                    node.arg(fixture(&format!("threads/{build}.js")));
+                    node.args([mode, CALLS_OF_LONG_RUN]);
+                    node
+                }))
+            },
+        );
     }
 }
 

@@ -301,6 +301,7 @@ impl Collector {
             module: Arc::clone(module),
             names: self.settings.names,
             scripts: lock(&self.scripts).clone(),
+            disorder: recorded.anomalies.disorder,
             recorded,
             blocks: None,
         }

@@ -16,11 +16,17 @@ const NAME_THE_ARENAS_FREE: &str = "name the function that gives the blocks back
                                     --allocator 'free=FUNCTION(_, ptr)' if it frees one, or \
                                     --allocator 'reset=FUNCTION(arena)' if it frees them all";
 
-pub fn diagnose(recorded: &Recorded, manifest: &Manifest, layout: &Layout) -> Vec<Diagnostic> {
+/// `disorder` says why events of threads are missing from the record, if any are.
+pub fn diagnose(
+    recorded: &Recorded,
+    disorder: Option<Disorder>,
+    manifest: &Manifest,
+    layout: &Layout,
+) -> Vec<Diagnostic> {
     let anomalies = &recorded.anomalies;
     let mut found = Vec::new();
-    // Frees of unknown blocks follow from that, and say nothing of the allocator.
-    if let Some(cause) = anomalies.disorder {
+    // Frees of unknown or freed blocks follow from that, and say nothing of the guest.
+    if let Some(cause) = disorder {
         found.push(match cause {
             Disorder::TicketsNotPassed => Diagnostic::TicketsNotPassed,
             Disorder::EventsMissing => Diagnostic::ThreadEventsMissing,
@@ -42,7 +48,7 @@ pub fn diagnose(recorded: &Recorded, manifest: &Manifest, layout: &Layout) -> Ve
         });
     }
     // A leak scan lists them itself.
-    if anomalies.double_frees > 0 && manifest.heap.is_none() {
+    if anomalies.double_frees > 0 && manifest.heap.is_none() && disorder.is_none() {
         found.push(Diagnostic::DoubleFrees {
             count: anomalies.double_frees,
         });

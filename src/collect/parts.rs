@@ -1,12 +1,13 @@
 //! Makes one profile of all instances, in which labels keep them apart.
 
 use anyhow::Result;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Snapshot;
 use crate::diagnostic::Diagnostic;
 use crate::hosts::ModuleHandle;
 use crate::profile::{self, Leaks, LiveFigures, Part, Profile};
+use crate::wire::threads::Disorder;
 
 pub struct InstanceSnapshot {
     pub module: ModuleHandle,
@@ -39,7 +40,8 @@ impl Named {
 }
 
 /// `instances` are in the order in which they began.
-pub fn merge(instances: Vec<InstanceSnapshot>) -> Result<Profile> {
+pub fn merge(mut instances: Vec<InstanceSnapshot>) -> Result<Profile> {
+    note_stray_threads(&mut instances);
     let mut instances = name_all(instances);
     let left_out = remove_idle_helpers(&mut instances);
     let with_live = instances.iter().filter(|it| it.has_live_figures()).count();
@@ -51,6 +53,20 @@ pub fn merge(instances: Vec<InstanceSnapshot>) -> Result<Profile> {
     let mut whole = profile::merge(instances.into_iter().map(Named::into_part), live_figures)?;
     whole.run_mut().add_diagnostics(&left_out);
     Ok(whole)
+}
+
+/// A thread that counts as a heap of its own is missing from the heap that it really shares, which
+/// may be that of any instance of its module.
+fn note_stray_threads(instances: &mut [InstanceSnapshot]) {
+    let strays = instances
+        .iter()
+        .filter(|it| it.snapshot.disorder == Some(Disorder::TicketsNotPassed));
+    let modules: FxHashSet<_> = strays.map(|it| it.module.0).collect();
+    for instance in instances {
+        if modules.contains(&instance.module.0) {
+            instance.snapshot.disorder = Some(Disorder::TicketsNotPassed);
+        }
+    }
 }
 
 fn name_all(mut instances: Vec<InstanceSnapshot>) -> Vec<Named> {

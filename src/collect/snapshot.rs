@@ -18,6 +18,7 @@ use crate::record::{self, ObjectFigures, PlacedBlock, Recorded, StoreFindings};
 use crate::scan::{Progress, Root};
 use crate::symbols::Symbolizer;
 use crate::wire::log_memory::{GuestState, HeapImage};
+use crate::wire::threads::Disorder;
 
 /// No real guest allocates this much, and the profiles of many instances must still add up.
 const MOST_HOSTED_BYTES: u64 = 1 << 56;
@@ -27,6 +28,8 @@ pub struct Snapshot {
     pub(super) names: Names,
     pub(super) scripts: Scripts,
     pub(super) recorded: Arc<Recorded>,
+    /// Why events of the threads that share the instance's memory are missing, if any are.
+    pub(super) disorder: Option<Disorder>,
     /// Present if a leak scan can be made.
     pub(super) blocks: Option<LiveBlocks>,
 }
@@ -157,6 +160,7 @@ impl Snapshot {
         run.add_diagnostics(&manifest.diagnostics);
         run.add_diagnostics(&findings::diagnose(
             &self.recorded,
+            self.disorder,
             manifest,
             original.layout(),
         ));
@@ -197,6 +201,7 @@ impl Snapshot {
             names: self.names,
             scripts: self.scripts.clone(),
             recorded: Arc::new(verification::strays_as_figures(&self.recorded, findings)),
+            disorder: None,
             blocks: None,
         };
         strays.samples_only()
@@ -210,7 +215,7 @@ impl Snapshot {
     /// Whether it has allocated nothing, and there is no doubt of that.
     pub(super) fn is_idle(&self) -> bool {
         let (manifest, layout) = (self.module.manifest(), self.module.original().layout());
-        let found = findings::diagnose(&self.recorded, manifest, layout);
+        let found = findings::diagnose(&self.recorded, self.disorder, manifest, layout);
         let mut diagnostics = manifest.diagnostics.iter().chain(&found);
         self.recorded.allocated().bytes == 0
             && !diagnostics.any(|it| it.severity() == Severity::Incomplete)

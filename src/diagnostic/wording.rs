@@ -172,8 +172,10 @@ impl Display for Diagnostic {
             ),
             Self::TicketsNotPassed => f.write_str(
                 "a shared memory reached a thread by a way that memprofile could not follow, so \
-                 that thread counts as a heap of its own, and live and peak figures are wrong; \
-                 post the memory inside a plain object, as in postMessage({ memory })",
+                 that thread counts as a heap of its own, and the figures for live, peak and linear \
+                 memory are wrong; in a page, load memprofile's script on the first line of the \
+                 worker's own file, and anywhere post the memory inside a plain object, as in \
+                 postMessage({ memory })",
             ),
             Self::ThreadEventsMissing => f.write_str(
                 "some events of a thread never arrived, so the figures lack those and may end \

@@ -11,7 +11,7 @@ use super::emit::{
 };
 use super::manifest::Manifest;
 use super::options::{Embedding, Host, Options};
-use super::plan::{CallGraph, Plan};
+use super::plan::{CallGraph, Plan, shared_heap};
 use super::verify::StoreCheck;
 use crate::module::{FunctionIndex, Layout, OriginalOffset, embed};
 use crate::toolchain::Operation;
@@ -41,10 +41,8 @@ pub fn instrument(
 
     let mut module = parse(layout, embedding)?;
     let tickets = Tickets::add_to(&mut module, embedding);
-    let store_check = match tickets {
-        Some(_) => StoreCheck::decline_for_threads(options, &mut strategy),
-        None => StoreCheck::before_plan(&mut module, layout, embedding, options, &mut strategy),
-    };
+    let store_check =
+        StoreCheck::before_plan(&mut module, layout, embedding, options, &mut strategy);
     let mut at_start = Vec::from_iter(add_counter(&mut module, layout, &mut strategy, tickets));
     let places = Places::find(&module, &strategy.allocator.checkpoints);
     let mut graph = CallGraph::new(&mut module, embedding);
@@ -130,10 +128,8 @@ fn add_counter(
 
 /// Lets a Rust host see whether it has given one memory to several instances.
 fn export_shared_heap(module: &mut Module, embedding: Embedding) {
-    let heap = module.memories.iter().next();
-    let shared = heap.filter(|heap| heap.shared && heap.import.is_some());
     if embedding == Embedding::Hosted(Host::Rust)
-        && let Some(heap) = shared.map(|heap| heap.id())
+        && let Some(heap) = shared_heap(module)
     {
         module.exports.add(HEAP_EXPORT, heap);
     }

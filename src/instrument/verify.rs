@@ -6,7 +6,7 @@ use super::detect::Strategy;
 use super::emit::{Log, store_log, stores};
 use super::options::{Embedding, Options};
 use super::plan::{Plan, StorePlan};
-use crate::diagnostic::{Diagnostic, Unverifiable, Verification};
+use crate::diagnostic::{Diagnostic, Verification};
 use crate::module::{FunctionIndex, Layout};
 use crate::toolchain::{Operation, Role};
 
@@ -46,16 +46,6 @@ impl StoreCheck {
         };
         strategy.allocator.hooks.insert(index, role);
         Some(Self { plan, checker })
-    }
-
-    /// Says that the stores of threads are not checked, if that was asked for.
-    pub fn decline_for_threads(options: &Options, strategy: &mut Strategy) -> Option<Self> {
-        if options.checks_stores {
-            let reason = Verification::Unverifiable(Unverifiable::Threads);
-            let diagnostics = &mut strategy.allocator.diagnostics;
-            diagnostics.push(Diagnostic::Verification(reason));
-        }
-        None
     }
 
     /// Gives the checker its own code in place of a hook's, so it comes before the hooks are

@@ -2,8 +2,8 @@
 // events are sent in numbered pieces, which together are a recording of that instance alone.
 //
 // Several threads may each have a `Log` for one memory: the guest's own, the collector, and the
-// parent of a worker or its page. So all that changes is kept in that memory, behind a lock. The guest takes
-// no lock. It only adds events, and moves the cursor once an event is whole.
+// parent of a worker or its page. So all that changes is kept in that memory, behind a lock. The
+// guest takes no lock. It only adds events, and moves the cursor once an event is whole.
 //
 //   LOG_START        collected up to        cursor
 //   | already sent   | sent next            | free

@@ -5,6 +5,7 @@ use walrus::ir::{AtomicOp, AtomicWidth, LoadKind, MemArg};
 use walrus::{InstrSeqBuilder, MemoryId, Module};
 
 use crate::instrument::options::Embedding;
+use crate::instrument::plan::shared_heap;
 use crate::wire::log_memory::HOOK_MODULE;
 use crate::wire::threads::{COUNTED_BYTES, NEXT_TICKET, TICKETS_IMPORT};
 
@@ -15,8 +16,7 @@ pub struct Tickets(pub(super) MemoryId);
 impl Tickets {
     /// Adds nothing unless JavaScript can give the module's heap to several instances.
     pub fn add_to(module: &mut Module, embedding: Embedding) -> Option<Self> {
-        let heap = module.memories.iter().next()?;
-        if !(embedding.is_javascript() && heap.shared && heap.import.is_some()) {
+        if !embedding.is_javascript() || shared_heap(module).is_none() {
             return None;
         }
         let (shared, memory64, pages) = (true, false, 1);

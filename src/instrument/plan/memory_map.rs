@@ -29,7 +29,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use walrus::{
-    ConstExpr, ExportItem, FunctionId, Global, GlobalId, GlobalKind, Memory, Module, ValType,
+    ConstExpr, ExportItem, FunctionId, Global, GlobalId, GlobalKind, Memory, MemoryId, Module,
+    ValType,
 };
 
 use super::constants::{Constants, unsigned};
@@ -115,6 +116,12 @@ impl MemoryMap {
             possible_pools: Vec::new(),
         }
     }
+}
+
+/// The guest's first memory, if a host can give that to several instances.
+pub fn shared_heap(module: &Module) -> Option<MemoryId> {
+    let heap = module.memories.iter().next()?;
+    (heap.shared && heap.import.is_some()).then(|| heap.id())
 }
 
 /// Without a name, the stack pointer is the global from which most functions take a frame.

@@ -79,7 +79,7 @@ use crate::wire::{SiteId, SiteKind};
 pub use body::{Body, Handlers, inner_blocks};
 pub use call_graph::{COMPONENT_REALLOC, CallGraph, shared_tables};
 pub use hooks::{Hook, Hooks, Layer};
-pub use memory_map::HeapStart;
+pub use memory_map::{HeapStart, shared_heap};
 pub use node::NodeId;
 use node::NodeMap;
 pub use regions::Regions;

@@ -7,7 +7,7 @@ use walrus::{FunctionId, Memory, MemoryId, Module, ValType};
 use super::allocator_code::{self, AllocatorCode};
 use super::call_graph::CallGraph;
 use super::constants;
-use super::memory_map::MemoryMap;
+use super::memory_map::{MemoryMap, shared_heap};
 use crate::diagnostic::{UnseenFrees, Unverifiable};
 use crate::instrument::detect::{Allocator, Counted, Strategy};
 use crate::instrument::options::Embedding;
@@ -43,6 +43,9 @@ impl StorePlan {
         embedding: Embedding,
         strategy: &Strategy,
     ) -> Result<Self, Unverifiable> {
+        if embedding.is_javascript() && shared_heap(module).is_some() {
+            return Err(Unverifiable::Threads);
+        }
         ensure_blocks_can_be_placed(strategy)?;
         let graph = CallGraph::new(module, embedding);
         let memory = module.memories.iter().next();
