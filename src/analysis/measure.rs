@@ -14,9 +14,13 @@ pub enum Measure {
     Count,
     Live,
     Peak,
+    /// The most that a site had live at once.
+    Max,
     Temp,
     /// The size of linear memory when the run ended.
     Memory,
+    /// The deepest use of the stack in memory.
+    Stack,
     /// The instructions that were run.
     Fuel,
     /// Bytes that are definitely or indirectly lost.
@@ -30,13 +34,15 @@ pub enum Measure {
 }
 
 impl Measure {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 13] = [
         Self::Bytes,
         Self::Count,
         Self::Live,
         Self::Peak,
+        Self::Max,
         Self::Temp,
         Self::Memory,
+        Self::Stack,
         Self::Fuel,
         Self::Lost,
         Self::Growth,
@@ -58,6 +64,8 @@ impl Measure {
             Self::Growth => "growth",
             Self::Unfreed => "unfreed",
             Self::Forgotten => "forgotten",
+            Self::Max => "max",
+            Self::Stack => "stack",
         }
     }
 
@@ -86,12 +94,20 @@ impl Measure {
 
     /// Whether it depends on when JavaScript's finalizers run.
     pub fn varies_with_finalizers(self) -> bool {
-        matches!(self, Self::Live | Self::Peak | Self::Memory | Self::Growth)
+        matches!(
+            self,
+            Self::Live | Self::Peak | Self::Max | Self::Memory | Self::Growth
+        )
     }
 
     /// False for a figure of the whole run.
     pub fn has_sites(self) -> bool {
-        !matches!(self, Self::Memory | Self::Fuel)
+        !matches!(self, Self::Memory | Self::Stack | Self::Fuel)
+    }
+
+    /// False for a figure that only a site has.
+    pub fn has_total(self) -> bool {
+        self != Self::Max
     }
 
     /// The sample type that says which sites are responsible for the figure.
@@ -103,7 +119,13 @@ impl Measure {
             // Linear memory is as large as the peak made it.
             Self::Peak | Self::Memory => Some(PEAK_SPACE),
             Self::Temp => Some(TEMP_OBJECTS),
-            Self::Fuel | Self::Lost | Self::Growth | Self::Unfreed | Self::Forgotten => None,
+            Self::Fuel
+            | Self::Lost
+            | Self::Growth
+            | Self::Unfreed
+            | Self::Forgotten
+            | Self::Max
+            | Self::Stack => None,
         }
     }
 
@@ -112,6 +134,7 @@ impl Measure {
         let run = profile.run.as_ref();
         match self {
             Self::Memory => run?.linear_memory?.try_into().ok(),
+            Self::Stack => run?.stack.as_ref()?.deepest.try_into().ok(),
             Self::Fuel => run?.fuel?.try_into().ok(),
             _ => Some(self.shares(profile)?.total()),
         }

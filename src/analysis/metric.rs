@@ -1,9 +1,11 @@
 //! The words that users have for sample types. A metric is known by its position in a list of them.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 
+use super::holding::Derived;
+use super::settings::ViewSettings;
 use crate::profile::{
-    ALLOC_OBJECTS, ALLOC_SPACE, INUSE_SPACE, PEAK_SPACE, SampleType, TEMP_OBJECTS,
+    ALLOC_OBJECTS, ALLOC_SPACE, INUSE_SPACE, PEAK_SPACE, Profile, SampleType, TEMP_OBJECTS,
 };
 
 /// The short word for a sample type, or its own name if it has none.
@@ -41,6 +43,26 @@ pub fn find(types: &[SampleType], wanted: &str) -> Result<usize> {
         );
     };
     Ok(found)
+}
+
+/// The position of the sample type to rank by, or nothing if the settings name none. `profiles` are
+/// those that have the `types`, and must all have a figure that is no sample type.
+pub fn find_sort(
+    types: &[SampleType],
+    profiles: &[&Profile],
+    settings: &ViewSettings,
+) -> Result<Option<usize>> {
+    let Some(wanted) = &settings.sort else {
+        return Ok(None);
+    };
+    let has_holdings = profiles.iter().all(|profile| profile.holdings().is_some());
+    match (settings.derived_sort(), has_holdings) {
+        (Some(_), true) => Ok(None),
+        (None, true) => find(types, wanted)
+            .map(Some)
+            .map_err(|error| anyhow!("{error}, {}", Derived::ALL.map(Derived::word).join(", "))),
+        (_, false) => find(types, wanted).map(Some),
+    }
 }
 
 /// The positions of two sample types that describe the same blocks, such as `inuse_space` and

@@ -8,7 +8,10 @@
 //! | --- | --- |
 //! | Which sites allocate most? | [`summary::Summary`] |
 //! | What does that ranking hide? | [`remarks::Remarks`] |
-//! | Both, with phases, instances and marks | [`overview::Overview`] |
+//! | What would save allocations? | [`advice::Advice`] |
+//! | Which requests failed, and how deep was the stack? | [`incidents`] |
+//! | Where has linear memory gone? | [`memory::MemoryMap`] |
+//! | Most of those, with phases, instances and marks | [`overview::Overview`] |
 //! | What changed? | [`diff::Diff`] |
 //! | What is lost, and who holds the rest? | [`leaks::LeakReport`] |
 //! | Is the run within its budget? | [`budget::Verdict`] |
@@ -22,14 +25,18 @@
 //! samples of a profile's `Attribution`, which applies the user's filters. Put whatever there is to
 //! tell the user into the answer as a `Diagnostic`. Then go on in `render`.
 
+pub mod advice;
 pub mod budget;
 pub mod diff;
 mod fit;
 pub mod growth;
+pub mod holding;
 mod identity;
+pub mod incidents;
 pub mod interactive;
 pub mod leaks;
 pub mod measure;
+pub mod memory;
 pub mod metric;
 pub mod neighbours;
 pub mod overview;

@@ -3,6 +3,7 @@
 //! Some of that takes further walks over the profile, so whoever needs only the ranking uses the
 //! [`Summary`] alone.
 
+use super::incidents::{FailedAllocations, StackUse};
 use super::remarks::Remarks;
 use super::settings::Grouping;
 use super::summary::Summary;
@@ -21,6 +22,8 @@ pub struct Overview<'a> {
     /// The marks whose live figures are to be shown.
     pub marks: Vec<TitledMark<'a>>,
     pub remarks: Remarks<'a>,
+    pub failed: Option<FailedAllocations<'a>>,
+    pub stack: Option<StackUse<'a>>,
 }
 
 impl<'a> Overview<'a> {
@@ -34,12 +37,14 @@ impl<'a> Overview<'a> {
             breakdowns: breakdowns(summary),
             marks: marks_to_show(summary),
             remarks: Remarks::new(summary, shown),
+            failed: FailedAllocations::new(&summary.attribution),
+            stack: StackUse::new(&summary.attribution),
         }
     }
 }
 
 fn count_sites(summary: &Summary) -> usize {
-    if summary.grouping().is_by_label() {
+    if summary.grouping().has_names_as_rows() {
         summary.regrouped(Grouping::Line).rows.len()
     } else {
         summary.rows.len()
@@ -47,7 +52,7 @@ fn count_sites(summary: &Summary) -> usize {
 }
 
 fn breakdowns<'a>(summary: &Summary<'a>) -> Vec<Summary<'a>> {
-    if summary.grouping().is_by_label() {
+    if summary.grouping().has_names_as_rows() {
         return Vec::new();
     }
     let has_label = |key| !summary.profile.label_values(key).is_empty();

@@ -1,5 +1,6 @@
 //! What a ranking hides, and what there is to know about its figures.
 
+use super::advice::{self, Advice};
 use super::metric::mean_size;
 use super::summary::{Row, Summary};
 use crate::diagnostic::Diagnostic;
@@ -16,6 +17,11 @@ const VERY_MANY: i64 = 1000;
 const TINY_BYTES: i64 = 64;
 /// Missing source lines are worth a note only among this many of the first rows.
 const ROWS_THAT_NEED_LINES: usize = 3;
+
+/// Advice is shown if it saves this share of all allocations or of all bytes.
+const NOTABLE_SAVING: f64 = 0.01;
+/// How many lines of advice and insights there are at most.
+const MOST_LINES: usize = 3;
 
 /// A cost that a ranking by bytes hides. `share` is of all allocations.
 pub enum Insight<'a> {
@@ -37,6 +43,7 @@ pub enum Insight<'a> {
 
 /// What is said below the rows of a summary.
 pub struct Remarks<'a> {
+    pub advice: Vec<Advice<'a>>,
     pub insights: Vec<Insight<'a>>,
     /// Reasons to distrust the figures.
     pub warnings: Vec<Diagnostic>,
@@ -50,12 +57,30 @@ impl<'a> Remarks<'a> {
             Some(run) => notes(run, &summary.rows[..shown]),
             None => Vec::new(),
         };
+        let mut advice = advice::for_samples_of(summary);
+        advice.retain(|it| it.share >= NOTABLE_SAVING);
+        let mut insights = insights(summary);
+        insights.retain(|insight| !is_covered(insight, &advice));
+        // Advice says more than an insight, so it gives up only one of its lines.
+        advice.truncate(MOST_LINES - insights.len().min(1));
+        insights.truncate(MOST_LINES - advice.len());
         Self {
-            insights: insights(summary),
+            advice,
+            insights,
             warnings: summary.profile.doubts(),
             notes,
         }
     }
+}
+
+/// Whether the insight is about temporaries, and the first advice says what to do about them.
+fn is_covered(insight: &Insight, advice: &[Advice]) -> bool {
+    let Insight::Temporaries { site, .. } = insight else {
+        return false;
+    };
+    let mut shown = advice.iter().take(MOST_LINES - 1);
+    // A row that is a whole function has no line.
+    shown.any(|it| it.site.function == site.function && [0, it.site.line].contains(&site.line))
 }
 
 fn notes(run: &Run, shown_rows: &[Row]) -> Vec<Diagnostic> {
@@ -83,7 +108,7 @@ fn insights<'a>(summary: &Summary<'a>) -> Vec<Insight<'a>> {
     let Some(bytes) = profile.type_index(ALLOC_SPACE) else {
         return Vec::new();
     };
-    if summary.grouping().is_by_label() {
+    if summary.grouping().has_names_as_rows() {
         return Vec::new();
     }
     let found = [

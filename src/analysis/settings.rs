@@ -1,7 +1,8 @@
 //! How the user wants sites chosen, grouped and ranked.
 
+use super::holding::Derived;
 use crate::profile::attribution::Rules;
-use crate::profile::{INSTANCE_LABEL, MODULE_LABEL, PHASE_LABEL, THREAD_LABEL};
+use crate::profile::{INSTANCE_LABEL, MODULE_LABEL, PHASE_LABEL, THREAD_LABEL, TYPE_LABEL};
 
 /// What one row of a ranking stands for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum)]
@@ -11,6 +12,8 @@ pub enum Grouping {
     Function,
     Stack,
     Caller,
+    Type,
+    Package,
     Phase,
     Module,
     Instance,
@@ -18,10 +21,11 @@ pub enum Grouping {
 }
 
 impl Grouping {
-    /// The key of the label whose values are the rows. Gives nothing where the rows are code.
+    /// The key of the label whose values are the rows. Gives nothing where no label has them.
     pub fn label(self) -> Option<&'static str> {
         match self {
-            Self::Line | Self::Function | Self::Stack | Self::Caller => None,
+            Self::Line | Self::Function | Self::Stack | Self::Caller | Self::Package => None,
+            Self::Type => Some(TYPE_LABEL),
             Self::Phase => Some(PHASE_LABEL),
             Self::Module => Some(MODULE_LABEL),
             Self::Instance => Some(INSTANCE_LABEL),
@@ -29,8 +33,9 @@ impl Grouping {
         }
     }
 
-    pub fn is_by_label(self) -> bool {
-        self.label().is_some()
+    /// Whether a row is a name alone, and no place in the code.
+    pub fn has_names_as_rows(self) -> bool {
+        self.label().is_some() || self == Self::Package
     }
 }
 
@@ -43,6 +48,11 @@ pub struct ViewSettings {
 }
 
 impl ViewSettings {
+    /// Present if the figure to rank by is no sample type.
+    pub fn derived_sort(&self) -> Option<Derived> {
+        Derived::named(self.sort.as_deref()?)
+    }
+
     /// A copy with another grouping.
     pub fn grouped_by(&self, by: Grouping) -> Self {
         Self { by, ..self.clone() }

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
+use super::holding::Holding;
 use crate::profile::attribution::{Attribution, NO_STACK, Place, Rules};
-use crate::profile::{Line, Profile, add_values};
+use crate::profile::{Line, Profile, Sample, SampleId, TYPE_LABEL, add_values};
 
 /// A position in [`MergedStacks::frames`].
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -28,12 +29,21 @@ pub enum FrameDetail {
 }
 
 /// The stacks that pass the filters, with those that are alike merged. The viewers know no labels,
-/// so each label is a frame outside the others.
+/// so each label but the type is a frame outside the others.
 pub struct MergedStacks<'a> {
     pub profile: &'a Profile,
     pub frames: Vec<Place<'a>>,
-    /// From each stack, outermost frame first, to its sum for each sample type.
-    pub sums: BTreeMap<Vec<FrameId>, Vec<i64>>,
+    /// From each stack, outermost frame first, to its sums.
+    pub sums: BTreeMap<Vec<FrameId>, StackSums>,
+    /// The [`StackSums::number`] of each sample that passes the filters.
+    number_by_sample: Vec<Option<usize>>,
+}
+
+pub struct StackSums {
+    /// One for each sample type.
+    pub values: Vec<i64>,
+    /// How many stacks were met before this one.
+    pub number: usize,
 }
 
 impl<'a> MergedStacks<'a> {
@@ -41,26 +51,25 @@ impl<'a> MergedStacks<'a> {
         let attribution = Attribution::new(profile, rules);
         let mut frames = FrameTable::new(detail);
         let mut sums = BTreeMap::new();
-        for (stack, charge, values) in attribution.samples() {
-            // The path is built from the inside out, and then turned round.
-            let mut path: Vec<_> = attribution
-                .frames(stack)
-                .map(|line| frames.id_of_line(line, &attribution))
-                .collect();
-            if path.is_empty() {
-                path.push(frames.id_of_place(NO_STACK));
+        let mut number_by_sample = vec![None; profile.samples.len()];
+        for id in profile.sample_ids() {
+            if !attribution.passes_filters(id) {
+                continue;
             }
-            for (_, value) in profile.labels(charge.labels).iter().rev() {
-                path.push(frames.id_of_place(Place::named(value)));
-            }
-            path.reverse();
-            let sum = sums.entry(path).or_insert_with(|| vec![0; values.len()]);
-            add_values(sum, values);
+            let path = frames.path_of(profile.sample(id), &attribution);
+            let number = sums.len();
+            let sum = sums.entry(path).or_insert_with(|| StackSums {
+                values: vec![0; profile.sample_types.len()],
+                number,
+            });
+            add_values(&mut sum.values, profile.values_of(id));
+            number_by_sample[id.index()] = Some(sum.number);
         }
         Self {
             profile,
             frames: frames.places,
             sums,
+            number_by_sample,
         }
     }
 
@@ -68,8 +77,14 @@ impl<'a> MergedStacks<'a> {
     pub fn weights(&self, metric: usize) -> impl Iterator<Item = (&[FrameId], i64)> {
         self.sums
             .iter()
-            .map(move |(stack, values)| (stack.as_slice(), values[metric]))
+            .map(move |(stack, sums)| (stack.as_slice(), sums.values[metric]))
             .filter(|&(_, weight)| weight != 0)
+    }
+
+    /// By [`StackSums::number`]. Gives nothing if the profile has no such figures.
+    pub fn holdings(&self) -> Option<Vec<Holding>> {
+        let number_of = |sample: SampleId| self.number_by_sample[sample.index()];
+        Holding::of_sets(self.profile, self.sums.len(), number_of)
     }
 }
 
@@ -90,6 +105,22 @@ impl<'a> FrameTable<'a> {
             by_place: FxHashMap::default(),
             by_line: FxHashMap::default(),
         }
+    }
+
+    /// Outermost first.
+    fn path_of(&mut self, sample: Sample, attribution: &Attribution<'a>) -> Vec<FrameId> {
+        let lines = attribution.frames(sample.stack);
+        let mut path: Vec<_> = lines.map(|it| self.id_of_line(it, attribution)).collect();
+        if path.is_empty() {
+            path.push(self.id_of_place(NO_STACK));
+        }
+        for (key, value) in attribution.profile.labels(sample.labels).iter().rev() {
+            if key != TYPE_LABEL {
+                path.push(self.id_of_place(Place::named(value)));
+            }
+        }
+        path.reverse();
+        path
     }
 
     fn id_of_line(&mut self, line: Line, attribution: &Attribution<'a>) -> FrameId {

@@ -5,13 +5,15 @@ use std::cmp::{Ordering, Reverse};
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 
+use super::holding::{Derived, Holding};
 use super::metric;
 use super::settings::{Grouping, ViewSettings};
 use crate::profile::attribution::{Attribution, Charge, Place};
-use crate::profile::{FunctionId, Line, MODULE_LABEL, Profile, StackId, add_values};
+use crate::profile::{FunctionId, Line, MODULE_LABEL, Packages, Profile, Sample, add_values};
 
 /// The name of the row for the samples that lack the label or the caller which is grouped by.
 const UNLABELLED: &str = "[none]";
+const UNKNOWN_TYPE: &str = "[unknown]";
 
 /// A site, a function, a stack or a label's value, with all that was charged to it.
 pub struct Row<'a> {
@@ -27,14 +29,25 @@ pub struct Row<'a> {
     pub callers: Vec<Place<'a>>,
     /// One for each sample type.
     pub values: Vec<i64>,
+    /// Absent if the profile has no such figures.
+    pub holding: Option<Holding>,
+}
+
+impl Row<'_> {
+    fn figure(&self, derived: Derived) -> i64 {
+        self.holding.map_or(0, |holding| derived.of(&holding))
+    }
 }
 
 /// The samples that pass the filters, grouped and ranked.
 pub struct Summary<'a> {
     pub profile: &'a Profile,
     pub settings: ViewSettings,
+    pub attribution: Attribution<'a>,
     /// The position of the sample type that the rows are ranked by.
     pub sort: usize,
+    /// If present, the rows are ranked by this first.
+    pub derived_sort: Option<Derived>,
     /// The sum of the rows.
     pub totals: Vec<i64>,
     /// The totals of the whole profile. Present when there are filters.
@@ -48,10 +61,8 @@ pub struct Summary<'a> {
 impl<'a> Summary<'a> {
     /// Fails only if the profile lacks the metric that the settings rank by.
     pub fn new(profile: &'a Profile, settings: &ViewSettings) -> Result<Self> {
-        let sort = match &settings.sort {
-            Some(word) => metric::find(&profile.sample_types, word)?,
-            None => profile.default_type,
-        };
+        let sort = metric::find_sort(&profile.sample_types, &[profile], settings)?;
+        let sort = sort.unwrap_or(profile.default_type);
         Ok(Self::ranked_by(profile, settings.clone(), sort))
     }
 
@@ -69,32 +80,51 @@ impl<'a> Summary<'a> {
         let attribution = Attribution::new(profile, &settings.rules);
         let mut grouper = Grouper::new(&attribution, settings.by);
         let type_count = profile.sample_types.len();
-        let mut groups = FxHashMap::<GroupKey, Group>::default();
+        let mut groups = Vec::new();
+        let mut positions = FxHashMap::<GroupKey, usize>::default();
+        let mut group_of_sample = vec![None; profile.samples.len()];
         let mut totals = vec![0; type_count];
         let mut in_allocator = 0;
-        for (stack, charge, values) in attribution.samples() {
-            groups
-                .entry(grouper.key(stack, &charge))
-                .or_insert_with(|| Group::new(type_count))
-                .add(&charge, values, sort);
+        for id in profile.sample_ids() {
+            if !attribution.passes_filters(id) {
+                continue;
+            }
+            let (charge, values) = (attribution.charge(id), profile.values_of(id));
+            let key = grouper.key(profile.sample(id), &charge);
+            let position = *positions.entry(key).or_insert_with(|| {
+                groups.push(Group::new(type_count));
+                groups.len() - 1
+            });
+            groups[position].add(&charge, values, sort);
+            group_of_sample[id.index()] = Some(position);
             add_values(&mut totals, values);
             if charge.in_allocator {
                 in_allocator += values[sort];
             }
         }
 
-        let mut rows: Vec<_> = groups
-            .into_iter()
-            .filter(|(_, group)| group.values.iter().any(|&value| value != 0))
-            .map(|(key, group)| grouper.row(key, group))
-            .collect();
+        let holdings = Holding::of_sets(profile, groups.len(), |id| group_of_sample[id.index()]);
+        let mut rows = Vec::with_capacity(groups.len());
+        for (key, position) in positions {
+            let group = std::mem::take(&mut groups[position]);
+            if group.values.iter().any(|&value| value != 0) {
+                let holding = holdings.as_ref().map(|holdings| holdings[position]);
+                rows.push(grouper.row(key, group, holding));
+            }
+        }
         rows.sort_unstable_by(|a, b| largest_first(a, b, sort, profile.default_type));
+        let derived_sort = settings.derived_sort().filter(|_| holdings.is_some());
+        if let Some(derived) = derived_sort {
+            rows.sort_by_key(|row| Reverse(row.figure(derived)));
+        }
 
         let run = profile.run.as_ref();
         let knows_allocator = run.is_some_and(|run| !run.allocator_symbols.is_empty());
         Self {
             profile,
+            attribution,
             sort,
+            derived_sort,
             totals,
             unfiltered: settings.rules.has_filters().then(|| profile.totals()),
             in_allocator: knows_allocator.then_some(in_allocator),
@@ -115,9 +145,8 @@ impl<'a> Summary<'a> {
     /// How many of the first `top` rows are worth showing, which are those with the sorted figure.
     pub fn rows_to_show(&self, top: usize) -> usize {
         let first_rows = self.rows.iter().take(top);
-        first_rows
-            .take_while(|row| row.values[self.sort] != 0)
-            .count()
+        let has_figure = |row: &&Row| self.derived_sort.is_some() || row.values[self.sort] != 0;
+        first_rows.take_while(has_figure).count()
     }
 
     /// The sum of the rows from `first` on.
@@ -144,11 +173,12 @@ struct GroupKey<'a> {
     site: Option<Line>,
     /// The site and the user's frames outside it. Empty unless grouped by stack.
     own_frames: Vec<Line>,
-    /// The value of the label that is grouped by, or else the module.
+    /// The package or the value of the label that is grouped by, or else the module.
     label: Option<&'a str>,
 }
 
 /// The sums of one row, while its names are still ids.
+#[derive(Default)]
 struct Group {
     is_own: bool,
     values: Vec<i64>,
@@ -187,6 +217,8 @@ struct Grouper<'attribution, 'a> {
     label_key: Option<&'static str>,
     /// By a file and a line, the frame that stands for all the functions on that line.
     callers: FxHashMap<(&'a str, u32), Line>,
+    /// Present if the rows are packages.
+    packages: Option<Packages<'a>>,
 }
 
 impl<'attribution, 'a> Grouper<'attribution, 'a> {
@@ -198,6 +230,7 @@ impl<'attribution, 'a> Grouper<'attribution, 'a> {
             by,
             label_key: by.label().or(splits_modules.then_some(MODULE_LABEL)),
             callers: FxHashMap::default(),
+            packages: (by == Grouping::Package).then(|| Packages::new(attribution.profile)),
         }
     }
 
@@ -209,21 +242,28 @@ impl<'attribution, 'a> Grouper<'attribution, 'a> {
             .or_insert(caller)
     }
 
-    fn key(&mut self, stack: StackId, charge: &Charge) -> GroupKey<'a> {
+    fn key(&mut self, sample: Sample, charge: &Charge) -> GroupKey<'a> {
         let site = match self.by {
             Grouping::Line | Grouping::Stack => charge.site,
             Grouping::Function => charge.site.map(|site| Line::anywhere_in(site.function)),
             Grouping::Caller => charge.caller.map(|caller| self.first_on_line_of(caller)),
-            Grouping::Phase | Grouping::Module | Grouping::Instance | Grouping::Thread => None,
+            Grouping::Type
+            | Grouping::Package
+            | Grouping::Phase
+            | Grouping::Module
+            | Grouping::Instance
+            | Grouping::Thread => None,
         };
         let own_frames = match self.by {
-            Grouping::Stack => self.attribution.own_frames(stack),
+            Grouping::Stack => self.attribution.own_frames(sample.stack),
             _ => Vec::new(),
         };
         let profile = self.attribution.profile;
-        let label = self
-            .label_key
-            .and_then(|key| profile.label(charge.labels, key));
+        let label = match (&self.packages, self.label_key) {
+            (Some(packages), _) => Some(packages.name_of(sample)),
+            (None, Some(key)) => profile.label(sample.labels, key),
+            (None, None) => None,
+        };
         GroupKey {
             site,
             own_frames,
@@ -231,15 +271,20 @@ impl<'attribution, 'a> Grouper<'attribution, 'a> {
         }
     }
 
-    fn row(&self, key: GroupKey<'a>, group: Group) -> Row<'a> {
-        if self.by.is_by_label() || (self.by == Grouping::Caller && key.site.is_none()) {
+    fn row(&self, key: GroupKey<'a>, group: Group, holding: Option<Holding>) -> Row<'a> {
+        if self.by.has_names_as_rows() || (self.by == Grouping::Caller && key.site.is_none()) {
+            let otherwise = match self.by {
+                Grouping::Type => UNKNOWN_TYPE,
+                _ => UNLABELLED,
+            };
             return Row {
-                site: Place::named(key.label.unwrap_or(UNLABELLED)),
+                site: Place::named(key.label.unwrap_or(otherwise)),
                 module: None,
                 is_own: false,
                 via: None,
                 callers: Vec::new(),
                 values: group.values,
+                holding,
             };
         }
         let attribution = self.attribution;
@@ -253,6 +298,7 @@ impl<'attribution, 'a> Grouper<'attribution, 'a> {
             via: via.map(|via| attribution.profile.function(via).name.as_str()),
             callers: callers.map(|frame| attribution.place(frame)).collect(),
             values: group.values,
+            holding,
         }
     }
 }

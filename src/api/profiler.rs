@@ -21,6 +21,7 @@ pub struct Options {
     allocators: Vec<String>,
     debug_files: Vec<PathBuf>,
     cache_folder: Option<PathBuf>,
+    watches_stack: bool,
 }
 
 impl Options {
@@ -49,8 +50,19 @@ impl Options {
         self
     }
 
+    /// Also measures the stack that the guest keeps in its memory, as `--stack` does. A profile's
+    /// text and its file then have those figures.
+    #[must_use]
+    pub fn stack(mut self) -> Self {
+        self.watches_stack = true;
+        self
+    }
+
     fn preparation(&self) -> Result<Preparation> {
-        let mut options = instrument::Options::default();
+        let mut options = instrument::Options {
+            watches_stack: self.watches_stack,
+            ..instrument::Options::default()
+        };
         for text in &self.allocators {
             let allocator = text
                 .parse()
@@ -113,10 +125,7 @@ impl Profiler {
     fn rewrite(path: &Path, content: Vec<u8>, options: &Options) -> Result<Self> {
         let preparation = options.preparation()?;
         let module = prepare_for_host(Wasm::new(path, content)?, Host::Rust, &preparation)?;
-        let collector = Collector::new(CollectorSettings {
-            names: Names::Demangled,
-            headroom: None,
-        });
+        let collector = Collector::new(CollectorSettings::with_names(Names::Demangled));
         Ok(Self(Arc::new(Shared {
             path: path.to_owned(),
             rewritten: module.rewritten,

@@ -1,6 +1,7 @@
 //! Runs a command of the user's under Node, for `exec` and for the views.
 
 use anyhow::{Context, Result};
+use regex::Regex;
 
 use super::options::cache;
 use crate::collect::OnTick;
@@ -14,6 +15,8 @@ pub struct ProfiledCommand {
     pub line: CommandLine,
     pub settings: LoadSettings,
     pub names: Names,
+    /// Those of a budget, for the functions whose own maximum is wanted.
+    pub patterns: Vec<Regex>,
 }
 
 pub struct EndedCommand {
@@ -44,6 +47,7 @@ impl ProfiledCommand {
             &self.line,
             settings,
             self.names,
+            self.patterns.clone(),
             cache::folder(),
         )?;
         let exit = session.run(output, take_stop_request, on_tick)?;

@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use super::{output, paths};
+use crate::analysis::incidents::FailedAllocations;
 use crate::analysis::leaks::LeakReport;
 use crate::analysis::overview::Overview;
 use crate::analysis::summary::Summary;
 use crate::files::Destination;
-use crate::profile::attribution::Rules;
+use crate::profile::attribution::{Attribution, Rules};
 use crate::profile::{INUSE_OBJECTS, INUSE_SPACE, Profile, Run};
 use crate::render::{self, Document};
 
@@ -21,6 +22,12 @@ pub fn conclude(profile: &Profile, saved_to: &Destination, returned: &[String], 
     let no_run = Run::default();
     let run = profile.run.as_ref().unwrap_or(&no_run);
     if quiet {
+        if !run.went_well() && !run.refusals.is_empty() {
+            let attribution = Attribution::new(profile, &Rules::default());
+            if let Some(failed) = FailedAllocations::new(&attribution) {
+                output::aside(&render::summary::failures(&failed));
+            }
+        }
         return report_ending(&profile.program.name, run, &[]);
     }
     let summary = Summary::with_defaults(profile);

@@ -75,6 +75,7 @@ impl Loader {
             line,
             settings: self.loading.settings(self.settings.preparation.clone()),
             names: self.settings.names,
+            patterns: self.settings.patterns.clone(),
         }
     }
 

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
+use regex::Regex;
 
+use super::classifier::Classifier;
 use super::headroom::{Alarm, HeadroomSettings};
 use super::instance::Instance;
 use super::module::CollectedModule;
@@ -15,17 +17,30 @@ use super::{MemoryAlarm, Snapshot};
 use crate::hosts::{InstanceHandle, LogSink, MeasurementId, ModuleHandle};
 use crate::instrument::Prepared;
 use crate::profile::{Leaks, Names, Profile};
-use crate::record::{Amount, Recorded, Recorder};
+use crate::record::{Amount, PatternSet, Recorded, Recorder};
 use crate::sync::lock;
 use crate::wire::Batch;
 use crate::wire::log_memory::HeapImage;
 use crate::wire::recording::ScriptSource;
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct CollectorSettings {
     pub names: Names,
+    /// For each of these, the most that is live below the functions that it finds is recorded.
+    pub patterns: Vec<Regex>,
     /// Present if an alarm is to be raised when a guest nears its memory limit.
     pub headroom: Option<HeadroomSettings>,
+}
+
+impl CollectorSettings {
+    /// With nothing watched.
+    pub fn with_names(names: Names) -> Self {
+        Self {
+            names,
+            patterns: Vec::new(),
+            headroom: None,
+        }
+    }
 }
 
 /// What a snapshot is taken for.
@@ -41,7 +56,7 @@ pub enum SnapshotContent {
 pub struct Collector {
     settings: CollectorSettings,
     registry: Mutex<Registry>,
-    scripts: Mutex<Scripts>,
+    scripts: Arc<Mutex<Scripts>>,
     alarms: Mutex<Vec<(Arc<CollectedModule>, Alarm)>>,
 }
 
@@ -93,14 +108,17 @@ impl Entry {
 impl LogSink for Collector {
     fn add_module(&self, module: Arc<Prepared>) -> ModuleHandle {
         let modules = &mut lock(&self.registry).modules;
-        modules.push(Arc::new(CollectedModule::new(module)));
+        let patterns = self.settings.patterns.iter().cloned();
+        let patterns = patterns.take(PatternSet::MOST_PATTERNS).collect();
+        modules.push(Arc::new(CollectedModule::new(module, patterns)));
         ModuleHandle(modules.len() - 1)
     }
 
     fn add_instance(&self, module_handle: ModuleHandle) -> InstanceHandle {
         let mut registry = lock(&self.registry);
         let module = Arc::clone(&registry.modules[module_handle.0]);
-        let instance = Mutex::new(Instance::new(&module, self.settings.headroom));
+        let classifier = Classifier::new(Arc::clone(&module), Arc::clone(&self.scripts));
+        let instance = Mutex::new(Instance::new(&module, classifier, self.settings.headroom));
         let handle = InstanceHandle(registry.instances_added);
         registry.instances_added += 1;
         registry.instances.insert(
@@ -152,7 +170,7 @@ impl Collector {
         Arc::new(Self {
             settings,
             registry: Mutex::default(),
-            scripts: Mutex::default(),
+            scripts: Arc::default(),
             alarms: Mutex::default(),
         })
     }

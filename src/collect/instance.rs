@@ -1,9 +1,11 @@
 //! The record of one instance.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::classifier::Classifier;
 use super::headroom::{Alarm, HeadroomSettings, HeadroomWatch};
 use super::module::CollectedModule;
 use crate::hosts::MeasurementId;
@@ -22,14 +24,20 @@ pub struct Instance {
 }
 
 impl Instance {
-    pub fn new(module: &CollectedModule, headroom: Option<HeadroomSettings>) -> Self {
+    pub fn new(
+        module: &CollectedModule,
+        classifier: Classifier,
+        headroom: Option<HeadroomSettings>,
+    ) -> Self {
         let manifest = module.manifest();
         let detail = match manifest.heap {
             Some(_) => Detail::ForLeakScan,
             None => Detail::Figures,
         };
         let mut recorder = Recorder::new(manifest.sites.len(), detail);
-        if !manifest.sees_frees {
+        if manifest.sees_frees {
+            recorder.classify_with(Arc::new(classifier));
+        } else {
             recorder.expect_unseen_frees();
         }
         Self {

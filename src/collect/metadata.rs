@@ -31,8 +31,5 @@ fn dependencies(profile: &Profile, layout: &Layout) -> Vec<String> {
             file: &function.file,
         })
         .collect();
-    toolchain::ALL
-        .iter()
-        .flat_map(|toolchain| toolchain.dependencies(layout, &functions))
-        .collect()
+    toolchain::dependencies(layout, &functions)
 }

@@ -4,9 +4,12 @@
 //! two steps, so that the guest is held up only for the first: a [`Snapshot`] copies an instance's
 //! figures, and then turns them into a profile with names, lines and diagnostics.
 
+mod classifier;
 mod collector;
 mod findings;
+mod frames_class;
 mod headroom;
+mod holdings;
 mod instance;
 mod leaks;
 mod live;
@@ -20,6 +23,7 @@ mod scripts;
 mod site_frames;
 mod snapshot;
 mod thread_roots;
+mod type_labels;
 mod verification;
 
 pub use collector::{Collector, CollectorSettings, SnapshotContent};

@@ -1,12 +1,19 @@
 //! A module whose instances are collected, with its debug information.
 
-use std::sync::{Arc, Mutex};
+use std::borrow::Cow;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
-use crate::instrument::{Manifest, Prepared};
+use regex::Regex;
+use rustc_hash::FxHashMap;
+
+use super::frames_class::FramesClass;
+use super::site_frames::frames_at;
+use crate::instrument::{CallSite, Manifest, Prepared};
 use crate::module::Original;
-use crate::symbols::{Frame, Symbolizer, is_in_npm_package, is_nameless};
+use crate::symbols::{Frame, Symbolizer, demangle, is_in_npm_package, is_nameless, npm_package};
 use crate::sync::lock;
-use crate::toolchain;
+use crate::toolchain::{self, NamedFunction};
+use crate::wire::SiteId;
 
 /// The exports by which a module is started as a program.
 const PROGRAM_STARTS: [&str; 3] = ["_start", "main", "__main_argc_argv"];
@@ -24,12 +31,20 @@ pub enum Yielding {
 }
 
 impl Yielding {
-    pub fn applies_to(self, frame: &Frame, is_allocator: bool) -> bool {
-        match self {
-            Self::None => false,
-            Self::Allocator => is_allocator,
-            Self::Nameless => is_allocator || is_nameless(&frame.symbol),
-            Self::All => true,
+    /// Tags those of a site's frames that yield.
+    pub fn tag(self, frames: &mut [Frame], site: &CallSite, symbolizer: &Symbolizer) {
+        // Only an allocator function that the host calls has a site at its start.
+        let is_allocator = symbolizer.starts_function(site.offset);
+        for frame in frames {
+            let yields = match self {
+                Self::None => false,
+                Self::Allocator => is_allocator,
+                Self::Nameless => is_allocator || is_nameless(&frame.symbol),
+                Self::All => true,
+            };
+            if yields {
+                frame.tag_as_packaged();
+            }
         }
     }
 
@@ -49,15 +64,25 @@ self_cell::self_cell!(
 
 pub struct CollectedModule {
     prepared: Arc<Prepared>,
-    /// Made for the first profile and then kept, since reading DWARF is most of a profile's cost.
+    /// Made on first use and then kept, since reading DWARF is most of a profile's cost.
     symbolizer: Mutex<Option<OwnedSymbolizer>>,
+    /// Those of a budget, for the functions whose own maximum is wanted.
+    patterns: Arc<[Regex]>,
+    site_classes: Mutex<FxHashMap<SiteId, FramesClass>>,
+    yielding_to_callers: OnceLock<Yielding>,
+    /// The packages that are not the user's, among those of all its functions.
+    dependencies: OnceLock<Vec<String>>,
 }
 
 impl CollectedModule {
-    pub fn new(prepared: Arc<Prepared>) -> Self {
+    pub fn new(prepared: Arc<Prepared>, patterns: Arc<[Regex]>) -> Self {
         Self {
             prepared,
             symbolizer: Mutex::new(None),
+            patterns,
+            site_classes: Mutex::default(),
+            yielding_to_callers: OnceLock::new(),
+            dependencies: OnceLock::new(),
         }
     }
 
@@ -69,7 +94,63 @@ impl CollectedModule {
         &self.prepared.manifest
     }
 
-    pub fn yielding_to_callers(&self, symbolizer: &Symbolizer) -> Yielding {
+    pub fn patterns(&self) -> &[Regex] {
+        &self.patterns
+    }
+
+    /// What [`Self::class_of_site`] has given, for all instances to share.
+    pub fn site_classes(&self) -> MutexGuard<'_, FxHashMap<SiteId, FramesClass>> {
+        lock(&self.site_classes)
+    }
+
+    /// The class of the frames at a site, and at those that it implies.
+    pub fn class_of_site(&self, site: SiteId, has_callers: bool) -> FramesClass {
+        let sites = &self.manifest().sites;
+        let chain = std::iter::successors(Some(site), |it| sites[it.index()].implied);
+        let outermost_first: Vec<_> = chain.map(|it| &sites[it.index()]).collect();
+        self.with_symbolizer(|symbolizer| {
+            let yielding = self.yielding(symbolizer, has_callers);
+            let mut class = FramesClass::default();
+            for site in outermost_first.into_iter().rev() {
+                let mut frames = frames_at(site, symbolizer);
+                yielding.tag(&mut frames, site, symbolizer);
+                for frame in &frames {
+                    let dependencies = self.dependencies_for(frame);
+                    class.add_outer(FramesClass::of(frame, dependencies, &self.patterns));
+                    if class.is_settled(&self.patterns) {
+                        return class;
+                    }
+                }
+            }
+            class
+        })
+    }
+
+    /// Finding them takes all the module's names, so it waits for a frame that they may decide.
+    fn dependencies_for(&self, frame: &Frame) -> &[String] {
+        let layout = self.original().layout();
+        let has_path = |name: &str| name.contains("::") && !name.contains('(');
+        if !frame.file.is_empty() || !has_path(&demangle(&frame.symbol)) {
+            return self.dependencies.get().map_or(&[], Vec::as_slice);
+        }
+        self.dependencies.get_or_init(|| {
+            let symbols = layout.named_functions();
+            let names: Vec<_> = symbols.map(|(_, symbol)| demangle(symbol)).collect();
+            let function = |name| NamedFunction { name, file: "" };
+            let functions: Vec<_> = names.iter().map(|name| function(name)).collect();
+            toolchain::dependencies(layout, &functions)
+        })
+    }
+
+    pub fn yielding(&self, symbolizer: &Symbolizer, has_callers: bool) -> Yielding {
+        if !has_callers {
+            return Yielding::None;
+        }
+        let find = || self.find_yielding(symbolizer);
+        *self.yielding_to_callers.get_or_init(find)
+    }
+
+    fn find_yielding(&self, symbolizer: &Symbolizer) -> Yielding {
         let is_program = || {
             let mut names = PROGRAM_STARTS.iter();
             names.any(|name| symbolizer.exports_function(name))
@@ -78,7 +159,7 @@ impl CollectedModule {
             let mut toolchains = toolchain::ALL.iter();
             toolchains.any(|it| it.has_generated_exports(self.original().layout()))
         };
-        if self.is_from_package() {
+        if self.path_in_package().is_some() {
             Yielding::All
         } else if !symbolizer.is_stripped() || is_program() {
             Yielding::Allocator
@@ -89,12 +170,19 @@ impl CollectedModule {
         }
     }
 
-    fn is_from_package(&self) -> bool {
+    /// The name of the npm package that it was loaded from.
+    pub fn package(&self) -> Option<String> {
+        let path = format!("/{}", self.path_in_package()?.replace('\\', "/"));
+        npm_package(&path).map(str::to_owned)
+    }
+
+    fn path_in_package(&self) -> Option<Cow<'_, str>> {
         let wasm = self.original().wasm();
         // A module that is embedded in a script has no path of its own.
         let loader = wasm.scripts.first().filter(|_| wasm.path.is_relative());
-        let mut paths = std::iter::once(&wasm.path).chain(loader);
-        paths.any(|path| is_in_npm_package(&path.to_string_lossy()))
+        let paths = std::iter::once(&wasm.path).chain(loader);
+        let mut paths = paths.map(|path| path.to_string_lossy());
+        paths.find(|path| is_in_npm_package(path))
     }
 
     pub fn with_symbolizer<T>(&self, work: impl FnOnce(&Symbolizer) -> T) -> T {

@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use super::module::Yielding;
 use super::scripts::Scripts;
 use super::site_frames::{frames_at, marker};
+use super::type_labels;
 use crate::instrument::Manifest;
 use crate::module::OriginalOffset;
 use crate::profile::{
@@ -110,6 +111,7 @@ pub fn build(
     };
 
     let mut samples = vec![SampleId::default(); figures.len()];
+    let mut type_numbers = FxHashMap::default();
     // Depth first, so that neighbouring samples share their stacks and compress well.
     let empty = Sample {
         stack: EMPTY_STACK,
@@ -119,9 +121,13 @@ pub fn build(
     while let Some((context, parent)) = pending.pop() {
         let sample = stacks.extend(parent, context);
         if let Some(figures) = figures[context.index()] {
-            samples[context.index()] = stacks
+            let id = stacks
                 .profile
                 .add_sample(sample, &values(figures)[..type_count]);
+            samples[context.index()] = id;
+            if let Step::Type(number) = recorded.contexts[context.index()].step() {
+                type_numbers.insert(id, number);
+            }
         }
         if let Some(sibling) = tree.next_sibling[context.index()] {
             pending.push((sibling, parent));
@@ -130,23 +136,25 @@ pub fn build(
             pending.push((child, sample));
         }
     }
-    (
-        stacks.profile.finish(naming.names),
-        SampleOfContext(samples),
-    )
+    let mut profile = stacks.profile.finish(Names::Demangled);
+    type_labels::add(&mut profile, &type_numbers, symbolizer);
+    if naming.names == Names::Raw {
+        for function in &mut profile.functions {
+            function.name = Names::Raw.of(&function.symbol);
+        }
+    }
+    (profile, SampleOfContext(samples))
 }
 
-/// The figures of each context that is to have a sample. Those that a leak scan names get one even
+/// The figures of each context that is to have a sample. Those that a finding names get one even
 /// if they allocated nothing.
 fn figures_by_context<'a>(
     recorded: &'a Recorded,
     no_figures: &'a Figures,
 ) -> Vec<Option<&'a Figures>> {
     let mut by_context = vec![None; recorded.contexts.len()];
-    if let Some(retention) = &recorded.retention {
-        for context in retention.contexts() {
-            by_context[context.index()] = Some(no_figures);
-        }
+    for context in recorded.contexts_in_findings() {
+        by_context[context.index()] = Some(no_figures);
     }
     for (context, figures) in &recorded.figures {
         by_context[context.index()] = Some(figures);
@@ -242,6 +250,7 @@ impl StackBuilder<'_, '_> {
                 }
             }
             Step::Caller(frame) => sample.stack = self.add_callers(sample.stack, frame),
+            Step::Type(_) => {}
             Step::Cut => sample.stack = self.add_marker(sample.stack, CUT_FRAME),
             Step::Phase(_) => {
                 let labels = self.phase_label(context);
@@ -314,13 +323,8 @@ impl StackBuilder<'_, '_> {
         if let Some(call) = call_of_twin {
             self.twins[&call].take_over(&mut frames);
         }
-        // Only an allocator function that the host calls has a site at its start.
-        let is_allocator = self.naming.symbolizer.starts_function(site.offset);
-        for frame in &mut frames {
-            if self.naming.yielding.applies_to(frame, is_allocator) {
-                frame.tag_as_packaged();
-            }
-        }
+        let naming = self.naming;
+        naming.yielding.tag(&mut frames, site, naming.symbolizer);
         let location = self.profile.add_location(site.offset.0.into(), frames);
         self.site_locations.insert((id, call_of_twin), location);
         if self.twins.contains_key(&site.offset) {

@@ -8,11 +8,11 @@ use anyhow::{Result, ensure};
 use super::module::{CollectedModule, Yielding};
 use super::samples::{self, Naming, SampleOfContext};
 use super::scripts::Scripts;
-use super::{findings, leaks, set_metadata, thread_roots, verification};
+use super::{findings, holdings, leaks, set_metadata, thread_roots, verification};
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::profile::{
-    self, Ending, EndingKind, FinalizedBlocks, Leaks, Names, ObjectGroup, Profile, Run,
-    ScriptObjects,
+    self, Ending, EndingKind, FinalizedBlocks, Leaks, ModulePackage, Names, ObjectGroup, Profile,
+    Run, ScriptObjects,
 };
 use crate::record::{self, ObjectFigures, PlacedBlock, Recorded, StoreFindings};
 use crate::scan::{Progress, Root};
@@ -144,10 +144,8 @@ impl Snapshot {
     }
 
     fn yielding(&self, symbolizer: &Symbolizer) -> Yielding {
-        if self.recorded.callers.count() == 0 {
-            return Yielding::None;
-        }
-        self.module.yielding_to_callers(symbolizer)
+        let has_callers = self.recorded.callers.count() > 0;
+        self.module.yielding(symbolizer, has_callers)
     }
 
     fn profile_and_samples(&self, mut run: Run, duration: Duration) -> (Profile, SampleOfContext) {
@@ -175,6 +173,14 @@ impl Snapshot {
             let name_strays = || self.profile_of_strays(findings);
             verification::add_verdict(&mut run, findings, manifest, name_strays);
         }
+
+        let (layout, patterns) = (original.layout(), self.module.patterns());
+        holdings::add_to(&mut run, &self.recorded, &samples, layout, patterns);
+        run.packages
+            .extend(self.module.package().map(|name| ModulePackage {
+                module: String::new(),
+                name,
+            }));
 
         let Recorded {
             timeline,

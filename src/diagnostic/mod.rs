@@ -54,6 +54,11 @@ pub enum Diagnostic {
     CountsMemoryGrowth,
     ObjectSizesEstimated,
 
+    /// A merged profile has too many stacks for the figures beside its samples.
+    HoldingsNotKept,
+    /// `--stack` has nothing to measure.
+    NoStack,
+
     // Replaying the events.
     /// Memory grew outside the allocator, in a way that suggests no second heap.
     MemoryReserved {
@@ -322,6 +327,8 @@ impl Diagnostic {
             | Self::FreesUnseen(_)
             | Self::CountsMemoryGrowth
             | Self::ObjectSizesEstimated
+            | Self::NoStack
+            | Self::HoldingsNotKept
             | Self::MemoryReserved { .. }
             | Self::DoubleFrees { .. }
             | Self::TooManyPhases { .. }

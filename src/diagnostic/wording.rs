@@ -70,6 +70,15 @@ impl Display for Diagnostic {
                  reference",
             ),
 
+            Self::HoldingsNotKept => f.write_str(
+                "there are too many stacks to keep their maxima, lifetimes and advice; profile a \
+                 shorter run for those",
+            ),
+            Self::NoStack => f.write_str(
+                "--stack found no stack in the module's memory to measure; MoonBit and wasm-gc \
+                 keep none, and Go keeps its stacks in its heap",
+            ),
+
             Self::MemoryReserved { bytes } => write!(
                 f,
                 "memory grew by {} outside the allocator that was found; --memory-grow shows where",

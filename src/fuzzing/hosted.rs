@@ -38,10 +38,7 @@ pub fn module(bytes: &[u8]) {
 pub fn recording(bytes: &[u8]) {
     static MODULE: LazyLock<HostedModule> =
         LazyLock::new(|| prepare_for_page(GUEST.as_bytes()).unwrap());
-    let collector = Collector::new(CollectorSettings {
-        names: Names::Demangled,
-        headroom: None,
-    });
+    let collector = Collector::new(CollectorSettings::with_names(Names::Demangled));
     let mut reader = RecordingReader::new(collector.clone());
     let id = ModuleId([0; MODULE_ID_BYTES]);
     reader.add_module(id, Arc::clone(&MODULE.prepared));

@@ -3,13 +3,15 @@
 use std::io;
 
 use crate::analysis::diff::Diff;
+use crate::analysis::holding::Derived;
 use crate::analysis::interactive::InteractiveReport;
 use crate::analysis::leaks::LeakReport;
+use crate::analysis::memory::MemoryMap;
 use crate::analysis::overview::Overview;
 use crate::analysis::stacks::{FrameDetail, MergedStacks};
 use crate::analysis::summary::Summary;
 use crate::analysis::timeline::Timeline;
-use crate::analysis::{Grouping, ViewSettings};
+use crate::analysis::{Grouping, ViewSettings, advice};
 use crate::profile::attribution::Rules;
 use crate::profile::{
     ALLOC_SPACE, EMPTY_STACK, Function, Line, Location, NO_LABELS, Profile, Sample, SampleType,
@@ -21,6 +23,13 @@ use crate::symbols::{Sources, demangle};
 /// Few enough that tables have a remainder.
 const ROWS: usize = 5;
 const ALL_ROWS: usize = usize::MAX;
+const GROUPINGS: [Grouping; 5] = [
+    Grouping::Line,
+    Grouping::Stack,
+    Grouping::Phase,
+    Grouping::Type,
+    Grouping::Package,
+];
 
 /// Takes the bytes for a function's symbol, which is demangled, shortened and compared.
 pub fn names(bytes: &[u8]) {
@@ -65,9 +74,10 @@ pub fn profile(bytes: &[u8]) {
 
 /// Puts a profile through every view.
 pub fn show(profile: &Profile) {
-    for by in [Grouping::Line, Grouping::Stack, Grouping::Phase] {
+    for by in GROUPINGS {
         show_rankings(profile, &ViewSettings::default().grouped_by(by));
     }
+    show_memory(profile);
     if let Ok(report) = LeakReport::new(profile, &Rules::default()) {
         write(&render::leaks::document(&report, ROWS));
         render::leaks::json(&report, ALL_ROWS);
@@ -81,9 +91,25 @@ pub fn show(profile: &Profile) {
 fn show_rankings(profile: &Profile, settings: &ViewSettings) {
     let summary = Summary::new(profile, settings).unwrap();
     write(&render::summary::document(&Overview::new(&summary, ROWS)));
-    render::json::write(&render::summary::json(&summary, ALL_ROWS), &mut io::sink()).unwrap();
+    let advice = advice::for_samples_of(&summary);
+    let memory = MemoryMap::new(&summary.attribution).ok();
+    let json = render::summary::json(&summary, &advice, memory.as_ref(), ALL_ROWS);
+    render::json::write(&json, &mut io::sink()).unwrap();
     let diff = Diff::new(profile, profile, settings).unwrap();
     write(&render::diff::folded_document(&diff, ROWS));
+}
+
+/// A profile may lack the figures for either view.
+fn show_memory(profile: &Profile) {
+    let by_maximum = ViewSettings::default().sorted_by(Derived::Max.word());
+    let Ok(summary) = Summary::new(profile, &by_maximum) else {
+        return;
+    };
+    let overview = Overview::new(&summary, ROWS);
+    write(&render::summary::document(&overview));
+    if let Ok(map) = MemoryMap::new(&summary.attribution) {
+        write(&render::summary::memory_document(&overview, &map));
+    }
 }
 
 fn export_all(profile: &Profile) {

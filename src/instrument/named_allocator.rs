@@ -116,10 +116,10 @@ impl<'a> Declaration<'a> {
                 size: self.position_of("size", role)?,
                 count: Some(self.position_of("count", role)?),
             },
-            "realloc" => Operation::Reallocate {
-                old: self.position_of("ptr", role)?,
-                size: self.position_of("size", role)?,
-            },
+            "realloc" => Operation::reallocate(
+                self.position_of("ptr", role)?,
+                self.position_of("size", role)?,
+            ),
             "reset" => Operation::Reset,
             _ => Operation::Free {
                 address: self.position_of("ptr", role)?,

@@ -21,6 +21,8 @@ pub struct Options {
     pub watches_leaks_if_able: bool,
     /// Also logs the stores to the heap, so that each can be held against the live blocks.
     pub checks_stores: bool,
+    /// Also logs how deep the guest's stack in memory gets, and what calls leave on it.
+    pub watches_stack: bool,
     /// Under JavaScript, leaves out all that it takes to ask the host for the guest's callers.
     pub omits_callers: bool,
 }

@@ -6,15 +6,16 @@ use walrus::{FunctionBuilder, FunctionId, InstrLocId, Module, ModuleConfig, ValT
 use super::detect::Counted;
 use super::detect::Strategy;
 use super::emit::{
-    self, Log, OffsetMap, Places, Tickets, Watch, callers, entries, growth, hooks, marks, objects,
-    roots, shadow_stack, shortcut, stack_walk,
+    self, Log, OffsetMap, Places, Reporter, StackChecks, StackLog, Tickets, Watch, callers,
+    entries, growth, hooks, marks, objects, roots, shadow_stack, shortcut, stack_walk,
 };
 use super::manifest::Manifest;
 use super::options::{Embedding, Host, Options};
 use super::plan::{CallGraph, Plan, shared_heap};
 use super::verify::StoreCheck;
+use crate::diagnostic::Diagnostic;
 use crate::module::{FunctionIndex, Layout, OriginalOffset, embed};
-use crate::toolchain::Operation;
+use crate::toolchain::{Operation, Role};
 use crate::wire::log_memory::HEAP_EXPORT;
 
 /// A rewritten module, and what is needed to read its events and its traps.
@@ -43,6 +44,7 @@ pub fn instrument(
     let tickets = Tickets::add_to(&mut module, embedding);
     let store_check =
         StoreCheck::before_plan(&mut module, layout, embedding, options, &mut strategy);
+    let stack_checks = check_stack(&mut module, layout, options, &mut strategy);
     let mut at_start = Vec::from_iter(add_counter(&mut module, layout, &mut strategy, tickets));
     let places = Places::find(&module, &strategy.allocator.checkpoints);
     let mut graph = CallGraph::new(&mut module, embedding);
@@ -51,19 +53,25 @@ pub fn instrument(
 
     // The shadow stack goes by the blocks that the graph has listed, so it comes before the hooks,
     // which move them.
-    let mut log = Log::add_to(&mut module, embedding, layout.bytes, tickets);
+    let mut log = Log::add_to(&mut module, embedding, layout, tickets);
     // A runtime whose own stacks are walked logs no frame of the shadow stack.
     if embedding.is_javascript() && !options.omits_callers && strategy.runtime_tables.is_none() {
         callers::add_request(&mut module, &mut log);
     }
-    let watch = Watch::add_to(&mut module, &log);
+    let reporter = Reporter::add_to(&mut module, &log);
+    let watch = Watch::add_to(&mut module, &log, reporter);
     watch.add_checks(&mut module, &graph, &plan, &places);
     shadow_stack::add(&mut module, &graph, &plan, &log, &watch);
     let roots = watches_leaks.then(|| roots::add(&mut module, &log));
     if let Some(check) = &store_check {
         at_start.push(check.after_plan(&mut module, &mut plan, &mut log));
     }
-    hooks::wrap(&mut module, &graph, &plan, &log);
+    let stack_log = stack_checks.map(|checks| {
+        plan.hooks.remove(&checks.note_depth.into());
+        StackLog::add_to(&mut module, checks, &log, reporter)
+    });
+    at_start.extend(stack_log.map(|it| it.start));
+    hooks::wrap(&mut module, &graph, &plan, &log, reporter);
 
     // Reporting the memory's size calls the host, which may scan for leaks at once. So the globals
     // that a scan needs are copied into the log memory first.
@@ -78,6 +86,7 @@ pub fn instrument(
         log: &log,
         watch: &watch,
         watches_leaks,
+        stack_log,
     };
     entries::wrap(&mut module, &mut plan, &surroundings, &at_start);
 
@@ -124,6 +133,34 @@ fn add_counter(
             None
         }
     }
+}
+
+/// Adds the checks of `--stack`. What they call passes for an allocator function until the plan is
+/// made. Gives nothing if they are not wanted, or if there is no such stack, which the user is told.
+fn check_stack(
+    module: &mut Module,
+    layout: &Layout,
+    options: &Options,
+    strategy: &mut Strategy,
+) -> Option<StackChecks> {
+    if !options.watches_stack {
+        return None;
+    }
+    // A runtime that has tables keeps many stacks, in its heap.
+    let index = layout.stack_pointer();
+    let Some(index) = index.filter(|_| strategy.runtime_tables.is_none()) else {
+        strategy.allocator.diagnostics.push(Diagnostic::NoStack);
+        return None;
+    };
+    let pointer = module.globals.iter().nth(index as usize)?.id();
+    let checks = StackChecks::add_to(module, pointer);
+    let role = Role {
+        counts_nested: true,
+        ..Operation::Count { size: 0 }.into()
+    };
+    let function = FunctionIndex::from_index(checks.note_depth.index());
+    strategy.allocator.hooks.insert(function, role);
+    Some(checks)
 }
 
 /// Lets a Rust host see whether it has given one memory to several instances.

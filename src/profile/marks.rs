@@ -130,6 +130,11 @@ fn run_at_mark(run: &Run, note: &Diagnostic) -> Run {
         linear_memory: None,
         leaks: None,
         script_objects: None,
+        holdings: None,
+        memory: None,
+        regrowth: Vec::new(),
+        refusals: Vec::new(),
+        stack: None,
         marks: Vec::new(),
         ..run.clone()
     };

@@ -183,6 +183,8 @@ impl Merger {
                 moment.live = 0;
                 moment.highest = 0;
             }
+            run.holdings = None;
+            run.memory = None;
             run.add_diagnostic(&Diagnostic::LiveFiguresDroppedInMerge);
         } else if let Some(sum) = summed_peaks {
             let highest = run.peak_moment().map(|moment| moment.highest);
@@ -227,7 +229,14 @@ impl IdShift {
     }
 }
 
-fn add_run(whole: &mut Run, part: Run, module: &str) {
+fn add_run(whole: &mut Run, mut part: Run, module: &str) {
+    whole.take_holdings_from(&mut part);
+    for mut package in std::mem::take(&mut part.packages) {
+        module.clone_into(&mut package.module);
+        if !whole.packages.contains(&package) {
+            whole.packages.push(package);
+        }
+    }
     if part.explains_missing_lines() {
         whole.explains_missing_lines = Some(true);
     }

@@ -18,6 +18,7 @@ mod decode;
 mod diagnostics;
 mod encode;
 mod ending;
+mod holdings;
 mod ids;
 mod leaks;
 mod marks;
@@ -25,6 +26,7 @@ mod merge;
 mod merged_leaks;
 mod model;
 mod objects;
+mod packages;
 mod renumber;
 mod shrink;
 mod tables;
@@ -38,16 +40,19 @@ mod proto {
 pub use builder::{Names, ProfileBuilder};
 pub use decode::decode;
 pub use encode::encode;
+pub use holdings::StackHolding;
 pub use ids::{EMPTY_STACK, FunctionId, LabelSetId, LocationId, NO_LABELS, SampleId, StackId};
 pub use marks::TitledMark;
 pub use merge::{LiveFigures, Part, merge};
 pub use model::{
     Function, Labels, Line, Location, Period, Profile, Program, Sample, SampleType, add_values,
 };
+pub use packages::Packages;
 pub use proto::ending::Kind as EndingKind;
 pub use proto::{
-    Blocks, Ending, FinalizedBlocks, Growth, InvalidFree, LeakClass, LeakGroup, LeakRoot, LeakStep,
-    Leaks, Mark, Moment, ObjectGroup, Run, ScriptObjects, TrapFrame,
+    Blocks, Ending, FinalizedBlocks, Growth, GuestStack, Holdings, InvalidFree, LeakClass,
+    LeakGroup, LeakRoot, LeakStep, Leaks, Leftover, Mark, MemoryUse, ModulePackage, Moment,
+    ObjectGroup, Pin, Refusal, Regrowth, Run, ScriptObjects, TrapFrame, WatchedPattern,
 };
 
 /// The version of [`Run`] that this build writes, and the newest that it reads.
@@ -65,6 +70,7 @@ pub const PHASE_LABEL: &str = "phase";
 pub const MODULE_LABEL: &str = "module";
 pub const INSTANCE_LABEL: &str = "instance";
 pub const THREAD_LABEL: &str = "thread";
+pub const TYPE_LABEL: &str = "type";
 
 // The names of the sample types that we write.
 pub const ALLOC_OBJECTS: &str = "alloc_objects";

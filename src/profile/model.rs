@@ -1,5 +1,6 @@
 //! A profile's tables, and the lookups in them.
 
+use std::sync::OnceLock;
 use std::time::{Duration, SystemTime};
 
 use rustc_hash::FxHashSet;
@@ -115,6 +116,18 @@ pub struct Profile {
     pub duration_nanos: i64,
     /// Absent in another producer's profile.
     pub run: Option<Run>,
+    /// By function. It is worked out when a view first asks for packages, and lends them their names.
+    pub(super) origins: OnceLock<Vec<Origin>>,
+}
+
+/// Whose code a function is.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Origin {
+    Standard,
+    Named(String),
+    /// It belongs to whatever its module does.
+    Module,
+    UsersScript,
 }
 
 /// Building.
@@ -141,6 +154,7 @@ impl Profile {
             time_nanos: 0,
             duration_nanos: 0,
             run: None,
+            origins: OnceLock::new(),
         }
     }
 
@@ -204,6 +218,11 @@ impl Profile {
 
     pub fn sample(&self, id: SampleId) -> Sample {
         self.samples[id.index()]
+    }
+
+    pub fn values_of(&self, id: SampleId) -> &[i64] {
+        let count = self.sample_types.len();
+        &self.values[id.index() * count..][..count]
     }
 
     pub fn sample_ids(&self) -> impl Iterator<Item = SampleId> + use<> {

@@ -23,7 +23,8 @@ const SAMPLE_BYTES: usize = 128;
 /// No location's number takes more.
 const FRAME_BYTES: usize = 4;
 /// This leaves room for the timeline and the notes.
-const MOST_MARKS: usize = 700_000;
+const MOST_MARKS: usize = 500_000;
+const MOST_REGROWN_STACKS: usize = 200_000;
 
 pub fn fit_to_limits(mut profile: Profile) -> Profile {
     if !fits(&profile) && !profile.label_values(INSTANCE_LABEL).is_empty() {
@@ -42,6 +43,7 @@ pub fn fit_to_limits(mut profile: Profile) -> Profile {
     let run = profile.run_mut();
     run.add_diagnostics(&cut);
     drop_late_marks(run);
+    drop_holdings_if_too_many(run);
     profile
 }
 
@@ -94,6 +96,17 @@ fn common_part(profile: &Profile, mut one: StackId, mut other: StackId) -> Stack
         }
     }
     one
+}
+
+/// They may take a third of the room for the run, since marks may take half.
+fn drop_holdings_if_too_many(run: &mut Run) {
+    let bytes = run.holdings.as_ref().map_or(0, Message::encoded_len);
+    if bytes > Limit::RunBytes.most() / 3 || run.regrowth.len() > MOST_REGROWN_STACKS {
+        run.holdings = None;
+        run.memory = None;
+        run.regrowth = Vec::new();
+        run.add_diagnostic(&Diagnostic::HoldingsNotKept);
+    }
 }
 
 fn drop_late_marks(run: &mut Run) {

@@ -36,9 +36,9 @@ use anyhow::{Context as _, Result, ensure};
 use rustc_hash::FxHashMap;
 
 use super::callers::{CallerFrame, CallerSites};
-use crate::wire::SiteId;
-use crate::wire::event::{self, RESTART_SITE};
+use crate::wire::event::{self, FIRST_TYPE_SITE, RESTART_SITE};
 use crate::wire::threads::ThreadNumber;
+use crate::wire::{SiteId, TypeNumber};
 
 /// The size of the cache of edges. It is a power of two, and fits the second-level cache.
 const RECENT_EDGES: usize = 1 << 13;
@@ -82,6 +82,8 @@ pub enum Step {
     Call(SiteId),
     /// The JavaScript that has called the guest.
     Caller(CallerFrame),
+    /// What was allocated, as its runtime has said. It comes after all calls.
+    Type(TypeNumber),
     /// A phase is kept as a frame outside all others.
     Phase(PhaseId),
     /// And a thread as a frame just inside that.
@@ -121,6 +123,7 @@ impl PackedStep {
                 Step::Thread(ThreadNumber(number - Self::FIRST_THREAD))
             }
             number @ Self::FIRST_PHASE.. => Step::Phase(PhaseId(number - Self::FIRST_PHASE)),
+            number if let Some(number) = SiteId(number).type_number() => Step::Type(number),
             number => {
                 let site = SiteId(number);
                 CallerFrame::of_site(site).map_or(Step::Call(site), Step::Caller)
@@ -218,6 +221,11 @@ impl ContextTree {
         &self.contexts
     }
 
+    /// The steps that lead to a context, innermost first.
+    pub fn steps_of(&self, context: ContextId) -> impl Iterator<Item = Step> {
+        outwards(&self.contexts, context).map(|id| self.contexts[id.index()].step())
+    }
+
     /// [`Self::call`] for a frame as the log has it, through the cache. No two threads have a
     /// parent in common, so it does not matter there that each numbers its callers from zero.
     #[inline(always)]
@@ -267,7 +275,7 @@ impl ContextTree {
         const UNKNOWN_SITE: &str = "the event log names an unknown call site";
         let site = callers.resolve(site).context(UNKNOWN_SITE)?;
         let caller = CallerFrame::of_site(site);
-        let is_known = caller.is_some() || site == RESTART_SITE || site.index() < self.site_count;
+        let is_known = site.index() < self.site_count || site >= FIRST_TYPE_SITE;
         ensure!(is_known, UNKNOWN_SITE);
         if parent == ContextId::UNLISTED || caller == Some(CallerFrame::Nothing) {
             return Ok(parent);

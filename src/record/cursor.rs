@@ -90,7 +90,13 @@ impl StackCursor {
         if let Some(restart) = stack.iter().rposition(|frame| frame.site == RESTART_SITE) {
             stack = &stack[restart + 1..];
         }
-        let kept = tree.frames_to_keep();
+        let mut kept = tree.frames_to_keep();
+        if stack
+            .last()
+            .is_some_and(|it| it.site.type_number().is_some())
+        {
+            kept.inner += 1;
+        }
         let base = self.frames[0].context;
         if stack.len() <= kept.outer + kept.inner {
             return self.add_calls(base, stack, tree);

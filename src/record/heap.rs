@@ -1,6 +1,6 @@
 //! The blocks that are live in one memory, and what each allocation and free does to them.
 
-use super::block_table::{Block, BlockTable, PlacedBlock};
+use super::block_table::{Block, BlockTable, DatedBlock, PlacedBlock};
 
 /// No allocation succeeds at address zero.
 const NO_ADDRESS: u64 = 0;
@@ -16,6 +16,7 @@ pub struct Heap {
 
 pub struct Freed {
     pub block: Block,
+    pub birth: u64,
     /// Whether nothing was allocated while it lived.
     pub was_temporary: bool,
 }
@@ -23,7 +24,7 @@ pub struct Freed {
 impl Heap {
     /// Adds a block. Returns the one that was at this address, if its free was missed.
     #[inline(always)]
-    pub fn allocate(&mut self, address: u64, block: Block) -> Option<Block> {
+    pub fn allocate(&mut self, address: u64, block: DatedBlock) -> Option<DatedBlock> {
         self.newest = address;
         self.blocks.insert(address, block)
     }
@@ -31,7 +32,7 @@ impl Heap {
     /// Gives nothing if no block is live at the address.
     #[inline(always)]
     pub fn free(&mut self, address: u64) -> Option<Freed> {
-        let block = self.blocks.remove(address)?;
+        let DatedBlock { block, birth } = self.blocks.remove(address)?;
         let was_temporary = self.newest == address;
         // Written as a choice of values, since a branch here would often be mispredicted.
         self.newest = if was_temporary {
@@ -41,8 +42,17 @@ impl Heap {
         };
         Some(Freed {
             block,
+            birth,
             was_temporary,
         })
+    }
+
+    pub fn block_at(&self, address: u64) -> Option<Block> {
+        self.blocks.get(address)
+    }
+
+    pub fn mark_as_grown(&mut self, address: u64) {
+        self.blocks.mark_as_grown(address);
     }
 
     pub fn is_live(&self, address: u64) -> bool {
@@ -81,11 +91,11 @@ impl Heap {
 
     /// The blocks that start in the `size` bytes at `address`, by address.
     pub fn blocks_in(&self, address: u64, size: u64) -> Vec<PlacedBlock> {
-        self.blocks.within(address..address + size)
+        self.blocks.within(address..address + size).collect()
     }
 
     /// Every live block, by address.
-    pub fn blocks(&self) -> Vec<PlacedBlock> {
+    pub fn blocks(&self) -> impl Iterator<Item = PlacedBlock> {
         self.blocks.within(0..u64::MAX)
     }
 
@@ -99,8 +109,7 @@ impl Heap {
                 return address;
             }
         }
-        let mut of_that_size = self.blocks();
-        of_that_size.retain(|placed| placed.block.size == size);
+        let of_that_size: Vec<_> = self.blocks().filter(|it| it.block.size == size).collect();
         match of_that_size[..] {
             [only] => only.address,
             _ => logged_address,

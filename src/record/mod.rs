@@ -12,7 +12,8 @@
 //! Threads that share a heap have a cursor each, and share the rest.
 //! Where a guest logs its stores, `stores` holds each against the live blocks. Where the user has
 //! named an arena, `arenas` tells its blocks from its chunks. Under JavaScript, `callers` has the
-//! frames that the host has defined.
+//! frames that the host has defined. `membership` is how the recorder learns which stacks are of one
+//! line.
 
 mod aggregators;
 mod amount;
@@ -22,18 +23,23 @@ mod callers;
 mod clock;
 mod context_tree;
 mod cursor;
+mod gaps;
 mod heap;
+mod membership;
 mod recorded;
 mod recorder;
 mod stores;
 #[cfg(test)]
 mod tests;
 
-pub use aggregators::{Figures, MOST_PHASES, Mark, Moment, ObjectFigures, Retention, ThreadStacks};
+pub use aggregators::{
+    Figures, GuestStack, MOST_PHASES, Mark, Moment, ObjectFigures, Retention, ThreadStacks,
+};
 pub use amount::Amount;
 pub use block_table::PlacedBlock;
-pub use callers::CallerFrame;
+pub use callers::{CallerFrame, Callers};
 pub use context_tree::{ContextId, Step};
-pub use recorded::Recorded;
+pub use membership::{LineKey, Membership, PatternSet, StackClassifier};
+pub use recorded::{Holdings, Recorded};
 pub use recorder::{Detail, Recorder};
 pub use stores::StoreFindings;

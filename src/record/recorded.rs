@@ -1,8 +1,12 @@
 //! A copy of what a recorder has found, from which a profile is made while the guest runs on.
 
-use super::aggregators::{Anomalies, Figures, Moment, ObjectFigures, Phases, Retention};
+use super::aggregators::{
+    Ages, Anomalies, Extent, Figures, Gauge, GuestStack, Moment, ObjectFigures, Phases, Refusals,
+    Regrown, Retention, StackMaximum, WatchedFunction,
+};
 use super::callers::Callers;
 use super::context_tree::Context;
+use super::gaps::Gaps;
 use super::{Amount, ContextId, StoreFindings};
 
 #[derive(Default)]
@@ -25,9 +29,45 @@ pub struct Recorded {
     pub phases: Phases,
     pub callers: Callers,
     pub objects: ObjectFigures,
+    /// Present if frees are seen.
+    pub holdings: Option<Holdings>,
+    /// A context may come twice.
+    pub regrown: Vec<(ContextId, Regrown)>,
+    pub refusals: Refusals,
+    pub guest_stack: Option<GuestStack>,
+}
+
+/// How much was held, for how long, and where in memory.
+pub struct Holdings {
+    pub stacks: Vec<StackHolding>,
+    /// By the position that a stack's maximum gives.
+    pub lines: Vec<Gauge>,
+    /// By pattern, up to the last that has found a stack.
+    pub watched: Vec<WatchedFunction>,
+    pub extent: Extent,
+    /// Absent if there were too many blocks to go through.
+    pub gaps: Option<Gaps>,
+}
+
+pub struct StackHolding {
+    pub context: ContextId,
+    pub maximum: StackMaximum,
+    pub ages: Ages,
 }
 
 impl Recorded {
+    /// The contexts that a finding names, though they may have no figures. Some come twice.
+    pub fn contexts_in_findings(&self) -> Vec<ContextId> {
+        let mut contexts = Vec::new();
+        contexts.extend(self.retention.iter().flat_map(Retention::contexts));
+        contexts.extend(self.refusals.0.iter().map(|(request, _)| request.context));
+        contexts.extend(self.guest_stack.iter().flat_map(GuestStack::contexts));
+        if let Some(gaps) = self.holdings.as_ref().and_then(|it| it.gaps.as_ref()) {
+            contexts.extend(gaps.pinned.keys());
+        }
+        contexts
+    }
+
     pub fn allocated(&self) -> Amount {
         self.figures
             .iter()

@@ -4,7 +4,7 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
 use super::aggregators::Anomalies;
-use super::block_table::Block;
+use super::block_table::{Block, DatedBlock};
 use super::context_tree::{ContextTree, Limits};
 use super::cursor::StackCursor;
 use super::heap::Heap;
@@ -124,8 +124,10 @@ fn two_cursors_keep_their_own_stacks_over_one_tree_and_one_heap() {
     assert_eq!(advance(&mut second, 2, &[1, 3]), under_one);
 
     let mut heap = Heap::default();
-    heap.allocate(16, Block::new(under_one, 8));
-    heap.allocate(32, Block::new(under_two, 8));
+    for (address, context) in [(16, under_one), (32, under_two)] {
+        let block = Block::new(context, 8);
+        heap.allocate(address, DatedBlock { block, birth: 0 });
+    }
     assert_eq!(heap.free(16).unwrap().block.context(), under_one);
 }
 
@@ -152,6 +154,34 @@ fn blocks_are_told_apart_at_any_address_and_size() {
     };
     assert_eq!(by_stack(&recorder)[&calls(&[0])].live, expected);
     assert_eq!(recorder.recorded().anomalies, Anomalies::default());
+}
+
+/// Sizes and ages of every magnitude take each form that the table of blocks has.
+#[test]
+fn ages_are_exact_at_any_size_and_after_any_wait() {
+    for seed in 0..36 {
+        let mut random = StdRng::seed_from_u64(seed);
+        let mut recorder = new_recorder();
+        let mut births = BTreeMap::new();
+        let (mut clock, mut freed_ages) = (0, 0);
+        for _ in 0..2000 {
+            let address = 8 * random.random_range(1..300);
+            let event = if let Some(birth) = births.remove(&address) {
+                freed_ages += clock - birth;
+                free(address)
+            } else {
+                let size = 1 << random.random_range(0..=seed);
+                clock += size;
+                births.insert(address, clock);
+                allocation(&[0], address, size)
+            };
+            recorder.replay(&Batch::untimed(&event)).unwrap();
+        }
+        let live_ages: u64 = births.values().map(|birth| clock - birth).sum();
+        let ages = recorder.recorded().holdings.unwrap().stacks[0].ages;
+        assert_eq!(ages.of_freed, freed_ages as f64, "seed {seed}");
+        assert_eq!(ages.of_live, live_ages as f64, "seed {seed}");
+    }
 }
 
 #[test]

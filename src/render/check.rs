@@ -25,7 +25,29 @@ pub fn document(verdict: &Verdict, warnings: &[Diagnostic], top: usize) -> Docum
         document.add_line([Style::Code.of(limit_name(finding)), explanation.into()]);
         document.add_table(culprits_table(finding));
     }
+    let notes: Vec<_> = verdict.findings.iter().filter_map(note).collect();
+    document.add_notes(&notes);
     document
+}
+
+/// What the figure of a limit does not say.
+fn note(finding: &Finding) -> Option<String> {
+    let name = limit_name(finding);
+    if let Some(bytes) = finding.own_maximum {
+        return Some(format!(
+            "{name} is only the site's share of the overall peak, and at another time it held {} \
+             or more; to limit that, write max in place of peak",
+            units::bytes(bytes)
+        ));
+    }
+    let least = finding.at_least.filter(|_| finding.fails())?;
+    (least <= finding.allowed).then(|| {
+        format!(
+            "{name} is a bound, and may be as low as {}; for the figure itself, give check the \
+             module or the command in place of a profile",
+            units::bytes(least)
+        )
+    })
 }
 
 fn headline(verdict: &Verdict) -> [Span; 2] {
@@ -78,6 +100,8 @@ fn lead_to_culprits(finding: &Finding) -> &'static str {
     let measure = finding.limit.measure;
     if measure == Measure::Fuel {
         ". To see where the time goes, run: memprofile cpu"
+    } else if measure == Measure::Stack {
+        ". To see where, run: memprofile summary --stack"
     } else if finding.culprits.is_empty() {
         "."
     } else if measure == Measure::Memory {
@@ -144,6 +168,7 @@ fn actual(finding: &Finding) -> String {
         Some(before) if finding.actual != 0 => {
             format!("{actual} ({})", units::relative(finding.actual, before))
         }
+        _ if finding.at_least.is_some() => format!("up to {actual}"),
         _ => actual,
     }
 }
@@ -192,6 +217,7 @@ fn finding_json(finding: &Finding, top: usize) -> Value {
         "allowed": finding.allowed,
         "baseline": finding.baseline,
         "passed": !finding.fails(),
+        "note": note(finding),
         "sites": culprits.map(culprit_json).collect::<Value>(),
     })
 }

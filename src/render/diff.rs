@@ -5,10 +5,10 @@ use std::ops::Range;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::places::function_and_source;
-use super::{Block, Column, Document, Span, Style, Table, json, units};
-use crate::analysis::Grouping;
-use crate::analysis::diff::{Caveat, Change, Diff, Headline, Row, Side};
+use super::grouping::{name_column, row_noun};
+use super::places::source;
+use super::{Block, Column, Document, Span, Style, Table, holding, json, units};
+use crate::analysis::diff::{Caveat, Change, Diff, Headline, Holdings, Row, Side};
 use crate::analysis::metric;
 use crate::profile::{ALLOC_OBJECTS, ALLOC_SPACE, INUSE_SPACE, PEAK_SPACE, SampleType};
 
@@ -59,6 +59,10 @@ pub fn heading(diff: &Diff) -> Document {
 }
 
 fn verdict(diff: &Diff) -> Span {
+    if let Some(derived) = diff.derived_sort {
+        let sites = units::counted(diff.rows.len() as i64, noun_of(diff));
+        return Style::Strong.of(format!("{sites} changed in {}:", derived.word()));
+    }
     let noun = match diff.sample_types[diff.sort].name.as_str() {
         ALLOC_SPACE | ALLOC_OBJECTS => "allocation",
         other => metric::word(other),
@@ -69,10 +73,18 @@ fn verdict(diff: &Diff) -> Span {
     } else if change < 0 {
         Style::Good.of(format!("Less {noun}:"))
     } else if diff.rows.is_empty() {
-        Style::Strong.of("No site changed:")
+        Style::Strong.of(format!("No {} changed:", noun_of(diff)))
     } else {
-        let sites = units::counted(diff.rows.len() as i64, "site");
+        let sites = units::counted(diff.rows.len() as i64, noun_of(diff));
         Style::Strong.of(format!("{sites} changed:"))
+    }
+}
+
+fn noun_of(diff: &Diff) -> &'static str {
+    if diff.by.has_names_as_rows() {
+        row_noun(diff.by)
+    } else {
+        "site"
     }
 }
 
@@ -133,25 +145,54 @@ fn totals_table(headlines: &[Headline]) -> Table {
 /// The rows in `range`, then one for all that follow them.
 fn sites_table(diff: &Diff, range: Range<usize>) -> Table {
     let metrics = MetricColumns::new(diff);
-    let mut columns = metrics.columns();
+    let mut columns = Vec::new();
+    if let Some(derived) = diff.derived_sort {
+        columns.extend([derived.word(), "before → after"].map(Column::number));
+    }
+    columns.extend(metrics.columns());
+    let (title, name_style) = name_column(diff.by);
     columns.extend([
-        Column::text("function"),
+        Column::text(title),
         Column::text("source"),
         Column::text(""),
     ]);
     let mut table = Table::new(columns);
     for row in &diff.rows[range.clone()] {
-        let mut cells = metrics.cells(&row.change);
-        cells.extend(function_and_source(row.site));
+        let mut cells = derived_cells(diff, Some(&row.holdings));
+        cells.extend(metrics.cells(&row.change));
+        cells.extend([name_style.of(row.site.function), source(row.site)]);
         cells.push(Style::Faint.of(metrics.remark(&row.change)));
         table.add_row(cells);
         table.add_callers(&row.callers);
     }
     if range.end < diff.rows.len() {
-        let figures = metrics.cells(&diff.remainder(range.end));
-        table.add_remainder(figures, diff.rows.len() - range.end, "site");
+        let mut figures = derived_cells(diff, None);
+        figures.extend(metrics.cells(&diff.remainder(range.end)));
+        table.add_remainder(figures, diff.rows.len() - range.end, noun_of(diff));
     }
     table
+}
+
+/// Empty unless the rows are ranked by such a figure.
+fn derived_cells(diff: &Diff, holdings: Option<&Holdings>) -> Vec<Span> {
+    let Some(derived) = diff.derived_sort else {
+        return Vec::new();
+    };
+    let Some(holdings) = holdings else {
+        return vec![Span::default(); 2];
+    };
+    let [before, after] = [holdings.before, holdings.after].map(|it| {
+        let figure = holding::figure(derived, &it);
+        if figure.is_empty() {
+            "none freed".to_owned()
+        } else {
+            figure
+        }
+    });
+    vec![
+        change_cell(holdings.change_of(derived), "bytes"),
+        format!("{before} → {after}").into(),
+    ]
 }
 
 /// Which sample types the table of sites shows, by their positions.
@@ -245,7 +286,7 @@ pub fn json(diff: &Diff, top: usize) -> impl Serialize {
     let sites = json::Streamed(move || {
         diff.rows[..shown]
             .iter()
-            .map(move |row| row_json(types, row, diff.by))
+            .map(move |row| row_json(diff, row))
     });
     let remainder = json::joined([
         json!({"sites": diff.rows.len() - shown}),
@@ -255,7 +296,7 @@ pub fn json(diff: &Diff, top: usize) -> impl Serialize {
         change_json(types, &diff.totals),
         json!({
             "units": json::units(types),
-            "sort": types[diff.sort].name,
+            "sort": json::sort_name(types, diff.sort, diff.derived_sort),
             "runs": {"before": json::run(diff.before), "after": json::run(diff.after)},
             "sites": null,
             "remainder": remainder,
@@ -264,11 +305,18 @@ pub fn json(diff: &Diff, top: usize) -> impl Serialize {
     json::WithSites { view, sites }
 }
 
-fn row_json(types: &[SampleType], row: &Row, by: Grouping) -> Value {
+fn row_json(diff: &Diff, row: &Row) -> Value {
     let mut site = json::joined([
-        json::row_place(row.site, by),
-        change_json(types, &row.change),
+        json::row_place(row.site, diff.by),
+        change_json(&diff.sample_types, &row.change),
     ]);
+    if diff.has_holdings {
+        let Holdings { before, after } = &row.holdings;
+        let both =
+            |of: fn(_) -> Value| json!({"before": of(Some(before)), "after": of(Some(after))});
+        site["max_live"] = both(holding::max_json);
+        site["lifetime"] = both(holding::lifetime_json);
+    }
     if !row.callers.is_empty() {
         site["callers"] = json::places(&row.callers);
     }

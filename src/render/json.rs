@@ -10,9 +10,10 @@ use super::escape::is_unprintable;
 use super::run::trap_place;
 use super::source;
 use crate::analysis::Grouping;
+use crate::analysis::holding::Derived;
 use crate::diagnostic::Diagnostic;
 use crate::profile::attribution::Place;
-use crate::profile::{EndingKind, Profile, SampleType};
+use crate::profile::{EndingKind, GuestStack, Profile, Refusal, SampleId, SampleType};
 
 /// Writes a value with indentation.
 pub fn write(value: &impl Serialize, writer: &mut dyn Write) -> io::Result<()> {
@@ -113,6 +114,11 @@ pub fn units(types: &[SampleType]) -> Value {
     by_type(types, types.iter().map(|each| each.unit.as_str()))
 }
 
+/// The name of the figure that rows are ranked by.
+pub fn sort_name(types: &[SampleType], sort: usize, derived: Option<Derived>) -> &str {
+    derived.map_or(&types[sort].name, |derived| derived.word())
+}
+
 pub fn place(place: Place) -> Value {
     json!({"function": place.function, "file": place.file, "line": place.line})
 }
@@ -143,6 +149,9 @@ pub fn run(profile: &Profile) -> Value {
     let ending = run.ending();
     let has_ended = ending.kind() != EndingKind::Running;
     let trap_stack: Value = ending.stack.iter().map(trap_place).map(place).collect();
+    let failed = run.refusals.iter().map(|it| refusal(profile, it));
+    let memory = run.memory.as_ref();
+    let heap = memory.map(|it| json!({"asked": it.asked_at_peak, "taken": it.taken_at_peak}));
     json!({
         "ending": ending.kind().as_str_name().to_lowercase(),
         "status": has_ended.then_some(ending.exit_status()),
@@ -152,7 +161,38 @@ pub fn run(profile: &Profile) -> Value {
         "linear_memory": run.linear_memory,
         "fuel": run.fuel,
         "verified": run.verified,
+        "failed_allocations": failed.collect::<Value>(),
+        "heap": heap,
+        "stack": run.stack.as_ref().map(|stack| guest_stack(profile, stack)),
         "warnings": run.doubts,
         "notes": run.notes,
     })
+}
+
+fn refusal(profile: &Profile, refusal: &Refusal) -> Value {
+    let stack = frames_of(profile, refusal.sample);
+    json!({"bytes": refusal.bytes, "count": refusal.count, "stack": stack})
+}
+
+fn guest_stack(profile: &Profile, stack: &GuestStack) -> Value {
+    let frames = |sample: Option<u32>| sample.map(|sample| frames_of(profile, sample));
+    let left_by = stack
+        .leftovers
+        .iter()
+        .map(|it| json!({"bytes": it.bytes, "calls": it.calls, "stack": frames(it.sample)}));
+    json!({
+        "deepest": stack.deepest,
+        "size": stack.size.filter(|_| !stack.size_is_bound),
+        "size_at_most": stack.size,
+        "left": stack.left(),
+        "deepest_stack": frames(stack.deepest_sample),
+        "left_by": left_by.collect::<Value>(),
+    })
+}
+
+/// All frames of a sample, innermost first.
+fn frames_of(profile: &Profile, sample: u32) -> Value {
+    let locations = profile.locations_of(profile.sample(SampleId(sample)).stack);
+    let lines = locations.flat_map(|location| &profile.location(location).lines);
+    lines.map(|&line| place(profile.place(line))).collect()
 }

@@ -35,6 +35,8 @@ pub mod units;
 
 // The writers.
 mod escape;
+mod grouping;
+mod holding;
 pub mod json;
 pub mod markdown;
 pub mod terminal;

@@ -39,3 +39,11 @@ pub fn mention(place: Place) -> Vec<Span> {
     }
     spans
 }
+
+/// A place as the subject of a sentence: its line if that is known, and else its function.
+pub fn brief_mention(place: Place) -> Span {
+    match place.line {
+        0 => Style::Code.of(names::short(place.function)),
+        _ => Style::Code.of(names::path_tail(&source(place).text, 2)),
+    }
+}

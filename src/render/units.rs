@@ -18,10 +18,20 @@ pub fn bytes(value: i64) -> String {
     format!("{}{}", minus_sign(value), ByteSize(value.unsigned_abs()))
 }
 
+/// As [`bytes`], for a figure that cannot be negative.
+pub fn size(value: u64) -> String {
+    ByteSize(value).to_string()
+}
+
 /// Such as `12,345`.
 pub fn count(value: i64) -> String {
-    let digits = value.unsigned_abs().to_string();
-    let mut text = minus_sign(value).to_owned();
+    format!("{}{}", minus_sign(value), number(value.unsigned_abs()))
+}
+
+/// As [`count`], for a figure that cannot be negative.
+pub fn number(value: u64) -> String {
+    let digits = value.to_string();
+    let mut text = String::new();
     for (position, digit) in digits.char_indices() {
         let digits_left = digits.len() - position;
         if position > 0 && digits_left.is_multiple_of(3) {
@@ -36,6 +46,11 @@ pub fn count(value: i64) -> String {
 pub fn counted(number: i64, noun: &str) -> String {
     let plural = if number == 1 { "" } else { "s" };
     format!("{} {noun}{plural}", count(number))
+}
+
+/// As [`counted`], for a figure that cannot be negative.
+pub fn how_many(number: u64, noun: &str) -> String {
+    counted(number.try_into().unwrap_or(i64::MAX), noun)
 }
 
 /// A value in one of pprof's units. A unit that is not known is taken for a count.

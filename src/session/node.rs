@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use regex::Regex;
 
 use crate::collect::{
     Collector, CollectorSettings, HeadroomSettings, LiveSource, Measurement, MemoryAlarm, OnTick,
@@ -39,10 +40,15 @@ impl<'a> NodeSession<'a> {
         command: &'a CommandLine,
         settings: LoadSettings,
         names: Names,
+        patterns: Vec<Regex>,
         lasting_folder: Option<PathBuf>,
     ) -> Result<Self> {
         let headroom = Some(HeadroomSettings { max_memory: None });
-        let collector = Collector::new(CollectorSettings { names, headroom });
+        let collector = Collector::new(CollectorSettings {
+            names,
+            patterns,
+            headroom,
+        });
         Ok(Self {
             command,
             scans_for_leaks: settings.preparation.options.watches_leaks_if_able,

@@ -9,10 +9,7 @@ use crate::hosts::page::{self, Originals};
 use crate::profile::{Names, Profile};
 
 pub fn import(recording: &Path, originals: Originals, names: Names) -> Result<Profile> {
-    let collector = Collector::new(CollectorSettings {
-        names,
-        headroom: None,
-    });
+    let collector = Collector::new(CollectorSettings::with_names(names));
     let diagnostics = page::read_recording(recording, originals, collector.clone())?;
     let mut profile = collector.merged_profile()?;
     profile.run_mut().add_diagnostics(&diagnostics);

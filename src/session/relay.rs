@@ -24,10 +24,7 @@ pub struct RelaySession {
 
 impl RelaySession {
     pub fn new(settings: LoadSettings, names: Names) -> Self {
-        let collector = Collector::new(CollectorSettings {
-            names,
-            headroom: None,
-        });
+        let collector = Collector::new(CollectorSettings::with_names(names));
         Self {
             page: RelayedPage::new(settings.clone(), collector.clone()),
             collector,

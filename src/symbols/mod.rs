@@ -14,11 +14,13 @@ mod frame;
 mod inlined_lines;
 mod merged;
 mod ownership;
+mod packages;
 mod scripts;
 mod source_map;
 mod sources;
 mod statics;
 mod symbolizer;
+mod types;
 
 pub use demangle::{demangle, without_tag};
 pub use exports::Exports;
@@ -28,7 +30,9 @@ pub use ownership::{
     is_allocator_export, is_in_npm_package, is_library, is_nameless, is_own_script, is_packaged,
     is_script, is_wrapper, library_functions,
 };
+pub use packages::{npm_package, package_of};
 pub use scripts::{Script, ScriptText};
 pub use sources::Sources;
 pub use statics::statics;
 pub use symbolizer::Symbolizer;
+pub use types::{CallPlace, TypeNamer};

@@ -138,7 +138,7 @@ pub fn is_library_file(file: &str) -> bool {
 }
 
 /// In this form, a pattern such as `/vendor/` also matches at the start, and on Windows.
-fn as_path(file: &str) -> String {
+pub fn as_path(file: &str) -> String {
     format!("/{}", file.replace('\\', "/"))
 }
 

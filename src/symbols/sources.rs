@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::module::Original;
 use crate::{files, toolchain};
 
 const LARGEST_FILE_BYTES: u64 = 16 << 20;
@@ -26,6 +27,21 @@ impl Sources {
     /// The lines of a source file, with spaces for tabs. `file` is its path as a profile has it.
     /// None if it is no source file, is not found, or is too large.
     pub fn lines(&self, file: &str) -> Option<Vec<String>> {
+        let text = self.text(file)?;
+        let lines = text.lines().map(|line| line.replace('\t', TAB_AS_SPACES));
+        Some(lines.collect())
+    }
+
+    /// Looks in the current folder, and in the module's.
+    pub(super) fn around(module: &Original) -> Self {
+        let folder = module.wasm().path.with_file_name("");
+        Self {
+            named: Vec::new(),
+            nearby: vec![PathBuf::new(), folder],
+        }
+    }
+
+    pub(super) fn text(&self, file: &str) -> Option<String> {
         let extension = Path::new(file).extension()?.to_str()?.to_lowercase();
         if !is_source_extension(&extension) {
             return None;
@@ -33,8 +49,7 @@ impl Sources {
         let path = self.find(file)?;
         let content = files::read(&path, LARGEST_FILE_BYTES).ok()?;
         let (text, _, _) = encoding_rs::UTF_8.decode(&content);
-        let lines = text.lines().map(|line| line.replace('\t', TAB_AS_SPACES));
-        Some(lines.collect())
+        Some(text.into_owned())
     }
 
     pub(super) fn find(&self, file: &str) -> Option<PathBuf> {

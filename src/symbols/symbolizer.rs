@@ -244,6 +244,14 @@ impl<'a> Symbolizer<'a> {
         }
     }
 
+    pub(super) fn original(&self) -> &'a Original {
+        self.original
+    }
+
+    pub(super) fn dwarf(&self) -> &Dwarf<'a> {
+        &self.dwarf
+    }
+
     fn body_at(&self, offset: OriginalOffset) -> Option<BodyRange> {
         self.layout.body(self.layout.function_at(offset)?)
     }
@@ -361,7 +369,7 @@ impl<'a> Symbolizer<'a> {
     }
 
     /// Tables that cannot be read count as none.
-    fn runtime_tables(&self) -> Option<&dyn RuntimeTables> {
+    pub(super) fn runtime_tables(&self) -> Option<&dyn RuntimeTables> {
         self.runtime_tables
             .get_or_init(|| toolchain::find_runtime_tables(self.layout).ok().flatten())
             .as_deref()

@@ -34,10 +34,11 @@ pub use allocators::dlmalloc::recognise as recognise_malloc;
 #[cfg(any(test, fuzzing))]
 pub use go::GoTables;
 pub use interface::{
-    Access, AllocatorData, Call, Candidate, ExportNames, Facts, Footprint, FoundAllocator,
-    GuestProcess, ImportHost, InlinedTraces, KeptBlocks, Limit, ModuleFacts, NamedFunction,
-    Operation, Owner, Place, Printer, Returns, Role, RuntimeTables, Shape, Signature, SourcePlace,
-    TableFrame, Toolchain, Value, WalkWriter, without_return_type,
+    Access, AllocatingFrame, AllocatorData, Call, Candidate, ExportNames, Facts, Footprint,
+    FoundAllocator, GuestProcess, ImportHost, InlinedTraces, KeptBlocks, Limit, ModuleFacts,
+    NamedFunction, Operation, Owner, Package, Place, Printer, Returns, Role, RuntimeTables, Shape,
+    Signature, SourcePlace, TableFrame, Toolchain, TypeEvidence, Value, WalkWriter,
+    without_return_type,
 };
 use numbering::Renumbering;
 
@@ -122,6 +123,14 @@ pub fn keeping_allocator_whole(layout: &Layout) -> String {
     toolchains
         .find_map(|toolchain| toolchain.keeping_allocator_whole(layout))
         .unwrap_or_else(|| FOR_ANY_TOOLCHAIN.to_owned())
+}
+
+/// The packages that are not the user's, among those of `functions`.
+pub fn dependencies(layout: &Layout, functions: &[NamedFunction]) -> Vec<String> {
+    let toolchains = ALL.iter();
+    toolchains
+        .flat_map(|toolchain| toolchain.dependencies(layout, functions))
+        .collect()
 }
 
 /// The tables of a runtime that keeps its own stacks, if the module has such a runtime.

@@ -36,7 +36,27 @@ pub enum Notice {
     Measured,
     Reallocating { address: u64 },
     Reallocated { address: u64 },
+    ReallocFreed { address: u64 },
     Disorder(Disorder),
+    StackFound { bytes: u64 },
+    BufferGrown(GrownBuffer),
+}
+
+/// The rare events that come with a stack.
+#[derive(Clone, Copy)]
+pub enum Report {
+    RequestRefused { size: u64 },
+    RequestGrows { size: u64 },
+    StackDeepened { bytes: u64 },
+    StackLeft { bytes: u64 },
+}
+
+/// A buffer that the next allocation replaces, in a heap whose frees are not seen.
+#[derive(Clone, Copy)]
+pub struct GrownBuffer {
+    pub old_address: u32,
+    pub old_size: u64,
+    pub new_address: u32,
 }
 
 /// The position of a thread among those that have begun in a merged log.
@@ -101,6 +121,11 @@ pub trait EventHandler {
 
     fn free(&mut self, address: u64);
 
+    /// The free of a block that the next allocation replaces.
+    fn free_by_realloc(&mut self, address: u64);
+
+    fn report(&mut self, stack: StackChange, report: Report) -> Result<()>;
+
     /// The stack of the free that comes next.
     fn free_stack(&mut self, stack: StackChange) -> Result<()>;
 
@@ -129,10 +154,10 @@ pub fn decode<'a>(
     handler: &mut impl EventHandler,
 ) -> Result<&'a [u32]> {
     while words.len() > words_to_leave {
-        // The two commonest shapes are tried first: a free, and an allocation with one new frame.
+        // The commonest shapes are tried first: a free, and an allocation with one new frame or none.
         let first = words[0];
         if let &[_, address, ref rest @ ..] = words
-            && tag(first) == event::FREE
+            && first == event::FREE
         {
             handler.free(address.into());
             words = rest;
@@ -142,6 +167,15 @@ pub fn decode<'a>(
             let stack = StackChange {
                 depth: payload(header) as usize,
                 frames: &[first],
+            };
+            handler.allocate(stack, address.into(), size.into())?;
+            words = rest;
+        } else if let &[_, address, size, ref rest @ ..] = words
+            && tag(first) == event::ALLOCATE
+        {
+            let stack = StackChange {
+                depth: payload(first) as usize,
+                frames: &[],
             };
             handler.allocate(stack, address.into(), size.into())?;
             words = rest;
@@ -183,8 +217,26 @@ fn decode_any<'a>(words: &'a [u32], handler: &mut impl EventHandler) -> Result<&
             handler.count(stack, wide(low, high))?;
             Ok(rest)
         }
+        (event::FREE, &[address, ref rest @ ..]) if payload(header) == event::BY_REALLOC => {
+            handler.free_by_realloc(address.into());
+            Ok(rest)
+        }
         (event::FREE_WIDE, &[low, high, ref rest @ ..]) => {
-            handler.free(wide(low, high));
+            if payload(header) == event::BY_REALLOC {
+                handler.free_by_realloc(wide(low, high));
+            } else {
+                handler.free(wide(low, high));
+            }
+            Ok(rest)
+        }
+        (event::NOTICE, &[low, high, ref operands @ ..])
+            if let Some(report) = Report::new(payload(header), wide(low, high)) =>
+        {
+            let (&depth, rest) = operands
+                .split_first()
+                .context("the event log ends inside an event")?;
+            let depth = depth as usize;
+            handler.report(StackChange { depth, frames }, report)?;
             Ok(rest)
         }
         (event::SWITCH, rest) => {
@@ -272,6 +324,18 @@ fn split_name(length: u32, words: &[u32]) -> Result<(String, &[u32])> {
     Ok((name.into_owned(), rest))
 }
 
+impl Report {
+    fn new(kind: u32, value: u64) -> Option<Self> {
+        Some(match kind {
+            event::REQUEST_REFUSED => Self::RequestRefused { size: value },
+            event::REQUEST_GROWS => Self::RequestGrows { size: value },
+            event::STACK_DEEPENED => Self::StackDeepened { bytes: value },
+            event::STACK_LEFT => Self::StackLeft { bytes: value },
+            _ => return None,
+        })
+    }
+}
+
 impl Notice {
     /// Gives nothing unless the kind is one whose value a size follows.
     fn with_size(kind: u32, address: u64, size: u64) -> Option<Self> {
@@ -282,6 +346,11 @@ impl Notice {
             event::OBJECT => Self::AboutObjects(ObjectNotice::Made {
                 address,
                 class: ClassId(size),
+            }),
+            event::BUFFER_GROWN => Self::BufferGrown(GrownBuffer {
+                old_address: address as u32,
+                old_size: size,
+                new_address: (address >> 32) as u32,
             }),
             _ => return None,
         })
@@ -323,6 +392,8 @@ impl Notice {
             event::MEASURED => Self::Measured,
             event::REALLOCATING => Self::Reallocating { address: value },
             event::REALLOCATED => Self::Reallocated { address: value },
+            event::REALLOC_FREED => Self::ReallocFreed { address: value },
+            event::STACK_FOUND => Self::StackFound { bytes: value },
             event::DISORDER if let Some(cause) = Disorder::from_number(value) => {
                 Self::Disorder(cause)
             }

@@ -26,7 +26,7 @@ pub const SWITCH: u32 = 0;
 pub const FRAME: u32 = 1;
 /// Payload: the stack's depth. The address and the size follow.
 pub const ALLOCATE: u32 = 2;
-/// The address follows.
+/// Payload: zero, or [`BY_REALLOC`]. The address follows.
 pub const FREE: u32 = 3;
 /// As [`ALLOCATE`], with 64-bit values.
 pub const ALLOCATE_WIDE: u32 = 4;
@@ -36,6 +36,9 @@ pub const FREE_WIDE: u32 = 5;
 pub const NOTICE: u32 = 6;
 /// As [`ALLOCATE`], with a 64-bit size and no address, for a block whose free will not be seen.
 pub const COUNT: u32 = 7;
+
+/// The payload of a free whose block the next allocation replaces.
+pub const BY_REALLOC: u32 = 1;
 
 // Kinds of notice.
 
@@ -118,15 +121,39 @@ pub const HANDED_OVER: u32 = 26;
 /// The value is the address of a block that a `realloc` is about to be given. From here on, another
 /// thread may be given that address.
 pub const REALLOCATING: u32 = 27;
-/// Takes the place of the free in a `realloc` that has succeeded. The value is that address again.
+/// Takes the place of the free in a `realloc` that has given a block. The value is that address.
 pub const REALLOCATED: u32 = 28;
 /// The value is the number of a [`Disorder`](super::threads::Disorder).
 pub const DISORDER: u32 = 29;
 /// As a [`SWITCH`] to a thread that is new. The value is that thread's number.
 pub const THREAD_BEGAN: u32 = 30;
+/// As [`REALLOCATED`], for a `realloc` that has only freed.
+pub const REALLOC_FREED: u32 = 31;
 
-// The sites of frames that stand for JavaScript. They lie above any module's own.
+// Kinds of notice whose value a word with the stack's depth follows. Frames precede them as they do
+// an allocation.
 
+/// The value is a size that the allocator has refused.
+pub const REQUEST_REFUSED: u32 = 32;
+/// The value is a size for which the allocator is about to grow memory. Some abort if that fails.
+pub const REQUEST_GROWS: u32 = 33;
+/// The value is how many bytes of the stack in memory are in use, which is more than ever before.
+pub const STACK_DEEPENED: u32 = 34;
+/// The value is how many bytes of it are in use as an export returns, if that has changed.
+pub const STACK_LEFT: u32 = 35;
+
+// Other kinds of notice.
+
+/// As [`STACK_LEFT`], but as an export is called, and with no stack. One such notice comes first.
+pub const STACK_FOUND: u32 = 36;
+/// Comes before the [`COUNT`] of a buffer that a runtime has grown. The value is the old address,
+/// with the new one in its upper half. The old buffer's 64-bit size follows.
+pub const BUFFER_GROWN: u32 = 37;
+
+// The sites of frames that stand for no call of the guest's. They lie above any module's own.
+
+/// An allocation's innermost frame may be this plus the number by which its runtime knows its type.
+pub const FIRST_TYPE_SITE: SiteId = SiteId(0x0800_0000);
 /// The site of the first caller that is defined. The others follow in order.
 pub const FIRST_CALLER_SITE: SiteId = SiteId(0x1000_0000);
 /// An entry point pushes a frame from here on, for the host to replace with one of the others. It

@@ -17,10 +17,12 @@ pub mod log_memory;
 pub mod recording;
 mod site;
 pub mod threads;
+mod type_number;
 
 use std::ops::Range;
 
 pub use site::{ScriptId, SiteId, SiteKind};
+pub use type_number::TypeNumber;
 
 /// Whole events from one log.
 #[derive(Clone)]

@@ -218,7 +218,7 @@ fn init_writes_a_budget_that_today_passes_and_never_replaces_one() {
         ],
     );
     scratch.run("check @native/c-exact-O2.wasm");
-    scratch.ends_with(1, "check @native/c-words.wasm -- 1");
+    scratch.ends_with(1, "check @native/c-exact-O2.wasm --iterations 2");
     scratch.refuses("check @native/c-exact-O2.wasm --init", &["already exists"]);
 }
 

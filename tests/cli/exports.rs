@@ -115,8 +115,8 @@ fn dhat_has_its_mandatory_fields_and_leaves_out_what_is_not_seen() {
             .sum::<i64>()
     };
     assert_eq!(
-        ["tb", "gb", "eb", "ebk", "tl"].map(sum),
-        [1_100_134, 1_048_664, 2648, 6, 0]
+        ["tb", "gb", "eb", "ebk"].map(sum),
+        [1_100_134, 1_048_664, 2648, 6]
     );
     let peak = list(&file["pps"])
         .iter()

@@ -1,6 +1,7 @@
 //! Tests of the real binary. They share one executable because each links wasmtime.
 
 mod action;
+mod advice;
 mod answers;
 mod bad_input;
 mod budgets;
@@ -17,6 +18,7 @@ mod exports;
 #[cfg(unix)]
 mod faults;
 mod fixtures;
+mod groupings;
 mod help;
 mod js_commands;
 mod js_leaks;
@@ -26,6 +28,8 @@ mod library;
 mod live;
 mod marks;
 mod matrix;
+mod maxima;
+mod memory;
 mod model;
 mod names;
 mod pprof_tool;

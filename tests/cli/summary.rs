@@ -42,7 +42,7 @@ Total allocations: 451354
             "Linear memory: ",
             "16 other sites",
             "Many tiny",
-            "Temporaries",
+            "Advice",
         ],
     );
 }

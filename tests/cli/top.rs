@@ -77,7 +77,7 @@ fn a_running_guest_is_explored_paused_and_stopped() {
         &["called from", "load", "parse", "return calloc(size, 1);"],
     );
     terminal.press("Down Enter", &["calls", "free(copies[i])"]);
-    terminal.press("Left Left", &["Temporaries"]);
+    terminal.press("Left Left", &["Advice"]);
     terminal.press("Right Right", &["free(copies[i])"]);
     assert!(
         !terminal

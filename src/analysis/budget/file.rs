@@ -167,6 +167,12 @@ fn find_measure(key: &str, scope: &Scope) -> Result<Measure> {
     let mut choices = Measure::ALL.to_vec();
     if matches!(scope, Scope::Site(_)) {
         choices.retain(|measure| measure.has_sites());
+    } else {
+        ensure!(
+            key != Measure::Max.word(),
+            "max is a site's own; move it under [[site]], or limit peak here"
+        );
+        choices.retain(|measure| measure.has_total());
     }
     if let Some(&found) = choices.iter().find(|measure| measure.word() == key) {
         return Ok(found);

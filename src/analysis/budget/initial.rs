@@ -1,9 +1,25 @@
 //! A first budget, from today's figures.
 
 use anyhow::{Result, ensure};
+use itertools::Itertools;
+use regex::Regex;
 
+use super::matching::SamplesBelow;
+use super::maximum::most_below;
+use crate::analysis::holding::Derived;
+use crate::analysis::identity::stable_name;
 use crate::analysis::measure::Measure;
-use crate::profile::Profile;
+use crate::analysis::summary::{Row, Summary};
+use crate::analysis::{Grouping, ViewSettings};
+use crate::profile::{PEAK_SPACE, Profile};
+use crate::symbols::demangle;
+
+/// How many functions get a limit of their own.
+const MOST_SITES: usize = 3;
+/// A function gets none unless it has held more than the peak divided by this.
+const PEAK_OVER_LEAST_MAXIMUM: i64 = 10;
+
+const ABOUT_SITES: &str = "\n# The most that each of these functions has live at once. Rename one here when you do in the code.";
 
 const EXAMPLES: &str = r#"
 # Leaks have limits too: `lost = 0`, and with --iterations or marks `growth = 0`.
@@ -26,14 +42,56 @@ pub fn initial_budget(profile: &Profile, headroom: u32) -> Result<String> {
     let lines: String = Measure::ALL
         .into_iter()
         .filter(|&measure| is_worth_a_limit(measure, profile))
-        .filter_map(|measure| limit_line(measure, profile, headroom))
+        .filter_map(|measure| Some(limit_line(measure, measure.total(profile)?, headroom)))
         .collect();
     ensure!(
         !lines.is_empty(),
         "the profile has no figure that a budget can limit; pass a heap profile"
     );
+    let mut sites = site_limits(profile, headroom);
+    if !sites.is_empty() {
+        sites.insert_str(0, ABOUT_SITES);
+    }
     Ok(format!(
-        "# Each limit is a measured figure plus {headroom}%.\n[total]\n{lines}{EXAMPLES}"
+        "# Each limit is a measured figure plus {headroom}%.\n[total]\n{lines}{sites}{EXAMPLES}"
+    ))
+}
+
+/// An entry with `max` for each of the functions that have held most.
+fn site_limits(profile: &Profile, headroom: u32) -> String {
+    let settings = ViewSettings::default().grouped_by(Grouping::Function);
+    let by_maximum = Summary::new(profile, &settings.sorted_by(Derived::Max.word()));
+    let (Ok(summary), true) = (by_maximum, is_worth_a_limit(Measure::Max, profile)) else {
+        return String::new();
+    };
+    let least = summary.total(PEAK_SPACE).unwrap_or(0) / PEAK_OVER_LEAST_MAXIMUM;
+    let is_large = |row: &&Row| row.holding.is_some_and(|it| it.most().bytes > least);
+    let rows = summary
+        .rows
+        .iter()
+        .filter(is_large)
+        .filter(|row| row.is_own);
+    let names = rows.map(|row| demangle(row.site.function));
+    // An index, a marker or a closure's number would find nothing in the next build.
+    let lasting = names.filter(|name| !name.contains('[') && stable_name(name) == *name);
+    let entries = lasting
+        .unique()
+        .filter_map(|name| site_entry(profile, &name, headroom));
+    entries.take(MOST_SITES).collect()
+}
+
+fn site_entry(profile: &Profile, function: &str, headroom: u32) -> Option<String> {
+    let pattern = Regex::new(&format!("^{}$", regex::escape(function))).ok()?;
+    let perhaps_below = [
+        SamplesBelow::pattern_or_cut(profile, &pattern),
+        SamplesBelow::pattern_or_unknown_caller(profile, &pattern),
+    ];
+    let bounds = perhaps_below.map(|samples| most_below(profile, &pattern, &samples));
+    let today = bounds.into_iter().flatten().map(|most| most.bytes).max()?;
+    Some(format!(
+        "\n[[site]]\nmatch = {}\n{}",
+        toml::Value::from(pattern.as_str()),
+        limit_line(Measure::Max, today, headroom)
     ))
 }
 
@@ -47,16 +105,15 @@ fn is_worth_a_limit(measure: Measure, profile: &Profile) -> bool {
     }
 }
 
-/// Gives nothing if the profile lacks the figure.
-fn limit_line(measure: Measure, profile: &Profile, headroom: u32) -> Option<String> {
-    let today = measure.total(profile)?.max(0) as u128;
+fn limit_line(measure: Measure, today: i64, headroom: u32) -> String {
+    let today = today.max(0) as u128;
     let limit = (today * (100 + u128::from(headroom))).div_ceil(100);
     let value = if measure.is_size() {
         rounded_size(limit)
     } else {
         with_underscores(limit)
     };
-    Some(format!("{} = {value}\n", measure.word()))
+    format!("{} = {value}\n", measure.word())
 }
 
 /// Rounds up, in the largest unit that leaves three digits.

@@ -5,9 +5,11 @@ mod gate;
 mod initial;
 mod limit;
 mod matching;
+mod maximum;
 mod patterns;
 mod verdict;
 
+use itertools::Itertools;
 use regex::Regex;
 
 pub use file::MAX_BUDGET_BYTES;
@@ -41,6 +43,15 @@ impl Budget {
 
     pub fn has_limit_on(&self, measure: Measure) -> bool {
         self.limits.iter().any(|limit| limit.measure == measure)
+    }
+
+    /// The patterns of the sites whose own maximum a run should record.
+    pub fn patterns_to_watch(&self) -> Vec<Regex> {
+        let limits = self.limits.iter();
+        let of_maxima =
+            limits.filter(|limit| matches!(limit.measure, Measure::Max | Measure::Peak));
+        let patterns = of_maxima.filter_map(|limit| limit.scope.pattern());
+        patterns.unique_by(|it| it.as_str()).cloned().collect()
     }
 
     /// The patterns of sites that find no function of the profile.

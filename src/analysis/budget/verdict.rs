@@ -1,13 +1,16 @@
 //! Holds a profile against a budget.
 
 use anyhow::{Context, Result, ensure};
+use itertools::Itertools;
 use regex::Regex;
 use rustc_hash::FxHashMap;
 
 use super::Budget;
 use super::limit::{Allowance, Limit, Scope};
 use super::matching::SamplesBelow;
+use super::maximum::most_below;
 use crate::analysis::diff::Diff;
+use crate::analysis::holding::Holding;
 use crate::analysis::measure::{Measure, ROUNDING_MARGIN, Shares, round_up};
 use crate::analysis::settings::{Grouping, ViewSettings};
 use crate::profile::Profile;
@@ -29,6 +32,11 @@ pub struct Finding<'a> {
     pub baseline: Option<i64>,
     /// Largest first.
     pub culprits: Vec<Culprit<'a>>,
+    /// Present if `actual` is only a bound. The figure is at least this.
+    pub at_least: Option<i64>,
+    /// Present if a site's share of the peak is within the limit, and its own maximum, which is at
+    /// least this, is not.
+    pub own_maximum: Option<i64>,
 }
 
 impl Finding<'_> {
@@ -99,6 +107,9 @@ struct Checker<'rules, 'a> {
 
 impl<'a> Checker<'_, 'a> {
     fn check(&self, limit: &'a Limit) -> Result<Finding<'a>> {
+        if let (Measure::Max, Some(pattern)) = (limit.measure, limit.scope.pattern()) {
+            return self.check_maximum(limit, pattern);
+        }
         let measured = self.measure(limit.measure, self.profile, "the profile")?;
         match &limit.scope {
             Scope::Total => Ok(self.finding(limit, measured.total, &measured.shares)),
@@ -114,30 +125,92 @@ impl<'a> Checker<'_, 'a> {
             allowed: allowed(limit.allowance, 0),
             baseline: None,
             culprits: self.largest_sites(limit.measure, shares),
+            at_least: None,
+            own_maximum: None,
         }
     }
 
     fn check_site(&self, limit: &'a Limit, pattern: &Regex, all: &Shares) -> Result<Finding<'a>> {
         let below = SamplesBelow::pattern(self.profile, pattern);
         let shares = all.only(|sample| below.contains(sample));
-        let finding = self.finding(limit, shares.total(), &shares);
-        if !finding.fails() {
-            let perhaps_below = SamplesBelow::pattern_or_cut(self.profile, pattern);
-            let at_most = all.only(|sample| perhaps_below.contains(sample)).total();
-            ensure!(
-                at_most <= finding.allowed,
-                "some stacks were cut and may have held \"{pattern}\", so its limit cannot be \
-                 vouched for; use a smaller input"
-            );
-            let perhaps_below = SamplesBelow::pattern_or_unknown_caller(self.profile, pattern);
-            let at_most = all.only(|sample| perhaps_below.contains(sample)).total();
-            ensure!(
-                at_most <= finding.allowed,
-                "some of JavaScript's frames were not captured and may have held \"{pattern}\", so \
-                 its limit cannot be vouched for; pass --all-js-stacks"
-            );
+        let mut finding = self.finding(limit, shares.total(), &shares);
+        if finding.fails() {
+            return Ok(finding);
+        }
+        self.vouch_for(pattern, finding.allowed, |samples| {
+            all.only(|sample| samples.contains(sample)).total()
+        })?;
+        if limit.measure == Measure::Peak && !self.has_maximum_for(pattern) {
+            let least = most_below(self.profile, pattern, &below).map(|most| most.least_bytes);
+            finding.own_maximum = least.filter(|&bytes| bytes > finding.allowed);
         }
         Ok(finding)
+    }
+
+    fn has_maximum_for(&self, pattern: &Regex) -> bool {
+        self.budget.limits.iter().any(|limit| {
+            let own_pattern = limit.scope.pattern().map(Regex::as_str);
+            limit.measure == Measure::Max && own_pattern == Some(pattern.as_str())
+        })
+    }
+
+    fn check_maximum(&self, limit: &'a Limit, pattern: &Regex) -> Result<Finding<'a>> {
+        let below = SamplesBelow::pattern(self.profile, pattern);
+        let most = most_below(self.profile, pattern, &below).context(
+            "the profile has no figure for max; record it again, from a guest whose frees are seen",
+        )?;
+        let finding = Finding {
+            at_least: (!most.is_exact()).then_some(most.least_bytes),
+            culprits: self.sites_that_held_most(&below),
+            ..self.finding(limit, most.bytes, &Shares::default())
+        };
+        if !finding.fails() {
+            self.vouch_for(pattern, finding.allowed, |samples| {
+                most_below(self.profile, pattern, samples).map_or(0, |most| most.bytes)
+            })?;
+        }
+        Ok(finding)
+    }
+
+    /// Fails if frames that are not known may hide enough to pass a limit. `figure_of` gives the
+    /// limited figure of a set of samples.
+    fn vouch_for(
+        &self,
+        pattern: &Regex,
+        allowed: i64,
+        figure_of: impl Fn(&SamplesBelow) -> i64,
+    ) -> Result<()> {
+        ensure!(
+            figure_of(&SamplesBelow::pattern_or_cut(self.profile, pattern)) <= allowed,
+            "some stacks were cut and may have held \"{pattern}\", so its limit cannot be vouched \
+             for; use a smaller input"
+        );
+        ensure!(
+            figure_of(&SamplesBelow::pattern_or_unknown_caller(
+                self.profile,
+                pattern
+            )) <= allowed,
+            "some of JavaScript's frames were not captured and may have held \"{pattern}\", so its \
+             limit cannot be vouched for; pass --all-js-stacks"
+        );
+        Ok(())
+    }
+
+    fn sites_that_held_most(&self, samples: &SamplesBelow) -> Vec<Culprit<'a>> {
+        let site_of = |sample| self.attribution.charge(sample).site;
+        let ids = self.profile.sample_ids().filter(|&id| samples.contains(id));
+        let sites: Vec<_> = ids.map(site_of).unique().collect();
+        let positions: FxHashMap<_, _> = sites.iter().copied().zip(0..).collect();
+        let set_of = |sample| {
+            samples
+                .contains(sample)
+                .then(|| positions[&site_of(sample)])
+        };
+        let holdings = Holding::of_sets(self.profile, sites.len(), set_of).unwrap_or_default();
+        ranked(sites.iter().zip(holdings).map(|(&site, holding)| Culprit {
+            site: self.attribution.site_place(site),
+            amount: holding.most().bytes,
+        }))
     }
 
     fn check_increase(&self, limit: &'a Limit, measured: &Measurement) -> Result<Finding<'a>> {
@@ -154,6 +227,8 @@ impl<'a> Checker<'_, 'a> {
             allowed: allowed(limit.allowance, before),
             baseline: Some(before),
             culprits,
+            at_least: None,
+            own_maximum: None,
         })
     }
 
@@ -231,6 +306,7 @@ fn allowed(allowance: Allowance, baseline: i64) -> i64 {
 fn way_to_get(measure: Measure) -> &'static str {
     match measure {
         Measure::Fuel => "record it with --fuel, in a run that ends the same way twice",
+        Measure::Stack => "record it with --stack, from a guest that keeps a stack in its memory",
         Measure::Lost => "record it with --leaks",
         Measure::Growth => {
             "pass --iterations, and record a profile with --leaks too, or have the program make one mark three times or more"

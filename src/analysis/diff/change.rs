@@ -1,5 +1,6 @@
 //! The figures of one site in two profiles.
 
+use crate::analysis::holding::{Derived, Holding};
 use crate::profile::add_values;
 use crate::profile::attribution::Place;
 
@@ -17,6 +18,21 @@ pub struct Row<'a> {
     /// Innermost first. Empty unless grouped by stack.
     pub callers: Vec<Place<'a>>,
     pub change: Change,
+    pub holdings: Holdings,
+}
+
+/// What a site has held in each profile. It is empty in one that lacks the site, or such figures.
+#[derive(Clone, Copy, Default)]
+pub struct Holdings {
+    pub before: Holding,
+    pub after: Holding,
+}
+
+impl Holdings {
+    /// How much a figure rose.
+    pub fn change_of(&self, derived: Derived) -> i64 {
+        derived.of(&self.after) - derived.of(&self.before)
+    }
 }
 
 impl Change {

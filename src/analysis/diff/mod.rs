@@ -4,11 +4,14 @@ mod caveats;
 mod change;
 mod pairing;
 
+use std::cmp::Reverse;
+
 use anyhow::{Result, ensure};
 
 pub use caveats::{Caveat, Side, different_calls, mismatch};
-pub use change::{Change, Row};
+pub use change::{Change, Holdings, Row};
 
+use super::holding::Derived;
 use super::measure::Measure;
 use super::metric;
 use super::settings::{Grouping, ViewSettings};
@@ -42,9 +45,13 @@ pub struct Diff<'a> {
     pub sample_types: Vec<SampleType>,
     /// The position of the sample type that the rows are ranked by.
     pub sort: usize,
+    /// If present, the rows are ranked by this first.
+    pub derived_sort: Option<Derived>,
+    /// Whether both profiles have the figures of the rows' holdings.
+    pub has_holdings: bool,
     pub by: Grouping,
     pub totals: Change,
-    /// The totals that matter most, then linear memory and fuel where both runs have them.
+    /// The totals that matter most, then linear memory, stack and fuel where both runs have them.
     pub headlines: Vec<Headline>,
     /// The sites that changed, largest change first.
     pub rows: Vec<Row<'a>>,
@@ -55,23 +62,29 @@ pub struct Diff<'a> {
 impl<'a> Diff<'a> {
     pub fn new(before: &'a Profile, after: &'a Profile, settings: &ViewSettings) -> Result<Self> {
         let sample_types = shared_sample_types(before, after)?;
-        let sort = match &settings.sort {
-            Some(word) => metric::find(&sample_types, word)?,
-            None => usual_sort(&sample_types, after),
-        };
+        let sort = metric::find_sort(&sample_types, &[before, after], settings)?;
+        let sort = sort.unwrap_or_else(|| usual_sort(&sample_types, after));
         let ranked = settings.sorted_by(&sample_types[sort].name);
         let mut rows = pairing::pair_sites(before, after, &sample_types, &ranked)?;
         let totals = Change::sum_of(&rows, sample_types.len());
-        keep_and_rank_changes(&mut rows, &sample_types, sort);
+        let has_holdings = before.holdings().is_some() && after.holdings().is_some();
+        let derived_sort = settings.derived_sort().filter(|_| has_holdings);
+        match derived_sort {
+            Some(derived) => keep_and_rank_by_derived(&mut rows, derived),
+            None => keep_and_rank_changes(&mut rows, &sample_types, sort),
+        }
 
         let mut headlines = sampled_headlines(&sample_types, sort, &totals);
-        headlines.extend(run_headline(Measure::Memory, before, after));
-        headlines.extend(run_headline(Measure::Fuel, before, after));
+        for measure in [Measure::Memory, Measure::Stack, Measure::Fuel] {
+            headlines.extend(run_headline(measure, before, after));
+        }
         Ok(Self {
             before,
             after,
             sample_types,
             sort,
+            derived_sort,
+            has_holdings,
             by: settings.by,
             totals,
             headlines,
@@ -129,6 +142,11 @@ fn keep_and_rank_changes(rows: &mut Vec<Row>, types: &[SampleType], sort: usize)
             .find(|order| order.is_ne())
             .unwrap_or_else(|| (one.site, &one.callers).cmp(&(other.site, &other.callers)))
     });
+}
+
+fn keep_and_rank_by_derived(rows: &mut Vec<Row>, derived: Derived) {
+    rows.retain(|row| row.holdings.change_of(derived) != 0);
+    rows.sort_by_key(|row| (Reverse(row.holdings.change_of(derived).abs()), row.site));
 }
 
 fn sampled_headlines(types: &[SampleType], sort: usize, totals: &Change) -> Vec<Headline> {

@@ -19,7 +19,8 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 
-use super::change::{Change, Row};
+use super::change::{Change, Holdings, Row};
+use crate::analysis::holding::Holding;
 use crate::analysis::identity::{bare_name, path_likeness, stable_name};
 use crate::analysis::settings::{Grouping, ViewSettings};
 use crate::analysis::summary::Summary;
@@ -36,6 +37,7 @@ struct Site<'a> {
     callers: Vec<Place<'a>>,
     /// One for each sample type of the diff.
     values: Vec<i64>,
+    holding: Holding,
 }
 
 /// All that must be equal for two sites to be paired.
@@ -131,7 +133,7 @@ fn sites_of<'a>(
     let mut stable_names = FxHashMap::default();
     let mut sites = Vec::with_capacity(summary.rows.len());
     for row in summary.rows {
-        let name = if by.is_by_label() {
+        let name = if by.has_names_as_rows() {
             row.site.function.to_owned()
         } else {
             let stable = stable_names.entry(row.site.function);
@@ -143,6 +145,7 @@ fn sites_of<'a>(
             place: row.site,
             callers: row.callers,
             values: positions.iter().map(|&own| row.values[own]).collect(),
+            holding: row.holding.unwrap_or_default(),
         });
     }
     Ok(sites)
@@ -159,6 +162,18 @@ impl<'a> Site<'a> {
             },
             callers: callers.map(|caller| names.id_of(caller.function)).collect(),
             module: self.module,
+        }
+    }
+
+    /// Stands for the site in a profile that lacks it.
+    fn without_figures(&self) -> Self {
+        Self {
+            name: String::new(),
+            module: self.module,
+            place: self.place,
+            callers: Vec::new(),
+            values: vec![0; self.values.len()],
+            holding: Holding::default(),
         }
     }
 
@@ -205,8 +220,26 @@ fn qualify_bare_names<'a>(before: &mut [Site<'a>], after: &mut [Site<'a>]) {
 fn merge_by_file<'a>(entries: &mut Vec<Site<'a>>, site: Site<'a>) {
     let file = site.place.file;
     match entries.iter_mut().find(|entry| entry.place.file == file) {
-        Some(entry) => add_values(&mut entry.values, &site.values),
+        Some(entry) => {
+            add_values(&mut entry.values, &site.values);
+            entry.holding += site.holding;
+        }
         None => entries.push(site),
+    }
+}
+
+fn row_of<'a>(before: Site<'a>, after: Site<'a>) -> Row<'a> {
+    Row {
+        site: after.place,
+        callers: after.callers,
+        change: Change {
+            before: before.values,
+            after: after.values,
+        },
+        holdings: Holdings {
+            before: before.holding,
+            after: after.holding,
+        },
     }
 }
 
@@ -223,35 +256,21 @@ impl<'a> Bucket<'a> {
     fn add_rows(self, rows: &mut Vec<Row<'a>>) {
         let candidates = self.candidates();
         let mut unpaired: Vec<_> = self.before.into_iter().map(Some).collect();
-        // For each later site, the values of its partner.
-        let mut earlier_values = vec![None; self.after.len()];
+        let mut partners: Vec<_> = self.after.iter().map(|_| None).collect();
         for candidate in candidates {
-            if earlier_values[candidate.after].is_none()
-                && let Some(partner) = unpaired[candidate.before].take()
-            {
-                earlier_values[candidate.after] = Some(partner.values);
+            if partners[candidate.after].is_none() {
+                partners[candidate.after] = unpaired[candidate.before].take();
             }
         }
 
-        for (site, before) in self.after.into_iter().zip(earlier_values) {
-            rows.push(Row {
-                site: site.place,
-                callers: site.callers,
-                change: Change {
-                    before: before.unwrap_or_else(|| vec![0; site.values.len()]),
-                    after: site.values,
-                },
-            });
+        for (site, partner) in self.after.into_iter().zip(partners) {
+            let partner = partner.unwrap_or_else(|| site.without_figures());
+            rows.push(row_of(partner, site));
         }
         for site in unpaired.into_iter().flatten() {
-            rows.push(Row {
-                site: site.place,
-                callers: site.callers,
-                change: Change {
-                    after: vec![0; site.values.len()],
-                    before: site.values,
-                },
-            });
+            let mut gone = site.without_figures();
+            gone.callers.clone_from(&site.callers);
+            rows.push(row_of(site, gone));
         }
     }
 

@@ -19,6 +19,7 @@ pub use sites::{Site, SiteIndex};
 
 use super::diff::Diff;
 use super::leaks::LeakReport;
+use super::metric;
 use super::remarks::Remarks;
 use super::settings::{Grouping, ViewSettings};
 use super::summary::Summary;
@@ -65,6 +66,10 @@ impl<'a> InteractiveReport<'a> {
         settings: &ViewSettings,
         sources: &Sources,
     ) -> Result<Self> {
+        // The page adds up samples as the reader filters them, so it ranks by sample types alone.
+        if let Some(word) = &settings.sort {
+            metric::find(&profile.sample_types, word)?;
+        }
         let summary = Summary::new(profile, &settings.grouped_by(Grouping::Line))?;
         let by_function = settings.grouped_by(Grouping::Function);
         let diff = match before {

@@ -81,6 +81,10 @@ fn check(subject: &Subject, arguments: &Arguments) -> Result<u8> {
     if budget.has_limit_on(Measure::Fuel) {
         loader.settings.count_fuel();
     }
+    if budget.has_limit_on(Measure::Stack) {
+        loader.settings.preparation.options.watches_stack = true;
+    }
+    loader.settings.patterns = budget.patterns_to_watch();
 
     // The subject is read first, so that no baseline is run in vain.
     let input = loader.read_subject(subject)?;

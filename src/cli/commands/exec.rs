@@ -77,6 +77,7 @@ impl Arguments {
         let mut preparation = self.module.preparation(cache::unless(self.no_cache)?);
         preparation.options.watches_leaks = self.leaks;
         Ok(ProfiledCommand {
+            patterns: Vec::new(),
             line: CommandLine {
                 words: self.command.clone(),
                 environment: Vec::new(),

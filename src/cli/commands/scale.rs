@@ -111,6 +111,7 @@ impl Guest {
                 Self::Module(module, Box::new(settings))
             }
             Subject::Command(line) => Self::Command(Box::new(ProfiledCommand {
+                patterns: Vec::new(),
                 line: line.clone(),
                 settings: arguments.loading.settings(settings.preparation),
                 names: settings.names,

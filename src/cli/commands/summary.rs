@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 
-use crate::analysis::Grouping;
+use crate::analysis::memory::MemoryMap;
 use crate::analysis::overview::Overview;
 use crate::analysis::summary::Summary;
+use crate::analysis::{Grouping, advice};
 use crate::cli::comparison::compare;
 use crate::cli::input::naming;
 use crate::cli::loader::Loader;
@@ -27,6 +28,9 @@ pub struct Arguments {
     /// Show what changed between two inputs, as `memprofile diff` does
     #[arg(short, long, requires = "input")]
     diff: bool,
+    /// Show where linear memory has gone, in place of the ranking
+    #[arg(long, conflicts_with = "diff")]
+    memory: bool,
     #[command(flatten)]
     options: SummaryOptions,
 }
@@ -49,7 +53,14 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     // JSON has no use for the overview, which can take further walks over the profile.
     if writer.format == Format::Json {
         output::warnings(profile.doubts());
-        writer.write_json(|top| render::summary::json(&summary, top))?;
+        let advice = advice::for_samples_of(&summary);
+        let memory = MemoryMap::new(&summary.attribution).ok();
+        writer.write_json(|top| render::summary::json(&summary, &advice, memory.as_ref(), top))?;
+    } else if arguments.memory {
+        let map = naming(path, || MemoryMap::new(&summary.attribution))?;
+        writer.write_document(|top| {
+            render::summary::memory_document(&Overview::new(&summary, top), &map)
+        })?;
     } else {
         writer.write_document(|top| render::summary::document(&Overview::new(&summary, top)))?;
     }

@@ -21,6 +21,9 @@ pub struct ModuleOptions {
     /// Also check that every store to the heap lies in a block that was seen, which is slow
     #[arg(long)]
     pub verify: bool,
+    /// Also measure the stack that the guest keeps in its memory
+    #[arg(long)]
+    stack: bool,
     /// Take names and lines from this unstripped build, DWARF file (.dwo and .dwp too), source map
     /// or JavaScript glue
     #[arg(long = "debug-file", value_name = "FILE")]
@@ -33,6 +36,7 @@ impl ModuleOptions {
         let mut options = instrument::Options {
             counts_growth: self.memory_grow,
             checks_stores: self.verify,
+            watches_stack: self.stack,
             ..instrument::Options::default()
         };
         for choice in &self.allocators {

@@ -8,7 +8,7 @@ use crate::analysis::{Grouping, ViewSettings};
 #[derive(Args)]
 #[command(next_help_heading = "Ranking")]
 pub struct RankingOptions {
-    /// Rank by bytes, count, live, peak, temp or any pprof type
+    /// Rank by bytes, count, live, peak, max, lifetime, temp or any pprof type
     #[arg(long, value_name = "METRIC")]
     sort: Option<String>,
     /// What one row is

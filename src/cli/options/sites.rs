@@ -4,7 +4,7 @@ use clap::Args;
 use regex::Regex;
 
 use crate::profile::attribution::Rules;
-use crate::profile::{INSTANCE_LABEL, Labels, MODULE_LABEL, PHASE_LABEL, THREAD_LABEL};
+use crate::profile::{INSTANCE_LABEL, Labels, MODULE_LABEL, PHASE_LABEL, THREAD_LABEL, TYPE_LABEL};
 
 /// Which samples count.
 #[derive(Args)]
@@ -28,6 +28,9 @@ pub struct FilterOptions {
     /// Keep only what this thread allocated, as in main or 'thread 2'
     #[arg(long, value_name = "NAME")]
     thread: Option<String>,
+    /// Keep only allocations of this type, as --by type names it
+    #[arg(long = "type", value_name = "NAME")]
+    type_name: Option<String>,
 }
 
 impl FilterOptions {
@@ -46,6 +49,7 @@ impl FilterOptions {
             (MODULE_LABEL, &self.module),
             (INSTANCE_LABEL, &self.instance),
             (THREAD_LABEL, &self.thread),
+            (TYPE_LABEL, &self.type_name),
         ];
         let mut labels = Labels::new();
         for (key, flag) in flags {

@@ -20,6 +20,7 @@ use super::edit::add_variable;
 use super::handover::Handover;
 use super::log::Log;
 use super::recovery::Recovery;
+use super::stack_log::StackLog;
 use super::watch::Watch;
 use crate::instrument::options::Embedding;
 use crate::instrument::plan::{COMPONENT_REALLOC, CallGraph, Hook, Plan, shared_tables};
@@ -50,6 +51,8 @@ pub struct Surroundings<'a> {
     pub log: &'a Log,
     pub watch: &'a Watch,
     pub watches_leaks: bool,
+    /// Present if the guest's stack in memory is watched.
+    pub stack_log: Option<StackLog>,
 }
 
 struct ExportedFunction {
@@ -180,13 +183,23 @@ impl<'a> Wrappers<'a> {
         } else {
             Frame::None
         };
-        let wrapper = self.add_wrapper(module, function, frame);
+        let own_site = || self.plan.add_site(body.start, SiteKind::Call);
+        let stack_site = self.surroundings.stack_log.is_some().then(own_site);
+        let wrapper = self.add_wrapper(module, function, frame, stack_site);
         self.by_function.insert(function, wrapper);
         Some(wrapper)
     }
 
     /// Adds a function that calls `function`, and leaves the shadow stack's top as it found it.
-    fn add_wrapper(&self, module: &mut Module, function: FunctionId, frame: Frame) -> FunctionId {
+    /// `stack_site` stands for the function where it leaves something on the stack in memory.
+    fn add_wrapper(
+        &self,
+        module: &mut Module,
+        function: FunctionId,
+        frame: Frame,
+        stack_site: Option<SiteId>,
+    ) -> FunctionId {
+        let stack_watch = self.surroundings.stack_log.zip(stack_site);
         let Surroundings { log, watch, .. } = *self.surroundings;
         let caller_frames = self.caller_frames.filter(|_| self.leads_to_stack(function));
         let ty = module.funcs.get(function).ty();
@@ -208,8 +221,16 @@ impl<'a> Wrappers<'a> {
         if let Some(caller_frames) = caller_frames {
             caller_frames.push(code, self.by_function.len() as u32);
         }
+        let above_callers = module.locals.add(ValType::I32);
+        if let Some((stack_log, _)) = stack_watch {
+            stack_log.before_export(code);
+            log.save_top(code, above_callers);
+        }
         push_own_frame(code, module, log, frame, &arguments);
         call_with(code, function, &arguments);
+        if let Some((stack_log, site)) = stack_watch {
+            stack_log.after_export(code, log, above_callers, site);
+        }
         log.restore_top(code, slot);
         if let Some(handover) = handover {
             handover.log(code, module, &arguments, &results);

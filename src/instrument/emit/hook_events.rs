@@ -6,14 +6,15 @@
 
 use std::collections::BTreeMap;
 
-use walrus::ir::BinaryOp;
+use walrus::ir::{BinaryOp, UnaryOp};
 use walrus::{InstrSeqBuilder, LocalId, MemoryId, ModuleLocals, ValType};
 
-use super::edit::push_minimum;
+use super::edit::{if_nonzero, push_minimum};
 use super::guest_stack::GuestStack;
-use super::log::Log;
+use super::log::{Log, WORD};
 use super::log_writer::LogWriter;
 use super::operands::{HeapBlock, Operand, load_address, multiply, pack, widen};
+use super::reports::Reporter;
 use crate::instrument::plan::{Hook, Layer};
 use crate::toolchain::Operation;
 use crate::wire::event;
@@ -34,6 +35,7 @@ impl Arguments {
         if let Layer::Arena { arena } = hook.layer {
             positions.extend(arena);
         }
+        positions.extend(hook.role.type_number);
         let mut copies = BTreeMap::new();
         for position in positions {
             let parameter = parameters[position];
@@ -57,6 +59,13 @@ pub enum LogsAs {
     Chunks,
 }
 
+#[derive(Clone, Copy)]
+enum Freeing {
+    ForGood,
+    /// A `realloc` has given another block in its place.
+    ToReplace,
+}
+
 /// Writes the events of one hook.
 pub struct HookEvents<'a> {
     pub log: &'a Log,
@@ -68,6 +77,7 @@ pub struct HookEvents<'a> {
     /// Present if blocks on the guest's stack are to be left out.
     pub stack: Option<GuestStack>,
     pub writer: LogWriter<'a>,
+    pub reporter: Reporter,
     pub arguments: Arguments,
     pub logs_as: LogsAs,
 }
@@ -76,6 +86,7 @@ impl HookEvents<'_> {
     pub fn before_body(&self, code: &mut InstrSeqBuilder, locals: &mut ModuleLocals) {
         let arguments = &self.arguments;
         let bias = self.hook.role.bias;
+        self.note_request(code, locals);
         match self.hook.role.operation {
             Operation::Count { .. } if self.logs_as == LogsAs::Chunks => {}
             Operation::Count { size } => self.log_count(code, locals, arguments.at(size)),
@@ -151,14 +162,16 @@ impl HookEvents<'_> {
             }
             Operation::AllocateInto { out, size } => {
                 // The result is an error number.
-                result.skip_unless_zero(code);
+                result.push_is_zero(code);
+                code.unop(UnaryOp::I32Eqz);
+                self.skip_if_refused(code);
                 let block = HeapBlock {
                     address: load_address(code, locals, self.heap, arguments.at(out)),
                     size: arguments.at(size),
                 };
                 self.log_allocation(code, locals, block);
             }
-            Operation::Reallocate { old, size } => {
+            Operation::Reallocate { old, size, .. } => {
                 let old = arguments.at(old);
                 result.add_bias(code, role.bias);
                 old.add_bias(code, role.bias);
@@ -189,14 +202,57 @@ impl HookEvents<'_> {
         }
     }
 
-    /// Logs nothing for a null address, which is a failure.
+    /// Keeps the size of a request where code inside the allocator can find it.
+    fn note_request(&self, code: &mut InstrSeqBuilder, locals: &mut ModuleLocals) {
+        let arguments = &self.arguments;
+        let size = match self.hook.role.operation {
+            _ if self.logs_as == LogsAs::Chunks => return,
+            Operation::Allocate {
+                size,
+                count: Some(count),
+            } => multiply(code, locals, arguments.at(size), arguments.at(count)),
+            Operation::Allocate { size, count: None }
+            | Operation::AllocateInto { size, .. }
+            | Operation::Reallocate { size, .. } => arguments.at(size),
+            _ => return,
+        };
+        // requested = size + size_bias
+        size.push_as_i64(code);
+        if self.hook.role.size_bias != 0 {
+            code.i64_const(self.hook.role.size_bias.into())
+                .binop(BinaryOp::I64Add);
+        }
+        code.global_set(self.log.requested);
+    }
+
+    /// Takes from the operand stack whether the request has failed. If so, logs that and skips the
+    /// rest of the block.
+    fn skip_if_refused(&self, code: &mut InstrSeqBuilder) {
+        let skip = code.id();
+        if self.logs_as == LogsAs::Chunks || self.hook.role.operation.may_decline() {
+            code.br_if(skip);
+            return;
+        }
+        if_nonzero(code, |code| {
+            // Null is a valid answer to a request for no bytes.
+            code.global_get(self.log.requested);
+            code.unop(UnaryOp::I64Eqz).br_if(skip);
+            self.reporter.report(code, event::REQUEST_REFUSED, |code| {
+                code.global_get(self.log.requested).local_get(self.top);
+            });
+            code.br(skip);
+        });
+    }
+
+    /// A null address is a failure.
     fn log_allocation(
         &self,
         code: &mut InstrSeqBuilder,
         locals: &mut ModuleLocals,
         new: HeapBlock,
     ) {
-        new.address.skip_if_zero(code);
+        new.address.push_is_zero(code);
+        self.skip_if_refused(code);
         self.skip_if_on_stack(code, new.address);
         self.writer.begin_with_stack(code, self.top);
         self.write_allocation(code, locals, new);
@@ -219,7 +275,7 @@ impl HookEvents<'_> {
         } else {
             self.writer.begin(code);
         }
-        self.write_free(code, locals, address);
+        self.write_free(code, locals, address, Freeing::ForGood);
         self.writer.commit(code);
     }
 
@@ -258,17 +314,22 @@ impl HookEvents<'_> {
     ) {
         self.skip_if_on_stack(code, old);
         // if new.address == 0 && new.size != 0 { it failed, and the old block stays }
-        let failed = code.id();
         new.address.push_is_zero(code);
         new.size.push_is_zero(code);
-        code.binop(BinaryOp::I32GtU).br_if(failed);
+        code.binop(BinaryOp::I32GtU);
+        self.skip_if_refused(code);
 
         self.writer.begin_with_stack(code, self.top);
-        // if old != 0 { free }
-        code.block(None, |code| {
-            old.skip_if_zero(code);
-            self.write_free(code, locals, old);
-        });
+        for freeing in [Freeing::ForGood, Freeing::ToReplace] {
+            code.block(None, |code| {
+                match freeing {
+                    Freeing::ForGood => new.address.skip_unless_zero(code),
+                    Freeing::ToReplace => new.address.skip_if_zero(code),
+                }
+                old.skip_if_zero(code);
+                self.write_free(code, locals, old, freeing);
+            });
+        }
         // if new.address != 0 { allocate }
         code.block(None, |code| {
             new.address.skip_if_zero(code);
@@ -324,8 +385,9 @@ impl HookEvents<'_> {
                 .write_block_notice(code, event::CHUNK_TAKEN, block);
         } else {
             self.write_arena(code, locals);
+            let top = self.write_type(code, locals);
             self.writer.write_changed_frames(code, locals, self.top);
-            self.writer.write_allocation(code, self.top, block);
+            self.writer.write_allocation(code, top, block);
         }
         if let Some(floor) = self.log.store_floor {
             // if address != 0 { floor = min(floor, address) }
@@ -340,8 +402,28 @@ impl HookEvents<'_> {
         }
     }
 
+    /// If the hook is told a type, writes that as the innermost frame. Returns a local that holds
+    /// the top of the stack with that frame.
+    fn write_type(&self, code: &mut InstrSeqBuilder, locals: &mut ModuleLocals) -> LocalId {
+        let Some(position) = self.hook.role.type_number else {
+            return self.top;
+        };
+        self.writer
+            .write_type(code, self.arguments.at(position).local);
+        let top = Operand::new(locals, ValType::I32);
+        code.local_get(self.top).local_set(top.local);
+        top.apply(code, BinaryOp::I32Add, WORD as i32);
+        top.local
+    }
+
     /// Writes a free, and its stack if that is wanted, as a part of an event.
-    fn write_free(&self, code: &mut InstrSeqBuilder, locals: &mut ModuleLocals, address: Operand) {
+    fn write_free(
+        &self,
+        code: &mut InstrSeqBuilder,
+        locals: &mut ModuleLocals,
+        address: Operand,
+        freeing: Freeing,
+    ) {
         if self.logs_as == LogsAs::Chunks {
             let address = widen(code, locals, address);
             self.writer
@@ -351,13 +433,17 @@ impl HookEvents<'_> {
         if self.hook.traces_free {
             self.writer.write_free_stack(code, locals, self.top);
         }
+        let (notice, payload) = match freeing {
+            Freeing::ForGood => (event::REALLOC_FREED, 0),
+            Freeing::ToReplace => (event::REALLOCATED, event::BY_REALLOC),
+        };
         if self.announces_reallocs() {
             let address = widen(code, locals, address);
-            self.writer.write_notice(code, event::REALLOCATED, address);
+            self.writer.write_notice(code, notice, address);
             return;
         }
         self.write_arena(code, locals);
-        self.writer.write_free(code, address);
+        self.writer.write_free(code, address, payload);
     }
 
     /// If the hook is an arena's, says so of the allocation or free that follows.

@@ -30,6 +30,7 @@ use super::hook_events::{Arguments, HookEvents, LogsAs};
 use super::log::Log;
 use super::log_writer::LogWriter;
 use super::operands::Operand;
+use super::reports::Reporter;
 use crate::instrument::plan::{CallGraph, Handlers, Hook, Layer, Plan};
 
 /// The values of `in_allocator` while a hook runs.
@@ -37,11 +38,11 @@ const IN_ALLOCATOR: i32 = 1;
 /// No hook but an arena's is running.
 const IN_ARENA: i32 = 2;
 
-pub fn wrap(module: &mut Module, graph: &CallGraph, plan: &Plan, log: &Log) {
+pub fn wrap(module: &mut Module, graph: &CallGraph, plan: &Plan, log: &Log, reporter: Reporter) {
     // An engine that runs the module knows the kind of handler that the module has.
     let handlers = graph.bodies.values().find_map(|body| body.handlers);
     for (&function, hook) in &plan.hooks {
-        wrap_function(module, graph.ids[function], hook, handlers, log);
+        wrap_function(module, graph.ids[function], hook, handlers, log, reporter);
     }
 }
 
@@ -51,6 +52,7 @@ fn wrap_function(
     hook: &Hook,
     handlers: Option<Handlers>,
     log: &Log,
+    reporter: Reporter,
 ) {
     let heap = log.heap(module).map_or(log.memory, |memory| memory.id());
     let stack = GuestStack::find(module).filter(|_| hook.role.may_serve_stack);
@@ -77,6 +79,7 @@ fn wrap_function(
         top: wrapper.entry_top,
         stack,
         writer: LogWriter::new(log, locals),
+        reporter,
         arguments: Arguments::keep(code, locals, &parameters, hook),
         logs_as: LogsAs::Blocks,
     };

@@ -8,9 +8,10 @@ use walrus::{
     Memory, MemoryId, Module, ModuleTypes, TypeId, ValType,
 };
 
-use super::edit::add_variable;
+use super::edit::{add_variable, add_wide_variable};
 use super::tickets::Tickets;
 use crate::instrument::options::{Embedding, Host};
+use crate::module::Layout;
 use crate::wire::log_memory::{
     BYTES, HOOK_MODULE, HOOK_NAME, MEMORY_EXPORT, PAGE_BYTES, REENTERED_NAME, STACK_START,
     own_hook_module,
@@ -34,6 +35,10 @@ pub struct Log {
     pub in_allocator: GlobalId,
     /// Carries the size from the first half of an inlined realloc to the second.
     pub noted_size: GlobalId,
+    /// The size that the allocator was last asked for, as an `i64`.
+    pub(super) requested: GlobalId,
+    /// How many globals the original module has.
+    guest_globals: usize,
     /// Present if stores are checked. Those below the address that it holds are not logged.
     pub(super) store_floor: Option<GlobalId>,
     /// Present if the host can be asked for the JavaScript on a stack.
@@ -53,11 +58,10 @@ pub(super) struct CallerRequest {
 }
 
 impl Log {
-    /// `original` is the module as it was read.
     pub fn add_to(
         module: &mut Module,
         embedding: Embedding,
-        original: &[u8],
+        original: &Layout,
         tickets: Option<Tickets>,
     ) -> Self {
         // A page reads the logs of its workers.
@@ -65,7 +69,7 @@ impl Log {
         let is_shared = is_read_by_page || embedding == Embedding::Hosted(Host::Node);
         let memory = add_memory(module, is_shared);
         let host = match embedding {
-            Embedding::Hosted(Host::Rust) => own_hook_module(blake3::hash(original)),
+            Embedding::Hosted(Host::Rust) => own_hook_module(blake3::hash(original.bytes)),
             _ => HOOK_MODULE.to_owned(),
         };
         let is_reentered = embedding
@@ -82,6 +86,8 @@ impl Log {
             stack_top: add_variable(module),
             in_allocator: add_variable(module),
             noted_size: add_variable(module),
+            requested: add_wide_variable(module),
+            guest_globals: original.global_count(),
             store_floor: None,
             callers: None,
             tickets,
@@ -91,8 +97,7 @@ impl Log {
     }
 
     pub(super) fn owns_global(&self, global: GlobalId) -> bool {
-        [self.stack_top, self.in_allocator, self.noted_size].contains(&global)
-            || self.callers.is_some_and(|request| request.is_due == global)
+        global.index() >= self.guest_globals
     }
 
     /// The memories that the original module has.

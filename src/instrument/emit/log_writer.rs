@@ -39,9 +39,9 @@ use super::edit::if_nonzero;
 use super::log::{Log, WORD, word_aligned};
 use super::operands::{HeapBlock, Operand};
 use super::tickets::Tickets;
-use crate::wire::event;
 use crate::wire::log_memory::{CURSOR, LOG_FULL, STACK_START};
 use crate::wire::threads::{EVENT_HEAD_BYTES, EVENT_LENGTH, EVENT_TICKET};
+use crate::wire::{TypeNumber, event};
 
 /// Writes the events of one function. Each is [`Self::begin`], some records, and [`Self::commit`].
 #[derive(Clone, Copy)]
@@ -193,6 +193,19 @@ impl<'a> LogWriter<'a> {
         self.write_values(code, &[]);
     }
 
+    /// Writes the frame that gives an allocation's type. `number` is an `i32`.
+    pub fn write_type(self, code: &mut InstrSeqBuilder, number: LocalId) {
+        let largest = TypeNumber::TOO_LARGE.0 as i32;
+        self.write_frame(code, |code| {
+            // FIRST_TYPE_SITE + min(number, largest)
+            code.local_get(number).i32_const(largest);
+            code.local_get(number).i32_const(largest);
+            code.binop(BinaryOp::I32LtU).select(None);
+            code.i32_const(event::FIRST_TYPE_SITE.0 as i32)
+                .binop(BinaryOp::I32Add);
+        });
+    }
+
     /// Writes an allocation, after its frames. The local `top` holds the stack's top.
     pub fn write_allocation(self, code: &mut InstrSeqBuilder, top: LocalId, block: HeapBlock) {
         let tag = if block.address.is_wide || block.size.is_wide {
@@ -239,6 +252,25 @@ impl<'a> LogWriter<'a> {
     ) {
         self.write_changed_frames(code, locals, top);
         self.write_block_notice(code, event::STORE, written);
+        self.write_depth(code, top);
+    }
+
+    /// Writes a notice that comes with a stack, after its frames. The local `header` holds its first
+    /// word, and `top` the stack's top.
+    pub fn write_report(
+        self,
+        code: &mut InstrSeqBuilder,
+        header: LocalId,
+        value: Operand,
+        top: LocalId,
+    ) {
+        code.local_get(self.cursor).local_get(header);
+        self.log.store_word(code, 0);
+        self.write_values(code, &[value]);
+        self.write_depth(code, top);
+    }
+
+    fn write_depth(self, code: &mut InstrSeqBuilder, top: LocalId) {
         // memory[cursor] = top / WORD
         code.local_get(self.cursor)
             .local_get(top)
@@ -254,13 +286,14 @@ impl<'a> LogWriter<'a> {
         self.write_wide_values(code, &[block.address, block.size]);
     }
 
-    pub fn write_free(self, code: &mut InstrSeqBuilder, address: Operand) {
+    /// `payload` is zero, or [`event::BY_REALLOC`].
+    pub fn write_free(self, code: &mut InstrSeqBuilder, address: Operand, payload: u32) {
         let tag = if address.is_wide {
             event::FREE_WIDE
         } else {
             event::FREE
         };
-        self.write_header(code, tag);
+        self.write_header(code, event::header(tag, payload));
         self.write_values(code, &[address]);
     }
 

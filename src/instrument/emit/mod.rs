@@ -4,15 +4,18 @@
 //! | ---------------- | ----------------------------------------------------------------- |
 //! | [`tickets`]      | Imports the counter that orders the events of threads             |
 //! | [`stores`]       | Follows each store with a call, for `--verify`                    |
+//! | [`stack_checks`] | Follows each new frame in memory with a call, for `--stack`       |
 //! | [`objects`]      | Turns instructions that make objects into calls, for the plan     |
 //! | [`growth`]       | Does the same for growth of memory, with `--memory-grow`          |
 //! | [`shortcut`]     | Leads an allocator's own calls past its thin layers               |
-//! | [`log`]          | Adds the log's memory, the host's imports and three globals       |
+//! | [`log`]          | Adds the log's memory, the host's imports and a few globals       |
 //! | [`callers`]      | Adds the way to ask a JavaScript host who has called the guest    |
+//! | [`reports`]      | Adds the function that logs rare events with their stacks         |
 //! | [`watch`]        | Adds the reports of memory's size and of a bypassed allocator     |
 //! | [`shadow_stack`] | Carries out the plan's steps around calls                         |
 //! | [`roots`]        | Copies the globals, for a leak scan                               |
 //! | [`store_log`]    | Logs the stores that may have gone to the heap                    |
+//! | [`stack_log`]    | Logs the depth of the stack in memory, and what calls leave there |
 //! | [`hooks`]        | Makes each allocator function log what it does                    |
 //! | [`entries`]      | Wraps the exports and the start, with [`recovery`] after traps    |
 //! | [`handover`]     | Has those wrappers log the addresses that JavaScript is given     |
@@ -39,9 +42,12 @@ pub mod objects;
 mod offsets;
 mod operands;
 mod recovery;
+mod reports;
 pub mod roots;
 pub mod shadow_stack;
 pub mod shortcut;
+mod stack_checks;
+mod stack_log;
 pub mod stack_walk;
 pub mod store_log;
 pub mod stores;
@@ -50,5 +56,8 @@ mod watch;
 
 pub use log::Log;
 pub use offsets::{MARKER_SECTION, OffsetMap, RewrittenFunction, RewrittenOffset, encode};
+pub use reports::Reporter;
+pub use stack_checks::StackChecks;
+pub use stack_log::StackLog;
 pub use tickets::Tickets;
 pub use watch::{Places, Watch};

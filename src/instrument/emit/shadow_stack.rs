@@ -38,16 +38,20 @@ pub fn add(module: &mut Module, graph: &CallGraph, plan: &Plan, log: &Log, watch
         if steps.is_empty() && !body.grows_memory {
             return;
         }
-        let report_growth = if plan.regions.program.contains(node) {
-            watch.report_growth_by_program
+        let (announce_growth, report_growth) = if plan.regions.program.contains(node) {
+            (
+                watch.announce_growth_by_program,
+                watch.report_growth_by_program,
+            )
         } else {
-            watch.report_memory
+            (watch.announce_growth, watch.report_memory)
         };
         let rewriter = FunctionRewriter {
             log,
             body,
             steps,
             slot,
+            announce_growth,
             report_growth,
             growing_import: graph.growing_import,
         };
@@ -61,7 +65,8 @@ struct FunctionRewriter<'a> {
     /// In the order of their offsets.
     steps: &'a [CallStep],
     slot: LocalId,
-    /// What to call after the function has grown a memory.
+    /// What to call before the function grows a memory, and after.
+    announce_growth: FunctionId,
     report_growth: FunctionId,
     growing_import: Option<FunctionId>,
 }
@@ -88,6 +93,9 @@ impl FunctionRewriter<'_> {
     fn rewrite_block(&self, code: &mut InstrSeqBuilder) {
         for (instruction, position) in std::mem::take(code.instrs_mut()) {
             let grows_memory = self.grows_memory(&instruction);
+            if grows_memory {
+                code.call(self.announce_growth);
+            }
             match self.step_at(position) {
                 Some(step) => self.write_call(code, step, instruction, position),
                 None => append_at(code, instruction, position),

@@ -11,13 +11,13 @@ use super::edit::defined_function;
 use super::enclose::detach_body;
 use super::log::{Log, WORD};
 use super::log_writer::LogWriter;
-use super::operands::Operand;
+use super::operands::{HeapBlock, Operand};
 use crate::instrument::manifest::CallSite;
 use crate::instrument::plan::CallGraph;
 use crate::module::{FunctionIndex, Layout, OriginalOffset};
 use crate::toolchain::{RuntimeTables, WalkWriter};
 use crate::wire::log_memory::{BYTES, STACK_START};
-use crate::wire::{SiteId, SiteKind};
+use crate::wire::{SiteId, SiteKind, event};
 
 /// The site that marks where a stack was cut.
 const CUT_SITE: SiteId = SiteId(0);
@@ -108,6 +108,25 @@ impl WalkWriter for Writer<'_> {
 
     fn begin_event(&self, code: &mut InstrSeqBuilder, cursor: LocalId) {
         LogWriter::with_cursor(self.log, cursor).begin(code);
+    }
+
+    fn write_grown_buffer(
+        &self,
+        code: &mut InstrSeqBuilder,
+        cursor: LocalId,
+        addresses: LocalId,
+        old_size: LocalId,
+    ) {
+        let values = HeapBlock {
+            address: Operand::of_local(addresses, ValType::I64),
+            size: Operand::of_local(old_size, ValType::I64),
+        };
+        let writer = LogWriter::with_cursor(self.log, cursor);
+        writer.write_block_notice(code, event::BUFFER_GROWN, values);
+    }
+
+    fn write_type(&self, code: &mut InstrSeqBuilder, cursor: LocalId, number: LocalId) {
+        LogWriter::with_cursor(self.log, cursor).write_type(code, number);
     }
 
     fn write_frame(

@@ -12,6 +12,7 @@ use super::edit::{add_wide_variable, defined_function, if_nonzero, if_zero, push
 use super::log::Log;
 use super::log_writer::LogWriter;
 use super::operands::Operand;
+use super::reports::Reporter;
 use super::roots::copy_heap_size;
 use crate::instrument::detect::Checkpoint;
 use crate::instrument::plan::{CallGraph, NodeId, Plan, inner_blocks};
@@ -25,6 +26,10 @@ pub struct Watch {
     /// Logs the size after growth in code that the program can reach without an allocator, and
     /// whether a hook was running.
     pub report_growth_by_program: FunctionId,
+    /// Is called before memory grows inside the allocator, and logs the request that needs it.
+    pub announce_growth: FunctionId,
+    /// The same for code that the program can reach without an allocator.
+    pub announce_growth_by_program: FunctionId,
     /// Logs the size if it is not the one that was last logged, as after the host has grown a memory.
     pub report_memory_if_changed: FunctionId,
     /// Takes the index of a function with an inlined copy, and logs it unless a hook is running.
@@ -32,12 +37,21 @@ pub struct Watch {
 }
 
 impl Watch {
-    pub fn add_to(module: &mut Module, log: &Log) -> Self {
+    pub fn add_to(module: &mut Module, log: &Log, reporter: Reporter) -> Self {
         let logged_bytes = add_wide_variable(module);
         let report_memory = add_memory_report(module, log, logged_bytes, event::MEMORY_SIZE);
         let report_outside =
             add_memory_report(module, log, logged_bytes, event::MEMORY_GREW_OUTSIDE);
+        let announce_growth = add_call_unless_zero(module, log.requested, |code| {
+            reporter.report(code, event::REQUEST_GROWS, |code| {
+                code.global_get(log.requested).global_get(log.stack_top);
+            });
+        });
         Self {
+            announce_growth,
+            announce_growth_by_program: add_call_unless_zero(module, log.in_allocator, |code| {
+                code.call(announce_growth);
+            }),
             report_memory,
             report_growth_by_program: add_growth_report(module, log, report_memory, report_outside),
             report_memory_if_changed: add_change_report(module, log, logged_bytes, report_memory),
@@ -121,6 +135,21 @@ fn add_memory_report(
     writer.begin(code);
     writer.write_notice(code, kind, bytes);
     writer.commit_and_flush(code);
+    builder.finish(Vec::new(), &mut module.funcs)
+}
+
+/// Adds a function that does what `call` writes, unless an integer global is zero.
+fn add_call_unless_zero(
+    module: &mut Module,
+    global: GlobalId,
+    call: impl FnOnce(&mut InstrSeqBuilder),
+) -> FunctionId {
+    let value = Operand::new(&mut module.locals, module.globals.get(global).ty);
+    let mut builder = FunctionBuilder::new(&mut module.types, &[], &[]);
+    let code = &mut builder.func_body();
+    code.global_get(global).local_set(value.local);
+    value.skip_if_zero(code);
+    call(code);
     builder.finish(Vec::new(), &mut module.funcs)
 }
 

@@ -6,10 +6,12 @@
 mod instructions;
 mod passive;
 mod read;
+mod stack;
 
 use wasmparser::{BinaryReader, FuncType, Import, MemoryType, NameSectionReader};
 
 use super::ids::{BodyRange, FunctionIndex, OriginalOffset};
+pub use stack::StackSize;
 
 #[derive(Clone, Copy)]
 pub struct FunctionExport<'a> {
@@ -22,6 +24,22 @@ pub struct DataSegment<'a> {
     /// Present only for a segment that goes to a constant address in the first memory.
     pub address: Option<u64>,
     pub bytes: &'a [u8],
+}
+
+#[derive(Clone, Default)]
+struct Global<'a> {
+    /// Whether it is an integer that can be set.
+    is_variable: bool,
+    /// Present if that is a constant.
+    first_value: Option<u64>,
+    /// Those of its import, its exports and its entry in the name section.
+    names: Vec<&'a str>,
+}
+
+impl Global<'_> {
+    fn is_called(&self, suffix: &str) -> bool {
+        self.names.iter().any(|name| name.ends_with(suffix))
+    }
 }
 
 /// An index of a core module. Offsets count from its start, also when it lies in a component.
@@ -51,6 +69,8 @@ pub struct Layout<'a> {
     /// The body of each defined function, in the order of both indices and offsets.
     bodies: Vec<BodyRange>,
     start: Option<FunctionIndex>,
+    /// The imported globals, and then the defined ones.
+    globals: Vec<Global<'a>>,
     /// By type index. None for a struct or an array.
     types: Vec<Option<FuncType>>,
     /// By function index.
@@ -73,6 +93,10 @@ impl<'a> Layout<'a> {
     /// How many functions there are, imported and defined.
     pub fn function_count(&self) -> u32 {
         self.imported_functions + self.bodies.len() as u32
+    }
+
+    pub fn global_count(&self) -> usize {
+        self.globals.len()
     }
 
     /// The imported functions, and then the defined ones.

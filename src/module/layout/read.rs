@@ -2,12 +2,13 @@
 
 use anyhow::{Result, bail};
 use wasmparser::{
-    CompositeInnerType, CustomSectionReader, DataKind, DataSectionReader, Encoding,
-    ExportSectionReader, ExternalKind, FunctionBody, ImportSectionReader, KnownCustom, Name,
-    NameMap, NameSectionReader, Operator, Parser, Payload, TypeRef, TypeSectionReader,
+    CompositeInnerType, ConstExpr, CustomSectionReader, DataKind, DataSectionReader, Encoding,
+    ExportSectionReader, ExternalKind, FunctionBody, GlobalType, ImportSectionReader, KnownCustom,
+    Name, NameMap, NameSectionReader, Operator, Parser, Payload, TypeRef, TypeSectionReader,
+    ValType,
 };
 
-use super::{CustomSection, DataSegment, FunctionExport, Layout};
+use super::{CustomSection, DataSegment, FunctionExport, Global, Layout};
 use crate::module::format::damaged;
 use crate::module::ids::{BodyRange, FunctionIndex, OriginalOffset};
 
@@ -69,6 +70,16 @@ impl<'a> Layout<'a> {
                     self.memories.push(memory?);
                 }
             }
+            Payload::GlobalSection(globals) => {
+                for global in globals {
+                    let global = global?;
+                    self.globals.push(Global {
+                        is_variable: is_variable(global.ty),
+                        first_value: constant_value(&global.init_expr)?,
+                        names: Vec::new(),
+                    });
+                }
+            }
             Payload::ExportSection(exports) => self.add_exports(exports)?,
             Payload::StartSection { func, .. } => self.start = Some(FunctionIndex(func)),
             Payload::CodeSectionStart { range, .. } => {
@@ -105,6 +116,11 @@ impl<'a> Layout<'a> {
                     self.function_type_indices.push(type_index);
                 }
                 TypeRef::Memory(memory) => self.memories.push(memory),
+                TypeRef::Global(ty) => self.globals.push(Global {
+                    is_variable: is_variable(ty),
+                    first_value: None,
+                    names: vec![import.name],
+                }),
                 _ => {}
             }
         }
@@ -118,6 +134,9 @@ impl<'a> Layout<'a> {
             if export.name == "memory" {
                 self.exports_memory = true;
             }
+            if export.kind == ExternalKind::Global {
+                self.name_global(export.index, export.name);
+            }
             if export.kind == ExternalKind::Func {
                 let function = FunctionIndex(export.index);
                 self.exported_functions.push(FunctionExport {
@@ -127,6 +146,12 @@ impl<'a> Layout<'a> {
             }
         }
         Ok(())
+    }
+
+    fn name_global(&mut self, index: u32, name: &'a str) {
+        if let Some(global) = self.globals.get_mut(index as usize) {
+            global.names.push(name);
+        }
     }
 
     fn add_body(&mut self, body: &FunctionBody) {
@@ -171,6 +196,12 @@ impl<'a> Layout<'a> {
             match subsection? {
                 Name::Function(names) => fill_names(&mut self.function_names, names)?,
                 Name::Type(names) => fill_names(&mut self.type_names, names)?,
+                Name::Global(names) => {
+                    for naming in names {
+                        let naming = naming?;
+                        self.name_global(naming.index, naming.name);
+                    }
+                }
                 _ => {}
             }
         }
@@ -199,9 +230,17 @@ fn constant_address(kind: &DataKind) -> wasmparser::Result<Option<u64>> {
     else {
         return Ok(None);
     };
-    Ok(match offset_expr.get_operators_reader().read()? {
+    constant_value(offset_expr)
+}
+
+fn constant_value(expression: &ConstExpr) -> wasmparser::Result<Option<u64>> {
+    Ok(match expression.get_operators_reader().read()? {
         Operator::I32Const { value } => Some(u64::from(value as u32)),
         Operator::I64Const { value } => Some(value as u64),
         _ => None,
     })
+}
+
+fn is_variable(ty: GlobalType) -> bool {
+    ty.mutable && matches!(ty.content_type, ValType::I32 | ValType::I64)
 }

@@ -28,6 +28,23 @@ pub enum Claim {
 }
 
 impl Claim {
+    /// The claim of a function where no rule of the user's applies.
+    pub fn usual(symbol: &str, is_library: bool) -> Self {
+        if !is_library {
+            if is_packaged(symbol) {
+                Self::Packaged
+            } else {
+                Self::Own
+            }
+        } else if is_allocator_export(symbol) {
+            Self::AllocatorExport
+        } else if is_wrapper(symbol) {
+            Self::Wrapper
+        } else {
+            Self::Library
+        }
+    }
+
     pub fn is_own(self) -> bool {
         self >= Self::Own
     }
@@ -106,12 +123,8 @@ impl<'a> Classifier<'a> {
             Claim::Own
         } else if is_allocator {
             Claim::Library
-        } else if self.is_library[id.index()] {
-            claim_of_library(function)
-        } else if is_packaged(&function.symbol) {
-            Claim::Packaged
         } else {
-            Claim::Own
+            Claim::usual(&function.symbol, self.is_library[id.index()])
         };
         let is_caller = is_unknown_caller
             || is_own_script(&function.symbol)
@@ -135,16 +148,6 @@ impl<'a> Classifier<'a> {
         let is_match = |pattern: &Regex| pattern.is_match(name);
         self.drop_frames.as_ref().is_some_and(is_match)
             && !self.keep_frames.as_ref().is_some_and(is_match)
-    }
-}
-
-fn claim_of_library(function: &Function) -> Claim {
-    if is_allocator_export(&function.symbol) {
-        Claim::AllocatorExport
-    } else if is_wrapper(&function.symbol) {
-        Claim::Wrapper
-    } else {
-        Claim::Library
     }
 }
 

@@ -21,6 +21,7 @@ mod place;
 mod rules;
 
 pub use charge::Charge;
+pub use classes::Claim;
 pub use place::{NO_STACK, Place};
 pub use rules::Rules;
 
@@ -88,12 +89,7 @@ impl<'a> Attribution<'a> {
     }
 
     pub fn place(&self, frame: Line) -> Place<'a> {
-        let function = self.profile.function(frame.function);
-        Place {
-            function: &function.name,
-            file: &function.file,
-            line: frame.line,
-        }
+        self.profile.place(frame)
     }
 
     /// Whether a function is the user's, and not a library's.

@@ -1,5 +1,7 @@
 //! A frame with its names looked up.
 
+use crate::profile::{Line, Profile};
+
 /// A place in the source. An empty file and a line of zero are not known.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Place<'a> {
@@ -18,6 +20,17 @@ impl<'a> Place<'a> {
             function,
             file: "",
             line: 0,
+        }
+    }
+}
+
+impl Profile {
+    pub fn place(&self, frame: Line) -> Place<'_> {
+        let function = self.function(frame.function);
+        Place {
+            function: &function.name,
+            file: &function.file,
+            line: frame.line,
         }
     }
 }

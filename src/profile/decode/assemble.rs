@@ -6,8 +6,8 @@ use rustc_hash::FxHashMap;
 use super::limits::Limit;
 use super::samples::{SampleReader, UnresolvedLabel};
 use crate::profile::{
-    Function, FunctionId, LabelSetId, Labels, Line, Location, LocationId, Period, Profile, Program,
-    SUM_LIMIT, SampleType, proto,
+    Function, FunctionId, Holdings, LabelSetId, Labels, Line, Location, LocationId, Period,
+    Profile, Program, SUM_LIMIT, SampleType, proto,
 };
 
 pub fn assemble(tables: proto::Profile, samples: SampleReader) -> Result<Profile> {
@@ -32,7 +32,7 @@ pub fn assemble(tables: proto::Profile, samples: SampleReader) -> Result<Profile
     add_label_sets(&mut profile, samples.label_sets, &mut strings)?;
     if let Some(mut run) = tables.run {
         run.upgrade_diagnostics();
-        check_run(&run, profile.samples.len())?;
+        check_run(&mut run, profile.samples.len())?;
         profile.run = Some(run);
     }
     Ok(profile)
@@ -200,7 +200,7 @@ fn add_label_sets(
     Ok(())
 }
 
-fn check_run(run: &proto::Run, sample_count: usize) -> Result<()> {
+fn check_run(run: &mut proto::Run, sample_count: usize) -> Result<()> {
     for mark in &run.marks {
         ensure!(mark.is_consistent(sample_count), "its marks are damaged");
     }
@@ -216,5 +216,10 @@ fn check_run(run: &proto::Run, sample_count: usize) -> Result<()> {
             "its leak scan is damaged"
         );
     }
+    ensure!(
+        run.holdings.as_ref().is_none_or(Holdings::is_consistent)
+            && run.names_only_samples_below(sample_count),
+        "the figures beside its samples are damaged"
+    );
     Ok(())
 }

@@ -19,6 +19,9 @@ struct Shape {
 const RUN_ENDING: u32 = 2;
 const RUN_LEAKS: u32 = 11;
 const RUN_OBJECTS: u32 = 21;
+const RUN_HOLDINGS: u32 = 22;
+const RUN_MEMORY: u32 = 23;
+const RUN_STACK: u32 = 26;
 const LEAKS_ROOTS: u32 = 2;
 const LEAKS_GROWTH: u32 = 7;
 
@@ -28,6 +31,9 @@ const RUN: Shape = Shape {
         (RUN_ENDING, PLAIN_LISTS),
         (RUN_LEAKS, LEAKS),
         (RUN_OBJECTS, PLAIN_LISTS),
+        (RUN_HOLDINGS, PLAIN_LISTS),
+        (RUN_MEMORY, PLAIN_LISTS),
+        (RUN_STACK, PLAIN_LISTS),
     ],
 };
 const PLAIN_LISTS: Shape = Shape {

@@ -4,40 +4,68 @@
 //! methods below, and copy its answer into `Recorded`.
 
 mod anomalies;
+mod extent;
+mod guest_stack;
+mod lifetimes;
 mod linear_memory;
+mod maxima;
 mod objects;
 mod peak;
 mod phases;
+mod refusals;
+mod regrowth;
 mod retention;
 mod sizes;
 mod stack_figures;
+mod stack_table;
 mod thread_stacks;
 mod timeline;
 
+use super::Amount;
+use super::block_table::Block;
 use super::context_tree::{ContextId, PhaseId};
 use super::heap::Freed;
+use super::membership::Membership;
 pub use anomalies::{Anomalies, InvalidFree};
+pub use extent::Extent;
+pub use guest_stack::GuestStack;
+pub use lifetimes::Ages;
 pub use linear_memory::LinearMemory;
+use maxima::Maxima;
+pub use maxima::{Gauge, StackMaximum, WatchedFunction};
 pub use objects::{ObjectFigures, Objects};
 use peak::Peak;
 pub use phases::{MOST_PHASES, Mark, Phases};
+pub use refusals::{Refusals, Request};
+pub use regrowth::Regrown;
+use regrowth::{Regrowth, Replacement};
 pub use retention::Retention;
 use sizes::Sizes;
 pub use stack_figures::Figures;
-use stack_figures::StackFigures;
+use stack_table::StackTable;
 pub use thread_stacks::ThreadStacks;
 pub use timeline::Moment;
 use timeline::Timeline;
 
 #[derive(Clone, Default)]
 pub struct Aggregators {
-    pub stacks: StackFigures,
+    pub stacks: StackTable,
     pub peak: Peak,
+    pub maxima: Maxima,
+    /// How many bytes have been allocated. Blocks' ages go by it.
+    pub clock: u64,
+    pub regrowth: Regrowth,
+    pub extent: Extent,
+    pub refusals: Refusals,
     pub sizes: Sizes,
     pub timeline: Timeline,
     pub phases: Phases,
     pub linear_memory: LinearMemory,
     pub anomalies: Anomalies,
+    /// How many blocks from before the figures began are still live.
+    pub warmup_blocks: u64,
+    /// Present if the guest reports on its stack in memory.
+    pub guest_stack: Option<GuestStack>,
     /// Present only for a leak scan.
     pub retention: Option<Box<Retention>>,
     /// Present once the log has spoken of what JavaScript holds.
@@ -45,25 +73,71 @@ pub struct Aggregators {
 }
 
 impl Aggregators {
+    /// `classify` is called if the stack is new. Says whether the block may be a larger copy of another.
     #[inline(always)]
-    pub fn allocate(&mut self, context: ContextId, size: u64) {
+    pub fn allocate(
+        &mut self,
+        context: ContextId,
+        address: u64,
+        size: u64,
+        classify: impl FnOnce() -> Membership,
+    ) -> bool {
+        let stack = self.stacks.entry(context);
+        if !stack.maximum.is_classified {
+            stack.maximum = self.maxima.add_stack(classify());
+        }
         // The stack settles its share of the last peak before this block can make a new one.
-        self.stacks.allocate(context, size, self.peak.id());
+        let live = stack.figures.allocate(size, self.peak.id());
+        self.maxima.allocate(&mut stack.maximum, size, live);
+        self.clock = self.clock.wrapping_add(size);
+        stack.ages.allocate(self.clock);
+        self.extent.allocate(address, size);
+        if self.peak.allocate(size) {
+            self.extent.note_peak(self.clock);
+        }
+        self.sizes.count(size);
+        !stack.never_regrows
+    }
+
+    /// An allocation whose free will not be seen.
+    #[inline(always)]
+    pub fn count(&mut self, context: ContextId, size: u64) {
+        let stack = self.stacks.entry(context);
+        stack.figures.allocate(size, self.peak.id());
         self.peak.allocate(size);
         self.sizes.count(size);
     }
 
     #[inline(always)]
     pub fn free(&mut self, address: u64, freed: Freed) {
+        let block = freed.block;
         if let Some(objects) = &mut self.objects {
-            objects.free(address, freed.block);
+            objects.free(address, block);
         }
-        if !freed.block.is_from_warmup() {
-            self.stacks.free(&freed, self.peak.id());
-            self.peak.free(freed.block.size);
-        } else if let Some(retention) = &mut self.retention {
-            retention.free_warmup_block(freed.block);
+        if block.is_from_warmup() {
+            self.warmup_blocks -= 1;
+            if let Some(retention) = &mut self.retention {
+                retention.free_warmup_block(block);
+            }
+            return;
         }
+        let stack = self.stacks.entry(block.context());
+        stack.figures.free(&freed, self.peak.id());
+        self.maxima.free(&stack.maximum, block.size);
+        stack.ages.free(freed.birth, self.clock);
+        self.peak.free(block.size);
+    }
+
+    /// `old` is the first block to be freed after `new` was made. Says whether that looks like growth.
+    #[inline(always)]
+    pub fn replace(&mut self, old: Block, new: Block) -> bool {
+        let line_of = |block: Block| self.stacks.known(block.context()).maximum.line;
+        if old.is_from_warmup() || line_of(old) != line_of(new) {
+            return false;
+        }
+        let verdict = self.regrowth.replace(old, new);
+        self.stacks.entry(new.context()).never_regrows = verdict == Replacement::RulesOutGrowth;
+        verdict == Replacement::Growth
     }
 
     pub fn invalid_free(&mut self, free: InvalidFree) {
@@ -105,14 +179,22 @@ impl Aggregators {
         });
     }
 
-    /// Starts the figures again from zero. Anomalies stay, since they taint what follows too.
+    /// Starts the figures again from zero. Anomalies stay, since they taint what follows too, and
+    /// so does what is known of the memory as a whole.
     pub fn end_warmup(&mut self) {
         if let Some(retention) = &mut self.retention {
             retention.keep_warmup(self.stacks.live_by_context());
             retention.warmup_bytes = self.stacks.allocated().bytes;
             retention.warmup_peak = self.peak.bytes();
         }
-        self.stacks = StackFigures::default();
+        let live: Amount = self.stacks.live_by_context().into_iter().sum();
+        self.warmup_blocks += live.objects;
+        self.stacks = StackTable::default();
+        self.maxima = Maxima::default();
+        self.clock = 0;
+        self.regrowth = Regrowth::default();
+        self.refusals = Refusals::default();
+        self.extent.note_peak(0);
         self.peak = Peak::default();
         self.sizes = Sizes::default();
         self.timeline = Timeline::default();

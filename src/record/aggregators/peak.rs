@@ -15,14 +15,18 @@ pub struct Peak {
 }
 
 impl Peak {
+    /// Says whether that makes a new peak.
     #[inline(always)]
-    pub fn allocate(&mut self, size: u64) {
+    pub fn allocate(&mut self, size: u64) -> bool {
         self.live_bytes = self.live_bytes.wrapping_add(size);
-        if self.live_bytes > self.recent_high {
-            self.recent_high = self.live_bytes;
-            self.id.0 += u64::from(self.live_bytes > self.bytes);
-            self.bytes = self.bytes.max(self.live_bytes);
+        if self.live_bytes <= self.recent_high {
+            return false;
         }
+        let is_peak = self.live_bytes > self.bytes;
+        self.recent_high = self.live_bytes;
+        self.id.0 += u64::from(is_peak);
+        self.bytes = self.bytes.max(self.live_bytes);
+        is_peak
     }
 
     #[inline(always)]

@@ -6,8 +6,8 @@
 //! held at that peak.
 
 use super::peak::PeakId;
+use crate::record::Amount;
 use crate::record::heap::Freed;
-use crate::record::{Amount, ContextId};
 
 #[derive(Clone, Copy, Default, Debug, PartialEq, Eq)]
 pub struct Figures {
@@ -19,16 +19,14 @@ pub struct Figures {
     pub temporary: u64,
 }
 
-/// Aligned so that an event touches one cache line.
 #[derive(Clone, Copy, Default)]
-#[repr(align(64))]
-struct Entry {
+pub struct StackFigures {
     figures: Figures,
     /// The peak that `figures.peak` belongs to.
     settled_for: PeakId,
 }
 
-impl Entry {
+impl StackFigures {
     /// The figures, with the share of the peak brought up to date.
     #[inline(always)]
     fn settle(&mut self, latest_peak: PeakId) -> &mut Figures {
@@ -38,55 +36,35 @@ impl Entry {
         }
         &mut self.figures
     }
-}
 
-#[derive(Clone, Default)]
-pub struct StackFigures {
-    by_context: Vec<Entry>,
-}
-
-impl StackFigures {
+    /// Returns what the stack then holds.
     #[inline(always)]
-    pub fn allocate(&mut self, context: ContextId, size: u64, latest_peak: PeakId) {
-        if context.index() >= self.by_context.len() {
-            self.by_context
-                .resize(context.index() + 1, Entry::default());
-        }
-        let figures = self.by_context[context.index()].settle(latest_peak);
+    pub fn allocate(&mut self, size: u64, latest_peak: PeakId) -> Amount {
+        let figures = self.settle(latest_peak);
         figures.allocated.add(size);
         // Live bytes wrap, so that a free undoes even an absurd size.
         figures.live.objects += 1;
         figures.live.bytes = figures.live.bytes.wrapping_add(size);
+        figures.live
     }
 
     #[inline(always)]
     pub fn free(&mut self, freed: &Freed, latest_peak: PeakId) {
-        let figures = self.by_context[freed.block.context().index()].settle(latest_peak);
+        let figures = self.settle(latest_peak);
         figures.live.objects -= 1;
         figures.live.bytes = figures.live.bytes.wrapping_sub(freed.block.size);
         figures.temporary += u64::from(freed.was_temporary);
     }
 
     pub fn allocated(&self) -> Amount {
-        self.by_context
-            .iter()
-            .map(|entry| entry.figures.allocated)
-            .sum()
+        self.figures.allocated
     }
 
-    pub fn live_by_context(&self) -> Vec<Amount> {
-        self.by_context
-            .iter()
-            .map(|entry| entry.figures.live)
-            .collect()
+    pub fn live(&self) -> Amount {
+        self.figures.live
     }
 
-    /// The figures of each context that has allocated.
-    pub fn figures(&self, latest_peak: PeakId) -> Vec<(ContextId, Figures)> {
-        ContextId::all()
-            .zip(self.by_context.iter().copied())
-            .filter(|(_, entry)| entry.figures.allocated.objects > 0)
-            .map(|(context, mut entry)| (context, *entry.settle(latest_peak)))
-            .collect()
+    pub fn as_of(mut self, latest_peak: PeakId) -> Figures {
+        *self.settle(latest_peak)
     }
 }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use super::page::{PAGE_SPAN_BITS, Page};
+use super::PAGE_SPAN_BITS;
+use super::page::Page;
 
 const PAGES_PER_GROUP: usize = 64;
 const GROUP_SPAN_BITS: u32 = PAGE_SPAN_BITS + PAGES_PER_GROUP.ilog2();
@@ -79,7 +80,7 @@ impl Directory {
 
     /// Drops the groups that hold no block.
     pub fn drop_empty_groups(&mut self) {
-        let is_empty = |group: &Group| group.iter().all(|page| page.taken().next().is_none());
+        let is_empty = |group: &Group| group.iter().all(Page::is_empty);
         for entry in &mut self.near {
             entry.take_if(|group| is_empty(group));
         }

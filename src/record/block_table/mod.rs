@@ -6,25 +6,27 @@
 //! that does not fit in one, goes to a hash map.
 
 mod directory;
+mod full_page;
 mod page;
 mod slot;
 
 use std::ops::Range;
 
+use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use directory::Directory;
-use page::{PAGE_SPAN_BITS, Page, address_of};
-use slot::Slot;
-pub use slot::{Block, PlacedBlock};
+use page::Page;
+pub use slot::{Block, DatedBlock, PlacedBlock};
+use slot::{SLOT_SPAN_BITS, Slot};
 
+/// A page covers two to this power of addresses.
+const PAGE_SPAN_BITS: u32 = 12;
+const SLOTS_PER_PAGE: usize = 1 << (PAGE_SPAN_BITS - SLOT_SPAN_BITS);
 /// This many pages have all their slots from the start, which is fastest.
 const FULL_AT_ONCE: usize = 256;
 /// Freed blocks are first forgotten when about this much room has been added.
 const FIRST_SWEEP_AT_BYTES: usize = 8 << 20;
-const FULL_PAGE_BYTES: usize = 2048;
-/// With its share of a page and of a group.
-const LISTED_SLOT_BYTES: usize = 64;
 
 #[derive(Clone, Default)]
 pub struct BlockTable {
@@ -34,44 +36,36 @@ pub struct BlockTable {
     bytes: usize,
     bytes_after_sweep: usize,
     /// The blocks that have no slot.
-    overflow: FxHashMap<u64, Block>,
+    overflow: FxHashMap<u64, DatedBlock>,
     /// Empty blocks whose address was handed out again, as a bump allocator does.
-    covered: FxHashMap<u64, Vec<Block>>,
+    covered: FxHashMap<u64, Vec<DatedBlock>>,
 }
 
 impl BlockTable {
     /// Adds a block. Returns the one that was at this address, if its free was missed.
     #[inline(always)]
-    pub fn insert(&mut self, address: u64, block: Block) -> Option<Block> {
-        if self.overflow.is_empty()
-            && block.fits_in_slot()
-            && let Some(slot) = self.slot_mut(address)
-            && !slot.is_taken()
-        {
-            *slot = Slot::new(address, block);
+    pub fn insert(&mut self, address: u64, dated: DatedBlock) -> Option<DatedBlock> {
+        if self.overflow.is_empty() && self.put_in_slot(address, dated) {
             return None;
         }
-        self.insert_slowly(address, block)
+        self.insert_slowly(address, dated)
     }
 
     #[inline(never)]
-    fn insert_slowly(&mut self, address: u64, block: Block) -> Option<Block> {
+    fn insert_slowly(&mut self, address: u64, dated: DatedBlock) -> Option<DatedBlock> {
         let previous = self
             .take_from_slot(address)
             .or_else(|| self.overflow.remove(&address));
-        if self.slot_mut(address).is_none() {
-            self.add_slot(address);
-        }
-        match self.slot_mut(address) {
-            Some(slot) if !slot.is_taken() && block.fits_in_slot() => {
-                *slot = Slot::new(address, block);
+        if !self.put_in_slot(address, dated) {
+            if dated.block.fits_in_slot() && !self.slot(address).is_some_and(Slot::is_taken) {
+                self.make_room(address, dated.birth);
             }
-            _ => {
-                self.overflow.insert(address, block);
+            if !self.put_in_slot(address, dated) {
+                self.overflow.insert(address, dated);
             }
         }
         match previous {
-            Some(empty) if empty.size == 0 => {
+            Some(empty) if empty.block.size == 0 => {
                 self.covered.entry(address).or_default().push(empty);
                 None
             }
@@ -80,13 +74,15 @@ impl BlockTable {
     }
 
     #[inline(always)]
-    pub fn remove(&mut self, address: u64) -> Option<Block> {
-        self.take_from_slot(address)
-            .or_else(|| self.remove_slowly(address))
+    pub fn remove(&mut self, address: u64) -> Option<DatedBlock> {
+        match self.take_from_slot(address) {
+            Some(dated) => Some(dated),
+            None => self.remove_slowly(address),
+        }
     }
 
     #[inline(never)]
-    fn remove_slowly(&mut self, address: u64) -> Option<Block> {
+    fn remove_slowly(&mut self, address: u64) -> Option<DatedBlock> {
         if let Some(block) = self.overflow.remove(&address) {
             return Some(block);
         }
@@ -99,22 +95,24 @@ impl BlockTable {
     }
 
     #[inline(always)]
-    fn take_from_slot(&mut self, address: u64) -> Option<Block> {
-        let slot = self.slot_mut(address).filter(|slot| slot.holds(address))?;
-        Some(std::mem::replace(slot, Slot::freed(address)).block())
-    }
-
-    fn slot(&self, address: u64) -> Slot {
-        let page = self.directory.page(address);
-        page.map_or(Slot::EMPTY, |page| page.slot(address))
+    fn put_in_slot(&mut self, address: u64, dated: DatedBlock) -> bool {
+        match self.directory.page_mut(address) {
+            Some(page) if dated.block.fits_in_slot() => page.put(address, dated),
+            _ => false,
+        }
     }
 
     #[inline(always)]
-    fn slot_mut(&mut self, address: u64) -> Option<&mut Slot> {
-        self.directory.page_mut(address)?.slot_mut(address)
+    fn take_from_slot(&mut self, address: u64) -> Option<DatedBlock> {
+        self.directory.page_mut(address)?.take(address)
     }
 
-    fn add_slot(&mut self, address: u64) {
+    /// Gives nothing for a slot that has no room yet.
+    fn slot(&self, address: u64) -> Option<Slot> {
+        self.directory.page(address)?.slot(address)
+    }
+
+    fn make_room(&mut self, address: u64, birth: u64) {
         if self.bytes >= FIRST_SWEEP_AT_BYTES.max(2 * self.bytes_after_sweep) {
             self.sweep();
         }
@@ -124,19 +122,18 @@ impl BlockTable {
             .page(address.wrapping_sub(1 << PAGE_SPAN_BITS));
         let follows_crowded_page = page_before.is_some_and(Page::is_crowded);
         let page = self.directory.add_page(address);
-        if follows_crowded_page {
-            page.make_full();
+        let bytes_before = page.bytes();
+        if !matches!(page, Page::Listed(_)) {
+            page.make_room(address, birth);
+        } else if follows_crowded_page {
+            page.make_full(birth);
         } else if self.pages_made_full_at_once < FULL_AT_ONCE {
             self.pages_made_full_at_once += 1;
-            page.make_full();
+            page.make_full(birth);
         } else {
-            page.add_slot(address);
+            page.make_room(address, birth);
         }
-        self.bytes += if page.is_full() {
-            FULL_PAGE_BYTES
-        } else {
-            LISTED_SLOT_BYTES
-        };
+        self.bytes += page.bytes() - bytes_before;
     }
 
     /// Keeps the table in step with the live heap when an allocator never reuses an address.
@@ -144,10 +141,7 @@ impl BlockTable {
         self.bytes = 0;
         for page in self.directory.pages_mut() {
             page.shrink();
-            self.bytes += match page {
-                Page::Full(_) => FULL_PAGE_BYTES,
-                Page::Listed(slots) => slots.len() * LISTED_SLOT_BYTES,
-            };
+            self.bytes += page.bytes();
         }
         self.directory.drop_empty_groups();
         self.bytes_after_sweep = self.bytes;
@@ -155,57 +149,58 @@ impl BlockTable {
 
     pub fn get(&self, address: u64) -> Option<Block> {
         match self.slot(address) {
-            slot if slot.holds(address) => Some(slot.block()),
-            _ => self.overflow.get(&address).copied(),
+            Some(slot) if slot.holds(address) => Some(slot.block()),
+            _ => Some(self.overflow.get(&address)?.block),
         }
     }
 
     /// Whether a block is remembered to have been freed at this address.
     pub fn was_freed(&self, address: u64) -> bool {
-        self.slot(address) == Slot::freed(address)
+        self.slot(address) == Some(Slot::freed(address))
     }
 
     /// The blocks that start in a range, by address.
-    pub fn within(&self, range: Range<u64>) -> Vec<PlacedBlock> {
-        let mut found = Vec::new();
-        let mut visit = |address: u64, block: Block| {
-            if range.contains(&address) {
-                found.push(PlacedBlock { address, block });
-            }
-        };
-        for (start, page) in self
+    pub fn within(&self, range: Range<u64>) -> impl Iterator<Item = PlacedBlock> {
+        let pages = self
             .directory
-            .pages(range.start..=range.end.max(range.start))
-        {
-            for (position, slot) in page.taken() {
-                visit(address_of(start, position, slot), slot.block());
+            .pages(range.start..=range.end.max(range.start));
+        let in_slots = pages.flat_map(|(start, page)| page.blocks(start));
+        let order = |placed: &PlacedBlock| (placed.address, placed.block.size);
+        let mut others = self.without_slots();
+        others.sort_unstable_by_key(order);
+        in_slots
+            .merge_by(others, move |one, other| order(one) <= order(other))
+            .filter(move |placed| range.contains(&placed.address))
+    }
+
+    fn without_slots(&self) -> Vec<PlacedBlock> {
+        let mut blocks = Vec::new();
+        for (&address, &DatedBlock { block, .. }) in &self.overflow {
+            blocks.push(PlacedBlock { address, block });
+        }
+        for (&address, covered) in &self.covered {
+            for &DatedBlock { block, .. } in covered {
+                blocks.push(PlacedBlock { address, block });
             }
         }
-        for (&address, &block) in &self.overflow {
-            visit(address, block);
-        }
-        for (&address, blocks) in &self.covered {
-            for &block in blocks {
-                visit(address, block);
-            }
-        }
-        found.sort_unstable_by_key(|placed| (placed.address, placed.block.size));
-        found
+        blocks
     }
 
     /// The last block that starts no later than `address`, of those that have a slot.
     pub fn last_up_to(&self, address: u64) -> Option<PlacedBlock> {
-        self.directory
-            .pages(0..=address)
-            .rev()
-            .find_map(|(start, page)| {
-                let blocks = page.taken().map(|(position, slot)| PlacedBlock {
-                    address: address_of(start, position, slot),
-                    block: slot.block(),
-                });
-                let candidates = blocks.filter(|placed| placed.address <= address);
-                candidates.max_by_key(|placed| placed.address)
-            })
+        let mut pages = self.directory.pages(0..=address).rev();
+        pages.find_map(|(start, page)| {
+            let blocks = page.blocks(start);
+            blocks.take_while(|placed| placed.address <= address).last()
+        })
+    }
+
+    pub fn mark_as_grown(&mut self, address: u64) {
+        if let Some(dated) = self.overflow.get_mut(&address) {
+            dated.block.mark_as_grown();
+        } else if let Some(page) = self.directory.page_mut(address) {
+            page.mark_as_grown(address);
+        }
     }
 
     pub fn mark_all_as_warmup(&mut self) {
@@ -213,8 +208,8 @@ impl BlockTable {
             page.mark_all_as_warmup();
         }
         let covered = self.covered.values_mut().flatten();
-        for block in self.overflow.values_mut().chain(covered) {
-            block.mark_as_warmup();
+        for dated in self.overflow.values_mut().chain(covered) {
+            dated.block.mark_as_warmup();
         }
     }
 }
@@ -229,14 +224,19 @@ mod tests {
     use super::*;
     use crate::record::context_tree::ContextId;
 
+    fn dated(context: u32, size: u64, birth: u64) -> DatedBlock {
+        let block = Block::new(ContextId(context), size);
+        DatedBlock { block, birth }
+    }
+
     #[test]
     fn the_table_does_not_grow_with_addresses_that_were_freed() {
         let mut table = BlockTable::default();
-        let kept = Block::new(ContextId(7), 3);
+        let kept = dated(7, 3, 3);
         table.insert(5, kept);
-        let most_pages = FIRST_SWEEP_AT_BYTES / LISTED_SLOT_BYTES;
+        let most_pages = FIRST_SWEEP_AT_BYTES / page::LISTED_SLOT_BYTES;
         for page in 1..3 * most_pages as u64 {
-            table.insert(page << PAGE_SPAN_BITS, Block::new(ContextId(2), 8));
+            table.insert(page << PAGE_SPAN_BITS, dated(2, 8, page));
             table.remove(page << PAGE_SPAN_BITS);
         }
         assert!(table.directory.pages_mut().count() <= most_pages + 128);
@@ -251,7 +251,7 @@ mod tests {
             let (start, span) =
                 [(16, 1 << 12), (1 << 20, 1 << 20), (u64::MAX << 24, 1 << 18)][step % 3];
             let address = start + 16 * random.random_range(0..span);
-            let block = Block::new(ContextId(step as u32), 1 + step as u64);
+            let block = dated(step as u32, 1 + step as u64, 5 * step as u64);
             if random.random_bool(0.6) {
                 assert_eq!(table.insert(address, block), model.insert(address, block));
             } else {
@@ -263,10 +263,7 @@ mod tests {
             let last = table.last_up_to(address + 7).map(|it| it.address);
             assert_eq!(last, model.range(..=address).next_back().map(|(&at, _)| at));
         }
-        let listed = table
-            .within(0..u64::MAX)
-            .into_iter()
-            .map(|it| (it.address, it.block));
-        assert!(listed.eq(model));
+        let listed = table.within(0..u64::MAX).map(|it| (it.address, it.block));
+        assert!(listed.eq(model.into_iter().map(|(at, dated)| (at, dated.block))));
     }
 }

@@ -8,12 +8,13 @@ pub const SLOT_SPAN_BITS: u32 = 4;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Block {
     pub size: u64,
-    /// The context that allocated it, and the [`Block::WARMUP`] bit. A slot has 27 bits for these.
+    /// The context that allocated it, and two flags. A slot has 27 bits for these.
     origin: u32,
 }
 
 impl Block {
     const WARMUP: u32 = 1 << 26;
+    const GROWN: u32 = 1 << 25;
 
     #[inline(always)]
     pub fn new(context: ContextId, size: u64) -> Self {
@@ -25,13 +26,22 @@ impl Block {
 
     #[inline(always)]
     pub fn context(self) -> ContextId {
-        ContextId(self.origin & !Self::WARMUP)
+        ContextId(self.origin & !(Self::WARMUP | Self::GROWN))
     }
 
     /// Whether it was allocated before the figures began.
     #[inline(always)]
     pub fn is_from_warmup(self) -> bool {
         self.origin & Self::WARMUP != 0
+    }
+
+    /// Whether it has taken the place of another block.
+    pub fn is_grown(self) -> bool {
+        self.origin & Self::GROWN != 0
+    }
+
+    pub fn mark_as_grown(&mut self) {
+        self.origin |= Self::GROWN;
     }
 
     pub(super) fn mark_as_warmup(&mut self) {
@@ -48,6 +58,13 @@ impl Block {
 pub struct PlacedBlock {
     pub address: u64,
     pub block: Block,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct DatedBlock {
+    pub block: Block,
+    /// How many bytes had been allocated when it was made, with its own.
+    pub birth: u64,
 }
 
 /// A block in one word. From the top: 32 bits of size, 27 of origin, one that marks the slot as
@@ -96,6 +113,10 @@ impl Slot {
             size: self.0 >> Self::SIZE_SHIFT,
             origin: self.0 as u32 >> Self::ORIGIN_SHIFT,
         }
+    }
+
+    pub(super) fn mark_as_grown(&mut self) {
+        self.0 |= u64::from(Block::GROWN) << Self::ORIGIN_SHIFT;
     }
 
     pub(super) fn mark_as_warmup(&mut self) {

@@ -1,23 +1,29 @@
 //! Takes each event of a log to the cursor, the heap and the aggregators.
 
 mod arena_events;
+mod figures;
+mod request_events;
 mod thread_events;
+
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::aggregators::{Aggregators, Anomalies, InvalidFree, LinearMemory, Objects};
+use super::Amount;
+use super::aggregators::{Aggregators, Anomalies, InvalidFree, LinearMemory, Objects, Request};
 use super::arenas::Arenas;
-use super::block_table::{Block, PlacedBlock};
+use super::block_table::{Block, DatedBlock, PlacedBlock};
 use super::callers::Callers;
 use super::clock::LogClock;
 use super::context_tree::{ContextId, ContextTree, Limits, PhaseId};
 use super::cursor::StackCursor;
 use super::heap::{Freed, Heap};
+use super::membership::{LineKey, Membership, PatternSet, StackClassifier};
 use super::stores::{Frees, StoreJudge};
-use super::{Amount, Recorded};
 use crate::wire::Batch;
 use crate::wire::decode::{
-    Caller, ClassId, EventHandler, Notice, ObjectNotice, StackChange, ThreadIndex, decode,
+    Caller, ClassId, EventHandler, GrownBuffer, Notice, ObjectNotice, Report, StackChange,
+    ThreadIndex, decode,
 };
 use crate::wire::threads::ThreadNumber;
 use thread_events::Threads;
@@ -44,6 +50,8 @@ pub struct Recorder {
     heap: Heap,
     aggregators: Aggregators,
     frees: Frees,
+    /// Without one, each stack is a line of its own.
+    classifier: Option<Arc<dyn StackClassifier>>,
     /// Present once the log has said that it holds stores.
     stores: Option<Box<StoreJudge>>,
     /// Present once the log has spoken of an arena.
@@ -65,6 +73,18 @@ struct LogState {
     resized_address: u64,
     /// The stack of the free that comes next, where the guest logs those.
     freeing_context: Option<ContextId>,
+    /// The block that a `realloc` has freed, and that the next allocation replaces.
+    reallocated: Option<Block>,
+    /// The block that a `realloc` which has not returned was given, if threads share the heap.
+    reallocating: Option<Block>,
+    /// What the runtime has said that the next allocation replaces.
+    grown_buffer: Option<GrownBuffer>,
+    /// The latest block, if nothing has been freed since, and it may be a copy of the next that is.
+    just_allocated: Option<PlacedBlock>,
+    /// The request for which the allocator has tried to grow memory, until that is seen to work.
+    growing_for: Option<Request>,
+    /// The size of memory that this log last gave.
+    memory_bytes: u64,
 }
 
 impl Recorder {
@@ -87,6 +107,7 @@ impl Recorder {
             heap: Heap::default(),
             aggregators,
             frees: Frees::Seen,
+            classifier: None,
             stores: None,
             arenas: None,
         }
@@ -95,6 +116,11 @@ impl Recorder {
     /// Prepares for a log from which frees are missing. It comes before any replay.
     pub fn expect_unseen_frees(&mut self) {
         self.frees = Frees::Unseen;
+    }
+
+    /// It comes before any replay.
+    pub fn classify_with(&mut self, classifier: Arc<dyn StackClassifier>) {
+        self.classifier = Some(classifier);
     }
 
     pub fn replay(&mut self, batch: &Batch) -> Result<()> {
@@ -168,40 +194,13 @@ impl Recorder {
 
     /// Every live block, by address.
     pub fn live_blocks(&self) -> Vec<PlacedBlock> {
-        self.heap.blocks()
+        self.heap.blocks().collect()
     }
 
     /// The addresses of the live blocks that JavaScript may hold.
     pub fn held_by_host(&self) -> Vec<u64> {
         let objects = self.aggregators.objects.as_deref();
         objects.map_or(Vec::new(), Objects::held_by_host)
-    }
-
-    pub fn recorded(&self) -> Recorded {
-        let aggregators = &self.aggregators;
-        let objects = aggregators.objects.as_ref();
-        Recorded {
-            contexts: self.contexts.contexts().to_vec(),
-            figures: aggregators.stacks.figures(aggregators.peak.id()),
-            linear_memory: aggregators.linear_memory.bytes(),
-            anomalies: aggregators.anomalies.clone(),
-            retention: aggregators.retention.as_deref().cloned(),
-            stores: self.stores.as_ref().map(|judge| judge.findings.clone()),
-            cut_stacks: self.log.cursor.cut_stacks,
-            timeline: aggregators.timeline.moments().to_vec(),
-            sizes: aggregators.sizes.classes(),
-            phases: aggregators.phases.clone(),
-            callers: self.callers.clone(),
-            objects: objects.map(|it| it.figures.clone()).unwrap_or_default(),
-        }
-    }
-
-    /// As [`Self::recorded`], with a timeline no finer than that of a run of this length.
-    pub fn recorded_until(&self, micros: u64) -> Recorded {
-        Recorded {
-            timeline: self.aggregators.timeline.coarsened_for(micros),
-            ..self.recorded()
-        }
     }
 
     #[inline(always)]
@@ -215,21 +214,43 @@ impl Recorder {
 
     #[inline(always)]
     fn add_block(&mut self, context: ContextId, address: u64, size: u64) {
-        if let Some(overwritten) = self.heap.allocate(address, Block::new(context, size)) {
+        if self.log.growing_for.is_some() {
+            self.settle_growth(Request { context, size });
+        }
+        let mut block = Block::new(context, size);
+        if self.log.reallocated.is_some() {
+            block.mark_as_grown();
+        }
+        let birth = self.aggregators.clock.wrapping_add(size);
+        if let Some(overwritten) = self.heap.allocate(address, DatedBlock { block, birth }) {
             self.note_unseen_free(address, overwritten);
         }
-        self.aggregators.allocate(context, size);
+        let classify = || {
+            classify(
+                context,
+                self.classifier.as_deref(),
+                &self.contexts,
+                &self.callers,
+            )
+        };
+        let may_be_copy = self.aggregators.allocate(context, address, size, classify);
+        self.note_replacement(PlacedBlock { address, block }, may_be_copy);
         if let Some(retention) = &mut self.aggregators.retention {
             retention.note_block(address, size);
         }
     }
 
+    /// Gives nothing if no block is live at the address.
     #[inline(always)]
-    fn remove_block(&mut self, address: u64) {
-        match self.heap.free(address) {
-            Some(freed) => self.aggregators.free(address, freed),
-            None => self.note_invalid_free(address),
-        }
+    fn remove_block(&mut self, address: u64) -> Option<Block> {
+        let Some(freed) = self.heap.free(address) else {
+            self.note_invalid_free(address);
+            return None;
+        };
+        let block = freed.block;
+        self.aggregators.free(address, freed);
+        self.note_if_copied(address, block);
+        Some(block)
     }
 
     #[inline(always)]
@@ -247,12 +268,13 @@ impl Recorder {
     }
 
     #[cold]
-    fn note_unseen_free(&mut self, address: u64, block: Block) {
+    fn note_unseen_free(&mut self, address: u64, DatedBlock { block, birth }: DatedBlock) {
         if !self.threads.take_reallocating(address) {
             self.aggregators.anomalies.unseen_frees += 1;
         }
         let freed = Freed {
             block,
+            birth,
             was_temporary: false,
         };
         self.aggregators.free(address, freed);
@@ -305,6 +327,27 @@ impl Recorder {
         self.heap.end_warmup();
         self.aggregators.end_warmup();
         self.log.cursor.cut_stacks = 0;
+        for log in self.threads.other_logs_mut().chain([&mut self.log]) {
+            log.just_allocated = None;
+            log.growing_for = None;
+            log.reallocating = None;
+        }
+    }
+}
+
+#[cold]
+fn classify(
+    context: ContextId,
+    classifier: Option<&dyn StackClassifier>,
+    contexts: &ContextTree,
+    callers: &Callers,
+) -> Membership {
+    match classifier {
+        Some(classifier) => classifier.classify(&mut contexts.steps_of(context), callers),
+        None => Membership {
+            line: LineKey(context.index() as u64),
+            patterns: PatternSet::default(),
+        },
     }
 }
 
@@ -328,7 +371,11 @@ impl EventHandler for Recorder {
     #[inline(always)]
     fn count(&mut self, stack: StackChange, size: u64) -> Result<()> {
         let context = self.context_of(stack)?;
-        self.aggregators.allocate(context, size);
+        self.aggregators.count(context, size);
+        if let Some(buffer) = self.log.grown_buffer.take() {
+            let regrowth = &mut self.aggregators.regrowth;
+            regrowth.grow_buffer(buffer, Block::new(context, size));
+        }
         Ok(())
     }
 
@@ -340,6 +387,28 @@ impl EventHandler for Recorder {
             self.remove_block(address);
             self.forbid_stores(address);
         }
+    }
+
+    #[inline(never)]
+    fn free_by_realloc(&mut self, address: u64) {
+        self.log.just_allocated = None;
+        if self.arenas.is_some() {
+            self.log.reallocated = self.heap.block_at(address);
+            self.free_among_arenas(address);
+        } else {
+            self.log.reallocated = self.remove_block(address);
+            self.forbid_stores(address);
+        }
+    }
+
+    #[cold]
+    fn report(&mut self, stack: StackChange, report: Report) -> Result<()> {
+        // Only the cut stacks of allocations are reported.
+        let cut_stacks = self.log.cursor.cut_stacks;
+        let context = self.context_of(stack)?;
+        self.log.cursor.cut_stacks = cut_stacks;
+        self.note_report(report, context);
+        Ok(())
     }
 
     #[inline(never)]
@@ -404,17 +473,30 @@ impl EventHandler for Recorder {
             }
             Notice::Resize { address, size } => {
                 self.log.resized_address = self.heap.find_resized(address, size);
-                self.free(self.log.resized_address);
+                self.free_by_realloc(self.log.resized_address);
             }
             Notice::Reallocating { address } => self.begin_realloc(address),
             Notice::Reallocated { address } => {
-                if self.end_realloc(address) {
-                    self.free(address);
-                }
+                self.end_realloc(address);
+                self.log.reallocated = self.log.reallocating.take();
+            }
+            Notice::ReallocFreed { address } => self.end_realloc(address),
+            Notice::BufferGrown(buffer) => self.log.grown_buffer = Some(buffer),
+            Notice::StackFound { bytes } => {
+                let stack = self.aggregators.guest_stack.get_or_insert_default();
+                stack.rest_at(bytes, None);
             }
             Notice::Disorder(cause) => _ = self.aggregators.anomalies.disorder.get_or_insert(cause),
-            Notice::MemorySize { bytes } => self.aggregators.memory_size(bytes),
-            Notice::MemoryGrewOutside { bytes } => self.aggregators.memory_grew_outside(bytes),
+            Notice::MemorySize { bytes } => {
+                if bytes > std::mem::replace(&mut self.log.memory_bytes, bytes) {
+                    self.log.growing_for = None;
+                }
+                self.aggregators.memory_size(bytes);
+            }
+            Notice::MemoryGrewOutside { bytes } => {
+                self.log.memory_bytes = bytes;
+                self.aggregators.memory_grew_outside(bytes);
+            }
             Notice::MemoryRefused { bytes } => self.aggregators.linear_memory.refuse(bytes),
             Notice::Bypass { function } => self.aggregators.anomalies.note_bypass(function),
             Notice::CallsMade { calls } => self.aggregators.calls_made(calls),

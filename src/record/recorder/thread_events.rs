@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::{LogState, Recorder};
 use crate::record::context_tree::PhaseId;
-use crate::wire::decode::ThreadIndex;
+use crate::wire::decode::{EventHandler, ThreadIndex};
 use crate::wire::threads::ThreadNumber;
 
 #[derive(Clone, Default)]
@@ -23,6 +23,14 @@ impl Threads {
     /// free the block there.
     pub(super) fn take_reallocating(&mut self, address: u64) -> bool {
         self.take_first(|&(block, _)| block == address)
+    }
+
+    pub(super) fn other_logs(&self) -> impl Iterator<Item = &LogState> {
+        self.waiting.iter()
+    }
+
+    pub(super) fn other_logs_mut(&mut self) -> impl Iterator<Item = &mut LogState> {
+        self.waiting.iter_mut()
     }
 
     fn take_first(&mut self, is_wanted: impl Fn(&(u64, usize)) -> bool) -> bool {
@@ -85,11 +93,15 @@ impl Recorder {
         let current = self.threads.current;
         self.threads.take_first(|&(_, thread)| thread == current);
         self.threads.reallocating.push((address, current));
+        self.log.reallocating = self.heap.block_at(address);
+        self.log.just_allocated = None;
     }
 
-    /// Says whether the block is still to be freed.
-    pub(super) fn end_realloc(&mut self, address: u64) -> bool {
+    /// Frees the block, unless another thread has been given its address meanwhile.
+    pub(super) fn end_realloc(&mut self, address: u64) {
         let own = (address, self.threads.current);
-        self.threads.take_first(|&entry| entry == own)
+        if self.threads.take_first(|&entry| entry == own) {
+            self.free(address);
+        }
     }
 }

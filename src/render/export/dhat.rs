@@ -1,12 +1,13 @@
 //! Version 2 of DHAT's format, for the Firefox Profiler and valgrind's dh_view.
 //!
-//! The format has figures at the peak and at exit only together with lifetimes. We know no
-//! lifetimes, and write them as zero.
+//! Its clock is the number of bytes that have been allocated. A viewer shows the figures at the peak
+//! and at exit only together with lifetimes.
 
 use anyhow::{Context, Result};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::analysis::holding::Holding;
 use crate::analysis::metric::BytesAndCount;
 use crate::analysis::stacks::{FrameId, MergedStacks};
 use crate::profile::attribution::Place;
@@ -15,6 +16,9 @@ use crate::profile::{
 };
 use crate::render::json::Streamed;
 use crate::render::{json, printable};
+
+/// A viewer can list the stacks whose blocks are freed before this many more bytes are allocated.
+const SHORT_LIFE_BYTES: u64 = 4096;
 
 #[derive(Serialize)]
 struct File<ProgramPoints> {
@@ -56,37 +60,39 @@ pub fn dhat(stacks: &MergedStacks) -> Result<impl Serialize> {
         "DHAT holds allocated bytes and counts, and this profile has none; choose another --format",
     )?;
     let live = LiveMetrics::find(profile);
+    let holdings = stacks.holdings();
+    let has_lifetimes = holdings.is_some();
     let program_points = move || {
-        stacks
-            .sums
-            .iter()
-            .filter(move |(_, values)| values[allocated.count] != 0)
-            .map(move |(stack, values)| program_point(stack, values, allocated, live))
+        let holdings = holdings.clone();
+        let all = stacks.sums.iter();
+        all.filter(move |(_, sums)| sums.values[allocated.count] != 0)
+            .map(move |(stack, sums)| {
+                let holding = holdings.as_ref().map(|all| all[sums.number]);
+                program_point(stack, &sums.values, allocated, live, holding)
+            })
     };
 
-    let peak = profile.run.as_ref().and_then(|run| run.peak_moment());
-    let peak_micros = peak.map_or(0, |moment| moment.micros);
-    let duration_micros = profile.duration_nanos.max(0) as u64 / 1000;
+    let at_peak = profile.holdings().map_or(0, |it| it.allocated_at_peak);
     let head = json!({
         "dhatFileVersion": 2,
         "mode": "heap",
         "verb": "Allocated",
         // Whether blocks have lifetimes, and whether their accesses were counted.
-        "bklt": live.is_some(),
+        "bklt": has_lifetimes,
         "bkacc": false,
         // The unit of time, and a million of it.
-        "tu": "µs",
-        "Mtu": "s",
+        "tu": "B",
+        "Mtu": "MB",
         "cmd": profile.program.name,
         "pid": 0,
         // The time at the end.
-        "te": duration_micros.max(peak_micros).max(1),
+        "te": profile.totals()[allocated.bytes].max(1),
     });
     let mut tail = json!({});
     if live.is_some() {
         // The lifetime below which a block is short-lived, and the time of the peak.
-        tail["tuth"] = 0.into();
-        tail["tg"] = peak_micros.into();
+        tail["tuth"] = SHORT_LIFE_BYTES.into();
+        tail["tg"] = at_peak.into();
     }
     Ok(File {
         head,
@@ -102,6 +108,7 @@ fn program_point(
     values: &[i64],
     allocated: BytesAndCount,
     live: Option<LiveMetrics>,
+    holding: Option<Holding>,
 ) -> Value {
     // The frame table starts with the root.
     let innermost_first: Vec<_> = stack.iter().rev().map(|frame| frame.index() + 1).collect();
@@ -113,22 +120,23 @@ fn program_point(
     let Some(LiveMetrics { at_peak, at_exit }) = live else {
         return totals;
     };
-    // The stack's own maximum is not known, so the larger of two moments stands in.
-    let most = if values[at_peak.bytes] >= values[at_exit.bytes] {
-        at_peak
-    } else {
-        at_exit
+    // Where the stack's own maximum is not known, the larger of two moments stands in.
+    let seen = [at_peak, at_exit].map(|pair| (values[pair.bytes], values[pair.count]));
+    let most = holding.map(|holding| holding.most());
+    let (most_bytes, most_blocks) = most.map_or(seen[0].max(seen[1]), |it| (it.bytes, it.objects));
+    let lifetimes = match holding {
+        Some(holding) => json!({"tl": holding.total_age() as u64}),
+        None => json!({}),
     };
     let live_figures = json!({
-        "tl": 0,
-        "mb": values[most.bytes],
-        "mbk": values[most.count],
+        "mb": most_bytes,
+        "mbk": most_blocks,
         "gb": values[at_peak.bytes],
         "gbk": values[at_peak.count],
         "eb": values[at_exit.bytes],
         "ebk": values[at_exit.count],
     });
-    json::joined([totals, live_figures])
+    json::joined([totals, lifetimes, live_figures])
 }
 
 fn frame_table(frames: &[Place]) -> Vec<String> {

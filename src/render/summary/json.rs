@@ -4,12 +4,20 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::analysis::Grouping;
+use crate::analysis::advice::Advice;
+use crate::analysis::memory::MemoryMap;
 use crate::analysis::summary::{Row, Summary};
 use crate::profile::{Profile, TitledMark};
-use crate::render::json::{Streamed, WithSites, places, row_place, run, units, values};
+use crate::render::holding;
+use crate::render::json::{Streamed, WithSites, places, row_place, run, sort_name, units, values};
 
 /// Lists at most `top` sites, and the sum of the others.
-pub fn json(summary: &Summary, top: usize) -> impl Serialize {
+pub fn json<'s>(
+    summary: &'s Summary<'s>,
+    advice: &[Advice],
+    memory: Option<&MemoryMap>,
+    top: usize,
+) -> impl Serialize + use<'s> {
     let profile = summary.profile;
     let types = &profile.sample_types;
     let shown = top.min(summary.rows.len());
@@ -25,8 +33,10 @@ pub fn json(summary: &Summary, top: usize) -> impl Serialize {
         "units": units(types),
         "in_allocator": summary.in_allocator,
         "marks": marks(profile),
-        "sort": types[summary.sort].name,
+        "sort": sort_name(types, summary.sort, summary.derived_sort),
         "run": run(profile),
+        "advice": advice.iter().take(top).map(super::advice::to_json).collect::<Value>(),
+        "memory": memory.map(|map| super::memory::to_json(map, top)),
         "sites": null,
         "remainder": {
             "sites": summary.rows.len() - shown,
@@ -43,6 +53,8 @@ fn site(summary: &Summary, row: &Row) -> Value {
         site["module"] = module.into();
     }
     site["values"] = values(&summary.profile.sample_types, &row.values);
+    site["max_live"] = holding::max_json(row.holding.as_ref());
+    site["lifetime"] = holding::lifetime_json(row.holding.as_ref());
     if summary.grouping() == Grouping::Stack {
         site["callers"] = places(&row.callers);
     }

@@ -1,40 +1,76 @@
 //! The summary: totals, the top sites, and what the ranking hides.
 
+mod advice;
+mod incidents;
 mod json;
+mod memory;
 mod ranking;
 mod totals;
 
+pub use incidents::{failures, stack_use};
 pub use json::json;
 pub use ranking::ranking_table;
 pub use totals::totals;
 
 use super::places::{function_and_source, mention};
-use super::{Column, Document, Span, Style, Table, run, units};
+use super::{Column, Document, Span, Style, Table, holding, run, units};
+use crate::analysis::memory::MemoryMap;
 use crate::analysis::metric;
 use crate::analysis::overview::Overview;
 use crate::analysis::remarks::{Insight, Remarks};
 use crate::analysis::summary::Summary;
-use crate::profile::{ALLOC_OBJECTS, ALLOC_SPACE, INUSE_SPACE, TitledMark};
+use crate::profile::{ALLOC_OBJECTS, ALLOC_SPACE, INUSE_SPACE, Run, TitledMark};
 
 /// All of `memprofile summary`.
 pub fn document(overview: &Overview) -> Document {
     let summary = overview.summary;
-    let mut document = run::ending_of(summary.profile);
-    document.add_lines(totals(summary, overview.site_count));
+    let mut document = opening(overview);
     document.add_table(ranking_table(summary, overview.shown));
+    if summary.derived_sort.is_some() {
+        let shown = summary.rows[..overview.shown].iter();
+        document.add_lines(holding::note_on_bounds(shown.filter_map(|row| row.holding)));
+    }
     for breakdown in &overview.breakdowns {
         let shown = breakdown.rows.len().min(overview.top);
         document.add_table(ranking_table(breakdown, shown));
     }
     document.add_table(marks_table(&overview.marks, overview.top));
+    if let Some(stack) = &overview.stack {
+        document.append(stack_use(stack));
+    }
     document.append(remarks(&overview.remarks));
+    document
+}
+
+/// All of `memprofile summary --memory`.
+pub fn memory_document(overview: &Overview, map: &MemoryMap) -> Document {
+    let mut document = opening(overview);
+    document.append(memory::document(map, overview.top));
+    document.add_warnings(&overview.remarks.warnings);
+    document
+}
+
+/// How the run ended, and the totals. A failed allocation that may have ended it comes first.
+fn opening(overview: &Overview) -> Document {
+    let profile = overview.summary.profile;
+    let went_well = profile.run.as_ref().is_none_or(Run::went_well);
+    let mut totals = totals(overview.summary, overview.site_count);
+    let mut document = Document::default();
+    match &overview.failed {
+        Some(failed) if went_well => totals.push(incidents::failures_line(failed)),
+        Some(failed) => document.append(failures(failed)),
+        None => {}
+    }
+    document.append(run::ending_of(profile));
+    document.add_lines(totals);
     document
 }
 
 /// What the ranking hides, and what there is to know about the figures.
 pub fn remarks(remarks: &Remarks) -> Document {
     let mut document = Document::default();
-    document.add_lines(remarks.insights.iter().map(describe_insight));
+    let advice = remarks.advice.iter().map(advice::describe);
+    document.add_lines(advice.chain(remarks.insights.iter().map(describe_insight)));
     document.add_warnings(&remarks.warnings);
     document.add_notes(&remarks.notes);
     document

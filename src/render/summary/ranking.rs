@@ -1,31 +1,33 @@
 //! The table of a summary's rows.
 
-use crate::analysis::Grouping;
+use crate::analysis::holding::{Derived, Holding};
 use crate::analysis::metric::{self, BytesAndCount};
 use crate::analysis::summary::Summary;
-use crate::render::{Column, Span, Style, Table, names, source, units};
+use crate::render::grouping::{name_column, row_noun};
+use crate::render::{Column, Span, Style, Table, holding, names, source, units};
 
 /// The first `shown` rows, and the sum of the others.
 pub fn ranking_table(summary: &Summary, shown: usize) -> Table {
     let grouping = summary.grouping();
     let figures = FigureColumns::new(summary);
-    let mut columns = figures.columns();
+    let mut columns = Vec::new();
+    if let Some(derived) = summary.derived_sort {
+        columns.extend(derived.with_the_other().map(|it| Column::number(it.word())));
+    }
+    columns.extend(figures.columns());
+    let (title, name_style) = name_column(grouping);
     columns.extend([
-        Column::text(grouping.label().unwrap_or("function")),
+        Column::text(title),
         Column::text("source"),
         Column::text("module"),
         Column::text("via").optional(),
     ]);
-    let name_style = if grouping.is_by_label() {
-        Style::Code
-    } else {
-        Style::Name
-    };
 
     let mut table = Table::new(columns);
     let (shown_rows, hidden_rows) = summary.rows.split_at(shown);
     for row in shown_rows {
-        let mut cells = figures.cells(&row.values);
+        let mut cells = derived_cells(summary, row.holding);
+        cells.extend(figures.cells(&row.values));
         cells.extend([
             name_style.of(row.site.function),
             source(row.site),
@@ -36,23 +38,21 @@ pub fn ranking_table(summary: &Summary, shown: usize) -> Table {
         table.add_callers(&row.callers);
     }
     if hidden_rows.iter().any(|row| figures.shows(&row.values)) {
-        let sum = figures.cells(&summary.remainder(shown));
+        let mut sum = derived_cells(summary, None);
+        sum.extend(figures.cells(&summary.remainder(shown)));
         table.add_remainder(sum, hidden_rows.len(), row_noun(grouping));
     }
     table
 }
 
-fn row_noun(grouping: Grouping) -> &'static str {
-    match grouping {
-        Grouping::Line => "site",
-        Grouping::Function => "function",
-        Grouping::Stack => "stack",
-        Grouping::Caller => "caller",
-        Grouping::Phase => "phase",
-        Grouping::Module => "module",
-        Grouping::Instance => "instance",
-        Grouping::Thread => "thread",
-    }
+/// Empty unless the rows are ranked by such a figure.
+fn derived_cells(summary: &Summary, holding: Option<Holding>) -> Vec<Span> {
+    let shown = summary.derived_sort.into_iter();
+    let cell = |derived| holding.map(|it| holding::figure(derived, &it).into());
+    shown
+        .flat_map(Derived::with_the_other)
+        .map(|derived| cell(derived).unwrap_or_default())
+        .collect()
 }
 
 /// The columns of numbers: the sorted figure and its share. If that figure is the bytes or the

@@ -6,6 +6,9 @@ use crate::profile::{
 };
 use crate::render::{Span, Style, units};
 
+/// Linear memory is remarked on if it is this much more than twice the peak.
+const NOTABLE_EXCESS: u64 = 32 << 20;
+
 /// A line for each total that the profile has.
 pub fn totals(summary: &Summary, site_count: usize) -> Vec<Vec<Span>> {
     let profile = summary.profile;
@@ -24,7 +27,11 @@ pub fn totals(summary: &Summary, site_count: usize) -> Vec<Vec<Span>> {
     lines.extend(blocks_line(summary, live, INUSE_SPACE, INUSE_OBJECTS));
     if let Some(run) = &profile.run {
         if let Some(bytes) = run.linear_memory {
-            lines.push(line("Linear memory", units::bytes(bytes as i64), ""));
+            lines.push(line(
+                "Linear memory",
+                units::size(bytes),
+                spread_remark(summary, bytes),
+            ));
         }
         if let Some(fuel) = run.fuel {
             lines.push(line("Instructions", units::count(fuel as i64), ""));
@@ -46,6 +53,22 @@ fn line(label: &str, figure: String, rest: &str) -> Vec<Span> {
         Style::Strong.of(figure),
         rest.into(),
     ]
+}
+
+fn spread_remark(summary: &Summary, linear_memory: u64) -> &'static str {
+    let memory = summary
+        .profile
+        .run
+        .as_ref()
+        .and_then(|run| run.memory.as_ref());
+    let is_spread = memory.is_some_and(|memory| {
+        linear_memory.saturating_sub(NOTABLE_EXCESS) / 2 > memory.asked_at_peak
+    });
+    if is_spread {
+        ", far above the peak; summary --memory shows why"
+    } else {
+        ""
+    }
 }
 
 fn live_label(summary: &Summary) -> &'static str {

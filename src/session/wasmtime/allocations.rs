@@ -48,6 +48,7 @@ impl Session<'_> {
     fn start_collecting(&self, compiled: &Compiled) -> Result<RunningGuest<'_>> {
         let collector = Collector::new(CollectorSettings {
             names: self.settings.names,
+            patterns: self.settings.patterns.clone(),
             headroom: Some(HeadroomSettings {
                 max_memory: self.settings.guest.max_memory,
             }),

@@ -8,6 +8,7 @@ mod outcome;
 use std::sync::Arc;
 
 use anyhow::Result;
+use regex::Regex;
 
 use crate::hosts::Console;
 use crate::hosts::wasmtime::{self as host, Compiled, GuestSettings, Measurement, Mode, Outcome};
@@ -22,6 +23,8 @@ pub struct Settings {
     pub guest: GuestSettings,
     pub preparation: Preparation,
     pub names: Names,
+    /// For each of these, the most that is live below the functions that it finds is recorded.
+    pub patterns: Vec<Regex>,
     counts_fuel: bool,
 }
 
@@ -31,6 +34,7 @@ impl Settings {
             guest,
             preparation,
             names,
+            patterns: Vec::new(),
             counts_fuel: false,
         }
     }

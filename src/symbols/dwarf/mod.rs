@@ -7,6 +7,7 @@
 //! the module's function does. After one mismatch, no answer is believed, since any may fit by
 //! chance.
 
+mod declarations;
 mod footprint;
 mod placement;
 mod split;
@@ -19,11 +20,13 @@ use addr2line::{Context, Location, LookupContinuation, LookupResult};
 use gimli::{UnitOffset, UnitRef};
 use rustc_hash::FxHashMap;
 
+use super::demangle::without_tag;
 use super::frame::{Frame, LIBRARY_TAG};
 use super::ownership::is_library_file;
 use crate::diagnostic::{Diagnostic, Naming};
 use crate::module::{BodyRange, DwarfReader, Layout, OriginalOffset};
 use crate::toolchain::{self, Footprint};
+use declarations::Declarations;
 pub use split::SplitUnits;
 
 /// Why DWARF gave no answer.
@@ -41,6 +44,11 @@ impl From<gimli::Error> for Fault {
     }
 }
 
+type FoundFrame<'c, 'a> = (
+    UnitRef<'c, DwarfReader<'a>>,
+    addr2line::Frame<'c, DwarfReader<'a>>,
+);
+
 /// One copy of a function, inlined or not.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct FunctionCopy {
@@ -55,6 +63,7 @@ pub struct Dwarf<'a> {
     /// None if the DWARF is too damaged to open.
     context: Option<Context<DwarfReader<'a>>>,
     split_units: SplitUnits<'a>,
+    declarations: Declarations<'a>,
     /// The names of the `.dwo` files that a lookup has needed in vain.
     missing_files: RefCell<BTreeSet<String>>,
     footprints: RefCell<FxHashMap<FunctionCopy, Footprint>>,
@@ -75,6 +84,7 @@ impl<'a> Dwarf<'a> {
             layout,
             context,
             split_units: SplitUnits::new(layout),
+            declarations: Declarations::default(),
             missing_files: RefCell::default(),
             footprints: RefCell::default(),
             has_gaps: Cell::new(false),
@@ -99,6 +109,50 @@ impl<'a> Dwarf<'a> {
             self.has_gaps.set(true);
         }
         frames
+    }
+
+    /// The name in the source, with its type arguments, of the function with this symbol that is
+    /// among the frames at `offset`.
+    pub fn declared_name(&self, offset: OriginalOffset, symbol: &str) -> Option<String> {
+        let (unit, frame) = self.find_frame(offset, symbol)?;
+        self.declarations.name(unit, frame.dw_die_offset?, &[])
+    }
+
+    /// The name of the type of one of such a function's parameters or variables.
+    pub fn variable_type(
+        &self,
+        offset: OriginalOffset,
+        symbol: &str,
+        variable: &str,
+    ) -> Option<String> {
+        let (unit, frame) = self.find_frame(offset, symbol)?;
+        let entry = self
+            .declarations
+            .variable(unit, frame.dw_die_offset?, variable)?;
+        self.declarations.name(unit, entry, &[gimli::DW_AT_type])
+    }
+
+    /// The column, counted from one, of the call that such a function makes there.
+    pub fn column(&self, offset: OriginalOffset, symbol: &str) -> Option<u32> {
+        self.find_frame(offset, symbol)?.1.location?.column
+    }
+
+    /// Where DWARF has only a bare name for the outermost function, it goes by another symbol.
+    fn find_frame(&self, offset: OriginalOffset, symbol: &str) -> Option<FoundFrame<'_, 'a>> {
+        let context = self.trusted_context()?;
+        let address = u64::from(offset.0.checked_sub(self.layout.code_start.0)?);
+        let mut frames = self.with_split_units(context.find_frames(address)).ok()?;
+        let unit = self.with_split_units(context.find_dwarf_and_unit(address))?;
+        let mut outermost = None;
+        while let Some(frame) = frames.next().ok()? {
+            let name = frame.function.as_ref().map(|it| it.name.slice());
+            if name == Some(without_tag(symbol).as_bytes()) {
+                return Some((unit, frame));
+            }
+            outermost = Some(frame);
+        }
+        let is_outermost = self.layout.name(self.layout.function_at(offset)?) == Some(symbol);
+        Some((unit, outermost.filter(|_| is_outermost)?))
     }
 
     /// The offsets in a function at which the source line changes.

@@ -21,7 +21,7 @@ mod source_text;
 
 use std::cell::OnceCell;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -76,13 +76,9 @@ pub struct TwinSearch<'a> {
 
 impl<'a> TwinSearch<'a> {
     pub fn new(original: &'a Original) -> Self {
-        let module_folder = original.wasm().path.with_file_name("");
         Self {
             layout: original.layout(),
-            sources: Sources {
-                named: Vec::new(),
-                nearby: vec![PathBuf::new(), module_folder],
-            },
+            sources: Sources::around(original),
             texts: FxHashMap::default(),
             function_paths: OnceCell::new(),
         }

@@ -20,7 +20,7 @@ fn operation(name: &str, parameters: usize) -> Option<Operation> {
             size: 1,
         }),
         ("posix_memalign", 3) => Some(Operation::AllocateInto { out: 0, size: 2 }),
-        ("realloc", 2) => Some(Operation::Reallocate { old: 0, size: 1 }),
+        ("realloc", 2) => Some(Operation::reallocate(0, 1)),
         ("free", 1) => Some(Operation::Free { address: 0 }),
         _ => None,
     }

@@ -38,16 +38,18 @@ pub fn role_of_part(
     let role = match (part, parameters) {
         ("__new", 1 | 2) => Role {
             is_collected: true,
+            // The optimiser takes out the class id where all calls pass the same.
+            type_number: (parameters == 2).then_some(1),
             ..role_in_layer(Operation::allocate(0), FROM_OBJECT)
         },
         ("__alloc", 1) => role_in_layer(Operation::allocate(0), FROM_ALLOC),
-        ("__realloc", 2) => role_in_layer(Operation::Reallocate { old: 0, size: 1 }, FROM_ALLOC),
+        ("__realloc", 2) => role_in_layer(Operation::reallocate(0, 1), FROM_ALLOC),
         ("__free", 1) => role_in_layer(Operation::Free { address: 0 }, FROM_ALLOC),
         ("allocateBlock", 1 | 2) => role_in_layer(Operation::allocate(parameters - 1), FROM_BLOCK),
         ("moveBlock", 2 | 3) => {
             let old = parameters - 2;
             let size = parameters - 1;
-            role_in_layer(Operation::Reallocate { old, size }, FROM_BLOCK)
+            role_in_layer(Operation::reallocate(old, size), FROM_BLOCK)
         }
         // These two are what is left of a realloc that was inlined and kept its block.
         ("prepareSize", 1) => Operation::NoteSize { size: 0 }.into(),

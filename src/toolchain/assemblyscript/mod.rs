@@ -1,15 +1,21 @@
 //! AssemblyScript.
 
 mod allocator;
+mod classes;
 mod imports;
 mod shape;
+
+use std::collections::BTreeMap;
 
 use wasmtime::Linker;
 
 use super::interface::{
-    AllocatingImport, Candidate, ImportHost, ModuleFacts, Role, Shape, Toolchain,
+    AllocatingImport, Candidate, ImportHost, ModuleFacts, NamedFunction, Package, Role, Shape,
+    Toolchain,
 };
 use crate::module::{FunctionIndex, Layout};
+
+const STANDARD_FOLDERS: [&str; 4] = ["bindings", "rt", "shared", "util"];
 
 pub struct AssemblyScript;
 
@@ -42,7 +48,7 @@ impl Toolchain for AssemblyScript {
         } else {
             "keep your other flags, and add this one to asc's: --debug"
         };
-        has_runtime_path(layout).then(|| step.to_owned())
+        runtime_path(layout).map(|_| step.to_owned())
     }
 
     fn add_imports<T: ImportHost>(&self, linker: &mut Linker<T>) -> wasmtime::Result<()> {
@@ -65,6 +71,19 @@ impl Toolchain for AssemblyScript {
         &["ts"]
     }
 
+    fn class_names(&self, layout: &Layout) -> BTreeMap<u32, String> {
+        classes::names(layout)
+    }
+
+    /// The compiler puts each package beside its standard library.
+    fn package(&self, function: &NamedFunction, _symbol: &str) -> Option<Package> {
+        let (_, inside) = function.file.split_once("/~lib/")?;
+        let parts = if inside.starts_with('@') { 2 } else { 1 };
+        let (end, _) = inside.match_indices('/').nth(parts - 1)?;
+        let folder = &inside[..end];
+        (!STANDARD_FOLDERS.contains(&folder)).then(|| Package::Named(folder.to_owned()))
+    }
+
     fn library_paths(&self) -> &'static [&'static str] {
         &["/~lib/"]
     }
@@ -75,11 +94,12 @@ impl Toolchain for AssemblyScript {
 }
 
 /// The allocator's error messages name its source file, so even a stripped build has that path.
-fn has_runtime_path(layout: &Layout) -> bool {
+/// Gives the segment that it is in, and where in that it starts.
+fn runtime_path<'a>(layout: &Layout<'a>) -> Option<(&'a [u8], usize)> {
     let path: Vec<_> = "~lib/rt/"
         .encode_utf16()
         .flat_map(u16::to_le_bytes)
         .collect();
     let mut segments = layout.data_segments.iter();
-    segments.any(|segment| memchr::memmem::find(segment.bytes, &path).is_some())
+    segments.find_map(|it| Some((it.bytes, memchr::memmem::find(it.bytes, &path)?)))
 }

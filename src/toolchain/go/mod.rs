@@ -4,6 +4,7 @@
 mod packages;
 mod stack_walk;
 mod tables;
+mod types;
 
 use std::sync::LazyLock;
 
@@ -12,7 +13,8 @@ use regex::Regex;
 use walrus::Module;
 
 use super::interface::{
-    Numbering, Owner, RuntimeTables, RuntimeWording, TableFrame, Toolchain, WalkWriter,
+    NamedFunction, Numbering, Owner, Package, RuntimeTables, RuntimeWording, TableFrame, Toolchain,
+    TypeEvidence, WalkWriter,
 };
 use crate::module::{FunctionIndex, Layout, OriginalOffset};
 pub use tables::GoTables;
@@ -54,6 +56,21 @@ impl Toolchain for Go {
 
     fn source_extensions(&self) -> &'static [&'static str] {
         &["go"]
+    }
+
+    fn allocated_type(&self, evidence: &dyn TypeEvidence) -> Option<String> {
+        types::allocated_type(evidence)
+    }
+
+    fn package(&self, function: &NamedFunction, _symbol: &str) -> Option<Package> {
+        let NamedFunction { name, file } = *function;
+        if !file.ends_with(".go") {
+            None
+        } else if packages::is_standard_library(name, file) {
+            Some(Package::Standard)
+        } else {
+            Some(Package::Named(packages::package_of(name).to_owned()))
+        }
     }
 
     fn library_paths(&self) -> &'static [&'static str] {
@@ -103,6 +120,11 @@ impl RuntimeTables for GoTables {
         let function = layout.function_at(offset)?;
         let block = offset.bytes_after(layout.body(function)?.start);
         self.frames(function, block)
+    }
+
+    /// The number is the address of the type's descriptor.
+    fn type_name(&self, number: u32) -> Option<&str> {
+        self.name_of_type_at(number as usize)
     }
 }
 

@@ -69,7 +69,7 @@ fn first_element(path: &str) -> &str {
 }
 
 /// `example.com/app/store.(*DB).Get[int]` gives `example.com/app/store`.
-fn package_of(name: &str) -> &str {
+pub fn package_of(name: &str) -> &str {
     let name = name.split('[').next().unwrap_or(name);
     let last_slash = name.rfind('/').unwrap_or(0);
     match name[last_slash..].find('.') {

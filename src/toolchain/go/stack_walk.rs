@@ -12,6 +12,9 @@
 //!     log the site table[function].first_site + block
 //!     slot += table[function].step           until a step is zero
 //! ```
+//!
+//! The type that the allocator was passed goes before the first frame. `append` passes none for
+//! elements without pointers, so that type and the old slice are read from `growslice`'s arguments.
 
 use anyhow::{Context, Result, bail};
 use walrus::ir::{BinaryOp, LoadKind, MemArg, UnaryOp};
@@ -32,8 +35,21 @@ const FIRST_SITE: u32 = 0;
 const BLOCKS: u32 = 4;
 /// From the slot of a return address in the function to the next such slot. Zero ends the stack.
 const STEP: u32 = 8;
-const IS_ALLOCATOR: u32 = 12;
+const FLAGS: u32 = 12;
 const ENTRY_BYTES: u32 = 16;
+
+const IS_ALLOCATOR: u32 = 1;
+const IS_GROWSLICE: u32 = 2;
+
+// How far above the stack pointer the allocator's arguments and its result lie once it has returned.
+const SIZE: u64 = 0;
+const TYPE: u64 = 8;
+const NEW_ADDRESS: u64 = 24;
+
+// How far above `growslice`'s return address its arguments lie.
+const OLD_ADDRESS: u64 = 8;
+const OLD_CAPACITY: u64 = 24;
+const ELEMENT_TYPE: u64 = 40;
 
 /// Adds the table and the walk to a module, and has each of `allocators` call the walk.
 pub fn add(
@@ -73,8 +89,14 @@ fn build_table(
         let step = go_function
             .frame_bytes
             .map_or(0, |bytes| bytes + SLOT_BYTES);
-        let is_allocator = u32::from(allocators.contains(&function));
-        for word in [first_site, blocks, step, is_allocator] {
+        let flags = if allocators.contains(&function) {
+            IS_ALLOCATOR
+        } else if tables.name(function) == Some("runtime.growslice") {
+            IS_GROWSLICE
+        } else {
+            0
+        };
+        for word in [first_site, blocks, step, flags] {
             table.extend(word.to_le_bytes());
         }
     }
@@ -122,6 +144,13 @@ struct Walk<'a> {
     /// How many bytes were allocated.
     size: LocalId,
     program_counter: LocalId,
+    /// The address of the descriptor of the allocation's type.
+    type_address: LocalId,
+    /// The address of `growslice`'s return address.
+    growslice_slot: LocalId,
+    /// The old slice's address, with the new one's in the upper half.
+    slice_addresses: LocalId,
+    old_slice_bytes: LocalId,
 }
 
 impl<'a> Walk<'a> {
@@ -143,6 +172,10 @@ impl<'a> Walk<'a> {
             depth: module.locals.add(ValType::I32),
             size: module.locals.add(ValType::I64),
             program_counter: module.locals.add(ValType::I64),
+            type_address: module.locals.add(ValType::I32),
+            growslice_slot: module.locals.add(ValType::I32),
+            slice_addresses: module.locals.add(ValType::I64),
+            old_slice_bytes: module.locals.add(ValType::I64),
         })
     }
 
@@ -175,6 +208,8 @@ impl<'a> Walk<'a> {
                 self.push_is_called_by_allocator(code);
                 code.br_if(nothing_to_log);
 
+                code.local_get(self.depth)
+                    .if_else(None, |_outer| {}, |first| self.log_type(first));
                 self.log_frame(code);
                 self.push_field(code, STEP);
                 code.unop(UnaryOp::I32Eqz).br_if(stack_ends);
@@ -191,8 +226,55 @@ impl<'a> Walk<'a> {
     /// Once the allocator has returned, its first argument is at the stack pointer.
     fn read_size(&self, code: &mut InstrSeqBuilder) {
         code.global_get(self.stack_pointer);
-        self.load_slot(code);
+        self.load_slot(code, SIZE);
         code.local_set(self.size);
+    }
+
+    /// Logs the type as a frame, if there is one. The current function is the allocator's caller.
+    fn log_type(&self, code: &mut InstrSeqBuilder) {
+        code.global_get(self.stack_pointer);
+        self.load_slot(code, TYPE);
+        code.unop(UnaryOp::I32WrapI64).local_set(self.type_address);
+        self.push_has_flag(code, IS_GROWSLICE);
+        code.if_else(None, |code| self.log_grown_slice(code), |_| {});
+        code.local_get(self.type_address).if_else(
+            None,
+            |code| {
+                self.writer.write_type(code, self.cursor, self.type_address);
+                code.i32_const(1).local_set(self.depth);
+            },
+            |_| {},
+        );
+    }
+
+    /// Also sets the type to that of the slice's elements.
+    fn log_grown_slice(&self, code: &mut InstrSeqBuilder) {
+        code.local_get(self.slot);
+        self.push_field(code, STEP);
+        code.binop(BinaryOp::I32Add).local_tee(self.growslice_slot);
+        self.load_slot(code, ELEMENT_TYPE);
+        code.unop(UnaryOp::I32WrapI64).local_tee(self.type_address);
+        // A descriptor starts with the type's size.
+        self.load_slot(code, 0);
+        code.local_get(self.growslice_slot);
+        self.load_slot(code, OLD_CAPACITY);
+        code.binop(BinaryOp::I64Mul).local_set(self.old_slice_bytes);
+
+        code.global_get(self.stack_pointer);
+        self.load_slot(code, NEW_ADDRESS);
+        code.i64_const(32).binop(BinaryOp::I64Shl);
+        code.local_get(self.growslice_slot);
+        self.load_slot(code, OLD_ADDRESS);
+        code.binop(BinaryOp::I64Or).local_set(self.slice_addresses);
+        let (addresses, old_size) = (self.slice_addresses, self.old_slice_bytes);
+        self.writer
+            .write_grown_buffer(code, self.cursor, addresses, old_size);
+    }
+
+    /// Pushes one if the current function has the flag, and zero if not.
+    fn push_has_flag(&self, code: &mut InstrSeqBuilder, flag: u32) {
+        self.push_field(code, FLAGS);
+        code.i32_const(flag as i32).binop(BinaryOp::I32Eq);
     }
 
     /// The allocator's return address is still there, just below the stack pointer.
@@ -207,7 +289,7 @@ impl<'a> Walk<'a> {
     /// the one that it returns to.
     fn read_block(&self, code: &mut InstrSeqBuilder) {
         code.local_get(self.slot);
-        self.load_slot(code);
+        self.load_slot(code, 0);
         code.i64_const(1)
             .binop(BinaryOp::I64Sub)
             .local_tee(self.program_counter)
@@ -243,7 +325,7 @@ impl<'a> Walk<'a> {
 
     fn push_is_called_by_allocator(&self, code: &mut InstrSeqBuilder) {
         code.local_get(self.depth).unop(UnaryOp::I32Eqz);
-        self.push_field(code, IS_ALLOCATOR);
+        self.push_has_flag(code, IS_ALLOCATOR);
         code.binop(BinaryOp::I32And);
     }
 
@@ -280,12 +362,9 @@ impl<'a> Walk<'a> {
         self.writer.load_from_table(code, field);
     }
 
-    /// Replaces an address on the operand stack with the slot at that address.
-    fn load_slot(&self, code: &mut InstrSeqBuilder) {
-        let unaligned = MemArg {
-            align: 1,
-            offset: 0,
-        };
+    /// Replaces an address on the operand stack with the slot `offset` bytes after it.
+    fn load_slot(&self, code: &mut InstrSeqBuilder, offset: u64) {
+        let unaligned = MemArg { align: 1, offset };
         code.load(self.memory, LoadKind::I64 { atomic: false }, unaligned);
     }
 }

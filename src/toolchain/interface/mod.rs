@@ -6,6 +6,7 @@ mod names;
 mod role;
 mod runtime_tables;
 mod shape;
+mod types;
 
 use std::collections::BTreeMap;
 
@@ -19,12 +20,13 @@ pub use imports::{
     exported_memory, unix_millis,
 };
 pub use names::{
-    ArrayCookies, ExportNames, Footprint, NamedFunction, Numbering, Owner, SourcePlace,
+    ArrayCookies, ExportNames, Footprint, NamedFunction, Numbering, Owner, Package, SourcePlace,
     bounded_name, without_return_type,
 };
 pub use role::{Candidate, InlinedTraces, KeptBlocks, Operation, Role};
 pub use runtime_tables::{RuntimeTables, RuntimeWording, TableFrame, WalkWriter};
 pub use shape::{AllocatorData, FoundAllocator, KnownMalloc, Shape};
+pub use types::{AllocatingFrame, TypeEvidence, arguments_of, type_arguments};
 
 /// A language or a compiler. Each default means that the toolchain has nothing to say.
 ///
@@ -214,6 +216,23 @@ pub trait Toolchain {
     /// The extensions of its source files, in lower case. Only such files are put into a report.
     fn source_extensions(&self) -> &'static [&'static str] {
         &[]
+    }
+
+    // Types and packages.
+
+    /// What a stack allocates, as the language writes it. None unless the evidence is sure.
+    fn allocated_type(&self, _evidence: &dyn TypeEvidence) -> Option<String> {
+        None
+    }
+
+    /// The names for the numbers that a [`Role::type_number`] gives.
+    fn class_names(&self, _layout: &Layout) -> BTreeMap<u32, String> {
+        BTreeMap::new()
+    }
+
+    /// For a function of the toolchain's. Its name is readable, and its file is a path as below.
+    fn package(&self, _function: &NamedFunction, _symbol: &str) -> Option<Package> {
+        None
     }
 
     // Whose code a frame is. The five questions are asked in this order, until one is answered.

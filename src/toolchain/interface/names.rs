@@ -16,6 +16,14 @@ pub enum Owner {
     Vendored,
 }
 
+/// What a function was published in.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Package {
+    /// The runtime, the standard library, or glue that the toolchain writes.
+    Standard,
+    Named(String),
+}
+
 /// The name of each function, by the name of its minified export.
 pub type ExportNames = BTreeMap<String, String>;
 

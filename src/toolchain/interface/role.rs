@@ -31,6 +31,8 @@ pub enum Operation {
     Reallocate {
         old: usize,
         size: usize,
+        /// Whether zero only tells the caller to move the block itself.
+        may_decline: bool,
     },
     /// Resizes a block where it is, and returns whether it could. The address may be garbage.
     Resize {
@@ -75,6 +77,26 @@ impl Operation {
         Self::Allocate { size, count: None }
     }
 
+    /// C's `realloc`, with its parameters at these positions.
+    pub const fn reallocate(old: usize, size: usize) -> Self {
+        Self::Reallocate {
+            old,
+            size,
+            may_decline: false,
+        }
+    }
+
+    /// Whether giving no block is no sign that memory is short.
+    pub fn may_decline(self) -> bool {
+        matches!(
+            self,
+            Self::Reallocate {
+                may_decline: true,
+                ..
+            } | Self::ResizeAsNoted { .. }
+        )
+    }
+
     /// Whether the operation can make a block or change its size.
     pub fn allocates(self) -> bool {
         !matches!(
@@ -112,7 +134,7 @@ impl Operation {
                 count: Some(count),
             } => vec![size, count],
             Self::AllocateInto { out, size } => vec![size, out],
-            Self::Reallocate { old, size } => vec![size, old],
+            Self::Reallocate { old, size, .. } => vec![size, old],
             Self::FreeRange { address, size } => vec![size, address],
             Self::Resize {
                 address,
@@ -154,6 +176,8 @@ pub struct Role {
     pub is_collected: bool,
     /// Whether it can be given memory on the stack to hand out. Such a block is not counted.
     pub may_serve_stack: bool,
+    /// The position of the `i32` parameter by which the runtime knows the block's type.
+    pub type_number: Option<usize>,
 }
 
 impl From<Operation> for Role {
@@ -165,6 +189,7 @@ impl From<Operation> for Role {
             counts_nested: false,
             is_collected: false,
             may_serve_stack: false,
+            type_number: None,
         }
     }
 }

@@ -25,6 +25,9 @@ pub trait RuntimeTables: Send {
 
     /// The frames at the offset of a site or at the start of a function's body, innermost first.
     fn frames_at(&self, layout: &Layout, offset: OriginalOffset) -> Option<Vec<TableFrame<'_>>>;
+
+    /// The name for a number that the walk has given to [`WalkWriter::write_type`].
+    fn type_name(&self, number: u32) -> Option<&str>;
 }
 
 /// How messages speak of a runtime.
@@ -76,6 +79,19 @@ pub trait WalkWriter {
     ) -> InstrSeqBuilder<'m>;
 
     fn begin_event(&self, code: &mut InstrSeqBuilder, cursor: LocalId);
+
+    /// Says, before any frame, that the allocation takes the place of a smaller buffer. Both are
+    /// `i64`s: `addresses` has the old buffer's, with the new one's in its upper half.
+    fn write_grown_buffer(
+        &self,
+        code: &mut InstrSeqBuilder,
+        cursor: LocalId,
+        addresses: LocalId,
+        old_size: LocalId,
+    );
+
+    /// Writes the innermost frame, which gives the allocation's type. `number` is an `i32`.
+    fn write_type(&self, code: &mut InstrSeqBuilder, cursor: LocalId, number: LocalId);
 
     /// `push_site` puts the number of the frame's site on the operand stack.
     fn write_frame(

@@ -14,7 +14,7 @@
 //! | package | `PB`, or `P` or `PC` with a count and that many identifiers |
 //! | suffix | `G` types `E`, or `C` number `l` line, or `N` name `S` number |
 
-use crate::toolchain::interface::Owner;
+use crate::toolchain::interface::{self, Owner};
 
 const PREFIX: &str = "_M0";
 /// Types are read by recursion, so a symbol must not nest them without end.
@@ -43,11 +43,22 @@ pub fn demangle(symbol: &str) -> Option<String> {
 /// Only MoonBit's own packages count as libraries. None if the symbol is no MoonBit function.
 pub fn owner(symbol: &str) -> Option<Owner> {
     let function = Parser::new(symbol)?.function()?;
-    if function.is_core {
+    if function.package.is_core {
         Some(Owner::Library)
     } else {
         Some(Owner::User)
     }
+}
+
+/// None if the symbol is no MoonBit function.
+pub fn package(symbol: &str) -> Option<interface::Package> {
+    let package = Parser::new(symbol)?.function()?.package;
+    // The core library's private functions are in no package.
+    Some(if package.is_core || package.path.is_empty() {
+        interface::Package::Standard
+    } else {
+        interface::Package::Named(package.path)
+    })
 }
 
 struct Package {
@@ -71,8 +82,8 @@ impl Package {
 struct Function {
     /// Readable, and without any suffixes.
     name: String,
-    /// Whether its code is in one of MoonBit's own packages.
-    is_core: bool,
+    /// The package that its code is in.
+    package: Package,
 }
 
 /// Each method reads one part of the grammar, and gives None if the text does not fit.
@@ -159,7 +170,7 @@ impl<'a> Parser<'a> {
         let name = self.identifier()?;
         Some(Function {
             name: package.qualify(&name),
-            is_core: package.is_core,
+            package,
         })
     }
 
@@ -169,7 +180,7 @@ impl<'a> Parser<'a> {
         let method = self.identifier()?;
         Some(Function {
             name: format!("{type_path}::{method}"),
-            is_core: package.is_core,
+            package,
         })
     }
 
@@ -184,7 +195,11 @@ impl<'a> Parser<'a> {
         let type_is_core = type_package.is_core || type_package.path.is_empty();
         Some(Function {
             name: format!("<{type_path} as {trait_path}>::{method}"),
-            is_core: type_is_core && trait_package.is_core,
+            package: if type_is_core {
+                trait_package
+            } else {
+                type_package
+            },
         })
     }
 
@@ -196,7 +211,7 @@ impl<'a> Parser<'a> {
         let method = self.identifier()?;
         Some(Function {
             name: format!("{}::{method}", extending_package.qualify(&type_name)),
-            is_core: extending_package.is_core,
+            package: extending_package,
         })
     }
 

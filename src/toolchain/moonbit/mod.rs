@@ -3,11 +3,13 @@
 mod allocator;
 mod demangle;
 mod imports;
+mod types;
 
 use wasmtime::Linker;
 
 use super::interface::{
-    Candidate, ImportHost, ModuleFacts, Numbering, Owner, Role, Shape, Toolchain,
+    Candidate, ImportHost, ModuleFacts, NamedFunction, Numbering, Owner, Package, Role, Shape,
+    Toolchain, TypeEvidence,
 };
 
 pub struct MoonBit;
@@ -46,6 +48,14 @@ impl Toolchain for MoonBit {
 
     fn source_extensions(&self) -> &'static [&'static str] {
         &["mbt"]
+    }
+
+    fn allocated_type(&self, evidence: &dyn TypeEvidence) -> Option<String> {
+        types::allocated_type(evidence)
+    }
+
+    fn package(&self, _function: &NamedFunction, symbol: &str) -> Option<Package> {
+        demangle::package(symbol)
     }
 
     fn library_paths(&self) -> &'static [&'static str] {

@@ -36,10 +36,7 @@ fn shim_operation(name: &str, parameters: usize) -> Option<Operation> {
         .find_map(|prefix| name.strip_prefix(prefix))?;
     match (method, parameters) {
         ("alloc" | "alloc_zeroed", 2) => Some(Operation::allocate(0)),
-        ("realloc", 2..=4) => Some(Operation::Reallocate {
-            old: 0,
-            size: parameters - 1,
-        }),
+        ("realloc", 2..=4) => Some(Operation::reallocate(0, parameters - 1)),
         ("dealloc", 1..=3) => Some(Operation::Free { address: 0 }),
         _ => None,
     }
@@ -49,10 +46,7 @@ fn shim_operation(name: &str, parameters: usize) -> Option<Operation> {
 fn dlmalloc_operation(name: &str, parameters: usize) -> Option<Operation> {
     match (method_of(name, DLMALLOC)?, parameters) {
         ("malloc", 1 | 2) | ("memalign", 2 | 3) => Some(Operation::allocate(parameters - 1)),
-        ("realloc", 2 | 3) => Some(Operation::Reallocate {
-            old: parameters - 2,
-            size: parameters - 1,
-        }),
+        ("realloc", 2 | 3) => Some(Operation::reallocate(parameters - 2, parameters - 1)),
         ("free", 1 | 2) => Some(Operation::Free {
             address: parameters - 1,
         }),

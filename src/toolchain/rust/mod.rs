@@ -2,16 +2,18 @@
 
 mod allocator;
 mod build;
+mod crates;
 mod dependencies;
 mod derive;
 mod names;
 mod ownership;
+mod types;
 
 use std::collections::BTreeMap;
 
 use super::interface::{
     Candidate, Footprint, FoundAllocator, InlinedTraces, ModuleFacts, NamedFunction, Numbering,
-    Owner, Role, Toolchain,
+    Owner, Package, Role, Toolchain, TypeEvidence,
 };
 use crate::module::{FunctionIndex, Layout, OriginalOffset};
 
@@ -139,17 +141,15 @@ impl Toolchain for Rust {
     }
 
     fn library_paths(&self) -> &'static [&'static str] {
-        &[
-            "/rustc/",
-            "/rust/deps/",
-            "/rustlib/src/rust/",
-            "/library/core/src/",
-            "/library/alloc/src/",
-            "/library/std/src/",
-            "cargo/registry/",
-            "cargo/git/checkouts/",
-            "/registry/src/index.",
-        ]
+        crates::LIBRARY_PATHS
+    }
+
+    fn allocated_type(&self, evidence: &dyn TypeEvidence) -> Option<String> {
+        types::allocated_type(evidence)
+    }
+
+    fn package(&self, function: &NamedFunction, symbol: &str) -> Option<Package> {
+        crates::package(function, symbol)
     }
 
     fn owner_by_file(&self, name: &str, path: &str) -> Option<Owner> {

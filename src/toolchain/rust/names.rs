@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use crate::toolchain::interface::{bounded_name, without_return_type};
 
-const STANDARD_CRATES: &[&str] = &[
+pub const STANDARD_CRATES: &[&str] = &[
     "core",
     "alloc",
     "std",

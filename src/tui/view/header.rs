@@ -15,8 +15,7 @@ pub fn status(top: &Top) -> Vec<Span> {
         if run.is_some_and(|run| !run.doubts.is_empty()) {
             spans.push(Style::Bad.of("  incomplete"));
         }
-        let sorted_type = &profile.sample_types[top.sort(profile)];
-        spans.extend(setting("by", metric::word(&sorted_type.name)));
+        spans.extend(setting("by", top.sort_word(profile)));
     }
     for (key, value) in &top.settings.rules.labels {
         spans.extend(setting(key, value));

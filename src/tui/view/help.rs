@@ -3,7 +3,7 @@
 use crate::render::{Column, Style, Table};
 
 /// Each key, and what it does.
-const KEYS: [(&str, &str); 13] = [
+const KEYS: [(&str, &str); 14] = [
     ("↑ ↓ PgUp PgDn", "Move; so do k, j, Home and End"),
     (
         "Enter",
@@ -12,6 +12,7 @@ const KEYS: [(&str, &str); 13] = [
     ("← →", "Go back and forward through the screens visited"),
     ("s S", "Sort by the next or the previous metric"),
     ("b", "One row for each line, or for each function"),
+    ("t", "One row for each type, or for each package"),
     ("/", "Search; Esc clears it"),
     ("f", "Show only the next phase"),
     ("p", "Pause the guest, or resume it"),

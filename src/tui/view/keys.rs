@@ -4,6 +4,7 @@ use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::history::Screen;
 use super::{Activity, Top};
+use crate::analysis::holding::Derived;
 use crate::analysis::{Grouping, metric};
 use crate::profile::{PHASE_LABEL, SampleType};
 
@@ -69,6 +70,7 @@ impl Top {
             KeyCode::Char('s') | KeyCode::Tab => self.move_sort(1),
             KeyCode::Char('S') | KeyCode::BackTab => self.move_sort(-1),
             KeyCode::Char('b') => self.switch_grouping(),
+            KeyCode::Char('t') => self.show_types_or_packages(),
             KeyCode::Char('f') => self.show_next_phase(),
             KeyCode::Char('/') => {
                 self.visit(Screen::Sites);
@@ -164,17 +166,30 @@ impl Top {
         self.start_over();
     }
 
+    fn show_types_or_packages(&mut self) {
+        self.settings.by = match self.settings.by {
+            Grouping::Type => Grouping::Package,
+            Grouping::Package => Grouping::Line,
+            _ => Grouping::Type,
+        };
+        self.start_over();
+    }
+
     /// Sorts by the metric that is this many steps on. After the last comes the first.
     fn move_sort(&mut self, steps: isize) {
         let Some(profile) = &self.profile else {
             return;
         };
-        let order = order_of_metrics(&profile.sample_types);
-        let sort = self.sort(profile);
-        let current = order.iter().position(|&metric| metric == sort).unwrap_or(0);
+        let types = &profile.sample_types;
+        let sampled = order_of_metrics(types).into_iter();
+        let mut order: Vec<_> = sampled.map(|at| metric::word(&types[at].name)).collect();
+        if profile.holdings().is_some() {
+            order.extend(Derived::ALL.map(Derived::word));
+        }
+        let sort = self.sort_word(profile);
+        let current = order.iter().position(|&word| word == sort).unwrap_or(0);
         let next = (current as isize + steps).rem_euclid(order.len() as isize);
-        let next_type = &profile.sample_types[order[next as usize]];
-        self.settings.sort = Some(next_type.name.clone());
+        self.settings.sort = Some(order[next as usize].to_owned());
         self.start_over();
     }
 

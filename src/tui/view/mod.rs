@@ -125,6 +125,14 @@ impl Top {
             .unwrap_or(profile.default_type)
     }
 
+    /// What the user calls the figure that rows are ranked by, which may be no sample type.
+    fn sort_word<'a>(&self, profile: &'a Profile) -> &'a str {
+        match self.settings.derived_sort() {
+            Some(derived) if profile.holdings().is_some() => derived.word(),
+            _ => metric::word(&profile.sample_types[self.sort(profile)].name),
+        }
+    }
+
     fn last_row(&self) -> usize {
         self.rows.len().saturating_sub(1)
     }

@@ -49,7 +49,7 @@ impl Guess {
         let block = self.position(Argument::Block);
         let out = self.position(Argument::Out);
         match (self.position(Argument::Size), block, out) {
-            (Some(size), Some(old), _) => Operation::Reallocate { old, size },
+            (Some(size), Some(old), _) => Operation::reallocate(old, size),
             (Some(size), None, Some(out)) => Operation::AllocateInto { out, size },
             (Some(size), None, None) => Operation::Allocate {
                 size,

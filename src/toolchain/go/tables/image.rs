@@ -2,6 +2,7 @@
 //! tables lie in thousands of segments.
 
 use std::ffi::CStr;
+use std::ops::Range;
 
 use crate::module::{Layout, MAX_MODULE_BYTES};
 
@@ -59,6 +60,11 @@ impl Image {
     pub fn text_at(&self, address: usize) -> Option<&str> {
         let text = CStr::from_bytes_until_nul(self.bytes.get(address..)?).ok()?;
         text.to_str().ok()
+    }
+
+    /// None if it is not UTF-8.
+    pub fn text_in(&self, addresses: Range<usize>) -> Option<&str> {
+        str::from_utf8(self.bytes.get(addresses)?).ok()
     }
 
     /// Reads a number in LEB128, and moves `address` past it.

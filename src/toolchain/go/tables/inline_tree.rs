@@ -42,9 +42,9 @@ impl InlineTrees {
     pub fn find<'a>(
         image: &Image,
         header: &Header,
+        module_data: usize,
         records: impl Iterator<Item = FunctionRecord<'a>>,
     ) -> Option<Self> {
-        let module_data = find_module_data(image, header)?;
         let tree_offsets: Vec<_> = records
             .filter_map(|record| record.inline_tree_offset())
             .take(TREES_TO_CHECK)
@@ -87,7 +87,7 @@ impl InlinedCall {
 }
 
 /// `moduledata` starts with the addresses of the header and of the functions' names.
-fn find_module_data(image: &Image, header: &Header) -> Option<usize> {
+pub fn find_module_data(image: &Image, header: &Header) -> Option<usize> {
     let first_fields = [
         (header.address as u64).to_le_bytes(),
         (header.function_names as u64).to_le_bytes(),

@@ -18,6 +18,7 @@ mod header;
 mod image;
 mod inline_tree;
 mod record;
+mod type_names;
 mod value_table;
 
 use anyhow::{Context, Result, ensure};
@@ -43,6 +44,8 @@ pub struct GoTables {
     imported_functions: usize,
     /// None if they could not be found, in which case inlined calls are not seen.
     inline_trees: Option<InlineTrees>,
+    /// The address of the runtime's `moduledata`.
+    module_data: Option<usize>,
 }
 
 /// What a walk up a goroutine's stack needs to know of a function.
@@ -73,6 +76,7 @@ impl GoTables {
         };
         let header = Header::read(&image, header_address).context("Go's tables are damaged")?;
         let mut tables = Self {
+            module_data: inline_tree::find_module_data(&image, &header),
             image,
             header,
             imported_functions: layout.imported_functions as usize,
@@ -81,13 +85,19 @@ impl GoTables {
         let records = layout
             .defined_functions()
             .filter_map(|function| tables.record(function));
-        tables.inline_trees = InlineTrees::find(&tables.image, &tables.header, records);
+        tables.inline_trees = tables.module_data.and_then(|module_data| {
+            InlineTrees::find(&tables.image, &tables.header, module_data, records)
+        });
         Ok(Some(tables))
     }
 
     /// The name of a defined function, with the punctuation that the name section lacks.
     pub fn name(&self, function: FunctionIndex) -> Option<&str> {
         self.record(function)?.name()
+    }
+
+    pub fn name_of_type_at(&self, descriptor: usize) -> Option<&str> {
+        type_names::name_at(&self.image, self.module_data?, descriptor)
     }
 
     /// The blocks and the frame of a defined function.

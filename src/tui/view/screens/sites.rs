@@ -1,6 +1,7 @@
 //! The first screen: the ranking, and the remarks on it.
 
 use super::MOST_ROWS;
+use crate::analysis::incidents::{FailedAllocations, StackUse};
 use crate::analysis::remarks::Remarks;
 use crate::analysis::summary::Summary;
 use crate::profile::Profile;
@@ -10,8 +11,8 @@ use crate::tui::view::history::Screen;
 use crate::tui::view::rows::RowWriter;
 
 pub fn write(top: &Top, profile: &Profile, out: &mut RowWriter) {
-    let sorted_type = &profile.sample_types[top.sort(profile)];
-    let Ok(mut summary) = Summary::new(profile, &top.settings.sorted_by(&sorted_type.name)) else {
+    let settings = top.settings.sorted_by(top.sort_word(profile));
+    let Ok(mut summary) = Summary::new(profile, &settings) else {
         return;
     };
     // The remarks are on all rows, and not only on those that a search finds.
@@ -32,6 +33,12 @@ pub fn write(top: &Top, profile: &Profile, out: &mut RowWriter) {
         };
         out.add_line(vec![Style::Faint.of(reason)]);
     }
+    if let Some(failed) = FailedAllocations::new(&summary.attribution) {
+        out.add_document(render::summary::failures(&failed));
+    }
+    if let Some(stack) = StackUse::new(&summary.attribution) {
+        out.add_document(render::summary::stack_use(&stack));
+    }
     if let Some(run) = &profile.run {
         out.add_table(&render::run::trap_stack(run));
     }
@@ -49,7 +56,7 @@ fn keep_found_rows(summary: &mut Summary, search: &str) {
 
 /// One for each row of the table, where callers have rows of their own.
 fn links(summary: &Summary, shown: usize) -> Vec<Option<Screen>> {
-    if summary.grouping().is_by_label() {
+    if summary.grouping().has_names_as_rows() {
         return Vec::new();
     }
     let mut links = Vec::new();

@@ -2,8 +2,11 @@
 //!
 //! Allocators are stacked, and the outermost call is what the program asked for.
 
+mod types;
+
 use super::interface::{
-    Candidate, FoundAllocator, InlinedTraces, Numbering, Operation, Owner, Role, Toolchain,
+    Candidate, FoundAllocator, InlinedTraces, NamedFunction, Numbering, Operation, Owner, Package,
+    Role, Toolchain, TypeEvidence,
 };
 use crate::module::{FunctionIndex, Layout};
 
@@ -92,6 +95,16 @@ impl Toolchain for Zig {
         &["zig"]
     }
 
+    fn allocated_type(&self, evidence: &dyn TypeEvidence) -> Option<String> {
+        types::allocated_type(evidence)
+    }
+
+    /// The build system fetches each package into a folder such as `zig/p/NAME-1.2.0-HASH`.
+    fn package(&self, function: &NamedFunction, _symbol: &str) -> Option<Package> {
+        let (_, fetched) = function.file.rsplit_once("/zig/p/")?;
+        Some(Package::Named(fetched.split(['-', '/']).next()?.to_owned()))
+    }
+
     fn library_paths(&self) -> &'static [&'static str] {
         &[
             "/lib/std/",
@@ -156,6 +169,7 @@ fn operation(method: &str, parameters: usize) -> Option<Operation> {
         ("remap", 6 | 7) => Some(Operation::Reallocate {
             old: parameters - 5,
             size: parameters - 2,
+            may_decline: true,
         }),
         ("free", 5 | 6) => Some(Operation::FreeRange {
             address: parameters - 4,

@@ -1,12 +1,17 @@
 //! C and C++, and the C library under any other language. Every `operator new` ends in `malloc` or
 //! one of its family.
 
+mod types;
+
+use std::sync::LazyLock;
+
 use cpp_demangle::{BorrowedSymbol, DemangleOptions};
+use regex::Regex;
 
 use super::allocators::{malloc, mimalloc};
 use super::interface::{
-    ArrayCookies, Candidate, FoundAllocator, InlinedTraces, KeptBlocks, ModuleFacts, Numbering,
-    Operation, Owner, Role, Toolchain, bounded_name,
+    ArrayCookies, Candidate, FoundAllocator, InlinedTraces, KeptBlocks, ModuleFacts, NamedFunction,
+    Numbering, Operation, Owner, Package, Role, Toolchain, TypeEvidence, bounded_name,
 };
 use crate::module::{FunctionIndex, Layout};
 
@@ -31,6 +36,16 @@ const LIBRARY_PATHS: &[&str] = &[
     "/.conan2/",
     "/_deps/",
 ];
+
+/// Matches the folder of a library in a package manager's tree or a project's, with the library's
+/// name as its group.
+static LIBRARY_FOLDER: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?x) / (?:
+          _deps | deps | external | extern | third[_-]?party | 3rdparty | vendor | cache/ports
+        | \.conan/data | (?: vcpkg_installed | vcpkg/installed ) / [^/]+ / include
+    ) / ([^/]+?) (?: -src | \.[ch]\w* )? (?: / | $ )";
+    Regex::new(pattern).expect("a valid pattern")
+});
 
 /// The C++ library's headers can be anywhere, so its functions are known by name too.
 const LIBRARY_PREFIXES: &[&str] = &[
@@ -172,6 +187,15 @@ impl Toolchain for C {
         &[
             "c", "c++", "cc", "cpp", "cxx", "h", "hh", "hpp", "hxx", "inc",
         ]
+    }
+
+    fn allocated_type(&self, evidence: &dyn TypeEvidence) -> Option<String> {
+        types::allocated_type(evidence)
+    }
+
+    fn package(&self, function: &NamedFunction, _symbol: &str) -> Option<Package> {
+        let folder = LIBRARY_FOLDER.captures_iter(function.file).last()?;
+        Some(Package::Named(folder[1].to_owned()))
     }
 
     fn library_paths(&self) -> &'static [&'static str] {
