@@ -56,8 +56,6 @@ fn constants() -> Vec<Constant> {
         Constant::number("NO_CALLER_SITE", event::NO_CALLER_SITE.0),
         Constant::number("RESTART_SITE", event::RESTART_SITE.0),
         Constant::number("FORMAT_VERSION", recording::FORMAT_VERSION),
-        Constant::number("SCRIPTS_VERSION", recording::SCRIPTS_VERSION),
-        Constant::number("PLAIN_VERSION", recording::PLAIN_VERSION),
         Constant::record_kind("START_RECORD", recording::START),
         Constant::record_kind("INSTANCE_RECORD", recording::INSTANCE),
         Constant::record_kind("EVENTS_RECORD", recording::EVENTS),

@@ -19,12 +19,8 @@ mod proto {
 
 pub use proto::Module as ModuleDescription;
 
-/// The newest version, which is that of a recording that has threads.
+/// Each version has only added to the last, so one reader takes them all.
 pub const FORMAT_VERSION: u32 = 3;
-/// The version of one without threads that tells of JavaScript.
-pub const SCRIPTS_VERSION: u32 = 2;
-/// The version of any other recording.
-pub const PLAIN_VERSION: u32 = 1;
 
 /// Opens a recording. Its number is the format's version.
 pub const START: &[u8; 4] = b"MPRC";

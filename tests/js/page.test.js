@@ -55,7 +55,7 @@ test("a downloaded recording gives the figures that wasmtime does", async (t) =>
   await page.evaluate(runMoonBit, "app.wasm");
   const [saved] = await Promise.all([page.waitForEvent("download"), page.click("button")]);
   await saved.saveAs(folder.path(saved.suggestedFilename()));
-  assert.equal(folder.read("memprofile.recording").readUInt32LE(4), 1, "the version");
+  assert.equal(folder.read("memprofile.recording").readUInt32LE(4), 3, "the version");
   assert.doesNotMatch(folder.run("import", "memprofile.recording").stderr, /warning/);
   assert.deepEqual(
     stacks(folder, "memprofile.pb.gz"),

@@ -55,7 +55,6 @@ const {
  * @typedef {object} Opening
  * @property {Uint8Array<ArrayBuffer>} section the module's recording section
  * @property {ArrayBufferLike} log
- * @property {boolean} tellsOfScripts whether the log will have notices about JavaScript
  * @property {WebAssembly.Memory} [heap] the guest's memory, if that is to be scanned for leaks
  * @property {Thread} [thread]
  */
@@ -156,8 +155,7 @@ class Connection {
     const { section } = this.#module;
     const tickets = this.#tickets;
     const thread = tickets && { tickets, number: tickets.takeThreadNumber() };
-    const tellsOfScripts = Boolean(entries);
-    const stream = this.#host.open({ section, log, tellsOfScripts, heap, thread });
+    const stream = this.#host.open({ section, log, heap, thread });
     takeTurn(stream);
     const notices = new Notices(log, stream, thread);
     const guest = new Guest(notices);

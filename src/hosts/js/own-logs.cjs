@@ -13,7 +13,6 @@ const { instanceRecord, startRecord } = require("./records.cjs");
 const { expectThreadLogs } = require("./thread-logs.cjs");
 const { announceThreadNews } = require("./thread-news.cjs");
 const { park } = require("./turns.cjs");
-const { FORMAT_VERSION } = require("./wire.cjs");
 const { announceClosed, announceOpened } = require("./worker-logs.cjs");
 
 /** @import { Opening, Stream, Thread } from "./connect.cjs" */
@@ -45,7 +44,7 @@ class OwnLog {
     this.#heap = thread ? undefined : heap;
     this.#isThreads = Boolean(thread);
     this.log.begin([
-      ...startRecord(FORMAT_VERSION),
+      ...startRecord(),
       ...instanceRecord(ONLY_INSTANCE, section, thread),
     ]);
     openLogs.add(this);

@@ -13,11 +13,8 @@ import {
 } from "./records.cjs";
 import {
   CURSOR,
-  FORMAT_VERSION,
   LOG_START,
   MODULE_ID_BYTES,
-  PLAIN_VERSION,
-  SCRIPTS_VERSION,
 } from "./wire.cjs";
 
 /** @import { Opening, Stream, Thread } from "./connect.cjs" */
@@ -42,7 +39,7 @@ class PageRecorder {
   /** @type {((chunk: Blob) => void) | undefined} */
   #send;
 
-  /** The record that opens the recording waits for the first instance, which tells the version. */
+  /** The record that opens the recording waits until there is something to send. */
   #hasStarted = false;
   /** Whether anything has been written since the recording was last made whole. */
   #hasChanged = false;
@@ -66,11 +63,10 @@ class PageRecorder {
    * @returns {Stream}
    */
   open(opening) {
-    const { section, log, tellsOfScripts, thread } = opening;
+    const { section, log, thread } = opening;
     if (thread) {
       return openThreadLog(opening, thread, randomId(), (it) => tellPage(it, this.threads));
     }
-    this.#start(tellsOfScripts ? SCRIPTS_VERSION : PLAIN_VERSION);
     const instance = this.#announce(section);
 
     const cursor = new Uint32Array(log, CURSOR, 1);
@@ -103,7 +99,6 @@ class PageRecorder {
    * @returns {number} the number of its instance
    */
   addThread(section, thread) {
-    this.#start(FORMAT_VERSION);
     return this.#announce(section, thread);
   }
 
@@ -128,7 +123,7 @@ class PageRecorder {
    * @returns {Blob}
    */
   take() {
-    this.#start(PLAIN_VERSION);
+    this.#start();
     for (const [instance, collectEvents] of this.#collectors) {
       collectEvents();
       this.write(doneRecord(instance));
@@ -179,10 +174,9 @@ class PageRecorder {
     this.#settleIfLarge();
   }
 
-  /** @param {number} version */
-  #start(version) {
+  #start() {
     if (!this.#hasStarted) {
-      this.write(startRecord(version));
+      this.write(startRecord());
       this.#hasStarted = true;
     }
   }
@@ -194,6 +188,7 @@ class PageRecorder {
    * @returns {number} the number of the instance
    */
   #announce(section, thread) {
+    this.#start();
     const instance = this.#instanceCount++;
     const id = section.subarray(0, MODULE_ID_BYTES);
     const key = id.join();

@@ -2,6 +2,7 @@
 const {
   DONE_RECORD,
   EVENTS_RECORD,
+  FORMAT_VERSION,
   HEAD_BYTES,
   HEAD_KIND,
   HEAD_LENGTH,
@@ -24,11 +25,10 @@ const LITTLE_ENDIAN = true;
 
 /**
  * The record that opens a recording.
- * @param {number} version
  * @returns {Parts}
  */
-function startRecord(version) {
-  return buildRecord(START_RECORD, version, []);
+function startRecord() {
+  return buildRecord(START_RECORD, FORMAT_VERSION, []);
 }
 
 /**

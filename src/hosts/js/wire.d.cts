@@ -50,8 +50,6 @@ export const RESTART_SITE: number;
 
 // A recording's version, and its kinds of record as little-endian words.
 export const FORMAT_VERSION: number;
-export const SCRIPTS_VERSION: number;
-export const PLAIN_VERSION: number;
 export const START_RECORD: number;
 export const INSTANCE_RECORD: number;
 export const EVENTS_RECORD: number;
