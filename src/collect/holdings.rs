@@ -48,7 +48,7 @@ fn holdings(
     patterns: &[Regex],
 ) -> Holdings {
     let mut holdings = Holdings {
-        groups: recorded.lines.iter().map(|it| it.most.into()).collect(),
+        groups: recorded.lines.iter().map(|&most| most.into()).collect(),
         allocated_at_peak: recorded.extent.clock_at_peak,
         ..Holdings::default()
     };

@@ -47,6 +47,17 @@ impl Heap {
         })
     }
 
+    /// Leaves things as a block does that is freed at once. Fails, with no change, if the address is
+    /// not known to be vacant.
+    #[inline(always)]
+    pub fn allocate_and_free(&mut self, address: u64) -> bool {
+        let is_vacant = self.blocks.mark_as_freed(address);
+        if is_vacant {
+            self.newest = NO_ADDRESS;
+        }
+        is_vacant
+    }
+
     pub fn block_at(&self, address: u64) -> Option<Block> {
         self.blocks.get(address)
     }

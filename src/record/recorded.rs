@@ -1,8 +1,8 @@
 //! A copy of what a recorder has found, from which a profile is made while the guest runs on.
 
 use super::aggregators::{
-    Ages, Anomalies, Extent, Figures, Gauge, GuestStack, Moment, ObjectFigures, Phases, Refusals,
-    Regrown, Retention, StackMaximum, WatchedFunction,
+    Ages, Anomalies, Extent, Figures, GuestStack, Moment, ObjectFigures, Phases, Refusals, Regrown,
+    Retention, StackMaximum, WatchedFunction,
 };
 use super::callers::Callers;
 use super::context_tree::Context;
@@ -40,8 +40,8 @@ pub struct Recorded {
 /// How much was held, for how long, and where in memory.
 pub struct Holdings {
     pub stacks: Vec<StackHolding>,
-    /// By the position that a stack's maximum gives.
-    pub lines: Vec<Gauge>,
+    /// The most that each line has held, by the position that a stack's maximum gives.
+    pub lines: Vec<Amount>,
     /// By pattern, up to the last that has found a stack.
     pub watched: Vec<WatchedFunction>,
     pub extent: Extent,

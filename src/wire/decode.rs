@@ -113,6 +113,9 @@ pub enum StoreNotice {
 pub trait EventHandler {
     fn allocate(&mut self, stack: StackChange, address: u64, size: u64) -> Result<()>;
 
+    /// An allocation, and the free of its block as the very next event.
+    fn allocate_and_free(&mut self, stack: StackChange, address: u64, size: u64) -> Result<()>;
+
     /// An allocation at the address of the block that the last [`Notice::Resize`] named.
     fn allocate_resized(&mut self, stack: StackChange, size: u64) -> Result<()>;
 
@@ -154,46 +157,64 @@ pub fn decode<'a>(
     handler: &mut impl EventHandler,
 ) -> Result<&'a [u32]> {
     while words.len() > words_to_leave {
-        // The commonest shapes are tried first: a free, and an allocation with one new frame or none.
-        let first = words[0];
-        if let &[_, address, ref rest @ ..] = words
-            && first == event::FREE
-        {
-            handler.free(address.into());
-            words = rest;
-        } else if let &[_, header, address, size, ref rest @ ..] = words
-            && (tag(first), tag(header)) == (event::FRAME, event::ALLOCATE)
-        {
-            let stack = StackChange {
-                depth: payload(header) as usize,
-                frames: &[first],
-            };
-            handler.allocate(stack, address.into(), size.into())?;
-            words = rest;
-        } else if let &[_, address, size, ref rest @ ..] = words
-            && tag(first) == event::ALLOCATE
-        {
-            let stack = StackChange {
-                depth: payload(first) as usize,
-                frames: &[],
-            };
-            handler.allocate(stack, address.into(), size.into())?;
-            words = rest;
-        } else {
-            words = decode_any(words, handler)?;
-        }
+        // The commonest shapes are tried first, and each gets code of its own.
+        words = match *words {
+            [event::FREE, address, ref rest @ ..] => {
+                handler.free(address.into());
+                rest
+            }
+            [header, ..] if tag(header) == event::ALLOCATE => {
+                decode_allocation(&[], words, words_to_leave, handler)?
+            }
+            [frame, header, ..] if (tag(frame), tag(header)) == (event::FRAME, event::ALLOCATE) => {
+                decode_allocation(&[frame], &words[1..], words_to_leave, handler)?
+            }
+            _ => {
+                let is_frame = |word: &&u32| tag(**word) == event::FRAME;
+                let (frames, rest) = words.split_at(words.iter().take_while(is_frame).count());
+                if rest.first().is_some_and(|&it| tag(it) == event::ALLOCATE) {
+                    decode_allocation(frames, rest, words_to_leave, handler)?
+                } else {
+                    decode_any(frames, rest, handler)?
+                }
+            }
+        };
     }
     Ok(words)
 }
 
-/// Hands over one event of any shape, and returns the words after it.
+/// Hands over an allocation, with its free if that comes next, and returns the words after them.
 #[inline(always)]
-fn decode_any<'a>(words: &'a [u32], handler: &mut impl EventHandler) -> Result<&'a [u32]> {
-    let frame_count = words
-        .iter()
-        .take_while(|&&word| tag(word) == event::FRAME)
-        .count();
-    let (frames, &[header, ref operands @ ..]) = words.split_at(frame_count) else {
+fn decode_allocation<'a>(
+    frames: &[u32],
+    words: &'a [u32],
+    words_to_leave: usize,
+    handler: &mut impl EventHandler,
+) -> Result<&'a [u32]> {
+    let &[header, address, size, ref rest @ ..] = words else {
+        bail!("the event log ends inside an event");
+    };
+    let depth = payload(header) as usize;
+    let stack = StackChange { depth, frames };
+    if let &[event::FREE, freed, ref after_free @ ..] = rest
+        && freed == address
+        && rest.len() > words_to_leave
+    {
+        handler.allocate_and_free(stack, address.into(), size.into())?;
+        return Ok(after_free);
+    }
+    handler.allocate(stack, address.into(), size.into())?;
+    Ok(rest)
+}
+
+/// Hands over one event of the rarer kinds, and returns the words after it.
+#[inline(never)]
+fn decode_any<'a>(
+    frames: &[u32],
+    words: &'a [u32],
+    handler: &mut impl EventHandler,
+) -> Result<&'a [u32]> {
+    let &[header, ref operands @ ..] = words else {
         bail!("the event log ends inside an event");
     };
     let stack = StackChange {
@@ -201,10 +222,6 @@ fn decode_any<'a>(words: &'a [u32], handler: &mut impl EventHandler) -> Result<&
         frames,
     };
     match (tag(header), operands) {
-        (event::ALLOCATE, &[address, size, ref rest @ ..]) => {
-            handler.allocate(stack, address.into(), size.into())?;
-            Ok(rest)
-        }
         (event::ALLOCATE_WIDE, &[0, 0, size_low, size_high, ref rest @ ..]) => {
             handler.allocate_resized(stack, wide(size_low, size_high))?;
             Ok(rest)

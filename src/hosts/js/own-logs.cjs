@@ -43,10 +43,7 @@ class OwnLog {
     this.log = new Log(newId(), buffer, sendPiece);
     this.#heap = thread ? undefined : heap;
     this.#isThreads = Boolean(thread);
-    this.log.begin([
-      ...startRecord(),
-      ...instanceRecord(ONLY_INSTANCE, section, thread),
-    ]);
+    this.log.begin([...startRecord(), ...instanceRecord(ONLY_INSTANCE, section, thread)]);
     openLogs.add(this);
     // The log of a module from `memprofile instrument` is not shared, so no other thread can read it.
     if (!types.isSharedArrayBuffer(buffer)) {

@@ -11,11 +11,7 @@ import {
   instanceRecord,
   startRecord,
 } from "./records.cjs";
-import {
-  CURSOR,
-  LOG_START,
-  MODULE_ID_BYTES,
-} from "./wire.cjs";
+import { CURSOR, LOG_START, MODULE_ID_BYTES } from "./wire.cjs";
 
 /** @import { Opening, Stream, Thread } from "./connect.cjs" */
 /** @import { Parts } from "./records.cjs" */

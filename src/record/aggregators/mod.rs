@@ -32,7 +32,7 @@ pub use guest_stack::GuestStack;
 pub use lifetimes::Ages;
 pub use linear_memory::LinearMemory;
 use maxima::Maxima;
-pub use maxima::{Gauge, StackMaximum, WatchedFunction};
+pub use maxima::{StackMaximum, WatchedFunction};
 pub use objects::{ObjectFigures, Objects};
 use peak::Peak;
 pub use phases::{MOST_PHASES, Mark, Phases};
@@ -82,9 +82,10 @@ impl Aggregators {
         size: u64,
         classify: impl FnOnce() -> Membership,
     ) -> bool {
-        let stack = self.stacks.entry(context);
+        let mut stack = self.stacks.entry(context);
         if !stack.maximum.is_classified {
-            stack.maximum = self.maxima.add_stack(classify());
+            self.add_stack(context, classify());
+            stack = self.stacks.entry(context);
         }
         // The stack settles its share of the last peak before this block can make a new one.
         let live = stack.figures.allocate(size, self.peak.id());
@@ -97,6 +98,17 @@ impl Aggregators {
         }
         self.sizes.count(size);
         !stack.never_regrows
+    }
+
+    #[cold]
+    fn add_stack(&mut self, context: ContextId, membership: Membership) {
+        let (maximum, joined) = self.maxima.add_stack(context, membership);
+        self.stacks.entry(context).maximum = maximum;
+        if let Some(joined) = joined {
+            let stack = self.stacks.entry(joined);
+            let live = stack.figures.live();
+            self.maxima.start_gauge(&mut stack.maximum, live);
+        }
     }
 
     /// An allocation whose free will not be seen.

@@ -94,6 +94,13 @@ impl BlockTable {
         block
     }
 
+    /// Fails unless the address has a slot that is not taken.
+    #[inline(always)]
+    pub fn mark_as_freed(&mut self, address: u64) -> bool {
+        let page = self.directory.page_mut(address);
+        self.overflow.is_empty() && page.is_some_and(|page| page.mark_as_freed(address))
+    }
+
     #[inline(always)]
     fn put_in_slot(&mut self, address: u64, dated: DatedBlock) -> bool {
         match self.directory.page_mut(address) {

@@ -9,7 +9,9 @@ const MOST_LISTED: usize = 16;
 /// A slot in a list, with its share of a page and of a group.
 pub const LISTED_SLOT_BYTES: usize = 64;
 
+/// It has a tag of its own, which is quicker to read than one that is hidden in the list.
 #[derive(Clone)]
+#[repr(u8)]
 pub enum Page {
     /// The slots that are in use, in the order of their positions.
     Listed(Vec<(u8, DatedSlot)>),
@@ -70,6 +72,21 @@ impl Page {
         }
         let block = std::mem::replace(slot, Slot::freed(address)).block();
         Some(DatedBlock { block, birth })
+    }
+
+    /// Fails if the address's slot is taken, or has no room yet.
+    #[inline(always)]
+    pub fn mark_as_freed(&mut self, address: u64) -> bool {
+        match self.slot_mut(position_of(address)) {
+            Some((slot, _)) if !slot.is_taken() => {
+                // It mostly is so already, and a write would hold up the reads that follow.
+                if *slot != Slot::freed(address) {
+                    *slot = Slot::freed(address);
+                }
+                true
+            }
+            _ => false,
+        }
     }
 
     /// A slot, and the birth of its block.

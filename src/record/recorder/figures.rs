@@ -53,9 +53,10 @@ impl Recorder {
             })
         };
         let live: Amount = figures.iter().map(|(_, figures)| figures.live).sum();
+        let most_of = |context| aggregators.stacks.known(context).maximum.most;
         Holdings {
             stacks: figures.iter().filter_map(of_stack).collect(),
-            lines: aggregators.maxima.lines.clone(),
+            lines: aggregators.maxima.of_lines(most_of),
             watched: aggregators.maxima.watched.clone(),
             extent: aggregators.extent,
             gaps: self.gaps(live.objects + aggregators.warmup_blocks),

@@ -213,6 +213,32 @@ impl Recorder {
     }
 
     #[inline(always)]
+    fn allocate_in(&mut self, context: ContextId, address: u64, size: u64) {
+        if self.arenas.is_some() {
+            self.allocate_among_arenas(context, address, size);
+        } else {
+            self.add_block(context, address, size);
+            self.allow_stores(address, size);
+        }
+    }
+
+    #[inline(never)]
+    fn allocate_then_free(&mut self, context: ContextId, address: u64, size: u64) {
+        self.allocate_in(context, address, size);
+        self.free(address);
+    }
+
+    /// Whether anything but the figures waits to hear of the next block.
+    #[inline(always)]
+    fn needs_each_block(&self) -> bool {
+        self.arenas.is_some()
+            || self.stores.is_some()
+            || self.aggregators.retention.is_some()
+            || self.log.reallocated.is_some()
+            || self.log.growing_for.is_some()
+    }
+
+    #[inline(always)]
     fn add_block(&mut self, context: ContextId, address: u64, size: u64) {
         if self.log.growing_for.is_some() {
             self.settle_growth(Request { context, size });
@@ -225,19 +251,19 @@ impl Recorder {
         if let Some(overwritten) = self.heap.allocate(address, DatedBlock { block, birth }) {
             self.note_unseen_free(address, overwritten);
         }
-        let classify = || {
-            classify(
-                context,
-                self.classifier.as_deref(),
-                &self.contexts,
-                &self.callers,
-            )
-        };
-        let may_be_copy = self.aggregators.allocate(context, address, size, classify);
+        let may_be_copy = self.count_block(context, address, size);
         self.note_replacement(PlacedBlock { address, block }, may_be_copy);
         if let Some(retention) = &mut self.aggregators.retention {
             retention.note_block(address, size);
         }
+    }
+
+    /// Says whether the block may be a larger copy of another.
+    #[inline(always)]
+    fn count_block(&mut self, context: ContextId, address: u64, size: u64) -> bool {
+        let classifier = self.classifier.as_deref();
+        let classify = || classify(context, classifier, &self.contexts, &self.callers);
+        self.aggregators.allocate(context, address, size, classify)
     }
 
     /// Gives nothing if no block is live at the address.
@@ -355,12 +381,26 @@ impl EventHandler for Recorder {
     #[inline(always)]
     fn allocate(&mut self, stack: StackChange, address: u64, size: u64) -> Result<()> {
         let context = self.context_of(stack)?;
-        if self.arenas.is_some() {
-            self.allocate_among_arenas(context, address, size);
-        } else {
-            self.add_block(context, address, size);
-            self.allow_stores(address, size);
+        self.allocate_in(context, address, size);
+        Ok(())
+    }
+
+    /// Many programs free most blocks at once, and such a block need not go into the table.
+    #[inline(always)]
+    fn allocate_and_free(&mut self, stack: StackChange, address: u64, size: u64) -> Result<()> {
+        let context = self.context_of(stack)?;
+        if self.needs_each_block() || !self.heap.allocate_and_free(address) {
+            self.allocate_then_free(context, address, size);
+            return Ok(());
         }
+        self.count_block(context, address, size);
+        let freed = Freed {
+            block: Block::new(context, size),
+            birth: self.aggregators.clock,
+            was_temporary: true,
+        };
+        self.aggregators.free(address, freed);
+        self.log.just_allocated = None;
         Ok(())
     }
 
