@@ -46,7 +46,15 @@ pub struct StackUse<'a> {
     pub left: Vec<Left<'a>>,
 }
 
+/// What wasm-ld and Emscripten give a stack unless they are told otherwise.
+pub const USUAL_STACK_BYTES: u64 = 64 << 10;
+
 impl<'a> StackUse<'a> {
+    /// A bound on the size takes in zeroed data, which is just what an overflow writes over first.
+    pub fn may_have_overflowed(&self) -> bool {
+        self.stack.size_is_bound && self.stack.deepest > USUAL_STACK_BYTES
+    }
+
     /// Gives nothing unless the stack was watched.
     pub fn new(attribution: &Attribution<'a>) -> Option<Self> {
         let profile = attribution.profile;

@@ -24,7 +24,7 @@ impl<'a> MemoryMap<'a> {
     pub fn new(attribution: &Attribution<'a>) -> Result<Self> {
         Self::if_known(attribution).context(
             "the profile does not say where its memory went; record it again, from a guest whose \
-             frees are seen, and leave out --at",
+             frees are all seen, and leave out --at",
         )
     }
 

@@ -2,10 +2,11 @@
 
 use super::advice::{self, Advice};
 use super::metric::mean_size;
+use super::settings::Grouping;
 use super::summary::{Row, Summary};
 use crate::diagnostic::Diagnostic;
 use crate::profile::attribution::Place;
-use crate::profile::{ALLOC_OBJECTS, ALLOC_SPACE, Run, TEMP_OBJECTS};
+use crate::profile::{ALLOC_OBJECTS, ALLOC_SPACE, Run, TEMP_OBJECTS, TYPE_LABEL};
 
 /// Allocations of a kind are worth pointing out from this many on.
 const NOTABLE_COUNT: i64 = 100;
@@ -53,10 +54,14 @@ pub struct Remarks<'a> {
 impl<'a> Remarks<'a> {
     /// `shown` is how many of the summary's rows the reader sees.
     pub fn new(summary: &Summary<'a>, shown: usize) -> Self {
-        let notes = match &summary.profile.run {
+        let mut notes = match &summary.profile.run {
             Some(run) => notes(run, &summary.rows[..shown]),
             None => Vec::new(),
         };
+        let has_types = || !summary.profile.label_values(TYPE_LABEL).is_empty();
+        if summary.grouping() == Grouping::Type && !has_types() {
+            notes.push(Diagnostic::NoTypes);
+        }
         let mut advice = advice::for_samples_of(summary);
         advice.retain(|it| it.share >= NOTABLE_SAVING);
         let mut insights = insights(summary);

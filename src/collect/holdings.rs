@@ -38,7 +38,11 @@ pub fn add_to(
     }
     if let Some(recorded_holdings) = &recorded.holdings {
         run.holdings = Some(holdings(recorded_holdings, samples, patterns));
-        run.memory = Some(memory_use(recorded, recorded_holdings, stack_size, samples));
+        let memory = memory_use(recorded, recorded_holdings, stack_size, samples);
+        // Blocks overlap only where frees were missed, and then the parts cannot add up.
+        let fits = memory.asked_at_peak <= memory.taken_at_peak
+            && memory.live <= recorded_holdings.extent.bytes();
+        run.memory = fits.then_some(memory);
     }
 }
 

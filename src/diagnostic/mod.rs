@@ -159,6 +159,7 @@ pub enum Diagnostic {
         outcome: String,
     },
     SitesLackLines,
+    NoTypes,
     FiguresAtMark {
         title: String,
         is_one_of_several_instances: bool,
@@ -348,6 +349,7 @@ impl Diagnostic {
             | Self::StacksShortened { .. }
             | Self::LiveFiguresDroppedInMerge
             | Self::SitesLackLines
+            | Self::NoTypes
             | Self::Script(_)
             | Self::ScanCannotSeeScript
             | Self::NoScanInProfile

@@ -267,6 +267,10 @@ impl Display for Diagnostic {
             ),
 
             Self::GuestEndedBadly { outcome } => write!(f, "the guest {outcome}"),
+            Self::NoTypes => f.write_str(
+                "no type is known. Rust, C++ and Zig need debug information for types, and C's \
+                 malloc has none",
+            ),
             Self::SitesLackLines => f.write_str(
                 "some sites have no source line. Build with debug information: debug = true in \
                  Cargo's profile, or -g for clang, emcc and moon",

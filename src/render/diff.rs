@@ -9,6 +9,7 @@ use super::grouping::{name_column, row_noun};
 use super::places::source;
 use super::{Block, Column, Document, Span, Style, Table, holding, json, units};
 use crate::analysis::diff::{Caveat, Change, Diff, Headline, Holdings, Row, Side};
+use crate::analysis::holding::Derived;
 use crate::analysis::metric;
 use crate::profile::{ALLOC_OBJECTS, ALLOC_SPACE, INUSE_SPACE, PEAK_SPACE, SampleType};
 
@@ -161,7 +162,7 @@ fn sites_table(diff: &Diff, range: Range<usize>) -> Table {
         let mut cells = derived_cells(diff, Some(&row.holdings));
         cells.extend(metrics.cells(&row.change));
         cells.extend([name_style.of(row.site.function), source(row.site)]);
-        cells.push(Style::Faint.of(metrics.remark(&row.change)));
+        cells.push(Style::Faint.of(metrics.remark(row)));
         table.add_row(cells);
         table.add_callers(&row.callers);
     }
@@ -202,6 +203,8 @@ struct MetricColumns<'a> {
     in_full: Vec<usize>,
     /// Shown by their change alone, if there is room.
     in_brief: Vec<usize>,
+    /// False if a side has no maxima, or the table has a column for them.
+    may_remark_on_maximum: bool,
 }
 
 impl<'a> MetricColumns<'a> {
@@ -217,6 +220,7 @@ impl<'a> MetricColumns<'a> {
             types,
             in_full,
             in_brief,
+            may_remark_on_maximum: diff.has_holdings && diff.derived_sort.is_none(),
         }
     }
 
@@ -256,7 +260,8 @@ impl<'a> MetricColumns<'a> {
     }
 
     /// What stands at the end of a row.
-    fn remark(&self, change: &Change) -> String {
+    fn remark(&self, row: &Row) -> String {
+        let change = &row.change;
         if change.is_new() {
             return "new".to_owned();
         }
@@ -274,6 +279,10 @@ impl<'a> MetricColumns<'a> {
                 let word = self.word(position);
                 changes.push(format!("{word} {}", units::signed(rise, "bytes")));
             }
+        }
+        if changes.is_empty() && self.may_remark_on_maximum && row.holdings.has_other_maximum() {
+            let rise = row.holdings.change_of(Derived::Max);
+            changes.push(format!("max {}", units::signed(rise, "bytes")));
         }
         changes.join(", ")
     }

@@ -261,6 +261,23 @@ fn a_diff_ranks_by_the_change_of_a_maximum() {
     assert_has(&markdown, &["1 site changed in max", "100 B → 200 B"]);
 }
 
+#[test]
+fn a_diff_shows_a_site_whose_maximum_alone_has_changed() {
+    let scratch = Scratch::new();
+    let in_turn = "(call $free (call $make)) (call $free (call $make))";
+    let together = "(call $make) (call $make) (call $free) (call $free)";
+    for (name, calls) in [("before", in_turn), ("after", together)] {
+        let functions = format!(
+            r#"(func $make (result i32) (call $malloc (i32.const 100)))
+               (func (export "_start") {calls} (drop (call $malloc (i32.const 900))))"#
+        );
+        scratch.guest("", &functions);
+        scratch.run(&format!("guest.wat -o {name}.pb.gz"));
+    }
+    let diff = scratch.run("diff before.pb.gz after.pb.gz").stdout;
+    assert_has(&diff, &["1 site changed:", "max +100 B"]);
+}
+
 /// Four threads take a large block each, under one lock.
 #[test]
 #[ignore = "needs node"]

@@ -70,7 +70,7 @@ fn the_parts_add_up_to_linear_memory() {
     }
     let rust = scratch.json("summary", "@why/rust-release.wasm --invoke run(0)");
     assert_eq!(rust["memory"]["parts"]["stack"], 1 << 20);
-    scratch.refuses("summary @why/go.wasm --memory", &["whose frees are seen"]);
+    scratch.refuses("summary @why/go.wasm --memory", &["frees are all seen"]);
 }
 
 #[test]
@@ -206,6 +206,42 @@ fn stack_that_javascript_takes_is_left_only_if_it_is_not_put_back() {
         &text,
         &["Left on the stack: 560 B", "app.cjs:2", "limits.c:25"],
     );
+}
+
+#[test]
+fn a_bound_on_the_stacks_size_is_not_taken_for_room() {
+    let scratch = Scratch::new();
+    let functions = STACK_FUNCTIONS.replace("(i32.const 1024)", "(i32.const 400000)");
+    scratch.guest("", &format!(r#"{functions} (data (i32.const 16) "text")"#));
+    let stack_after = |levels: u32| {
+        let line = format!("summary --stack guest.wat --invoke descend({levels})");
+        scratch.run(&line).stdout
+    };
+    assert!(!stack_after(1024).contains("overflowed"));
+    assert_has(
+        &stack_after(1025),
+        &["size is not known", "the usual 64.0 KiB"],
+    );
+}
+
+#[test]
+#[ignore = "needs node"]
+fn each_call_that_an_exception_leaves_through_is_counted() {
+    let scratch = Scratch::new();
+    let guest = format!(
+        r#"(module (import "env" "host" (func $host)) {ALLOCATOR} {STACK_FUNCTIONS}
+           (func (export "visit") (call $take (i32.const 48)) (call $host)))"#
+    );
+    scratch.write("guest.wasm", wat::parse_str(guest).unwrap());
+    scratch.write(
+        "app.cjs",
+        r#"const compiled = new WebAssembly.Module(require("fs").readFileSync("guest.wasm"));
+        const { exports: guest } = new WebAssembly.Instance(compiled, { env: { host() { throw 1; } } });
+        for (let call = 0; call < 3; call++) try { guest.visit(); } catch {}"#,
+    );
+    let stack = &scratch.json("summary --stack", "-- node app.cjs")["run"]["stack"];
+    assert_eq!(stack["left_by"][0]["calls"], 3);
+    assert_eq!(stack["left"], 3 * 48);
 }
 
 #[test]

@@ -19,7 +19,7 @@ const MOST_SITES: usize = 3;
 /// A function gets none unless it has held more than the peak divided by this.
 const PEAK_OVER_LEAST_MAXIMUM: i64 = 10;
 
-const ABOUT_SITES: &str = "\n# The most that each of these functions has live at once. Rename one here when you do in the code.";
+const ABOUT_SITES: &str = "\n# The most that each function has live at once, as a saved profile bounds it. Keep up with renames.";
 
 const EXAMPLES: &str = r#"
 # Leaks have limits too: `lost = 0`, and with --iterations or marks `growth = 0`.
@@ -66,11 +66,11 @@ fn site_limits(profile: &Profile, headroom: u32) -> String {
     };
     let least = summary.total(PEAK_SPACE).unwrap_or(0) / PEAK_OVER_LEAST_MAXIMUM;
     let is_large = |row: &&Row| row.holding.is_some_and(|it| it.most().bytes > least);
-    let rows = summary
-        .rows
-        .iter()
-        .filter(is_large)
-        .filter(|row| row.is_own);
+    let rows = summary.rows.iter().filter(is_large);
+    // A limit on the peak already guards those that make it up.
+    let rows = rows
+        .filter(|row| row.is_own)
+        .sorted_by_key(|row| is_mostly_in_peak(row, profile));
     let names = rows.map(|row| demangle(row.site.function));
     // An index, a marker or a closure's number would find nothing in the next build.
     let lasting = names.filter(|name| !name.contains('[') && stable_name(name) == *name);
@@ -78,6 +78,13 @@ fn site_limits(profile: &Profile, headroom: u32) -> String {
         .unique()
         .filter_map(|name| site_entry(profile, &name, headroom));
     entries.take(MOST_SITES).collect()
+}
+
+fn is_mostly_in_peak(row: &Row, profile: &Profile) -> bool {
+    let at_peak = profile
+        .type_index(PEAK_SPACE)
+        .map_or(0, |it| row.values[it]);
+    row.holding.is_some_and(|it| it.most().bytes / 2 < at_peak)
 }
 
 fn site_entry(profile: &Profile, function: &str, headroom: u32) -> Option<String> {

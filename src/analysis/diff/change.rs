@@ -29,6 +29,12 @@ pub struct Holdings {
 }
 
 impl Holdings {
+    /// Whether the maximum has changed for certain, though each side may have only bounds.
+    pub fn has_other_maximum(&self) -> bool {
+        let (before, after) = (self.before.most(), self.after.most());
+        after.least_bytes > before.bytes || before.least_bytes > after.bytes
+    }
+
     /// How much a figure rose.
     pub fn change_of(&self, derived: Derived) -> i64 {
         derived.of(&self.after) - derived.of(&self.before)

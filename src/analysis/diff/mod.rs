@@ -71,7 +71,7 @@ impl<'a> Diff<'a> {
         let derived_sort = settings.derived_sort().filter(|_| has_holdings);
         match derived_sort {
             Some(derived) => keep_and_rank_by_derived(&mut rows, derived),
-            None => keep_and_rank_changes(&mut rows, &sample_types, sort),
+            None => keep_and_rank_changes(&mut rows, &sample_types, sort, has_holdings),
         }
 
         let mut headlines = sampled_headlines(&sample_types, sort, &totals);
@@ -126,13 +126,21 @@ fn usual_sort(types: &[SampleType], after: &Profile) -> usize {
         .unwrap_or(types.len() - 1)
 }
 
-fn keep_and_rank_changes(rows: &mut Vec<Row>, types: &[SampleType], sort: usize) {
+fn keep_and_rank_changes(
+    rows: &mut Vec<Row>,
+    types: &[SampleType],
+    sort: usize,
+    has_holdings: bool,
+) {
     // Whether a block is temporary depends on its neighbours, so that is no change of its site.
     let others = (0..types.len()).filter(|&position| types[position].name != TEMP_OBJECTS);
     let mut compared = vec![sort];
     compared.extend(others);
 
-    rows.retain(|row| compared.iter().any(|&metric| row.change.of(metric) != 0));
+    rows.retain(|row| {
+        compared.iter().any(|&metric| row.change.of(metric) != 0)
+            || (has_holdings && row.holdings.has_other_maximum())
+    });
     rows.sort_by(|one, other| {
         let size = |row: &Row, metric: usize| row.change.of(metric).abs();
         let mut by_size = compared

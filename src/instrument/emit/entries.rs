@@ -81,7 +81,7 @@ pub fn wrap(
         module.start = None;
         module.exports.add(START_EXPORT, start);
         if let Some(recovery) = wrappers.recovery {
-            recovery.export_unwound(module, log);
+            recovery.export_unwound(module, log, surroundings.stack_log);
         }
     } else {
         module.start = Some(start);

@@ -22,6 +22,7 @@ use walrus::{FunctionBuilder, FunctionId, GlobalId, InstrSeqBuilder, Module, Val
 
 use super::edit::{add_variable, if_nonzero, if_zero};
 use super::log::Log;
+use super::stack_log::StackLog;
 use crate::wire::event;
 use crate::wire::log_memory::{STACK_BYTES, UNWOUND_EXPORT};
 
@@ -85,7 +86,7 @@ impl Recovery {
 
     /// Exports the function that JavaScript calls when an import has thrown. It may go on through a
     /// table, where no export's check is in the way.
-    pub fn export_unwound(self, module: &mut Module, log: &Log) {
+    pub fn export_unwound(self, module: &mut Module, log: &Log, stack_log: Option<StackLog>) {
         let mut builder = FunctionBuilder::new(&mut module.types, &[], &[]);
         let code = &mut builder.func_body();
         // in_allocator = 0; if !is_reentered() { restart() }
@@ -94,6 +95,9 @@ impl Recovery {
         if_zero(code, |code| {
             code.call(self.restart);
         });
+        if let Some(stack_log) = stack_log {
+            stack_log.look_for_leftovers(code);
+        }
         let unwound = builder.finish(Vec::new(), &mut module.funcs);
         module.exports.add(UNWOUND_EXPORT, unwound);
     }

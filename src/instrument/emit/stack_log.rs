@@ -58,10 +58,15 @@ impl StackLog {
     }
 
     pub(super) fn before_export(self, code: &mut InstrSeqBuilder) {
+        self.look_for_leftovers(code);
+        self.count_call(code, 1);
+    }
+
+    /// Logs what a call has left that did not return.
+    pub(super) fn look_for_leftovers(self, code: &mut InstrSeqBuilder) {
         self.if_moved_between_calls(code, |code| {
             code.call(self.log_found);
         });
-        self.count_call(code, 1);
     }
 
     /// `site` stands for the export, and takes the place in the shadow stack that `slot` holds.

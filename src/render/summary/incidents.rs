@@ -1,6 +1,6 @@
 //! Failed allocations, and the use of the stack in memory.
 
-use crate::analysis::incidents::{FailedAllocations, Left, StackUse};
+use crate::analysis::incidents::{FailedAllocations, Left, StackUse, USUAL_STACK_BYTES};
 use crate::profile::attribution::Place;
 use crate::render::places::{function_and_source, mention};
 use crate::render::{Column, Document, Span, Style, Table, source, units};
@@ -36,7 +36,12 @@ pub fn failures(failed: &FailedAllocations) -> Document {
 pub fn stack_use(stack_use: &StackUse) -> Document {
     let stack = stack_use.stack;
     let of_size = match stack.size {
-        Some(size) if stack.size_is_bound => format!(", of at most {}", units::size(size)),
+        Some(size) if stack.size_is_bound => {
+            format!(
+                "; its size is not known, but is under {}",
+                units::size(size)
+            )
+        }
         Some(size) => {
             let share = units::percent(stack.deepest as f64 / size as f64);
             format!(", {share} of {}", units::size(size))
@@ -50,6 +55,11 @@ pub fn stack_use(stack_use: &StackUse) -> Document {
     ];
     if stack.size.is_some_and(|size| stack.deepest > size) {
         line.push(Style::Bad.of(", so it has overflowed"));
+    } else if stack_use.may_have_overflowed() {
+        line.push(Style::Bad.of(format!(
+            ". Unless you have linked with more than the usual {}, it has overflowed into static data",
+            units::size(USUAL_STACK_BYTES)
+        )));
     }
     let mut document = Document::default();
     document.add_line(line);
