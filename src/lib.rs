@@ -51,6 +51,7 @@ mod analysis;
 mod api;
 mod bundle;
 mod cache;
+mod cargo;
 mod cli;
 mod collect;
 mod diagnostic;

@@ -3,7 +3,7 @@
 use super::advice::{self, Advice};
 use super::metric::mean_size;
 use super::settings::Grouping;
-use super::summary::{Row, Summary};
+use super::summary::{Row, Summary, UNNAMED_TEST};
 use crate::diagnostic::Diagnostic;
 use crate::profile::attribution::Place;
 use crate::profile::{ALLOC_OBJECTS, ALLOC_SPACE, Run, TEMP_OBJECTS, TYPE_LABEL};
@@ -58,10 +58,7 @@ impl<'a> Remarks<'a> {
             Some(run) => notes(run, &summary.rows[..shown]),
             None => Vec::new(),
         };
-        let has_types = || !summary.profile.label_values(TYPE_LABEL).is_empty();
-        if summary.grouping() == Grouping::Type && !has_types() {
-            notes.push(Diagnostic::NoTypes);
-        }
+        notes.extend(note_on_grouping(summary));
         let mut advice = advice::for_samples_of(summary);
         advice.retain(|it| it.share >= NOTABLE_SAVING);
         let mut insights = insights(summary);
@@ -86,6 +83,18 @@ fn is_covered(insight: &Insight, advice: &[Advice]) -> bool {
     let mut shown = advice.iter().take(MOST_LINES - 1);
     // A row that is a whole function has no line.
     shown.any(|it| it.site.function == site.function && [0, it.site.line].contains(&site.line))
+}
+
+/// Says why the rows are not what was asked for.
+fn note_on_grouping(summary: &Summary) -> Option<Diagnostic> {
+    let profile = summary.profile;
+    let has_row = |name| summary.rows.iter().any(|row| row.site.function == name);
+    match summary.grouping() {
+        Grouping::Type if profile.label_values(TYPE_LABEL).is_empty() => Some(Diagnostic::NoTypes),
+        Grouping::Test if !profile.is_of_tests() => Some(Diagnostic::NoTests),
+        Grouping::Test if has_row(UNNAMED_TEST) => Some(Diagnostic::TestsUnnamed),
+        _ => None,
+    }
 }
 
 fn notes(run: &Run, shown_rows: &[Row]) -> Vec<Diagnostic> {

@@ -14,6 +14,7 @@ pub enum Grouping {
     Caller,
     Type,
     Package,
+    Test,
     Phase,
     Module,
     Instance,
@@ -24,7 +25,12 @@ impl Grouping {
     /// The key of the label whose values are the rows. Gives nothing where no label has them.
     pub fn label(self) -> Option<&'static str> {
         match self {
-            Self::Line | Self::Function | Self::Stack | Self::Caller | Self::Package => None,
+            Self::Line
+            | Self::Function
+            | Self::Stack
+            | Self::Caller
+            | Self::Package
+            | Self::Test => None,
             Self::Type => Some(TYPE_LABEL),
             Self::Phase => Some(PHASE_LABEL),
             Self::Module => Some(MODULE_LABEL),
@@ -35,7 +41,7 @@ impl Grouping {
 
     /// Whether a row is a name alone, and no place in the code.
     pub fn has_names_as_rows(self) -> bool {
-        self.label().is_some() || self == Self::Package
+        self.label().is_some() || matches!(self, Self::Package | Self::Test)
     }
 }
 

@@ -9,11 +9,16 @@ use super::holding::{Derived, Holding};
 use super::metric;
 use super::settings::{Grouping, ViewSettings};
 use crate::profile::attribution::{Attribution, Charge, Place};
-use crate::profile::{FunctionId, Line, MODULE_LABEL, Packages, Profile, Sample, add_values};
+use crate::profile::{
+    FunctionId, Line, MODULE_LABEL, Packages, Profile, Sample, Tests, add_values,
+};
+use crate::toolchain::TestAnswer;
 
 /// The name of the row for the samples that lack the label or the caller which is grouped by.
 const UNLABELLED: &str = "[none]";
 const UNKNOWN_TYPE: &str = "[unknown]";
+pub const UNNAMED_TEST: &str = "[unnamed test]";
+const OUTSIDE_TESTS: &str = "[outside tests]";
 
 /// A site, a function, a stack or a label's value, with all that was charged to it.
 pub struct Row<'a> {
@@ -173,7 +178,7 @@ struct GroupKey<'a> {
     site: Option<Line>,
     /// The site and the user's frames outside it. Empty unless grouped by stack.
     own_frames: Vec<Line>,
-    /// The package or the value of the label that is grouped by, or else the module.
+    /// The package, the test or the value of the label that is grouped by, or else the module.
     label: Option<&'a str>,
 }
 
@@ -219,6 +224,8 @@ struct Grouper<'attribution, 'a> {
     callers: FxHashMap<(&'a str, u32), Line>,
     /// Present if the rows are packages.
     packages: Option<Packages<'a>>,
+    /// Present if the rows are tests.
+    tests: Option<Tests<'a>>,
 }
 
 impl<'attribution, 'a> Grouper<'attribution, 'a> {
@@ -231,6 +238,7 @@ impl<'attribution, 'a> Grouper<'attribution, 'a> {
             label_key: by.label().or(splits_modules.then_some(MODULE_LABEL)),
             callers: FxHashMap::default(),
             packages: (by == Grouping::Package).then(|| Packages::new(attribution.profile)),
+            tests: (by == Grouping::Test).then(|| Tests::new(attribution.profile)),
         }
     }
 
@@ -249,6 +257,7 @@ impl<'attribution, 'a> Grouper<'attribution, 'a> {
             Grouping::Caller => charge.caller.map(|caller| self.first_on_line_of(caller)),
             Grouping::Type
             | Grouping::Package
+            | Grouping::Test
             | Grouping::Phase
             | Grouping::Module
             | Grouping::Instance
@@ -258,17 +267,27 @@ impl<'attribution, 'a> Grouper<'attribution, 'a> {
             Grouping::Stack => self.attribution.own_frames(sample.stack),
             _ => Vec::new(),
         };
-        let profile = self.attribution.profile;
-        let label = match (&self.packages, self.label_key) {
-            (Some(packages), _) => Some(packages.name_of(sample)),
-            (None, Some(key)) => profile.label(sample.labels, key),
-            (None, None) => None,
-        };
         GroupKey {
             site,
             own_frames,
-            label,
+            label: self.label_of(sample),
         }
+    }
+
+    fn label_of(&self, sample: Sample) -> Option<&'a str> {
+        if let Some(packages) = &self.packages {
+            return Some(packages.name_of(sample));
+        }
+        if let Some(tests) = &self.tests {
+            return Some(match tests.of(sample) {
+                TestAnswer::Named(name) => name,
+                TestAnswer::Unnamed => UNNAMED_TEST,
+                TestAnswer::Outside => OUTSIDE_TESTS,
+            });
+        }
+        self.attribution
+            .profile
+            .label(sample.labels, self.label_key?)
     }
 
     fn row(&self, key: GroupKey<'a>, group: Group, holding: Option<Holding>) -> Row<'a> {

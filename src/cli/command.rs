@@ -4,10 +4,12 @@ use anyhow::{Context, Result};
 use regex::Regex;
 
 use super::options::cache;
+use super::options::javascript::LoadOptions;
 use crate::collect::OnTick;
 use crate::files;
 use crate::hosts::{CommandLine, CommandOutput, Exit, LoadSettings, StopRequest};
 use crate::profile::{Names, Profile};
+use crate::session::wasmtime::Settings;
 
 /// A command, and what is done with the modules that it loads.
 #[derive(Clone)]
@@ -26,6 +28,16 @@ pub struct EndedCommand {
 }
 
 impl ProfiledCommand {
+    /// Takes from a module's `settings` those that suit a command too.
+    pub fn new(line: CommandLine, loading: &LoadOptions, settings: &Settings) -> Self {
+        Self {
+            line,
+            settings: loading.settings(settings.preparation.clone()),
+            names: settings.names,
+            patterns: settings.patterns.clone(),
+        }
+    }
+
     /// What `take_stop_request` gives is passed on to the command.
     #[cfg(unix)]
     pub fn run(

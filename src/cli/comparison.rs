@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::input::{Input, naming};
 use super::loader::Loader;
 use super::options::summary::SummaryOptions;
-use super::report_writer::Format;
+use super::report_writer::{Format, ReportWriter};
 use crate::analysis::diff::Diff;
 use crate::analysis::{Grouping, ViewSettings};
 use crate::profile::Profile;
@@ -19,22 +19,42 @@ pub fn compare(before: &Path, after: Option<&Path>, options: &SummaryOptions) ->
     let after = subject.path();
     let writer = options.report.writer(&[before, after])?.for_comment();
     let mut loader = Loader::new(&options.inputs, &subject, &[before, after])?;
-    let debug_files = &loader.settings.preparation.debug_files;
+    let settings = &loader.settings;
     let (earlier_input, later_input) = rayon::join(
-        || Input::read(before, debug_files),
-        || Input::of(&subject, debug_files),
+        || Input::read(before, &settings.preparation.debug_files),
+        || Input::of(&subject, settings),
     );
     // Both must be readable before either is run.
     let earlier_input = earlier_input?;
     let later_input = later_input?;
-    let earlier = loader.baseline(earlier_input)?;
-    let later = loader.subject(later_input)?;
-    let earlier = naming(before, || options.mark.apply(earlier))?;
-    let later = naming(after, || options.mark.apply(later))?;
+    let before = Side {
+        name: before,
+        profile: loader.baseline(earlier_input)?,
+    };
+    let after = Side {
+        name: after,
+        profile: loader.subject(later_input)?,
+    };
+    write_diff(before, after, options, &writer)
+}
 
+pub struct Side<'a> {
+    /// What an error calls it.
+    pub name: &'a Path,
+    pub profile: Profile,
+}
+
+pub fn write_diff(
+    before: Side,
+    after: Side,
+    options: &SummaryOptions,
+    writer: &ReportWriter,
+) -> Result<u8> {
+    let earlier = naming(before.name, || options.mark.apply(before.profile))?;
+    let later = naming(after.name, || options.mark.apply(after.profile))?;
     let settings = options.ranking.settings(Grouping::Function);
     let diff = checked_diff(&earlier, &later, &settings)
-        .with_context(|| format!("{} and {}", before.display(), after.display()))?;
+        .with_context(|| format!("{} and {}", before.name.display(), after.name.display()))?;
     let document = match writer.format {
         Format::Markdown => render::diff::folded_document,
         Format::Text | Format::Json => render::diff::document,

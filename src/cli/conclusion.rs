@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::{output, paths};
+use crate::analysis::Grouping;
 use crate::analysis::incidents::FailedAllocations;
 use crate::analysis::leaks::LeakReport;
 use crate::analysis::overview::Overview;
@@ -31,7 +32,11 @@ pub fn conclude(profile: &Profile, saved_to: &Destination, returned: &[String], 
         return report_ending(&profile.program.name, run, &[]);
     }
     let summary = Summary::with_defaults(profile);
-    let mut document = render::summary::document(&Overview::new(&summary, SUMMARY_ROWS));
+    let by_test = profile
+        .is_of_tests()
+        .then(|| summary.regrouped(Grouping::Test));
+    let overview = Overview::new(by_test.as_ref().unwrap_or(&summary), SUMMARY_ROWS);
+    let mut document = render::summary::document(&overview);
     if let Ok(leaks) = LeakReport::new(profile, &Rules::default()) {
         document.append(render::leaks::classes(&leaks));
     }
@@ -71,6 +76,8 @@ fn next_command(summary: &Summary, path: &Path) -> String {
     let mut groups = objects.iter().flat_map(|objects| &objects.groups);
     if summary.profile.leaks().is_some() || groups.any(|group| group.forgotten() > 0) {
         format!("memprofile leaks {file}")
+    } else if summary.profile.is_of_tests() {
+        format!("memprofile summary {file} --focus TEST")
     } else if is_much_left(summary) {
         format!("memprofile summary {file} --sort live")
     } else {

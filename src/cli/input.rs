@@ -7,10 +7,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::paths;
+use super::programs::{Programs, command_under_node};
+use crate::cargo::{Project, Request, Worktree};
 use crate::files;
 use crate::hosts::CommandLine;
 use crate::module::{MAX_MODULE_BYTES, Original, Wasm};
 use crate::profile::{self, Profile};
+use crate::session::wasmtime::Settings;
 use crate::wire::recording;
 
 /// Enough to get past the blank lines at the top of a text module.
@@ -20,6 +23,7 @@ const HEAD_BYTES: u64 = 4096;
 pub enum Subject {
     File(PathBuf),
     Command(CommandLine),
+    Cargo(Request),
 }
 
 impl Subject {
@@ -28,6 +32,7 @@ impl Subject {
         match self {
             Self::File(path) => path,
             Self::Command(command) => command.script(),
+            Self::Cargo(request) => Path::new(request.action.title()),
         }
     }
 
@@ -41,6 +46,7 @@ impl Subject {
                     words.map(|word| shlex::try_quote(&word).unwrap_or_default().into_owned());
                 format!("-- {}", quoted.collect::<Vec<_>>().join(" "))
             }
+            Self::Cargo(request) => format!("-- cargo memprofile {}", request.action.word()),
         }
     }
 }
@@ -50,6 +56,7 @@ pub enum Input {
     Command(CommandLine),
     Module(Arc<Original>),
     Profile(Box<Profile>),
+    Programs(Programs),
 }
 
 impl Input {
@@ -80,20 +87,41 @@ impl Input {
         }
     }
 
-    pub fn of(subject: &Subject, debug_files: &[PathBuf]) -> Result<Self> {
+    /// A Cargo project is built here, unless it runs under Node.
+    pub fn of(subject: &Subject, settings: &Settings) -> Result<Self> {
         match subject {
-            Subject::File(path) => Self::read(path, debug_files),
+            Subject::File(path) => Self::read(path, &settings.preparation.debug_files),
             Subject::Command(command) => Ok(Self::Command(command.clone())),
+            Subject::Cargo(request) => {
+                let project = Project::open(request.clone())?;
+                if project.needs_javascript() {
+                    return Ok(Self::Command(command_under_node(&project, settings)?));
+                }
+                Ok(Self::Programs(build_programs(&project, None, settings)?))
+            }
         }
     }
 
-    /// Gives nothing for a profile or a command.
+    /// Gives nothing unless there is just one.
     pub fn module(&self) -> Option<Arc<Original>> {
         match self {
             Self::Module(module) => Some(Arc::clone(module)),
-            Self::Profile(_) | Self::Command(_) => None,
+            Self::Programs(programs) if let [only] = &programs.all[..] => {
+                Some(Arc::clone(&only.module))
+            }
+            Self::Profile(_) | Self::Command(_) | Self::Programs(_) => None,
         }
     }
+}
+
+/// `worktree` is the checkout that the project lies in, if that is not the working tree.
+pub fn build_programs(
+    project: &Project,
+    worktree: Option<&Worktree>,
+    settings: &Settings,
+) -> Result<Programs> {
+    let read = |path: &Path| read_module(path, &settings.preparation.debug_files);
+    Programs::build(project, worktree, settings, read)
 }
 
 /// Puts the file's name before whatever goes wrong.

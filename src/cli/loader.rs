@@ -9,6 +9,7 @@ use super::command::ProfiledCommand;
 use super::input::{Input, Subject, naming};
 use super::options::input::InputOptions;
 use super::options::javascript::LoadOptions;
+use super::programs::Programs;
 use super::run_files::RunFiles;
 use super::terminal::RunTerminal;
 use super::{output, paths, signals};
@@ -16,7 +17,7 @@ use crate::diagnostic::Diagnostic;
 use crate::hosts::{CommandLine, CommandOutput, Stream};
 use crate::module::Original;
 use crate::monitor::Monitor;
-use crate::profile::{EndingKind, Names, Profile};
+use crate::profile::{Names, Profile};
 use crate::session::wasmtime::{Session, Settings};
 
 /// What the flags say about running the inputs of one command.
@@ -36,7 +37,7 @@ impl Loader {
     pub fn new(options: &InputOptions, subject: &Subject, inputs: &[&Path]) -> Result<Self> {
         let save = paths::optional_destination(options.save.as_deref(), inputs)?;
         let mut settings = options.run.settings()?;
-        if let Subject::Command(_) = subject {
+        if let Subject::Command(_) | Subject::Cargo(_) = subject {
             // The command's words are no arguments for a baseline's guest.
             settings.guest.arguments.truncate(1);
         }
@@ -61,7 +62,7 @@ impl Loader {
     }
 
     pub fn read_subject(&self, subject: &Subject) -> Result<Input> {
-        Input::of(subject, &self.settings.preparation.debug_files)
+        Input::of(subject, &self.settings)
     }
 
     /// The profile of a view's only input.
@@ -71,12 +72,7 @@ impl Loader {
     }
 
     pub fn command(&self, line: CommandLine) -> ProfiledCommand {
-        ProfiledCommand {
-            line,
-            settings: self.loading.settings(self.settings.preparation.clone()),
-            names: self.settings.names,
-            patterns: self.settings.patterns.clone(),
-        }
+        ProfiledCommand::new(line, &self.loading, &self.settings)
     }
 
     /// The profile that the command is about. This is the one that `--save` keeps.
@@ -95,6 +91,9 @@ impl Loader {
                     &self.files,
                     self.quiet,
                 )
+            }
+            Input::Programs(programs) => {
+                self.profile_programs(&programs, &mut monitor, &self.files)
             }
             Input::Profile(profile) => {
                 ensure!(
@@ -116,26 +115,43 @@ impl Loader {
 
     /// A profile to compare with. A stop ends the command, since what follows would be stopped too.
     pub fn baseline(&mut self, input: Input) -> Result<Profile> {
-        let module = match input {
-            Input::Module(module) => module,
+        let (no_monitor, no_files) = (&mut Monitor::default(), &RunFiles::default());
+        let (name, profile) = match input {
+            Input::Module(module) => (
+                module.wasm().path.display().to_string(),
+                profile_for_view(&module, &self.settings, no_monitor, no_files, self.quiet)?,
+            ),
+            Input::Programs(programs) => {
+                let profile = self.profile_programs(&programs, no_monitor, no_files)?;
+                (programs.name, profile)
+            }
             Input::Profile(profile) => return Ok(self.with_chosen_names(*profile)),
             Input::Command(_) => bail!("a command cannot be the baseline; save its profile first"),
         };
         self.has_run = true;
-        let (no_monitor, no_files) = (&mut Monitor::default(), &RunFiles::default());
-        let profile = profile_for_view(&module, &self.settings, no_monitor, no_files, self.quiet)?;
         if let Some(run) = &profile.run {
             ensure!(
-                !matches!(
-                    run.ending().kind(),
-                    EndingKind::Interrupted | EndingKind::Terminated | EndingKind::Killed
-                ),
-                "{}: the guest {}, so there is nothing to compare with",
-                module.wasm().path.display(),
+                !run.ending().is_by_signal(),
+                "{name}: the guest {}, so there is nothing to compare with",
                 run.outcome()
             );
         }
         Ok(profile)
+    }
+
+    fn profile_programs(
+        &self,
+        programs: &Programs,
+        monitor: &mut Monitor,
+        files: &RunFiles,
+    ) -> Result<Profile> {
+        let terminal = RunTerminal::new(Stream::Stderr, self.quiet);
+        let console = terminal.console();
+        let finished = programs.profile(&self.settings, &console, &mut |live| {
+            monitor.tick(live, &|warning| console.warn(warning));
+        })?;
+        files.write(&finished.result)?;
+        Ok(finished.result)
     }
 
     fn has_options_for_guest(&self) -> bool {
@@ -169,7 +185,7 @@ pub fn profile_for_view(
     let console = terminal.console();
     let profile = naming(&module.wasm().path, || {
         let session = Session::new(module, settings, terminal.console())?;
-        let finished = session.profile_allocations(&mut |live| {
+        let finished = session.profile_as_one(&mut |live| {
             monitor.tick(live, &|warning| console.warn(warning));
         })?;
         Ok(finished.result)

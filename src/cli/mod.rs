@@ -8,6 +8,7 @@ mod command;
 mod commands;
 mod comparison;
 mod conclusion;
+mod foreign_words;
 mod hints;
 mod input;
 mod loader;
@@ -15,6 +16,7 @@ mod options;
 mod output;
 mod paths;
 mod profiling;
+mod programs;
 mod report_writer;
 mod run_files;
 mod signals;
@@ -33,6 +35,7 @@ const FAILED: u8 = 2;
 const EXAMPLES: &str = "\
 Examples:
   memprofile app.wasm -- input.txt          Profile a program and write app.pb.gz
+  cargo memprofile run --release            Build a Rust program and profile it
   memprofile exec -- node app.mjs           Profile what a Node program loads
   memprofile leaks -- node app.mjs          Find the line that forgets to free
   memprofile summary app.pb.gz --sort live  Show what was never freed
@@ -58,7 +61,8 @@ struct Arguments {
 
 /// Does what the process's arguments ask.
 pub fn main() -> ExitCode {
-    let arguments = match Arguments::try_parse() {
+    let words = foreign_words::set_apart(std::env::args_os().collect(), &mut Arguments::command());
+    let arguments = match Arguments::try_parse_from(words) {
         Ok(arguments) => arguments,
         Err(error) => hints::add(error, &Arguments::command()).exit(),
     };

@@ -160,6 +160,16 @@ pub enum Diagnostic {
     },
     SitesLackLines,
     NoTypes,
+    NoTests,
+    TestsUnnamed,
+    /// A test has ended its instance, and `count` others come after it.
+    TestsGoOn {
+        failed: String,
+        count: usize,
+    },
+    OnlyTestsJudged,
+    TestsNotJudged(Vec<String>),
+    TestsWithoutLimits(Vec<String>),
     FiguresAtMark {
         title: String,
         is_one_of_several_instances: bool,
@@ -309,6 +319,10 @@ impl Diagnostic {
             | Self::LimitVariesWithFinalizers
             | Self::GuestEndedBadly { .. }
             | Self::RunOptionsUnused
+            | Self::TestsGoOn { .. }
+            | Self::OnlyTestsJudged
+            | Self::TestsNotJudged(_)
+            | Self::TestsWithoutLimits(_)
             | Self::DebugFileUnused
             | Self::ComparedRunCutShort { .. }
             | Self::ComparedRunFailed { .. }
@@ -350,6 +364,8 @@ impl Diagnostic {
             | Self::LiveFiguresDroppedInMerge
             | Self::SitesLackLines
             | Self::NoTypes
+            | Self::NoTests
+            | Self::TestsUnnamed
             | Self::Script(_)
             | Self::ScanCannotSeeScript
             | Self::NoScanInProfile

@@ -271,6 +271,29 @@ impl Display for Diagnostic {
                 "no type is known. Rust, C++ and Zig need debug information for types, and C's \
                  malloc has none",
             ),
+            Self::NoTests => f.write_str(
+                "no stack is in a test. Profile a test program of Rust or Go, with names",
+            ),
+            Self::TestsUnnamed => f.write_str(
+                "some stacks are in a test that cannot be named. In Rust, build with debug \
+                 information, as cargo memprofile test does",
+            ),
+            Self::TestsGoOn { failed, count } => write!(
+                f,
+                "the test {failed} has failed, so a new instance runs the other {count}. To see the \
+                 message of a panic, pass --nocapture"
+            ),
+            Self::OnlyTestsJudged => {
+                f.write_str("a test has failed, so only the limits of the other tests were checked")
+            }
+            Self::TestsNotJudged(tests) => write!(
+                f,
+                "the limits of these tests were not checked, since they failed or did not run: {}",
+                first_few(tests)
+            ),
+            Self::TestsWithoutLimits(tests) => {
+                write!(f, "these tests have no limit: {}", first_few(tests))
+            }
             Self::SitesLackLines => f.write_str(
                 "some sites have no source line. Build with debug information: debug = true in \
                  Cargo's profile, or -g for clang, emcc and moon",
@@ -424,5 +447,14 @@ impl Display for LowMemory {
             (file, 0) => write!(f, " in {file}"),
             (file, line) => write!(f, " at {file}:{line}"),
         }
+    }
+}
+
+fn first_few(names: &[String]) -> String {
+    const MOST_NAMES: usize = 5;
+    let listed = names[..names.len().min(MOST_NAMES)].join(", ");
+    match names.len().saturating_sub(MOST_NAMES) {
+        0 => listed,
+        others => format!("{listed} and {others} more"),
     }
 }

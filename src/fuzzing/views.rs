@@ -23,7 +23,8 @@ use crate::symbols::{Sources, demangle};
 /// Few enough that tables have a remainder.
 const ROWS: usize = 5;
 const ALL_ROWS: usize = usize::MAX;
-const GROUPINGS: [Grouping; 5] = [
+const GROUPINGS: [Grouping; 6] = [
+    Grouping::Test,
     Grouping::Line,
     Grouping::Stack,
     Grouping::Phase,

@@ -28,8 +28,10 @@ mod model;
 mod objects;
 mod packages;
 mod renumber;
+mod sequence;
 mod shrink;
 mod tables;
+mod test_names;
 mod timeline;
 
 #[allow(clippy::all, reason = "generated")]
@@ -54,6 +56,8 @@ pub use proto::{
     LeakGroup, LeakRoot, LeakStep, Leaks, Leftover, Mark, MemoryUse, ModulePackage, Moment,
     ObjectGroup, Pin, Refusal, Regrowth, Run, ScriptObjects, TrapFrame, WatchedPattern,
 };
+pub use sequence::Sequence;
+pub use test_names::Tests;
 
 /// The version of [`Run`] that this build writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;

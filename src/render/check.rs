@@ -138,6 +138,7 @@ fn scope_name(scope: &Scope) -> &'static str {
     match scope {
         Scope::Total => "total",
         Scope::Site(_) => "site",
+        Scope::Test(_) => "test",
         Scope::Increase => "increase",
     }
 }
@@ -146,9 +147,10 @@ fn scope_name(scope: &Scope) -> &'static str {
 fn limit_name(finding: &Finding) -> String {
     let scope = scope_name(&finding.limit.scope);
     let measure = finding.limit.measure.word();
-    match finding.limit.scope.pattern() {
-        Some(pattern) => format!("{scope} \"{pattern}\" {measure}"),
-        None => format!("{scope} {measure}"),
+    match &finding.limit.scope {
+        Scope::Site(pattern) => format!("{scope} \"{pattern}\" {measure}"),
+        Scope::Test(test) => format!("{scope} {} {measure}", test.name),
+        Scope::Total | Scope::Increase => format!("{scope} {measure}"),
     }
 }
 
@@ -212,6 +214,7 @@ fn finding_json(finding: &Finding, top: usize) -> Value {
     json!({
         "scope": scope_name(&finding.limit.scope),
         "match": finding.limit.scope.pattern().map(|pattern| pattern.as_str()),
+        "test": finding.limit.scope.test_name(),
         "metric": finding.limit.measure.word(),
         "actual": finding.actual,
         "allowed": finding.allowed,

@@ -11,6 +11,7 @@ pub fn row_noun(grouping: Grouping) -> &'static str {
         Grouping::Caller => "caller",
         Grouping::Type => "type",
         Grouping::Package => "package",
+        Grouping::Test => "test",
         Grouping::Phase => "phase",
         Grouping::Module => "module",
         Grouping::Instance => "instance",

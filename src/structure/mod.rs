@@ -22,6 +22,7 @@ const STAGES: &[(&str, &[&str])] = &[
         "inspect",
         &["module", "toolchain", "symbols", "instrument", "hosts"],
     ),
+    ("cargo", &[]),
     ("record", &["wire"]),
     ("profile", &["toolchain", "symbols"]),
     (
@@ -55,6 +56,7 @@ const STAGES: &[(&str, &[&str])] = &[
         &[
             "wire",
             "module",
+            "toolchain",
             "symbols",
             "instrument",
             "hosts",

@@ -37,8 +37,8 @@ pub use interface::{
     Access, AllocatingFrame, AllocatorData, Call, Candidate, ExportNames, Facts, Footprint,
     FoundAllocator, GuestProcess, ImportHost, InlinedTraces, KeptBlocks, Limit, ModuleFacts,
     NamedFunction, Operation, Owner, Package, Place, Printer, Returns, Role, RuntimeTables, Shape,
-    Signature, SourcePlace, TableFrame, Toolchain, TypeEvidence, Value, WalkWriter,
-    without_return_type,
+    Signature, SourcePlace, TableFrame, TestAnswer, TestFrames, TestProgram, Toolchain,
+    TypeEvidence, Value, WalkWriter, without_return_type,
 };
 use numbering::Renumbering;
 
@@ -108,6 +108,10 @@ pub fn find_shape(facts: &ModuleFacts) -> Option<Shape> {
     // From last to first, since AssemblyScript's allocator can also pass for MoonBit's.
     let mut toolchains = ALL.iter().rev();
     toolchains.find_map(|toolchain| toolchain.allocator_shape(facts))
+}
+
+pub fn find_test_program(layout: &Layout) -> Option<Box<dyn TestProgram>> {
+    ALL.iter().find_map(|it| it.test_program(layout))
 }
 
 /// Whether a module has code that may allocate without the C library's `malloc`.

@@ -5,7 +5,7 @@ use regex::Regex;
 use toml::{Table, Value};
 
 use super::Budget;
-use super::limit::{Allowance, Limit, Scope};
+use super::limit::{Allowance, Limit, Scope, TestScope};
 use super::patterns::Patterns;
 use crate::analysis::measure::Measure;
 use crate::quantity::{parse_count, parse_size};
@@ -57,6 +57,13 @@ impl Budget {
                     self.limits.extend(limits);
                 }
             }
+            ("test", Value::Array(entries)) => {
+                for (number, entry) in (1..).zip(entries) {
+                    let limits = read_test(entry, patterns)
+                        .with_context(|| format!("[[test]] number {number}"))?;
+                    self.limits.extend(limits);
+                }
+            }
             ("suppress", Value::Array(entries)) => {
                 for (number, entry) in (1..).zip(entries) {
                     let pattern = read_suppression(entry, patterns)
@@ -64,14 +71,16 @@ impl Budget {
                     self.suppressed.push(pattern);
                 }
             }
-            ("site" | "suppress", _) => {
+            ("site" | "test" | "suppress", _) => {
                 bail!("that heading takes double brackets; write [[{heading}]]")
             }
             ("total" | "increase", _) => {
                 bail!("{heading} is a heading with single brackets; write [{heading}]")
             }
             _ => {
-                bail!("unknown key \"{heading}\"; limits go under [total], [[site]] or [increase]")
+                bail!(
+                    "unknown key \"{heading}\"; limits go under [total], [[site]], [[test]] or [increase]"
+                )
             }
         }
         Ok(())
@@ -146,6 +155,23 @@ fn read_site(entry: &Value, patterns: &mut Patterns) -> Result<Vec<Limit>> {
     read_limits(&entry.other_keys, &Scope::Site(entry.pattern))
 }
 
+fn read_test(entry: &Value, patterns: &mut Patterns) -> Result<Vec<Limit>> {
+    let table = entry.as_table().context("it is not a table of keys")?;
+    let mut limits = table.clone();
+    let name = match limits.remove("name") {
+        Some(Value::String(name)) if !name.is_empty() => name,
+        _ => bail!("it names no test; add name = \"NAME\", as --by test shows it"),
+    };
+    ensure!(
+        !limits.is_empty(),
+        "it sets no limit; add one, such as count = 0"
+    );
+    let has_maximum = limits.contains_key(Measure::Max.word());
+    let own_frames = || patterns.compile(&format!("(^|<){}($|::|[.])", regex::escape(&name)));
+    let frames = has_maximum.then(own_frames).transpose()?;
+    read_limits(&limits, &Scope::Test(TestScope { name, frames }))
+}
+
 /// The limits come in the order of [`Measure::ALL`].
 fn read_limits(table: &Table, scope: &Scope) -> Result<Vec<Limit>> {
     let mut limits = Vec::new();
@@ -167,6 +193,12 @@ fn find_measure(key: &str, scope: &Scope) -> Result<Measure> {
     let mut choices = Measure::ALL.to_vec();
     if matches!(scope, Scope::Site(_)) {
         choices.retain(|measure| measure.has_sites());
+    } else if matches!(scope, Scope::Test(_)) {
+        ensure!(
+            key != Measure::Peak.word(),
+            "the peak is that of all tests; for the most that this one holds, write max"
+        );
+        choices.retain(|&measure| measure.has_sites() && measure != Measure::Peak);
     } else {
         ensure!(
             key != Measure::Max.word(),

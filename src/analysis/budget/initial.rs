@@ -3,9 +3,11 @@
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 use regex::Regex;
+use rustc_hash::FxHashMap;
 
 use super::matching::SamplesBelow;
 use super::maximum::most_below;
+use super::per_test::TestsThatRan;
 use crate::analysis::holding::Derived;
 use crate::analysis::identity::stable_name;
 use crate::analysis::measure::Measure;
@@ -13,6 +15,7 @@ use crate::analysis::summary::{Row, Summary};
 use crate::analysis::{Grouping, ViewSettings};
 use crate::profile::{PEAK_SPACE, Profile};
 use crate::symbols::demangle;
+use crate::toolchain::TestAnswer;
 
 /// How many functions get a limit of their own.
 const MOST_SITES: usize = 3;
@@ -37,8 +40,15 @@ const EXAMPLES: &str = r#"
 /// The name and the size of each unit, largest first.
 const UNITS: [(&str, u128); 3] = [("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10)];
 
-/// The text of a budget that leaves `headroom` percent above each total.
+/// The text of a budget that leaves `headroom` percent above each total, or each test.
 pub fn initial_budget(profile: &Profile, headroom: u32) -> Result<String> {
+    let tests = TestsThatRan::new(profile);
+    if tests.are_told_apart() && !tests.passed.is_empty() {
+        let entries = test_entries(profile, &tests, headroom);
+        return Ok(format!(
+            "# Each limit is a measured figure plus {headroom}%.\n{entries}"
+        ));
+    }
     let lines: String = Measure::ALL
         .into_iter()
         .filter(|&measure| is_worth_a_limit(measure, profile))
@@ -55,6 +65,32 @@ pub fn initial_budget(profile: &Profile, headroom: u32) -> Result<String> {
     Ok(format!(
         "# Each limit is a measured figure plus {headroom}%.\n[total]\n{lines}{sites}{EXAMPLES}"
     ))
+}
+
+/// A total would fail whenever a test is added, so each test gets an entry in its place.
+fn test_entries(profile: &Profile, tests: &TestsThatRan, headroom: u32) -> String {
+    let mut totals = FxHashMap::<(&str, &str), i64>::default();
+    let mut measures = Vec::new();
+    for measure in [Measure::Bytes, Measure::Count, Measure::Live] {
+        let Some(shares) = measure.shares(profile) else {
+            continue;
+        };
+        measures.push(measure);
+        for (sample, share) in shares.iter() {
+            if let TestAnswer::Named(name) = tests.test_of(sample) {
+                *totals.entry((name, measure.word())).or_default() += share as i64;
+            }
+        }
+    }
+    let mut text = String::new();
+    for &name in &tests.passed {
+        text += &format!("\n[[test]]\nname = {}\n", toml::Value::from(name));
+        for &measure in &measures {
+            let today = totals.get(&(name, measure.word())).copied();
+            text += &limit_line(measure, today.unwrap_or(0), headroom);
+        }
+    }
+    text
 }
 
 /// An entry with `max` for each of the functions that have held most.

@@ -18,6 +18,8 @@ pub enum Scope {
     Total,
     /// All that is allocated in or below a function whose readable name the pattern finds.
     Site(Regex),
+    /// All that is allocated while one test runs.
+    Test(TestScope),
     /// The rise over a baseline.
     Increase,
 }
@@ -27,9 +29,23 @@ impl Scope {
     pub fn pattern(&self) -> Option<&Regex> {
         match self {
             Self::Site(pattern) => Some(pattern),
-            Self::Total | Self::Increase => None,
+            Self::Total | Self::Test(_) | Self::Increase => None,
         }
     }
+
+    pub fn test_name(&self) -> Option<&str> {
+        match self {
+            Self::Test(test) => Some(&test.name),
+            Self::Total | Self::Site(_) | Self::Increase => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct TestScope {
+    pub name: String,
+    /// Finds the test's own frames. Present only for a limit on its maximum, which a run must watch.
+    pub frames: Option<Regex>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

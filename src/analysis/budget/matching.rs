@@ -2,8 +2,10 @@
 
 use regex::Regex;
 
+use super::per_test::TestsThatRan;
 use crate::profile::{CUT_FRAME, Function, Profile, SampleId, UNKNOWN_CALLER_FRAME};
 use crate::symbols::{demangle, is_script};
+use crate::toolchain::TestAnswer;
 
 /// A pattern is for the readable name, even in a profile that keeps the raw ones.
 fn is_match(pattern: &Regex, function: &Function) -> bool {
@@ -54,6 +56,19 @@ impl<'a> SamplesBelow<'a> {
                 has_function[stack.parent.index()]
                     || frames.any(|frame| by_function[frame.function.index()]),
             );
+        }
+        Self {
+            profile,
+            has_function,
+        }
+    }
+
+    /// The samples of one test.
+    pub fn test(profile: &'a Profile, tests: &TestsThatRan, name: &str) -> Self {
+        let mut has_function = vec![false; profile.stacks.len()];
+        for id in profile.sample_ids() {
+            let stack = profile.sample(id).stack;
+            has_function[stack.index()] = tests.test_of(id) == TestAnswer::Named(name);
         }
         Self {
             profile,

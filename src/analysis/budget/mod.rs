@@ -7,7 +7,10 @@ mod limit;
 mod matching;
 mod maximum;
 mod patterns;
+mod per_test;
 mod verdict;
+
+use std::collections::BTreeSet;
 
 use itertools::Itertools;
 use regex::Regex;
@@ -21,7 +24,8 @@ pub use verdict::{Culprit, Finding, Verdict};
 use super::diff::different_calls;
 use super::measure::Measure;
 use crate::diagnostic::Diagnostic;
-use crate::profile::Profile;
+use crate::profile::{Profile, Run};
+use per_test::TestsThatRan;
 
 /// The content of a budget file.
 pub struct Budget {
@@ -45,12 +49,35 @@ impl Budget {
         self.limits.iter().any(|limit| limit.measure == measure)
     }
 
+    pub fn limited_tests(&self) -> BTreeSet<&str> {
+        let limits = self.limits.iter();
+        limits.filter_map(|it| it.scope.test_name()).collect()
+    }
+
+    /// Whether a run has failed, though some tests that the budget limits have passed.
+    pub fn can_judge_tests_of_failed(&self, profile: &Profile) -> bool {
+        let has_failed = |run: &Run| !run.went_well() && run.doubts.is_empty();
+        profile.run.as_ref().is_some_and(has_failed)
+            && !TestsThatRan::new(profile)
+                .passed
+                .is_disjoint(&self.limited_tests())
+    }
+
+    /// Drops all other limits, for a run in which a test has failed. Those of the tests that have
+    /// passed can still be judged.
+    pub fn keep_only_tests(&mut self) {
+        self.limits.retain(|it| it.scope.test_name().is_some());
+    }
+
     /// The patterns of the sites whose own maximum a run should record.
     pub fn patterns_to_watch(&self) -> Vec<Regex> {
         let limits = self.limits.iter();
         let of_maxima =
             limits.filter(|limit| matches!(limit.measure, Measure::Max | Measure::Peak));
-        let patterns = of_maxima.filter_map(|limit| limit.scope.pattern());
+        let patterns = of_maxima.filter_map(|limit| match &limit.scope {
+            Scope::Test(test) => test.frames.as_ref(),
+            other => other.pattern(),
+        });
         patterns.unique_by(|it| it.as_str()).cloned().collect()
     }
 
@@ -83,6 +110,10 @@ impl Budget {
         }
         if let Some(baseline) = baseline {
             caveats.extend(different_calls(baseline, profile));
+        }
+        let limited_tests = self.limited_tests();
+        if !limited_tests.is_empty() {
+            caveats.extend(TestsThatRan::new(profile).caveats(&limited_tests));
         }
         caveats
     }

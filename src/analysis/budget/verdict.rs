@@ -1,14 +1,17 @@
 //! Holds a profile against a budget.
 
+use std::cell::OnceCell;
+
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use regex::Regex;
 use rustc_hash::FxHashMap;
 
 use super::Budget;
-use super::limit::{Allowance, Limit, Scope};
+use super::limit::{Allowance, Limit, Scope, TestScope};
 use super::matching::SamplesBelow;
 use super::maximum::most_below;
+use super::per_test::TestsThatRan;
 use crate::analysis::diff::Diff;
 use crate::analysis::holding::Holding;
 use crate::analysis::measure::{Measure, ROUNDING_MARGIN, Shares, round_up};
@@ -52,7 +55,7 @@ impl Finding<'_> {
 
 /// How a run fared against a whole budget.
 pub struct Verdict<'a> {
-    /// One for each limit, in the budget's order.
+    /// One for each limit, in the budget's order, apart from those of tests that did not pass.
     pub findings: Vec<Finding<'a>>,
 }
 
@@ -70,8 +73,13 @@ impl<'a> Verdict<'a> {
             baseline,
             rules,
             attribution: Attribution::new(profile, rules),
+            tests: OnceCell::new(),
         };
-        let findings = budget.limits.iter().map(|limit| checker.check(limit));
+        if !budget.limited_tests().is_empty() {
+            checker.vouch_for_tests()?;
+        }
+        let limits = budget.limits.iter().filter(|it| checker.can_judge(it));
+        let findings = limits.map(|limit| checker.check(limit));
         Ok(Self {
             findings: findings.collect::<Result<_>>()?,
         })
@@ -103,6 +111,7 @@ struct Checker<'rules, 'a> {
     baseline: Option<&'a Profile>,
     rules: &'rules Rules,
     attribution: Attribution<'a>,
+    tests: OnceCell<TestsThatRan<'a>>,
 }
 
 impl<'a> Checker<'_, 'a> {
@@ -110,12 +119,52 @@ impl<'a> Checker<'_, 'a> {
         if let (Measure::Max, Some(pattern)) = (limit.measure, limit.scope.pattern()) {
             return self.check_maximum(limit, pattern);
         }
+        if let (
+            Measure::Max,
+            Scope::Test(TestScope {
+                name,
+                frames: Some(frames),
+            }),
+        ) = (limit.measure, &limit.scope)
+        {
+            let own = SamplesBelow::test(self.profile, self.tests(), name);
+            return self.maximum_of(limit, frames, &own);
+        }
         let measured = self.measure(limit.measure, self.profile, "the profile")?;
         match &limit.scope {
             Scope::Total => Ok(self.finding(limit, measured.total, &measured.shares)),
             Scope::Site(pattern) => self.check_site(limit, pattern, &measured.shares),
+            Scope::Test(test) => {
+                let own = SamplesBelow::test(self.profile, self.tests(), &test.name);
+                let shares = measured.shares.only(|sample| own.contains(sample));
+                Ok(self.finding(limit, shares.total(), &shares))
+            }
             Scope::Increase => self.check_increase(limit, &measured),
         }
+    }
+
+    fn tests(&self) -> &TestsThatRan<'a> {
+        self.tests.get_or_init(|| TestsThatRan::new(self.profile))
+    }
+
+    fn can_judge(&self, limit: &Limit) -> bool {
+        let test = limit.scope.test_name();
+        test.is_none_or(|name| self.tests().passed.contains(name))
+    }
+
+    fn vouch_for_tests(&self) -> Result<()> {
+        let limited = self.budget.limited_tests();
+        ensure!(
+            !self.tests().passed.is_disjoint(&limited),
+            "no test that the budget names has run and passed; memprofile summary --by test shows \
+             the names"
+        );
+        ensure!(
+            self.tests().are_told_apart(),
+            "some allocations are in a test that cannot be named, so no test's limit can be vouched \
+             for; build with debug information, as cargo memprofile test does"
+        );
+        Ok(())
     }
 
     fn finding(&self, limit: &'a Limit, actual: i64, shares: &Shares) -> Finding<'a> {
@@ -156,20 +205,29 @@ impl<'a> Checker<'_, 'a> {
 
     fn check_maximum(&self, limit: &'a Limit, pattern: &Regex) -> Result<Finding<'a>> {
         let below = SamplesBelow::pattern(self.profile, pattern);
-        let most = most_below(self.profile, pattern, &below).context(
-            "the profile has no figure for max; record it again, from a guest whose frees are seen",
-        )?;
-        let finding = Finding {
-            at_least: (!most.is_exact()).then_some(most.least_bytes),
-            culprits: self.sites_that_held_most(&below),
-            ..self.finding(limit, most.bytes, &Shares::default())
-        };
+        let finding = self.maximum_of(limit, pattern, &below)?;
         if !finding.fails() {
             self.vouch_for(pattern, finding.allowed, |samples| {
                 most_below(self.profile, pattern, samples).map_or(0, |most| most.bytes)
             })?;
         }
         Ok(finding)
+    }
+
+    fn maximum_of(
+        &self,
+        limit: &'a Limit,
+        pattern: &Regex,
+        samples: &SamplesBelow,
+    ) -> Result<Finding<'a>> {
+        let most = most_below(self.profile, pattern, samples).context(
+            "the profile has no figure for max; record it again, from a guest whose frees are seen",
+        )?;
+        Ok(Finding {
+            at_least: (!most.is_exact()).then_some(most.least_bytes),
+            culprits: self.sites_that_held_most(samples),
+            ..self.finding(limit, most.bytes, &Shares::default())
+        })
     }
 
     /// Fails if frames that are not known may hide enough to pass a limit. `figure_of` gives the

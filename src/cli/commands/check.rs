@@ -24,6 +24,7 @@ use crate::inspect::{Visibility, visibility};
 use crate::module::Original;
 use crate::profile::Profile;
 use crate::render::{self, printable};
+use crate::session::wasmtime::Settings;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -39,6 +40,9 @@ pub struct Arguments {
     /// Write a new budget from today's figures
     #[arg(long)]
     init: bool,
+    /// Check nothing, and save a profile with all the figures that the budget limits, as a baseline
+    #[arg(long, requires = "save", conflicts_with_all = ["init", "baseline"])]
+    record_only: bool,
     /// How far above today's figures --init sets the limits
     #[arg(long, value_name = "PERCENT", default_value = "10%")]
     #[arg(requires = "init", value_parser = parse_percent)]
@@ -61,6 +65,8 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     let subject = arguments.inputs.subject(arguments.input.as_deref())?;
     if arguments.init {
         write_initial_budget(&subject, arguments)
+    } else if arguments.record_only {
+        record_baseline(&subject, arguments)
     } else {
         check(&subject, arguments)
     }
@@ -68,34 +74,34 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
 
 fn check(subject: &Subject, arguments: &Arguments) -> Result<u8> {
     let path = subject.path();
-    let budget = naming(&arguments.budget, || read_budget(subject, arguments))?;
+    let mut budget = naming(&arguments.budget, || read_budget(subject, arguments))?;
     let mut inputs = vec![path, &arguments.budget];
     if let Some(baseline) = &arguments.baseline {
         inputs.push(baseline);
     }
     let writer = arguments.report.writer(&inputs)?.for_comment();
     let mut loader = Loader::new(&arguments.inputs, subject, &inputs)?;
-    if budget.needs_leak_scan() {
-        loader.settings.scan_for_leaks();
-    }
-    if budget.has_limit_on(Measure::Fuel) {
-        loader.settings.count_fuel();
-    }
-    if budget.has_limit_on(Measure::Stack) {
-        loader.settings.preparation.options.watches_stack = true;
-    }
-    loader.settings.patterns = budget.patterns_to_watch();
+    record_what_it_limits(&budget, &mut loader.settings);
 
     // The subject is read first, so that no baseline is run in vain.
     let input = loader.read_subject(subject)?;
     let module = input.module();
     let baseline = load_baseline(arguments, &mut loader)?;
     let profile = loader.subject(input)?;
-    arguments.gate.admit(&profile, path)?;
+    let mut warnings = Vec::new();
+    // A test that has failed must not hide the figures of the others.
+    let refusal = match arguments.gate.admit(&profile, path) {
+        Err(refusal) if budget.can_judge_tests_of_failed(&profile) => {
+            budget.keep_only_tests();
+            warnings.push(Diagnostic::OnlyTestsJudged);
+            Some(refusal)
+        }
+        admission => admission.map(|()| None)?,
+    };
 
-    let mut warnings = naming(&arguments.budget, || {
+    warnings.extend(naming(&arguments.budget, || {
         check_patterns(&budget, &profile, module.as_deref())
-    })?;
+    })?);
     warnings.extend(budget.caveats(&profile, baseline.as_ref()));
     if let Some(baseline) = &baseline
         && let Some(mismatch) = mismatch(baseline, &profile)
@@ -113,7 +119,35 @@ fn check(subject: &Subject, arguments: &Arguments) -> Result<u8> {
         |top| render::check::json(&verdict, &warnings, top),
     )?;
     annotate_in_github_actions(&verdict, &writer)?;
-    Ok(if verdict.passes() { 0 } else { EXCEEDED })
+    match refusal {
+        Some(refusal) => Err(refusal),
+        None if verdict.passes() => Ok(0),
+        None => Ok(EXCEEDED),
+    }
+}
+
+fn record_what_it_limits(budget: &Budget, settings: &mut Settings) {
+    if budget.needs_leak_scan() {
+        settings.scan_for_leaks();
+    }
+    if budget.has_limit_on(Measure::Fuel) {
+        settings.count_fuel();
+    }
+    if budget.has_limit_on(Measure::Stack) {
+        settings.preparation.options.watches_stack = true;
+    }
+    settings.patterns = budget.patterns_to_watch();
+}
+
+/// Records a profile that can be the baseline of a later check.
+fn record_baseline(subject: &Subject, arguments: &Arguments) -> Result<u8> {
+    let budget = naming(&arguments.budget, || read_budget(subject, arguments))?;
+    let inputs = [subject.path(), &arguments.budget];
+    let mut loader = Loader::new(&arguments.inputs, subject, &inputs)?;
+    record_what_it_limits(&budget, &mut loader.settings);
+    let profile = loader.load(subject)?;
+    output::warnings(profile.doubts());
+    Ok(0)
 }
 
 fn read_budget(subject: &Subject, arguments: &Arguments) -> Result<Budget> {
@@ -124,7 +158,7 @@ fn read_budget(subject: &Subject, arguments: &Arguments) -> Result<Budget> {
     );
     let budget = Budget::parse(&files::read(&arguments.budget, MAX_BUDGET_BYTES)?)?;
     ensure!(
-        arguments.baseline.is_some() || !budget.needs_baseline(),
+        arguments.baseline.is_some() || arguments.record_only || !budget.needs_baseline(),
         "[increase] has nothing to compare with; pass --baseline with the earlier profile or module"
     );
     Ok(budget)

@@ -8,7 +8,7 @@ use clap::{Args, value_parser};
 
 use crate::cli::options::profiling::ProfilingOptions;
 use crate::cli::paths;
-use crate::cli::profiling::profile_module;
+use crate::cli::profiling::run_module;
 
 #[derive(Args)]
 #[group(skip)]
@@ -37,7 +37,7 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     );
     options.run.monitor.refuse("cpu")?;
     let json_out = paths::optional_destination(arguments.json_out.as_deref(), &[module])?;
-    profile_module(options, "cpu.pb.gz", |session, _| {
+    run_module(options, "cpu.pb.gz", |session, _| {
         let cpu = session.profile_cpu(Duration::from_micros(arguments.interval_us))?;
         if let Some(destination) = json_out {
             destination.write(|file| file.write_all(&cpu.firefox_json))?;

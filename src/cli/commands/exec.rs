@@ -7,15 +7,14 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::Args;
 
-use crate::cli::command::{EndedCommand, ProfiledCommand};
-use crate::cli::conclusion::conclude;
+use crate::cli::command::ProfiledCommand;
 use crate::cli::options::cache;
 use crate::cli::options::javascript::LoadOptions;
 use crate::cli::options::module::{ModuleOptions, names};
 use crate::cli::options::monitor::MonitorOptions;
-use crate::cli::{output, paths, signals};
-use crate::hosts::{CommandLine, CommandOutput, Exit};
-use crate::profile::EndingKind;
+use crate::cli::paths;
+use crate::cli::profiling::profile_command;
+use crate::hosts::CommandLine;
 use crate::quantity::parse_duration;
 
 #[derive(Args)]
@@ -54,22 +53,7 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     let script = command.line.script();
     let out = paths::chosen_or_named_after(arguments.out.as_deref(), script, "pb.gz");
     let destination = paths::destination(&out, &[script])?;
-    let (mut monitor, files) = arguments
-        .monitor
-        .prepare(Some(destination.clone()), &[script])?;
-
-    signals::hold();
-    let EndedCommand { profile, exit } =
-        command.run(&CommandOutput::Own, &mut signals::take, &mut |live| {
-            monitor.tick(live, &|warning| output::warning(warning));
-        })?;
-    files.write(&profile)?;
-    signals::release();
-    let status = conclude(&profile, &destination, &[], arguments.quiet);
-    // The profile of a command that stopped when asked says so, but the status is the command's own.
-    let ending = profile.run.map(|run| run.ending().kind());
-    let is_own_status = exit == Exit::Returned && ending != Some(EndingKind::TimedOut);
-    Ok(if is_own_status { 0 } else { status })
+    profile_command(&command, &arguments.monitor, &destination, arguments.quiet)
 }
 
 impl Arguments {

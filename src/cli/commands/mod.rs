@@ -1,5 +1,6 @@
 //! One file for each command, with its flags and an `execute` that returns the exit status.
 
+mod cargo;
 mod check;
 mod completions;
 mod cpu;
@@ -13,6 +14,7 @@ mod leaks;
 mod relay;
 mod report;
 mod run;
+mod runner;
 mod scale;
 mod summary;
 mod top;
@@ -21,6 +23,7 @@ use anyhow::Result;
 use clap::Subcommand;
 
 use super::options::profiling::ProfilingOptions;
+use crate::cargo::CALL_COMMAND;
 
 /// The end of a command's help. Each line is what follows the program's name.
 fn examples(lines: &[&str]) -> String {
@@ -96,6 +99,21 @@ pub enum Command {
         "exec -o tests.pb.gz --only parser -- npm test",
     ]))]
     Exec(exec::Arguments),
+    /// Build a Cargo project and profile it. This is what `cargo memprofile` runs
+    #[command(subcommand)]
+    #[command(after_help = examples(&[
+        "cargo run --release --dir data -- data/input.json",
+        "cargo diff main test",
+        "check --init -- cargo memprofile test",
+    ]))]
+    Cargo(cargo::Command),
+    /// Stand in for Cargo's runner during `cargo memprofile`
+    #[command(name = CALL_COMMAND, hide = true)]
+    CargoCall(cargo::CallArguments),
+    /// Profile a module as Cargo's runner, or for `go test -exec`
+    #[command(override_usage = "memprofile runner [OPTIONS] <MODULE> [ARGS]...")]
+    #[command(after_help = examples(&["runner --dir . tests.wasm parse --nocapture"]))]
+    Runner(runner::Arguments),
     /// Rewrite a module for a web page, and write the script that records it
     #[command(after_help = examples(&["instrument app.wasm -o site/app.wasm"]))]
     Instrument(instrument::Arguments),
@@ -134,6 +152,9 @@ impl Command {
             Self::Report(arguments) => report::execute(arguments),
             Self::Export(arguments) => export::execute(arguments),
             Self::Exec(arguments) => exec::execute(arguments),
+            Self::Cargo(command) => cargo::execute(command),
+            Self::CargoCall(arguments) => cargo::print_call(arguments),
+            Self::Runner(arguments) => runner::execute(arguments),
             Self::Instrument(arguments) => instrument::execute(arguments),
             Self::Import(arguments) => import::execute(arguments),
             Self::Relay(arguments) => relay::execute(arguments),

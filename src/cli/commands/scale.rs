@@ -110,12 +110,13 @@ impl Guest {
                 let module = read_module(path, &settings.preparation.debug_files)?;
                 Self::Module(module, Box::new(settings))
             }
-            Subject::Command(line) => Self::Command(Box::new(ProfiledCommand {
-                patterns: Vec::new(),
-                line: line.clone(),
-                settings: arguments.loading.settings(settings.preparation),
-                names: settings.names,
-            })),
+            Subject::Command(line) => {
+                let command = ProfiledCommand::new(line.clone(), &arguments.loading, &settings);
+                Self::Command(Box::new(command))
+            }
+            Subject::Cargo(_) => anyhow::bail!(
+                "scale takes a module; pass the one that cargo memprofile build prints"
+            ),
         })
     }
 

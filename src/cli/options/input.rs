@@ -31,7 +31,10 @@ impl InputOptions {
 /// [`InputOptions::subject`] for a command that saves no profile.
 pub fn subject(input: Option<&Path>, run: &RunOptions, loading: &LoadOptions) -> Result<Subject> {
     let Some(path) = input else {
-        return run.command_line().map(Subject::Command);
+        return match run.cargo_words() {
+            Some(words) => run.cargo_request(words).map(Subject::Cargo),
+            None => run.command_line().map(Subject::Command),
+        };
     };
     ensure!(
         !loading.are_given(),

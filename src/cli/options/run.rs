@@ -9,6 +9,8 @@ use clap::Args;
 use super::cache;
 use super::module::{ModuleOptions, names};
 use super::monitor::MonitorOptions;
+use crate::cargo::{Action, Request};
+use crate::cli::foreign_words::CARGO_COMMAND;
 use crate::cli::output;
 use crate::hosts::CommandLine;
 use crate::hosts::wasmtime::{GuestSettings, Invocation};
@@ -96,6 +98,32 @@ impl RunOptions {
     /// Whether anything follows `--`.
     pub fn has_trailing_words(&self) -> bool {
         !self.guest_arguments.is_empty()
+    }
+
+    pub fn calls_an_export(&self) -> bool {
+        self.invoke.is_some()
+    }
+
+    /// What follows `-- cargo memprofile`, if that is there.
+    pub fn cargo_words(&self) -> Option<&[String]> {
+        let (start, rest) = self.guest_arguments.split_first_chunk::<2>()?;
+        (*start == CARGO_COMMAND).then_some(rest)
+    }
+
+    /// `words` start with the action.
+    pub fn cargo_request(&self, words: &[String]) -> Result<Request> {
+        let mut request = Request::parse(words)?;
+        ensure!(
+            request.action != Action::Build,
+            "cargo memprofile build runs nothing; use run, test or bench"
+        );
+        if self.quiet {
+            // Cargo's own --quiet would also make the tests' harness terse.
+            request
+                .cargo_arguments
+                .push("--config=term.quiet=true".to_owned());
+        }
+        Ok(request)
     }
 
     /// What follows `--`, as a command. Fails for a flag that only a module can take.

@@ -79,6 +79,7 @@ impl Strategy {
             Err(anyhow!(NoAllocator {
                 has_names: layout.has_names(),
                 keeps_state: keeps_state(layout),
+                is_for_stack: options.watches_stack,
             }))
         }
     }
@@ -217,6 +218,7 @@ pub struct NoAllocator {
     has_names: bool,
     /// Whether it remembers anything from one call to the next, as any allocator must.
     pub keeps_state: bool,
+    is_for_stack: bool,
 }
 
 impl fmt::Display for NoAllocator {
@@ -230,6 +232,10 @@ impl fmt::Display for NoAllocator {
             f,
             "no allocator found: {cause}. Name yours with --allocator malloc=FUNCTION --allocator \
              free=FUNCTION, or see which stacks make the memory grow with --memory-grow"
-        )
+        )?;
+        if self.is_for_stack {
+            f.write_str(", which lets --stack work too")?;
+        }
+        Ok(())
     }
 }

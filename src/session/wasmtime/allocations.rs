@@ -22,17 +22,35 @@ use crate::wire::{Batch, event};
 
 impl Session<'_> {
     pub fn profile_allocations(&self, on_tick: OnTick) -> Result<Finished<Profile>> {
+        self.profile_compiled(&self.compile_for_allocations()?, on_tick)
+    }
+
+    pub(super) fn compile_for_allocations(&self) -> Result<Compiled> {
         let options = &self.settings.preparation.options;
         let must_hold_still = options.watches_leaks || options.watches_leaks_if_able;
-        let compiled = self.compile(if must_hold_still {
+        self.compile(if must_hold_still {
             Mode::Haltable
         } else {
             Mode::Profiled
-        })?;
+        })
+    }
 
-        let live = self.start_collecting(&compiled)?;
+    /// Runs the rewritten module for its output alone.
+    pub(super) fn run_unrecorded(&self, compiled: &Compiled) -> Result<()> {
+        let tracing = self.start_collecting(compiled)?.tracing;
+        let measurement = Measurement::Allocations(tracing.clone());
+        self.run(compiled, measurement, &mut || {})?;
+        tracing.log.finish()
+    }
+
+    pub(super) fn profile_compiled(
+        &self,
+        compiled: &Compiled,
+        on_tick: OnTick,
+    ) -> Result<Finished<Profile>> {
+        let live = self.start_collecting(compiled)?;
         let measurement = Measurement::Allocations(live.tracing.clone());
-        let outcome = self.run(&compiled, measurement, &mut || {
+        let outcome = self.run(compiled, measurement, &mut || {
             on_tick(&live);
             self.console.progress(&|| live.describe_progress());
         })?;
@@ -41,7 +59,7 @@ impl Session<'_> {
         on_tick(&live);
 
         self.console.step("Naming the call sites");
-        let profile = self.final_profile(&live, &compiled, &outcome)?;
+        let profile = self.final_profile(&live, compiled, &outcome)?;
         self.finish(profile, outcome)
     }
 

@@ -4,6 +4,7 @@ mod allocations;
 mod cpu;
 mod fuel;
 mod outcome;
+mod test_program;
 
 use std::sync::Arc;
 

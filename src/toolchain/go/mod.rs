@@ -4,6 +4,7 @@
 mod packages;
 mod stack_walk;
 mod tables;
+mod testing;
 mod types;
 
 use std::sync::LazyLock;
@@ -13,8 +14,8 @@ use regex::Regex;
 use walrus::Module;
 
 use super::interface::{
-    NamedFunction, Numbering, Owner, Package, RuntimeTables, RuntimeWording, TableFrame, Toolchain,
-    TypeEvidence, WalkWriter,
+    NamedFunction, Numbering, Owner, Package, RuntimeTables, RuntimeWording, TableFrame,
+    TestFrames, Toolchain, TypeEvidence, WalkWriter,
 };
 use crate::module::{FunctionIndex, Layout, OriginalOffset};
 pub use tables::GoTables;
@@ -38,6 +39,10 @@ pub struct Go;
 impl Toolchain for Go {
     fn name(&self) -> &'static str {
         WORDING.toolchain
+    }
+
+    fn test_frames(&self) -> Option<&'static dyn TestFrames> {
+        Some(&testing::TestingFrames)
     }
 
     fn runtime_tables(&self, layout: &Layout) -> Result<Option<Box<dyn RuntimeTables>>> {

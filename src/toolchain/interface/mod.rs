@@ -1,6 +1,7 @@
 //! What a toolchain is asked, and the terms in which it answers.
 
 mod facts;
+mod harness;
 mod imports;
 mod names;
 mod role;
@@ -15,6 +16,7 @@ use wasmtime::Linker;
 
 use crate::module::{FunctionIndex, Layout, OriginalOffset};
 pub use facts::{Access, Call, Facts, Limit, ModuleFacts, Place, Returns, Signature, Value};
+pub use harness::{TestAnswer, TestFrames, TestProgram};
 pub use imports::{
     AllocatingImport, GuestProcess, ImportHost, ImportName, Printer, elapsed_millis,
     exported_memory, unix_millis,
@@ -232,6 +234,17 @@ pub trait Toolchain {
 
     /// For a function of the toolchain's. Its name is readable, and its file is a path as below.
     fn package(&self, _function: &NamedFunction, _symbol: &str) -> Option<Package> {
+        None
+    }
+
+    // Tests.
+
+    fn test_frames(&self) -> Option<&'static dyn TestFrames> {
+        None
+    }
+
+    /// For a module that is a test program, if a test that fails ends it.
+    fn test_program(&self, _layout: &Layout) -> Option<Box<dyn TestProgram>> {
         None
     }
 

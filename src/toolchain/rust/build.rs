@@ -33,7 +33,7 @@ pub fn uses_collections(layout: &Layout) -> bool {
     COLLECTION_TEXTS.iter().any(|text| has_text(layout, text))
 }
 
-fn has_text(layout: &Layout, text: &str) -> bool {
+pub(super) fn has_text(layout: &Layout, text: &str) -> bool {
     let finder = memmem::Finder::new(text);
     let mut segments = layout.data_segments.iter();
     segments.any(|segment| finder.find(segment.bytes).is_some())

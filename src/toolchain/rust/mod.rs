@@ -5,6 +5,7 @@ mod build;
 mod crates;
 mod dependencies;
 mod derive;
+mod libtest;
 mod names;
 mod ownership;
 mod types;
@@ -13,7 +14,7 @@ use std::collections::BTreeMap;
 
 use super::interface::{
     Candidate, Footprint, FoundAllocator, InlinedTraces, ModuleFacts, NamedFunction, Numbering,
-    Owner, Package, Role, Toolchain, TypeEvidence,
+    Owner, Package, Role, TestFrames, TestProgram, Toolchain, TypeEvidence,
 };
 use crate::module::{FunctionIndex, Layout, OriginalOffset};
 
@@ -150,6 +151,14 @@ impl Toolchain for Rust {
 
     fn package(&self, function: &NamedFunction, symbol: &str) -> Option<Package> {
         crates::package(function, symbol)
+    }
+
+    fn test_frames(&self) -> Option<&'static dyn TestFrames> {
+        Some(&libtest::LibtestFrames)
+    }
+
+    fn test_program(&self, layout: &Layout) -> Option<Box<dyn TestProgram>> {
+        Some(Box::new(libtest::Libtest::find(layout)?))
     }
 
     fn owner_by_file(&self, name: &str, path: &str) -> Option<Owner> {

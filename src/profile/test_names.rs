@@ -1,0 +1,98 @@
+//! Which test each stack is in.
+
+use rustc_hash::FxHashSet;
+
+use super::{Ending, Profile, Sample};
+use crate::toolchain::{self, NamedFunction, TestAnswer, TestFrames};
+
+/// How far a stack has come, read from its outermost frame.
+#[derive(Clone, Copy)]
+enum Progress<'a> {
+    Seeking(&'static dyn TestFrames),
+    Answered(TestAnswer<'a>),
+}
+
+impl<'a> Progress<'a> {
+    const START: Self = Self::Answered(TestAnswer::Outside);
+
+    /// `harness` is present if the function calls tests.
+    fn enter(self, name: &'a str, harness: Option<&'static dyn TestFrames>) -> Self {
+        match (self, harness) {
+            (Self::Answered(TestAnswer::Named(_)), _) => self,
+            (_, Some(harness)) => Self::Seeking(harness),
+            (Self::Seeking(harness), None) => harness.test_at(name).map_or(self, Self::Answered),
+            (Self::Answered(_), None) => self,
+        }
+    }
+
+    fn answer(self) -> TestAnswer<'a> {
+        match self {
+            Self::Seeking(_) => TestAnswer::Unnamed,
+            Self::Answered(answer) => answer,
+        }
+    }
+}
+
+fn harness_of(name: &str, file: &str) -> Option<&'static dyn TestFrames> {
+    let mut harnesses = toolchain::ALL.iter().filter_map(|it| it.test_frames());
+    harnesses.find(|harness| harness.calls_tests(&NamedFunction { name, file }))
+}
+
+pub struct Tests<'a> {
+    by_stack: Vec<Progress<'a>>,
+    /// Empty unless the program has listed its tests.
+    listed: FxHashSet<&'a str>,
+}
+
+impl<'a> Tests<'a> {
+    pub fn new(profile: &'a Profile) -> Self {
+        let functions = profile.functions.iter();
+        let harnesses: Vec<_> = functions.map(|it| harness_of(&it.name, &it.file)).collect();
+        let mut by_stack = vec![Progress::START];
+        for stack in profile.nonempty_stacks() {
+            let mut progress = by_stack[stack.parent.index()];
+            for line in profile.location(stack.location).lines.iter().rev() {
+                let name = &profile.function(line.function).name;
+                progress = progress.enter(name, harnesses[line.function.index()]);
+            }
+            by_stack.push(progress);
+        }
+        let listed = profile.run.iter().flat_map(|run| &run.tests);
+        Self {
+            by_stack,
+            listed: listed.map(String::as_str).collect(),
+        }
+    }
+
+    pub fn of(&self, sample: Sample) -> TestAnswer<'a> {
+        match self.by_stack[sample.stack.index()].answer() {
+            // With the test's own closure inlined, the next one in the stack can pass for it.
+            TestAnswer::Named(name) if !self.listed.is_empty() && !self.listed.contains(name) => {
+                TestAnswer::Unnamed
+            }
+            answer => answer,
+        }
+    }
+}
+
+impl Profile {
+    /// Whether any stack has a frame that calls tests.
+    pub fn is_of_tests(&self) -> bool {
+        let mut functions = self.functions.iter();
+        functions.any(|it| harness_of(&it.name, &it.file).is_some())
+    }
+}
+
+impl Ending {
+    /// The test in which the guest has trapped.
+    pub fn test(&self) -> Option<&str> {
+        let mut progress = Progress::START;
+        for frame in self.stack.iter().rev() {
+            progress = progress.enter(&frame.function, harness_of(&frame.function, &frame.file));
+        }
+        match progress.answer() {
+            TestAnswer::Named(name) => Some(name),
+            TestAnswer::Unnamed | TestAnswer::Outside => None,
+        }
+    }
+}
