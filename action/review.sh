@@ -1,99 +1,185 @@
 #!/usr/bin/env bash
-# Profiles the base and the head, reports the difference, and exits with the budget's status.
+# Profiles the base and the head, reports the difference, and exits with the budgets' worst status.
 set -euo pipefail
+
+# GitHub takes 65,536 characters in a comment.
+readonly LONGEST_COMMENT=65000
 
 # The build runs the pull request's code, which has no business with the token.
 token=${INPUT_TOKEN:-}
 unset INPUT_TOKEN
 
-module=${INPUT_MODULE:?name the module}
-budget=${INPUT_BUDGET:-}
-if [ -z "$budget" ] && [ -e memprofile.toml ]; then budget=memprofile.toml; fi
-
+scripts=$(cd "$(dirname "$0")" && pwd)
 scratch=$(mktemp -d)
-report=$scratch/report.md
 trap 'rm -rf "$scratch"; git worktree prune' EXIT
 
-# xargs splits quoted words without expanding anything in them.
-split() { if [ -n "$1" ]; then printf '%s\n' "$1" | xargs printf '%s\0'; fi; }
-split "${INPUT_ARGS:-}" >"$scratch/args"
-split "${INPUT_CHECK_ARGS:-}" >"$scratch/check-args"
-args=() check_args=()
-while IFS= read -r -d '' word; do args+=("$word"); done <"$scratch/args"
-while IFS= read -r -d '' word; do check_args+=("$word"); done <"$scratch/check-args"
+fail() {
+  echo "::error title=memprofile::$1"
+  exit 2
+}
+
+# Sets `words`. xargs splits quoted words without expanding anything in them.
+split_words() {
+  words=()
+  if [ -z "$1" ]; then return; fi
+  printf '%s\n' "$1" | xargs printf '%s\0' >"$scratch/words"
+  while IFS= read -r -d '' word; do words+=("$word"); done <"$scratch/words"
+}
+
+# Sets `lines` to those that are not blank.
+split_lines() {
+  lines=()
+  while read -r line; do
+    if [ -n "${line%$'\r'}" ]; then lines+=("${line%$'\r'}"); fi
+  done <<<"$1"
+}
+
+# The subjects are the modules, and then the commands.
+read_inputs() {
+  split_lines "${INPUT_MODULE:-}"
+  module_count=${#lines[@]}
+  split_lines "${INPUT_MODULE:-}"$'\n'"${INPUT_COMMAND:-}"
+  if [ ${#lines[@]} -eq 0 ]; then fail "Name a module or a command."; fi
+  subjects=("${lines[@]}")
+
+  split_lines "${INPUT_BUDGET:-}"
+  if [ ${#lines[@]} -eq 0 ] && [ -e memprofile.toml ]; then lines=(memprofile.toml); fi
+  if [ ${#lines[@]} -gt 1 ] && [ ${#lines[@]} -ne ${#subjects[@]} ]; then
+    fail "Name one budget for all, or one for each module and command."
+  fi
+  budgets=(${lines[@]+"${lines[@]}"})
+
+  split_words "${INPUT_CHECK_ARGS:-}"
+  check_args=(${words[@]+"${words[@]}"})
+  split_words "${INPUT_ARGS:-}"
+  args=(${words[@]+"${words[@]}"})
+  if [ "$module_count" -lt ${#subjects[@]} ] && [[ " ${args[*]:-} " == *" -- "* ]]; then
+    fail "With a command, args takes only memprofile's options. Put the others in the command."
+  fi
+}
+
+budget_of() { echo "${budgets[$1]:-${budgets[0]:-}}"; }
+
+# profile NUMBER FOLDER MEMPROFILE_ARGS...
+# A module runs in the head's folder, so that both read the same input. A command runs in its own.
+profile() {
+  local number=$1 folder=$2 subject=${subjects[$1]}
+  shift 2
+  if [ "$number" -lt "$module_count" ]; then
+    if [ "$folder" != . ]; then subject=$folder/$subject; fi
+    memprofile "$@" "$subject" ${args[@]+"${args[@]}"}
+  else
+    split_words "$subject"
+    (cd "$folder" && memprofile "$@" ${args[@]+"${args[@]}"} -- "${words[@]}")
+  fi
+}
 
 build() { (cd "$1" && bash -euo pipefail -c "${INPUT_BUILD:-}"); }
 
-# The base runs in the head's folder, so that both read the same input.
-profile_base() {
-  local commit=$INPUT_BASE folder fuel=()
+# The event's base may be older or newer than the one that the checkout holds. The work of others
+# would then show as this pull request's.
+base_of_checkout() {
+  local parents
+  # Unlike rev-parse, this knows the parents in a shallow clone too.
+  parents=$(git cat-file commit HEAD | sed -n '/^$/q; s/^parent //p')
+  if [ "$(sed -n 2p <<<"$parents")" = "${PULL_REQUEST_HEAD:-none}" ]; then
+    head -n 1 <<<"$parents"
+    return
+  fi
+  if [ "$(git rev-parse --is-shallow-repository)" = true ]; then
+    git fetch --quiet --unshallow --filter=blob:none origin "$INPUT_BASE" "$(git rev-parse HEAD)" || true
+  fi
+  git merge-base HEAD "$INPUT_BASE" || echo "$INPUT_BASE"
+}
+
+# Sets `base_folder`.
+build_base() {
+  local commit=$INPUT_BASE
+  if [ "$commit" = "${PULL_REQUEST_BASE:-}" ]; then commit=$(base_of_checkout); fi
   if ! git rev-parse --quiet --verify "$commit^{commit}" >/dev/null; then
     git fetch --quiet --depth=1 origin "$commit" || return
     commit=FETCH_HEAD
   fi
   git worktree add --quiet --detach "$scratch/base" "$commit" || return
-  folder=$scratch/base/$(git rev-parse --show-prefix)
   if [ -e "$scratch/base/.gitmodules" ]; then git -C "$scratch/base" submodule update --quiet --init --recursive || return; fi
-  build "$folder" || return
-  if [ -n "$budget" ] && grep -qE '^[^#]*fuel' "$budget"; then fuel=(--fuel); fi
-  memprofile summary "$folder/$module" --save "$scratch/base.pb.gz" ${fuel[@]+"${fuel[@]}"} ${args[@]+"${args[@]}"} >/dev/null
+  base_folder=$scratch/base/$(git rev-parse --show-prefix)
+  build "$base_folder"
 }
 
-api() {
-  curl --silent --show-error --fail --max-time 60 --header @<(printf 'Authorization: Bearer %s' "$token") \
-    --header 'Accept: application/vnd.github+json' --header 'Content-Type: application/json' "$@"
-}
-
-comment() {
-  local issues=$GITHUB_API_URL/repos/$GITHUB_REPOSITORY/issues marker page comments id=""
-  marker="<!-- memprofile $(printf '%s' "$(git rev-parse --show-prefix)$module ${INPUT_ARGS:-}" | cksum | cut -d' ' -f1) -->"
-  for page in {1..100}; do
-    comments=$(api "$issues/$PULL_REQUEST/comments?per_page=100&page=$page") || return
-    id=$(jq -r --arg marker "$marker" 'map(select((.body // "") | startswith($marker)))[0].id // ""' <<<"$comments") || return
-    if [ -n "$id" ] || [ "$(jq length <<<"$comments")" -lt 100 ]; then break; fi
-  done
-  jq --null-input --arg marker "$marker" --rawfile report "$report" '{body: ($marker + "\n" + $report)}' >"$scratch/comment.json"
-  if [ -n "$id" ]; then
-    api --request PATCH --data @"$scratch/comment.json" "$issues/comments/$id"
+profile_base() {
+  local budget saved=$scratch/base-$1.pb.gz
+  budget=$(budget_of "$1")
+  if [ -n "$budget" ]; then
+    if [[ $budget != /* ]]; then budget=$PWD/$budget; fi
+    profile "$1" "$base_folder" check --record-only --budget "$budget" --save "$saved"
   else
-    api --request POST --data @"$scratch/comment.json" "$issues/$PULL_REQUEST/comments"
-  fi >/dev/null
+    profile "$1" "$base_folder" summary --save "$saved" >/dev/null
+  fi || rm -f "$saved"
 }
 
-printf '### Allocations of %s\n\n' "\`${module//[\`$'\n']/}\`" >"$report"
-baseline=()
-if [ -n "${INPUT_BASE:-}" ]; then
-  if profile_base; then
-    baseline=(--baseline "$scratch/base.pb.gz")
-  else
-    echo "::warning title=memprofile::The base could not be built or profiled, so there is no diff."
-    printf 'The base could not be built or profiled, so there is no diff.\n\n' >>"$report"
+# Returns the budget's status.
+profile_head() {
+  local budget baseline=() saved=$scratch/head-$1.pb.gz
+  budget=$(budget_of "$1")
+  if [ -z "$budget" ]; then
+    profile "$1" . summary --save "$saved" >/dev/null
+    return
   fi
-fi
+  if [ -e "$scratch/base-$1.pb.gz" ]; then baseline=(--baseline "$scratch/base-$1.pb.gz"); fi
+  profile "$1" . check --budget "$budget" --save "$saved" --format markdown --out "$scratch/check-$1.md" \
+    ${baseline[@]+"${baseline[@]}"} ${check_args[@]+"${check_args[@]}"}
+}
 
+# section NUMBER STATUS
+section() {
+  local base=$scratch/base-$1.pb.gz head=$scratch/head-$1.pb.gz
+  printf '### Allocations of %s\n\n' "\`${subjects[$1]//\`/}\`"
+  if [ -n "${INPUT_BASE:-}" ] && [ ! -e "$base" ]; then
+    printf 'The base could not be built or profiled, so there is no diff.\n\n'
+  fi
+  if [ -e "$head" ] && [ -e "$base" ]; then
+    memprofile diff "$base" "$head" --format markdown
+  elif [ -e "$head" ]; then
+    memprofile summary "$head" --format markdown --top 10
+  fi
+  echo
+  if [ -e "$scratch/check-$1.md" ]; then
+    cat "$scratch/check-$1.md"
+    echo
+  fi
+  if [ "$2" -gt 1 ]; then printf '**memprofile could not do its job.** The log of this step says why.\n\n'; fi
+}
+
+post() {
+  local report=$1
+  if [ "$(wc -c <"$report")" -gt $LONGEST_COMMENT ]; then
+    report=$scratch/verdicts.md
+    grep -E '^(### |\*\*)' "$1" | sed G >"$report"
+    echo "The tables are too long for a comment. The job's summary has them." >>"$report"
+  fi
+  local key
+  key="$(git rev-parse --show-prefix)${subjects[*]} ${INPUT_ARGS:-}"
+  bash "$scripts/comment.sh" "$key" "$report" <<<"$token" ||
+    echo "::warning title=memprofile::The comment could not be posted. The token needs pull-requests: write, which a fork's lacks."
+}
+
+read_inputs
+if [ -n "${INPUT_BASE:-}" ] && build_base; then
+  for number in "${!subjects[@]}"; do profile_base "$number"; done
+fi
 build .
-status=0
-head=$scratch/head.pb.gz
-if [ -n "$budget" ]; then
-  memprofile check "$module" --budget "$budget" --save "$head" --format markdown --out "$scratch/check.md" \
-    ${baseline[@]+"${baseline[@]}"} ${check_args[@]+"${check_args[@]}"} ${args[@]+"${args[@]}"} || status=$?
-else
-  memprofile summary "$module" --save "$head" ${args[@]+"${args[@]}"} >/dev/null || status=$?
-fi
 
-if [ -e "$head" ] && [ ${#baseline[@]} -gt 0 ]; then
-  memprofile diff "$scratch/base.pb.gz" "$head" --format markdown >>"$report"
-elif [ -e "$head" ]; then
-  memprofile summary "$head" --format markdown --top 10 >>"$report"
-fi
-if [ -e "$scratch/check.md" ]; then
-  { echo; cat "$scratch/check.md"; } >>"$report"
-elif [ "$status" -ne 0 ]; then
-  printf '\n**memprofile could not do its job.** The log of this step says why.\n' >>"$report"
-fi
+worst=0
+for number in "${!subjects[@]}"; do
+  if [ -n "${INPUT_BASE:-}" ] && [ ! -e "$scratch/base-$number.pb.gz" ]; then
+    echo "::warning title=memprofile::The base could not be built or profiled, so there is no diff."
+  fi
+  status=0
+  profile_head "$number" || status=$?
+  if [ "$status" -gt "$worst" ]; then worst=$status; fi
+  section "$number" "$status" >>"$scratch/report.md"
+done
 
-tee -a "${GITHUB_STEP_SUMMARY:-/dev/null}" <"$report"
-if [ -n "$token" ] && [ -n "${PULL_REQUEST:-}" ]; then
-  comment || echo "::warning title=memprofile::The comment could not be posted. The token needs pull-requests: write, which a fork's lacks."
-fi
-exit "$status"
+tee -a "${GITHUB_STEP_SUMMARY:-/dev/null}" <"$scratch/report.md"
+if [ -n "$token" ] && [ -n "${PULL_REQUEST:-}" ]; then post "$scratch/report.md"; fi
+exit "$worst"

@@ -5,7 +5,10 @@ use rustc_hash::FxHashMap;
 use super::holding::signed;
 use super::summary::Summary;
 use crate::profile::attribution::{Attribution, Place};
-use crate::profile::{ALLOC_OBJECTS, ALLOC_SPACE, Blocks, FunctionId, Line, Profile, SampleId};
+use crate::profile::{
+    ALLOC_OBJECTS, ALLOC_SPACE, Blocks, FunctionId, Line, Profile, SampleId, Tests,
+};
+use crate::toolchain::TestAnswer;
 
 /// A stack allocates in a loop from this many times on.
 const LEAST_REPEATS: i64 = 10;
@@ -62,6 +65,10 @@ pub fn for_samples_of<'a>(summary: &Summary<'a>) -> Vec<Advice<'a>> {
     let mut lines = OwnLines {
         attribution: &summary.attribution,
         is_standard: FxHashMap::default(),
+        tests: summary
+            .profile
+            .is_of_tests()
+            .then(|| Tests::new(summary.profile)),
     };
     let reserving = reserving(summary.profile, &mut lines);
     let mut reusing = reusing(summary.profile, &mut lines).unwrap_or_default();
@@ -93,6 +100,8 @@ pub fn for_samples_of<'a>(summary: &Summary<'a>) -> Vec<Advice<'a>> {
 struct OwnLines<'s, 'a> {
     attribution: &'s Attribution<'a>,
     is_standard: FxHashMap<FunctionId, bool>,
+    /// Present for a test program, whose `main` is in the user's file and is not theirs to change.
+    tests: Option<Tests<'a>>,
 }
 
 impl<'a> OwnLines<'_, 'a> {
@@ -100,7 +109,10 @@ impl<'a> OwnLines<'_, 'a> {
     fn line_of(&mut self, sample: SampleId) -> Option<Place<'a>> {
         let (attribution, profile) = (self.attribution, self.attribution.profile);
         let charge = attribution.charge(sample);
-        let is_wanted = charge.is_own() && attribution.passes_filters(sample);
+        let test = self.tests.as_ref().map(|it| it.of(profile.sample(sample)));
+        let is_wanted = charge.is_own()
+            && attribution.passes_filters(sample)
+            && test != Some(TestAnswer::Outside);
         let site = charge.site.filter(|_| is_wanted)?;
         let frames = attribution.frames(profile.sample(sample).stack);
         let mut called = frames.take_while(|&frame| frame != site);

@@ -14,6 +14,7 @@ use super::request::{Action, Request};
 use super::runner::{Grants, Runner};
 use super::worktree::Worktree;
 
+const QUIET: &str = "--quiet";
 const USUAL_TARGET: &str = "wasm32-wasip1";
 
 /// Cargo with its arguments, and the variables that it needs besides ours.
@@ -152,7 +153,13 @@ impl Project {
         command.environment.push((self.runner_variable(), runner));
         let output = self.run(&command)?;
         let calls = output.lines().map(serde_json::from_str::<Call>);
-        let calls: Vec<_> = calls.filter_map(Result::ok).collect();
+        let mut calls: Vec<_> = calls.filter_map(Result::ok).collect();
+        // Cargo passes that on to a harness, which then does not say which tests it skips.
+        if self.request.is_quiet && self.request.action != Action::Run {
+            for call in &mut calls {
+                call.arguments.retain(|word| word != QUIET);
+            }
+        }
         ensure!(
             !calls.is_empty(),
             "Cargo has run nothing; to only build, use cargo memprofile build"
@@ -197,6 +204,7 @@ impl Project {
         ];
         let manifest = self.manifest.as_deref().map(Path::display);
         words.extend(manifest.map(|path| format!("--manifest-path={path}")));
+        words.extend(self.request.is_quiet.then(|| QUIET.to_owned()));
         words.extend_from_slice(&self.request.cargo_arguments);
 
         let own_flags = self.config.rustflags(&self.target)?.unwrap_or_default();

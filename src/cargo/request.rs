@@ -53,6 +53,7 @@ pub struct Request {
     pub action: Action,
     pub cargo_arguments: Vec<String>,
     pub guest_arguments: Vec<String>,
+    pub is_quiet: bool,
 }
 
 impl Request {
@@ -71,6 +72,7 @@ impl Request {
         let mut parts = words.splitn(2, |word| word == "--");
         let request = Self {
             action,
+            is_quiet: false,
             cargo_arguments: parts.next().unwrap_or_default().to_vec(),
             guest_arguments: parts.next().unwrap_or_default().to_vec(),
         };

@@ -31,12 +31,11 @@ pub fn conclude(profile: &Profile, saved_to: &Destination, returned: &[String], 
         }
         return report_ending(&profile.program.name, run, &[]);
     }
-    let summary = Summary::with_defaults(profile);
-    let by_test = profile
-        .is_of_tests()
-        .then(|| summary.regrouped(Grouping::Test));
-    let overview = Overview::new(by_test.as_ref().unwrap_or(&summary), SUMMARY_ROWS);
-    let mut document = render::summary::document(&overview);
+    let mut summary = Summary::with_defaults(profile);
+    if profile.is_of_tests() {
+        summary = summary.regrouped(Grouping::Test);
+    }
+    let mut document = render::summary::document(&Overview::new(&summary, SUMMARY_ROWS));
     if let Ok(leaks) = LeakReport::new(profile, &Rules::default()) {
         document.append(render::leaks::classes(&leaks));
     }
@@ -76,13 +75,26 @@ fn next_command(summary: &Summary, path: &Path) -> String {
     let mut groups = objects.iter().flat_map(|objects| &objects.groups);
     if summary.profile.leaks().is_some() || groups.any(|group| group.forgotten() > 0) {
         format!("memprofile leaks {file}")
-    } else if summary.profile.is_of_tests() {
-        format!("memprofile summary {file} --focus TEST")
+    } else if let Some(test) = largest_test(summary) {
+        format!(
+            "memprofile summary {file} --focus {}",
+            paths::quoted(Path::new(test))
+        )
     } else if is_much_left(summary) {
         format!("memprofile summary {file} --sort live")
     } else {
         format!("memprofile summary {file} --by stack")
     }
+}
+
+fn largest_test<'a>(summary: &Summary<'a>) -> Option<&'a str> {
+    let rows = summary
+        .rows
+        .iter()
+        .filter(|_| summary.grouping() == Grouping::Test);
+    // A name in brackets is a marker of ours.
+    rows.map(|row| row.site.function)
+        .find(|it| !it.starts_with('['))
 }
 
 fn is_much_left(summary: &Summary) -> bool {

@@ -18,6 +18,7 @@ mod paths;
 mod profiling;
 mod programs;
 mod report_writer;
+mod repository;
 mod run_files;
 mod signals;
 mod terminal;

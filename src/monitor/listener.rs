@@ -16,9 +16,9 @@ use hyper::service::service_fn;
 use hyper::{Request, Response};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::oneshot;
+use tokio::sync::{Notify, oneshot};
 use tokio::task::JoinHandle;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 /// One more ends the oldest. So idle clients neither shut a scraper out, nor use up the descriptors
 /// that the guest and the profile need.
@@ -26,7 +26,7 @@ const MOST_CONNECTIONS: usize = 16;
 /// For the request line and the headers together. A body is never read.
 const LARGEST_HEAD_BYTES: usize = 64 << 10;
 const TIME_FOR_HEAD: Duration = Duration::from_secs(10);
-const TIME_FOR_CONNECTION: Duration = Duration::from_secs(120);
+const TIME_TO_TAKE_ANSWER: Duration = Duration::from_secs(120);
 /// Accepting fails for as long as the process has no descriptor to spare.
 const REST_AFTER_FAILURE: Duration = Duration::from_millis(50);
 
@@ -95,9 +95,14 @@ async fn serve<Answer>(stream: TcpStream, answer: impl Fn(Parts) -> Answer)
 where
     Answer: Future<Output = Response<Full<Bytes>>>,
 {
+    let answered = &Notify::new();
     let service = service_fn(move |request: Request<Incoming>| {
         let response = answer(request.into_parts().0);
-        async move { Ok::<_, Infallible>(response.await) }
+        async move {
+            let response = response.await;
+            answered.notify_one();
+            Ok::<_, Infallible>(response)
+        }
     });
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
@@ -106,5 +111,12 @@ where
         .keep_alive(false)
         .half_close(true)
         .serve_connection(TokioIo::new(stream), service);
-    _ = timeout(TIME_FOR_CONNECTION, connection).await;
+    let too_late = async {
+        answered.notified().await;
+        sleep(TIME_TO_TAKE_ANSWER).await;
+    };
+    tokio::select! {
+        _ = connection => {}
+        () = too_late => {}
+    }
 }

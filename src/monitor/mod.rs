@@ -4,6 +4,7 @@
 mod checkpoints;
 mod headroom;
 mod listener;
+mod scrapes;
 mod server;
 
 use std::time::{Duration, Instant};

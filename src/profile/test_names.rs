@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{Ending, Profile, Sample};
+use super::{Ending, Profile, Sample, TrapFrame};
 use crate::toolchain::{self, NamedFunction, TestAnswer, TestFrames};
 
 /// How far a stack has come, read from its outermost frame.
@@ -84,6 +84,13 @@ impl Profile {
 }
 
 impl Ending {
+    /// The stack of a trap, without the harness's frames around a test.
+    pub fn stack_to_show(&self) -> &[TrapFrame] {
+        let calls_tests = |it: &TrapFrame| harness_of(&it.function, &it.file).is_some();
+        let end = self.stack.iter().position(calls_tests);
+        &self.stack[..end.unwrap_or(self.stack.len())]
+    }
+
     /// The test in which the guest has trapped.
     pub fn test(&self) -> Option<&str> {
         let mut progress = Progress::START;

@@ -1,7 +1,5 @@
 //! A budget's verdict, for people, for programs and as GitHub Actions annotations.
 
-use std::path::Path;
-
 use serde_json::{Value, json};
 
 use super::{Column, Document, Span, Style, Table, json, printable, source, units};
@@ -53,6 +51,10 @@ fn note(finding: &Finding) -> Option<String> {
 fn headline(verdict: &Verdict) -> [Span; 2] {
     let limits = units::counted(verdict.findings.len() as i64, "limit");
     match verdict.failures().count() {
+        0 if verdict.has_failed_test => [
+            Style::Bad.of("A test has failed:"),
+            format!(" {limits} of other tests held").into(),
+        ],
         0 => [
             Style::Good.of("Within budget:"),
             format!(" {limits} held").into(),
@@ -231,8 +233,8 @@ fn culprit_json(culprit: &Culprit) -> Value {
     site
 }
 
-/// Workflow commands that mark the responsible lines. Paths count from `workspace`.
-pub fn annotations(verdict: &Verdict, workspace: &Path) -> String {
+/// Workflow commands that mark the responsible lines. `path_of` gives a file's path in the repository.
+pub fn annotations(verdict: &Verdict, path_of: impl Fn(&str) -> String) -> String {
     let mut commands = String::new();
     for finding in verdict.failures() {
         let sentence = limit_name(finding) + &complaint(finding);
@@ -248,7 +250,7 @@ pub fn annotations(verdict: &Verdict, workspace: &Path) -> String {
         }
         for culprit in with_lines {
             let site = culprit.site;
-            let file = escape_property(&path_in_workspace(site.file, workspace));
+            let file = escape_property(&path_of(site.file));
             let line = site.line;
             let message = escape_message(&format!(
                 "{sentence}. {} accounts for {}.",
@@ -259,13 +261,6 @@ pub fn annotations(verdict: &Verdict, workspace: &Path) -> String {
         }
     }
     commands
-}
-
-/// A file outside the workspace keeps the path that it has.
-fn path_in_workspace(file: &str, workspace: &Path) -> String {
-    let absolute = std::path::absolute(file).unwrap_or_default();
-    let path = absolute.strip_prefix(workspace).unwrap_or(Path::new(file));
-    path.to_string_lossy().into_owned()
 }
 
 fn escape_message(text: &str) -> String {

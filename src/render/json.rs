@@ -157,6 +157,7 @@ pub fn run(profile: &Profile) -> Value {
         "status": has_ended.then_some(ending.exit_status()),
         "detail": ending.detail,
         "trap_stack": trap_stack,
+        "failed_tests": run.failed_tests,
         "cut_short": run.is_cut_short(),
         "linear_memory": run.linear_memory,
         "fuel": run.fuel,

@@ -34,6 +34,10 @@ pub fn ending(program: &str, run: &Run) -> Document {
     let mut document = Document::default();
     document.add_line(outcome(program, run));
     document.add_table(trap_stack(run));
+    if !run.failed_tests.is_empty() {
+        let names = Style::Code.of(run.failed_tests.join(", "));
+        document.add_line([Style::Bad.of("Failed tests: "), names]);
+    }
     document
 }
 
@@ -52,7 +56,8 @@ pub fn trap_stack(run: &Run) -> Table {
         Column::text("source"),
         Column::text(""),
     ]);
-    let stack = run.ending().stack;
+    let ending = run.ending();
+    let stack = ending.stack_to_show();
     let mut hidden_frames = stack.len();
     for repeats in stack.chunk_by(PartialEq::eq).take(TRAP_ROWS) {
         let mut cells = Vec::from(function_and_source(trap_place(&repeats[0])));

@@ -73,7 +73,8 @@ fn read_folder(folder: &Path, parent: &[String], sources: &mut BTreeMap<ItemPath
         if !["lib", "main", "mod"].contains(&name) {
             module.push(name.to_owned());
         }
-        if path.is_dir() {
+        // The programs in bin/ are crates of their own.
+        if path.is_dir() && name != "bin" {
             read_folder(&path, &module, sources);
         } else if path.extension().is_some_and(|extension| extension == "rs") && name != "tests" {
             let code = fs::read_to_string(&path).unwrap();

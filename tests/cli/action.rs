@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-use crate::support::{BINARY, Output, Scratch, assert_has, finish};
+use crate::support::{Output, Scratch, assert_has, finish, path_with_memprofile};
 
 type Comments = Arc<Mutex<Vec<Value>>>;
 
@@ -62,12 +62,15 @@ fn mock_github(comments: Comments) -> String {
     address
 }
 
-fn git(scratch: &Scratch, line: &str) {
+pub fn git(scratch: &Scratch, line: &str) -> String {
     let identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"];
     finish(
         scratch.program("git").args(identity).args(line.split(' ')),
         0,
-    );
+    )
+    .stdout
+    .trim()
+    .to_owned()
 }
 
 fn commit_guest(scratch: &Scratch, size: u32) {
@@ -79,17 +82,11 @@ fn commit_guest(scratch: &Scratch, size: u32) {
     git(scratch, "commit --quiet --message change");
 }
 
-fn review(scratch: &Scratch, status: i32, variables: &[(&str, &str)]) -> Output {
-    let path = std::env::var_os("PATH").unwrap();
-    let path = std::env::join_paths(
-        [Path::new(BINARY).parent().unwrap().to_owned()]
-            .into_iter()
-            .chain(std::env::split_paths(&path)),
-    );
+pub fn review(scratch: &Scratch, status: i32, variables: &[(&str, &str)]) -> Output {
     let mut command = scratch.program("bash");
     command
         .arg(Path::new(env!("CARGO_MANIFEST_DIR")).join("action/review.sh"))
-        .env("PATH", path.unwrap());
+        .env("PATH", path_with_memprofile());
     command.envs([
         ("INPUT_MODULE", "built.wat"),
         (
@@ -161,4 +158,183 @@ fn a_base_without_the_module_costs_the_diff_and_passes_no_increase() {
     );
     scratch.write("memprofile.toml", "[increase]\nbytes = '5%'");
     assert_has(&review(&scratch, 2, &[]).stdout, &["could not do its job"]);
+}
+
+/// The pull request changes nothing, and the main branch has grown since the event's base.
+#[test]
+#[ignore = "needs bash and git"]
+fn the_work_of_others_does_not_show_as_the_pull_requests() {
+    let origin = Scratch::new();
+    git(&origin, "init --quiet --initial-branch main");
+    git(&origin, "config uploadpack.allowAnySHA1InWant true");
+    commit_guest(&origin, 100);
+    let old_base = git(&origin, "rev-parse HEAD");
+    git(&origin, "switch --quiet --create topic");
+    git(&origin, "commit --quiet --allow-empty --message topic");
+    let head = git(&origin, "rev-parse HEAD");
+    git(&origin, "switch --quiet main");
+    commit_guest(&origin, 900);
+    let new_base = git(&origin, "rev-parse HEAD");
+    git(&origin, "switch --quiet --create merged");
+    git(&origin, "merge --quiet --no-edit topic");
+
+    // A workflow checks the merge commit out, unless it asks for the head.
+    for (branch, base) in [("merged", &old_base), ("topic", &new_base)] {
+        let clone = Scratch::new();
+        let url = format!("file://{}", origin.path("").display());
+        git(
+            &clone,
+            &format!("clone --quiet --depth=1 --branch {branch} {url} ."),
+        );
+        let event = [
+            ("INPUT_BASE", &**base),
+            ("PULL_REQUEST_BASE", base),
+            ("PULL_REQUEST_HEAD", &head),
+        ];
+        assert_has(&review(&clone, 0, &event).stdout, &["No site changed"]);
+    }
+}
+
+#[test]
+#[ignore = "needs bash and git"]
+fn the_base_is_recorded_with_all_that_the_budget_limits() {
+    let scratch = Scratch::new();
+    git(&scratch, "init --quiet");
+    commit_guest(&scratch, 100);
+    git(&scratch, "tag base");
+    scratch.write("memprofile.toml", "[increase]\nlost = 0\nfuel = 0");
+    assert_has(&review(&scratch, 0, &[]).stdout, &["2 limits held"]);
+    commit_guest(&scratch, 150);
+    assert_has(
+        &review(&scratch, 1, &[]).stdout,
+        &["`increase lost` is +50 B"],
+    );
+}
+
+#[test]
+#[ignore = "needs bash, git, curl, jq and node"]
+fn modules_and_commands_share_one_comment_and_have_their_own_budgets() {
+    let comments = Comments::default();
+    let address = mock_github(comments.clone());
+    let scratch = crate::exec::program("load().work(100);");
+    git(&scratch, "init --quiet");
+    scratch.guest(
+        "",
+        r#"(func (export "_start") (drop (call $malloc (i32.const 7))))"#,
+    );
+    git(&scratch, "add .");
+    git(&scratch, "commit --quiet --message start");
+    git(&scratch, "tag base");
+    scratch.write("app.cjs", scratch.read("app.cjs").replace("100", "300"));
+    scratch.write("small.toml", "[total]\nbytes = 7");
+    scratch.write("no rise.toml", "[increase]\nbytes = 0");
+
+    let inputs = [
+        ("INPUT_MODULE", "built.wat\nguest.wat\n"),
+        ("INPUT_COMMAND", "node app.cjs"),
+        ("INPUT_BUDGET", "small.toml\nno rise.toml\nno rise.toml\n"),
+        ("INPUT_ARGS", ""),
+        ("GITHUB_API_URL", &address),
+        ("INPUT_TOKEN", "secret"),
+    ];
+    review(&scratch, 1, &inputs);
+    let comments = comments.lock().unwrap();
+    assert_eq!(comments.len(), 1);
+    let sections: Vec<_> = comments[0]["body"]
+        .as_str()
+        .unwrap()
+        .split("### ")
+        .collect();
+    assert_has(
+        sections[1],
+        &["`built.wat`", "total bytes", "**Within budget:**"],
+    );
+    assert_has(
+        sections[2],
+        &["`guest.wat`", "increase bytes", "**Within budget:**"],
+    );
+    assert_has(
+        sections[3],
+        &["`node app.cjs`", "bytes +200 B", "**Over budget:**"],
+    );
+}
+
+/// rustup is a stand-in that writes down how it is called.
+#[test]
+#[cfg(unix)]
+#[ignore = "needs bash and git"]
+fn memprofile_is_built_by_its_own_compiler_whatever_the_project_asks_for() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let scratch = Scratch::new();
+    let record = r#"echo "$* | $PWD | ${RUSTFLAGS:-}${RUSTUP_TOOLCHAIN:-}${CARGO_BUILD_TARGET:-}." >>"$RUNNER_TEMP/calls""#;
+    scratch.write("bin/rustup", format!("#!/bin/sh\n{record}\n"));
+    std::fs::set_permissions(scratch.path("bin/rustup"), PermissionsExt::from_mode(0o755)).unwrap();
+    let root = env!("CARGO_MANIFEST_DIR");
+    for step in ["find", "build"] {
+        let mut command = scratch.program("bash");
+        command.arg(format!("{root}/action/install.sh")).arg(step);
+        command.env(
+            "PATH",
+            format!("{}:/usr/bin:/bin", scratch.path("bin").display()),
+        );
+        for (name, file) in [
+            ("RUNNER_TEMP", ""),
+            ("GITHUB_OUTPUT", "output"),
+            ("GITHUB_PATH", "path"),
+        ] {
+            command.env(name, scratch.path(file));
+        }
+        command.envs([
+            ("RUNNER_OS", "Linux"),
+            ("RUNNER_ARCH", "X64"),
+            ("RUSTUP_TOOLCHAIN", "1.70"),
+        ]);
+        command.envs([
+            ("RUSTFLAGS", "-Dwarnings"),
+            ("CARGO_BUILD_TARGET", "wasm32-wasip1"),
+        ]);
+        finish(&mut command, 0);
+    }
+    assert_has(&scratch.read("output"), &["key=memprofile-Linux-X64-"]);
+    assert_has(&scratch.read("path"), &["memprofile/bin"]);
+    let run = format!(
+        "run {} cargo install --locked",
+        env!("CARGO_PKG_RUST_VERSION")
+    );
+    assert_has(
+        &scratch.read("calls"),
+        &[&run, &format!("-build | {root} | .")],
+    );
+}
+
+/// The module names its source `./src/exact.c`.
+#[test]
+#[ignore = "needs git"]
+fn an_annotation_has_the_path_that_the_repository_has() {
+    let annotated = |files: &[&str], folder: &str| {
+        let scratch = Scratch::new();
+        git(&scratch, "init --quiet");
+        for file in files {
+            scratch.write(file, "");
+        }
+        git(&scratch, "add .");
+        scratch.write(&format!("{folder}/memprofile.toml"), "[total]\nbytes = 1");
+        let mut check = scratch.command("check @native/c-exact-O2.wasm");
+        check
+            .current_dir(scratch.path(folder))
+            .env("GITHUB_ACTIONS", "true");
+        let output = finish(check.env("GITHUB_WORKSPACE", scratch.path("")), 1).stdout;
+        let (_, first) = output.split_once("::error file=").unwrap();
+        first.split(',').next().unwrap().to_owned()
+    };
+    assert_eq!(
+        annotated(&["libs/c/src/exact.c", "old/exact.c"], "ci"),
+        "libs/c/src/exact.c"
+    );
+    assert_eq!(
+        annotated(&["a/src/exact.c", "b/src/exact.c"], "b"),
+        "b/src/exact.c"
+    );
+    assert_eq!(annotated(&["exact.c"], "ci"), "exact.c");
 }

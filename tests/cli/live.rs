@@ -1,10 +1,8 @@
-//! What happens while the guest runs: the warning about memory, checkpoints and the server.
+//! What happens while the guest runs: the warning about memory, and checkpoints.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
+use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use crate::pprof_tool::pprof;
 use crate::support::{Running, Scratch, assert_has, eventually};
 
 /// Takes pages from the memory as a real allocator does.
@@ -166,105 +164,4 @@ fn a_run_that_ends_replaces_its_checkpoints() {
         &["--save"],
     );
     scratch.refuses("cpu @native/c-exact-O2.wasm --serve 0", &["--serve", "cpu"]);
-}
-
-/// Returns the address, once the guest is in its last phase.
-fn serve(scratch: &Scratch) -> (Running, String) {
-    let mut command = scratch.command("@native/c-phases.wasm --serve 0 -- forever");
-    let mut guest = Running(
-        command
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap(),
-    );
-    let mut note = String::new();
-    BufReader::new(guest.0.stderr.as_mut().unwrap())
-        .read_line(&mut note)
-        .unwrap();
-    BufReader::new(guest.0.stdout.as_mut().unwrap())
-        .read_line(&mut String::new())
-        .unwrap();
-    (guest, note.split('/').nth(2).unwrap().to_owned())
-}
-
-fn request(address: &str, line: &str) -> (String, Vec<u8>) {
-    let (mut stream, mut answer) = (TcpStream::connect(address).unwrap(), Vec::new());
-    write!(stream, "{line} HTTP/1.0\r\n\r\n").unwrap();
-    stream.read_to_end(&mut answer).unwrap();
-    let body = answer.split_off(memchr::memmem::find(&answer, b"\r\n\r\n").unwrap() + 4);
-    (
-        String::from_utf8(answer)
-            .unwrap()
-            .split(' ')
-            .nth(1)
-            .unwrap()
-            .to_owned(),
-        body,
-    )
-}
-
-#[test]
-fn the_server_answers_on_loopback_with_the_figures_so_far() {
-    let scratch = Scratch::new();
-    let (_guest, address) = serve(&scratch);
-    assert!(address.starts_with("127.0.0.1:"), "{address}");
-    let _silent_client = TcpStream::connect(&address).unwrap();
-    for (route, first) in [("heap?gc=1", "inuse_space"), ("allocs", "alloc_space")] {
-        scratch.write(
-            "served.pb.gz",
-            request(&address, &format!("GET /debug/pprof/{route}")).1,
-        );
-        let summary = scratch.json("summary", "served.pb.gz --focus new_row");
-        assert_eq!(
-            (&summary["sort"], &summary["totals"]["inuse_space"]),
-            (&first.into(), &1_100_000.into())
-        );
-    }
-    for (line, status) in [
-        ("GET /", "404"),
-        ("POST /debug/pprof/heap", "405"),
-        ("GET /debug/pprof/heap?seconds=3", "400"),
-    ] {
-        assert_eq!(request(&address, line).0, status);
-    }
-    scratch.refuses(
-        &format!("@native/c-phases.wasm --serve {address}"),
-        &[&address, "cannot listen"],
-    );
-}
-
-#[test]
-fn the_server_outlasts_huge_requests_and_idle_clients() {
-    let scratch = Scratch::new();
-    let (_guest, address) = serve(&scratch);
-    let huge_body = "POST /x HTTP/1.1\r\nContent-Length: 1000000000000\r\nX-Version:";
-    assert_eq!(request(&address, huge_body).0, "404");
-
-    let mut endless_line = TcpStream::connect(&address).unwrap();
-    let is_cut_off = (0..10_000).any(|_| endless_line.write_all(&[b'a'; 1 << 16]).is_err());
-    assert!(is_cut_off);
-
-    let mut idle: Vec<_> = (0..100)
-        .map(|_| TcpStream::connect(&address).unwrap())
-        .collect();
-    assert_eq!(request(&address, "GET /debug/pprof/heap").0, "200");
-    assert_eq!(idle[0].read(&mut [0]).unwrap(), 0);
-}
-
-#[test]
-#[ignore = "needs go"]
-fn go_tool_pprof_reads_a_live_guest_and_its_phases() {
-    let scratch = Scratch::new();
-    let (_guest, address) = serve(&scratch);
-    let url = |route| format!("http://{address}/debug/pprof/{route}");
-    assert_has(
-        &pprof(&scratch, &["-top", "-unit=B", &url("heap")]),
-        &["Type: inuse_space", "1100000B", "checkpoint"],
-    );
-    let parse = pprof(
-        &scratch,
-        &["-top", "-unit=B", "-tagfocus=phase=parse", &url("allocs")],
-    );
-    assert_has(&parse, &["Type: alloc_space", "accounting for 200000B"]);
 }

@@ -22,6 +22,14 @@ pub const ALLOCATOR: &str = r#"
     (global.set $top (i32.add (global.get $top) (local.get $size))))
   (func $free (param i32))"#;
 
+/// The PATH with our programs first. `WASM_RUST` may name the folder of a Rust that builds for WASI.
+pub fn path_with_memprofile() -> std::ffi::OsString {
+    let mut folders = vec![Path::new(BINARY).with_file_name("")];
+    folders.extend(std::env::var_os("WASM_RUST").map(PathBuf::from));
+    folders.extend(std::env::split_paths(&std::env::var_os("PATH").unwrap()));
+    std::env::join_paths(folders).unwrap()
+}
+
 pub struct Scratch(TempDir);
 
 pub struct Output {

@@ -57,6 +57,8 @@ impl Finding<'_> {
 pub struct Verdict<'a> {
     /// One for each limit, in the budget's order, apart from those of tests that did not pass.
     pub findings: Vec<Finding<'a>>,
+    /// The run then does not pass, whatever the findings are.
+    pub has_failed_test: bool,
 }
 
 impl<'a> Verdict<'a> {
@@ -82,11 +84,12 @@ impl<'a> Verdict<'a> {
         let findings = limits.map(|limit| checker.check(limit));
         Ok(Self {
             findings: findings.collect::<Result<_>>()?,
+            has_failed_test: false,
         })
     }
 
     pub fn passes(&self) -> bool {
-        self.failures().next().is_none()
+        !self.has_failed_test && self.failures().next().is_none()
     }
 
     pub fn failures(&self) -> impl Iterator<Item = &Finding<'a>> {

@@ -17,6 +17,7 @@ use crate::cli::options::input::InputOptions;
 use crate::cli::options::report::ReportOptions;
 use crate::cli::options::sites::OwnOptions;
 use crate::cli::report_writer::ReportWriter;
+use crate::cli::repository::Repository;
 use crate::cli::{output, paths};
 use crate::diagnostic::Diagnostic;
 use crate::files;
@@ -111,9 +112,10 @@ fn check(subject: &Subject, arguments: &Arguments) -> Result<u8> {
             path.display()
         );
     }
-    let verdict = naming(path, || {
+    let mut verdict = naming(path, || {
         Verdict::new(&budget, &profile, baseline.as_ref(), &arguments.own.rules())
     })?;
+    verdict.has_failed_test = refusal.is_some();
     writer.write(
         |top| render::check::document(&verdict, &warnings, top),
         |top| render::check::json(&verdict, &warnings, top),
@@ -219,7 +221,10 @@ fn annotate_in_github_actions(verdict: &Verdict, writer: &ReportWriter) -> Resul
         Some(folder) => PathBuf::from(folder),
         None => std::env::current_dir()?,
     };
-    writer.print_beside(&render::check::annotations(verdict, &workspace))
+    let repository = Repository::new(workspace);
+    writer.print_beside(&render::check::annotations(verdict, |file| {
+        repository.path_of(file)
+    }))
 }
 
 fn write_initial_budget(subject: &Subject, arguments: &Arguments) -> Result<u8> {

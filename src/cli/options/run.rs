@@ -117,12 +117,7 @@ impl RunOptions {
             request.action != Action::Build,
             "cargo memprofile build runs nothing; use run, test or bench"
         );
-        if self.quiet {
-            // Cargo's own --quiet would also make the tests' harness terse.
-            request
-                .cargo_arguments
-                .push("--config=term.quiet=true".to_owned());
-        }
+        request.is_quiet = self.quiet;
         Ok(request)
     }
 

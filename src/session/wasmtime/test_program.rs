@@ -73,7 +73,9 @@ impl Session<'_> {
                 None => Vec::new(),
             };
             run.tests = std::mem::replace(&mut waiting, later);
-            let goes_on = ending.kind() == EndingKind::Trapped && !waiting.is_empty();
+            let goes_on = ending.kind() == EndingKind::Trapped
+                && !waiting.is_empty()
+                && program.may_go_on(own_arguments);
             if goes_on {
                 // The harness is in the middle of a line.
                 self.console.write(Stream::Stdout, b"\n")?;

@@ -36,6 +36,9 @@ pub trait TestProgram: Send + Sync {
     /// Whether one such write says that the test which was announced last is not run after all.
     fn skips_test(&self, output: &str) -> bool;
 
+    /// Whether the tests that come after a failing one are known, and the user wants them run.
+    fn may_go_on(&self, arguments: &[String]) -> bool;
+
     /// The arguments that run only these tests, in the manner that `arguments` ask for.
     fn running_only(&self, tests: &[String], arguments: &[String]) -> Vec<String>;
 }

@@ -108,6 +108,11 @@ impl TestProgram for Libtest {
         output == "ignored" || output.starts_with("ignored, ")
     }
 
+    fn may_go_on(&self, arguments: &[String]) -> bool {
+        let forbids = |word: &String| word == "--fail-fast" || word.starts_with("--shuffle");
+        !arguments.iter().any(forbids)
+    }
+
     fn running_only(&self, tests: &[String], arguments: &[String]) -> Vec<String> {
         let mut kept = options(arguments);
         kept.retain(|option| option[0] != "--exact" && !option[0].starts_with("--skip"));
