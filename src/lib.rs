@@ -46,6 +46,8 @@
 //! ```
 
 #![warn(missing_docs)]
+// Without named pipes there is no host for Node, and all that serves only that host is unused.
+#![cfg_attr(not(unix), allow(dead_code, unused_imports, unused_variables))]
 
 mod analysis;
 mod api;

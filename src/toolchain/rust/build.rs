@@ -41,7 +41,7 @@ pub(super) fn has_text(layout: &Layout, text: &str) -> bool {
 
 /// Completes "For exact figures, ".
 pub fn keeping_allocator_whole(layout: &Layout) -> String {
-    let advice = "build with the allocator out of line, with names, and without wasm-opt";
+    let advice = "use cargo memprofile, or build with the allocator out of line, with names, and without wasm-opt";
     let build = "CARGO_PROFILE_RELEASE_STRIP=false cargo build --release --target";
     let target = target(layout);
     let (set_prefix, prefix) = match shim_prefix(layout) {
