@@ -3,39 +3,58 @@
 use rustc_hash::FxHashSet;
 
 use super::{Ending, Profile, Sample, TrapFrame};
-use crate::toolchain::{self, NamedFunction, TestAnswer, TestFrames};
+use crate::toolchain::{self, HarnessPart, NamedFunction, TestAnswer, TestFrames};
+
+/// A function that does something for a harness.
+#[derive(Clone, Copy)]
+struct HarnessFrame {
+    harness: &'static dyn TestFrames,
+    part: HarnessPart,
+}
+
+impl HarnessFrame {
+    fn find(name: &str, file: &str) -> Option<Self> {
+        let mut harnesses = toolchain::ALL.iter().filter_map(|it| it.test_frames());
+        harnesses.find_map(|harness| {
+            let part = harness.part_of(&NamedFunction { name, file })?;
+            Some(Self { harness, part })
+        })
+    }
+}
+
+fn calls_tests(name: &str, file: &str) -> bool {
+    HarnessFrame::find(name, file).is_some_and(|it| it.part == HarnessPart::CallsTests)
+}
 
 /// How far a stack has come, read from its outermost frame.
 #[derive(Clone, Copy)]
 enum Progress<'a> {
     Seeking(&'static dyn TestFrames),
     Answered(TestAnswer<'a>),
+    /// The test with this answer is printing.
+    Printing(TestAnswer<'a>),
 }
 
 impl<'a> Progress<'a> {
     const START: Self = Self::Answered(TestAnswer::Outside);
 
-    /// `harness` is present if the function calls tests.
-    fn enter(self, name: &'a str, harness: Option<&'static dyn TestFrames>) -> Self {
-        match (self, harness) {
-            (Self::Answered(TestAnswer::Named(_)), _) => self,
-            (_, Some(harness)) => Self::Seeking(harness),
-            (Self::Seeking(harness), None) => harness.test_at(name).map_or(self, Self::Answered),
-            (Self::Answered(_), None) => self,
+    fn enter(self, name: &'a str, frame: Option<HarnessFrame>) -> Self {
+        match (self, frame.map(|it| (it.part, it.harness))) {
+            (Self::Printing(_), Some((HarnessPart::KeepsOutput, _))) => Self::START,
+            (_, Some((HarnessPart::CapturesOutput, _))) => Self::Printing(self.answer()),
+            (Self::Printing(_) | Self::Answered(TestAnswer::Named(_)), _) => self,
+            (_, Some((HarnessPart::CallsTests, harness))) => Self::Seeking(harness),
+            (Self::Seeking(harness), _) => harness.test_at(name).map_or(self, Self::Answered),
+            (Self::Answered(_), _) => self,
         }
     }
 
     fn answer(self) -> TestAnswer<'a> {
         match self {
             Self::Seeking(_) => TestAnswer::Unnamed,
-            Self::Answered(answer) => answer,
+            Self::Answered(answer) | Self::Printing(answer) => answer,
         }
     }
-}
-
-fn harness_of(name: &str, file: &str) -> Option<&'static dyn TestFrames> {
-    let mut harnesses = toolchain::ALL.iter().filter_map(|it| it.test_frames());
-    harnesses.find(|harness| harness.calls_tests(&NamedFunction { name, file }))
 }
 
 pub struct Tests<'a> {
@@ -47,7 +66,9 @@ pub struct Tests<'a> {
 impl<'a> Tests<'a> {
     pub fn new(profile: &'a Profile) -> Self {
         let functions = profile.functions.iter();
-        let harnesses: Vec<_> = functions.map(|it| harness_of(&it.name, &it.file)).collect();
+        let harnesses: Vec<_> = functions
+            .map(|it| HarnessFrame::find(&it.name, &it.file))
+            .collect();
         let mut by_stack = vec![Progress::START];
         for stack in profile.nonempty_stacks() {
             let mut progress = by_stack[stack.parent.index()];
@@ -79,15 +100,15 @@ impl Profile {
     /// Whether any stack has a frame that calls tests.
     pub fn is_of_tests(&self) -> bool {
         let mut functions = self.functions.iter();
-        functions.any(|it| harness_of(&it.name, &it.file).is_some())
+        functions.any(|it| calls_tests(&it.name, &it.file))
     }
 }
 
 impl Ending {
     /// The stack of a trap, without the harness's frames around a test.
     pub fn stack_to_show(&self) -> &[TrapFrame] {
-        let calls_tests = |it: &TrapFrame| harness_of(&it.function, &it.file).is_some();
-        let end = self.stack.iter().position(calls_tests);
+        let mut frames = self.stack.iter();
+        let end = frames.position(|it| calls_tests(&it.function, &it.file));
         &self.stack[..end.unwrap_or(self.stack.len())]
     }
 
@@ -95,7 +116,10 @@ impl Ending {
     pub fn test(&self) -> Option<&str> {
         let mut progress = Progress::START;
         for frame in self.stack.iter().rev() {
-            progress = progress.enter(&frame.function, harness_of(&frame.function, &frame.file));
+            progress = progress.enter(
+                &frame.function,
+                HarnessFrame::find(&frame.function, &frame.file),
+            );
         }
         match progress.answer() {
             TestAnswer::Named(name) => Some(name),

@@ -70,8 +70,8 @@ fn the_tests_after_one_that_fails_run_once_and_have_their_figures() {
         assert_has(&output.stderr, &["Failed tests: checkout::charges"]);
         let tests = tests_of(&scratch, "checkout.pb.gz");
         assert_eq!(tests["checkout::adds_receipts"], json!([3, 250]));
-        // The harness keeps what the test prints in a block of 8 bytes.
-        assert_eq!(tests["checkout::keeps_a_copy"], json!([2, 508]));
+        // What it prints is kept by the harness, and does not count.
+        assert_eq!(tests["checkout::keeps_a_copy"], json!([1, 500]));
         let run = &scratch.json("summary", "checkout.pb.gz")["run"];
         assert_eq!(run["failed_tests"], json!(["checkout::charges"]));
     }

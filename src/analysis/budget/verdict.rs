@@ -122,16 +122,8 @@ impl<'a> Checker<'_, 'a> {
         if let (Measure::Max, Some(pattern)) = (limit.measure, limit.scope.pattern()) {
             return self.check_maximum(limit, pattern);
         }
-        if let (
-            Measure::Max,
-            Scope::Test(TestScope {
-                name,
-                frames: Some(frames),
-            }),
-        ) = (limit.measure, &limit.scope)
-        {
-            let own = SamplesBelow::test(self.profile, self.tests(), name);
-            return self.maximum_of(limit, frames, &own);
+        if let (Measure::Max, Scope::Test(test)) = (limit.measure, &limit.scope) {
+            return self.check_maximum_of_test(limit, test);
         }
         let measured = self.measure(limit.measure, self.profile, "the profile")?;
         match &limit.scope {
@@ -214,6 +206,17 @@ impl<'a> Checker<'_, 'a> {
                 most_below(self.profile, pattern, samples).map_or(0, |most| most.bytes)
             })?;
         }
+        Ok(finding)
+    }
+
+    fn check_maximum_of_test(&self, limit: &'a Limit, test: &TestScope) -> Result<Finding<'a>> {
+        let frames = test.frames.as_ref().expect("a test with max has a pattern");
+        let own = SamplesBelow::test(self.profile, self.tests(), &test.name);
+        let mut finding = self.maximum_of(limit, frames, &own)?;
+        // A run watches the test together with what it prints, which can be the closer bound.
+        let with_output = SamplesBelow::pattern(self.profile, frames);
+        let watched = self.maximum_of(limit, frames, &with_output)?;
+        finding.actual = finding.actual.min(watched.actual);
         Ok(finding)
     }
 

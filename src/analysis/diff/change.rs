@@ -29,10 +29,12 @@ pub struct Holdings {
 }
 
 impl Holdings {
-    /// Whether the maximum has changed for certain, though each side may have only bounds.
+    /// Whether the maximum has doubled or halved for certain, though each side may have only bounds.
+    /// Less can be the compiler's doing: a `realloc` that it has inlined holds both blocks at once.
     pub fn has_other_maximum(&self) -> bool {
         let (before, after) = (self.before.most(), self.after.most());
-        after.least_bytes > before.bytes || before.least_bytes > after.bytes
+        let is_double = |larger: i64, smaller: i64| larger > 0 && larger / 2 >= smaller;
+        is_double(after.least_bytes, before.bytes) || is_double(before.least_bytes, after.bytes)
     }
 
     /// How much a figure rose.

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::toolchain::interface::{NamedFunction, TestAnswer, TestFrames};
+use crate::toolchain::interface::{HarnessPart, NamedFunction, TestAnswer, TestFrames};
 
 /// Finds `shop.TestOrders` in that, and in the subtest `shop.TestOrders.func1`.
 static TEST: LazyLock<Regex> = LazyLock::new(|| {
@@ -14,8 +14,9 @@ static TEST: LazyLock<Regex> = LazyLock::new(|| {
 pub struct TestingFrames;
 
 impl TestFrames for TestingFrames {
-    fn calls_tests(&self, function: &NamedFunction) -> bool {
-        matches!(function.name, "testing.tRunner" | "testing.(*B).runN")
+    fn part_of(&self, function: &NamedFunction) -> Option<HarnessPart> {
+        let calls_tests = matches!(function.name, "testing.tRunner" | "testing.(*B).runN");
+        calls_tests.then_some(HarnessPart::CallsTests)
     }
 
     fn test_at<'a>(&self, name: &'a str) -> Option<TestAnswer<'a>> {

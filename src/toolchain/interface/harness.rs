@@ -4,11 +4,20 @@ use super::NamedFunction;
 
 /// Tells from a stack which test it is in.
 pub trait TestFrames: Sync {
-    /// Whether the harness calls each test through this function.
-    fn calls_tests(&self, function: &NamedFunction) -> bool;
+    fn part_of(&self, function: &NamedFunction) -> Option<HarnessPart>;
 
-    /// Is asked about the frames inside such a function, from the outermost on, until one answers.
+    /// Is asked about the frames inside one that calls tests, from the outermost on, until one answers.
     fn test_at<'a>(&self, name: &'a str) -> Option<TestAnswer<'a>>;
+}
+
+/// What a function does for the harness.
+#[derive(Clone, Copy, PartialEq)]
+pub enum HarnessPart {
+    CallsTests,
+    /// Formats what a test prints, which may call the test's own code.
+    CapturesOutput,
+    /// Within such a function, it adds to the harness's buffer, which is no part of the test.
+    KeepsOutput,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

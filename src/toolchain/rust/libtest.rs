@@ -7,7 +7,9 @@ use regex::Regex;
 use super::build::has_text;
 use super::names::demangle;
 use crate::module::Layout;
-use crate::toolchain::interface::{NamedFunction, TestAnswer, TestFrames, TestProgram};
+use crate::toolchain::interface::{
+    HarnessPart, NamedFunction, TestAnswer, TestFrames, TestProgram,
+};
 
 /// A variable that only the harness reads, so that it is known in a stripped build too.
 const TELLTALE: &str = "RUST_TEST_SHUFFLE_SEED";
@@ -30,9 +32,17 @@ static CLOSURE: LazyLock<Regex> = LazyLock::new(|| {
 pub struct LibtestFrames;
 
 impl TestFrames for LibtestFrames {
-    fn calls_tests(&self, &NamedFunction { name, file }: &NamedFunction) -> bool {
+    fn part_of(&self, &NamedFunction { name, file }: &NamedFunction) -> Option<HarnessPart> {
         let is_harness = name.starts_with("test::") || file.ends_with("/test/src/lib.rs");
-        is_harness && name.contains("__rust_begin_short_backtrace")
+        if is_harness && name.contains("__rust_begin_short_backtrace") {
+            Some(HarnessPart::CallsTests)
+        } else if name.ends_with("print_to_buffer_if_capture_used") {
+            Some(HarnessPart::CapturesOutput)
+        } else if file.ends_with("/std/src/io/impls.rs") {
+            Some(HarnessPart::KeepsOutput)
+        } else {
+            None
+        }
     }
 
     fn test_at<'a>(&self, name: &'a str) -> Option<TestAnswer<'a>> {
