@@ -24,8 +24,8 @@ inputs:
     description: Further options for `memprofile check`, such as `--expect-status 1`.
     default: ""
   base:
-    description: The commit to compare with. For a pull request, its base as the checkout has it.
-    default: ${{ github.event.pull_request.base.sha }}
+    description: The commit to compare with. For a pull request, its base as the checkout has it. For a push, the branch's earlier tip.
+    default: ${{ github.event.pull_request.base.sha || github.event.before }}
   token:
     description: A token that may write to pull requests. With one, a single comment is kept up to date.
     default: ""

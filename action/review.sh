@@ -130,6 +130,12 @@ profile_head() {
     ${baseline[@]+"${baseline[@]}"} ${check_args[@]+"${check_args[@]}"}
 }
 
+# Succeeds if the head has crashed or failed. It then allocates less, which is no improvement.
+has_head_failed() {
+  local saved=$scratch/head-$1.pb.gz
+  [ -e "$saved" ] && memprofile summary "$saved" --format json 2>/dev/null | jq --exit-status '(.run.status // 0) != 0' >/dev/null
+}
+
 # section NUMBER STATUS
 section() {
   local base=$scratch/base-$1.pb.gz head=$scratch/head-$1.pb.gz
@@ -137,6 +143,7 @@ section() {
   if [ -n "${INPUT_BASE:-}" ] && [ ! -e "$base" ]; then
     printf 'The base could not be built or profiled, so there is no diff.\n\n'
   fi
+  if has_head_failed "$1"; then printf '**The run has failed,** so its figures may be too low.\n\n'; fi
   if [ -e "$head" ] && [ -e "$base" ]; then
     memprofile diff "$base" "$head" --format markdown
   elif [ -e "$head" ]; then
@@ -157,8 +164,9 @@ post() {
     grep -E '^(### |\*\*)' "$1" | sed G >"$report"
     echo "The tables are too long for a comment. The job's summary has them." >>"$report"
   fi
+  # The legs of a matrix each keep a comment of their own, since one of these differs.
   local key
-  key="$(git rev-parse --show-prefix)${subjects[*]} ${INPUT_ARGS:-}"
+  key="$(git rev-parse --show-prefix)${subjects[*]} ${INPUT_ARGS:-} ${INPUT_BUILD:-} ${INPUT_BUDGET:-}"
   bash "$scripts/comment.sh" "$key" "$report" <<<"$token" ||
     echo "::warning title=memprofile::The comment could not be posted. The token needs pull-requests: write, which a fork's lacks."
 }
@@ -176,6 +184,7 @@ for number in "${!subjects[@]}"; do
   fi
   status=0
   profile_head "$number" || status=$?
+  if has_head_failed "$number"; then echo "::warning title=memprofile::The run has failed, so its figures may be too low."; fi
   if [ "$status" -gt "$worst" ]; then worst=$status; fi
   section "$number" "$status" >>"$scratch/report.md"
 done

@@ -59,6 +59,10 @@ impl<'a> Remarks<'a> {
             None => Vec::new(),
         };
         notes.extend(note_on_grouping(summary));
+        let mut warnings = summary.profile.doubts();
+        if summary.grouping() == Grouping::Test {
+            warnings.extend(summary.profile.tests_that_share_names());
+        }
         let mut advice = advice::for_samples_of(summary);
         advice.retain(|it| it.share >= NOTABLE_SAVING);
         let mut insights = insights(summary);
@@ -69,7 +73,7 @@ impl<'a> Remarks<'a> {
         Self {
             advice,
             insights,
-            warnings: summary.profile.doubts(),
+            warnings,
             notes,
         }
     }

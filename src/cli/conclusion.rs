@@ -52,7 +52,7 @@ pub fn conclude(profile: &Profile, saved_to: &Destination, returned: &[String], 
 /// Says only what must be said where there is no summary, and returns the guest's status.
 pub fn report_ending(program: &str, run: &Run, returned: &[String]) -> u8 {
     let mut document = Document::default();
-    if run.is_cut_short() {
+    if run.is_cut_short() || !run.failed_tests.is_empty() {
         document.append(render::run::ending(program, run));
     }
     document.append(render::run::returned(returned));
@@ -65,7 +65,7 @@ pub fn report_ending(program: &str, run: &Run, returned: &[String]) -> u8 {
 
 /// The low byte, as the operating system keeps it.
 fn exit_status(run: &Run) -> u8 {
-    run.ending().exit_status() as u8
+    run.exit_status() as u8
 }
 
 /// The command that is likely to tell most about the profile that was saved at `path`.

@@ -167,6 +167,8 @@ pub enum Diagnostic {
         failed: String,
         count: usize,
     },
+    TestsMerged(Vec<String>),
+    TestsShareNames(Vec<String>),
     OnlyTestsJudged,
     TestsNotJudged(Vec<String>),
     TestsWithoutLimits(Vec<String>),
@@ -320,6 +322,8 @@ impl Diagnostic {
             | Self::GuestEndedBadly { .. }
             | Self::RunOptionsUnused
             | Self::TestsGoOn { .. }
+            | Self::TestsMerged(_)
+            | Self::TestsShareNames(_)
             | Self::OnlyTestsJudged
             | Self::TestsNotJudged(_)
             | Self::TestsWithoutLimits(_)

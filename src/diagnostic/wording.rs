@@ -283,12 +283,24 @@ impl Display for Diagnostic {
                 "the test {failed} has failed, so a new instance runs the other {count}. To see the \
                  message of a panic, pass --nocapture"
             ),
+            Self::TestsMerged(tests) => write!(
+                f,
+                "the optimiser has merged these tests with others that have the same code, and which \
+                 now have their figures too: {}. To tell them apart, build without optimising",
+                first_few(tests)
+            ),
+            Self::TestsShareNames(tests) => write!(
+                f,
+                "several programs have a test of each of these names, and their figures are added \
+                 up: {}. Rename the tests or their files, or profile one package at a time, with -p",
+                first_few(tests)
+            ),
             Self::OnlyTestsJudged => {
                 f.write_str("a test has failed, so only the limits of the other tests were checked")
             }
             Self::TestsNotJudged(tests) => write!(
                 f,
-                "the limits of these tests were not checked, since they failed or did not run: {}",
+                "the limits of these tests were not checked, since they failed, did not run or were merged: {}",
                 first_few(tests)
             ),
             Self::TestsWithoutLimits(tests) => {

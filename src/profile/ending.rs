@@ -12,6 +12,8 @@ const SIGABRT: i32 = 6;
 const SIGTERM: i32 = 15;
 /// The status with which `timeout` says that the time ran out.
 const TIMED_OUT: i32 = 124;
+/// The status with which Rust's harness says that a test has failed.
+const TEST_FAILED: i32 = 101;
 
 impl Ending {
     pub fn of_kind(kind: EndingKind) -> Self {
@@ -87,7 +89,15 @@ impl Run {
 
     /// Whether the guest did all its work, and ended with a status of zero.
     pub fn went_well(&self) -> bool {
-        !self.is_cut_short() && self.ending().exit_status() == 0
+        !self.is_cut_short() && self.exit_status() == 0
+    }
+
+    /// As [`Ending::exit_status`], but a test that exits with 0 does not make the run a success.
+    pub fn exit_status(&self) -> i32 {
+        match self.ending().exit_status() {
+            0 if !self.failed_tests.is_empty() => TEST_FAILED,
+            status => status,
+        }
     }
 
     /// The ending, and how many calls came before it. Completes a sentence whose subject is the

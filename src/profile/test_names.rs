@@ -1,8 +1,10 @@
 //! Which test each stack is in.
 
+use itertools::Itertools;
 use rustc_hash::FxHashSet;
 
 use super::{Ending, Profile, Sample, TrapFrame};
+use crate::diagnostic::Diagnostic;
 use crate::toolchain::{self, HarnessPart, NamedFunction, TestAnswer, TestFrames};
 
 /// A function that does something for a harness.
@@ -22,8 +24,8 @@ impl HarnessFrame {
     }
 }
 
-fn calls_tests(name: &str, file: &str) -> bool {
-    HarnessFrame::find(name, file).is_some_and(|it| it.part == HarnessPart::CallsTests)
+fn is_part(part: HarnessPart, name: &str, file: &str) -> bool {
+    HarnessFrame::find(name, file).is_some_and(|it| it.part == part)
 }
 
 /// How far a stack has come, read from its outermost frame.
@@ -97,10 +99,22 @@ impl<'a> Tests<'a> {
 }
 
 impl Profile {
-    /// Whether any stack has a frame that calls tests.
+    /// Whether tests have run, and a stack would show it if one had allocated.
     pub fn is_of_tests(&self) -> bool {
-        let mut functions = self.functions.iter();
-        functions.any(|it| calls_tests(&it.name, &it.file))
+        let has = |part| {
+            self.functions
+                .iter()
+                .any(|it| is_part(part, &it.name, &it.file))
+        };
+        let has_announced_tests = self.run.as_ref().is_some_and(|run| !run.tests.is_empty());
+        has(HarnessPart::CallsTests) || (has_announced_tests && has(HarnessPart::Main))
+    }
+
+    /// The warning for tests that cannot be told apart, such as two packages' `it::smoke`.
+    pub fn tests_that_share_names(&self) -> Option<Diagnostic> {
+        let tests = self.run.iter().flat_map(|run| &run.tests);
+        let shared: Vec<_> = tests.duplicates().cloned().collect();
+        (!shared.is_empty()).then_some(Diagnostic::TestsShareNames(shared))
     }
 }
 
@@ -108,7 +122,7 @@ impl Ending {
     /// The stack of a trap, without the harness's frames around a test.
     pub fn stack_to_show(&self) -> &[TrapFrame] {
         let mut frames = self.stack.iter();
-        let end = frames.position(|it| calls_tests(&it.function, &it.file));
+        let end = frames.position(|it| is_part(HarnessPart::CallsTests, &it.function, &it.file));
         &self.stack[..end.unwrap_or(self.stack.len())]
     }
 

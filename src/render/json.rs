@@ -154,7 +154,7 @@ pub fn run(profile: &Profile) -> Value {
     let heap = memory.map(|it| json!({"asked": it.asked_at_peak, "taken": it.taken_at_peak}));
     json!({
         "ending": ending.kind().as_str_name().to_lowercase(),
-        "status": has_ended.then_some(ending.exit_status()),
+        "status": has_ended.then_some(run.exit_status()),
         "detail": ending.detail,
         "trap_stack": trap_stack,
         "failed_tests": run.failed_tests,

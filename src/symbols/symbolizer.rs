@@ -173,6 +173,12 @@ impl<'a> Symbolizer<'a> {
         false
     }
 
+    /// A function's name as its source declares it, with generic arguments.
+    pub fn declared_name_of(&self, body: BodyRange) -> Option<String> {
+        let function = self.frames(body.start).pop()?;
+        self.dwarf.declared_name(body.start, &function.symbol)
+    }
+
     /// Whether the module's runtime keeps the names and the lines of all its functions.
     pub fn has_runtime_tables(&self) -> bool {
         self.runtime_tables().is_some()

@@ -34,9 +34,9 @@ pub use allocators::dlmalloc::recognise as recognise_malloc;
 #[cfg(any(test, fuzzing))]
 pub use go::GoTables;
 pub use interface::{
-    Access, AllocatingFrame, AllocatorData, Call, Candidate, ExportNames, Facts, Footprint,
-    FoundAllocator, GuestProcess, HarnessPart, ImportHost, InlinedTraces, KeptBlocks, Limit,
-    ModuleFacts, NamedFunction, Operation, Owner, Package, Place, Printer, Returns, Role,
+    Access, AllocatingFrame, AllocatorData, Announcement, Call, Candidate, ExportNames, Facts,
+    Footprint, FoundAllocator, GuestProcess, HarnessPart, ImportHost, InlinedTraces, KeptBlocks,
+    Limit, ModuleFacts, NamedFunction, Operation, Owner, Package, Place, Printer, Returns, Role,
     RuntimeTables, Shape, Signature, SourcePlace, TableFrame, TestAnswer, TestFrames, TestProgram,
     Toolchain, TypeEvidence, Value, WalkWriter, without_return_type,
 };

@@ -160,6 +160,27 @@ fn a_base_without_the_module_costs_the_diff_and_passes_no_increase() {
     assert_has(&review(&scratch, 2, &[]).stdout, &["could not do its job"]);
 }
 
+#[test]
+#[ignore = "needs bash, git and jq"]
+fn a_head_that_crashes_is_not_shown_as_an_improvement_alone() {
+    let scratch = Scratch::new();
+    git(&scratch, "init --quiet");
+    commit_guest(&scratch, 100);
+    git(&scratch, "tag base");
+    assert!(!review(&scratch, 0, &[]).stdout.contains("has failed"));
+    scratch.guest(
+        "",
+        r#"(func (export "load") (param i32 i32) (drop (call $malloc (i32.const 1))) unreachable)"#,
+    );
+    assert_has(
+        &review(&scratch, 0, &[]).stdout,
+        &[
+            "::warning title=memprofile::The run has failed",
+            "**The run has failed,**",
+        ],
+    );
+}
+
 /// The pull request changes nothing, and the main branch has grown since the event's base.
 #[test]
 #[ignore = "needs bash and git"]

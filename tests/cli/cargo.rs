@@ -5,6 +5,7 @@
 use std::fs;
 use std::process::Command;
 
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use crate::action::{git, review};
@@ -235,6 +236,98 @@ fn the_projects_runner_says_what_a_guest_is_given_and_whether_node_runs_it() {
         tests_of(&scratch, "cargo-test.pb.gz"),
         json!({"orders::tests::parses": [1, 12]})
     );
+}
+
+/// A project whose only test program is `odd`, with these tests.
+fn project_with_tests(tests: &str) -> Scratch {
+    let scratch = project();
+    let helper =
+        "fn buffer(bytes: usize) { std::hint::black_box(Vec::<u8>::with_capacity(bytes)); }";
+    scratch.write("tests/odd.rs", format!("{helper}\n{tests}"));
+    scratch
+}
+
+fn limit_to_nothing(scratch: &Scratch, tests: &[&str]) {
+    let table = |test: &&str| format!("[[test]]\nname = \"{test}\"\ncount = 0\n");
+    scratch.write("memprofile.toml", tests.iter().map(table).join("\n"));
+}
+
+#[test]
+#[ignore = "needs a Rust for WASI"]
+fn a_test_that_exits_or_returns_an_error_has_failed_and_hides_no_other() {
+    let scratch = project_with_tests(
+        "#[test] fn a() -> Result<(), u8> { Err(1) }
+         #[test] fn b() { std::process::exit(0) }
+         #[test] fn r#match() { buffer(30) }
+         #[test] #[should_panic] fn skipped() { panic!() }",
+    );
+    cargo(&scratch, 101, "memprofile test --test odd -o odd.pb.gz");
+    assert_eq!(
+        tests_of(&scratch, "odd.pb.gz")["odd::match"],
+        json!([1, 30])
+    );
+    let run = &scratch.json("summary", "odd.pb.gz")["run"];
+    assert_eq!(run["failed_tests"], json!(["odd::a", "odd::b"]));
+
+    limit_to_nothing(&scratch, &["odd::b", "odd::match", "odd::skipped"]);
+    let checked = scratch.ends_with(2, "check odd.pb.gz");
+    assert_has(&checked.stdout, &["test odd::match count is 1"]);
+    assert_has(
+        &checked.stderr,
+        &["were not checked", "odd::b, odd::skipped"],
+    );
+}
+
+#[test]
+#[ignore = "needs a Rust for WASI"]
+fn the_tests_of_a_component_go_on_after_a_failure() {
+    let scratch = project();
+    let line = "memprofile test --target wasm32-wasip2 --test checkout --env DECLINED=1";
+    cargo(&scratch, 134, line);
+    let tests = tests_of(&scratch, "cargo-test.pb.gz");
+    assert_eq!(tests["checkout::adds_receipts"], json!([3, 250]));
+    assert_eq!(tests["checkout::keeps_a_copy"], json!([1, 500]));
+}
+
+#[test]
+#[ignore = "needs a Rust for WASI"]
+fn a_test_that_is_merged_with_its_twin_does_not_pass_as_empty() {
+    let scratch = project_with_tests(
+        "#[test] fn a() { buffer(1000) }
+         #[test] fn b() { buffer(1000) }
+         #[test] fn empty() { assert_eq!(std::hint::black_box(1), 1) }",
+    );
+    let run = cargo(
+        &scratch,
+        0,
+        "memprofile test --test odd --release -o odd.pb.gz",
+    );
+    assert_has(&run.stderr, &["the optimiser has merged these tests"]);
+    let has_figures = |test: &&str| tests_of(&scratch, "odd.pb.gz").get(test).is_some();
+    let merged = ["odd::a", "odd::b"].into_iter().find(|it| !has_figures(it));
+    limit_to_nothing(&scratch, &[merged.unwrap()]);
+    scratch.ends_with(2, "check odd.pb.gz");
+    limit_to_nothing(&scratch, &["odd::empty"]);
+    scratch.run("check odd.pb.gz");
+}
+
+#[test]
+#[ignore = "needs a Rust for WASI"]
+fn tests_of_one_name_in_two_packages_get_a_warning() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "Cargo.toml",
+        "[workspace]\nmembers = [\"one\", \"other\"]\n",
+    );
+    for package in ["one", "other"] {
+        let manifest = format!("[package]\nname = \"{package}\"\nedition = \"2021\"\n");
+        scratch.write(&format!("{package}/Cargo.toml"), manifest);
+        scratch.write(&format!("{package}/tests/it.rs"), "#[test] fn smoke() {}");
+    }
+    let warning = "their figures are added up: it::smoke";
+    assert_has(&cargo(&scratch, 0, "memprofile test").stderr, &[warning]);
+    limit_to_nothing(&scratch, &["it::smoke"]);
+    assert_has(&scratch.run("check cargo-test.pb.gz").stderr, &[warning]);
 }
 
 #[test]

@@ -21,7 +21,7 @@ impl Gate {
             "the guest {}, so its figures prove nothing; make it run to the end",
             run.outcome()
         );
-        let status = run.ending().exit_status();
+        let status = run.exit_status();
         ensure!(
             self.expects(status),
             "the run ended with status {status}, not {}; mend what failed, or to check its figures \

@@ -48,7 +48,7 @@ impl<'a> TestsThatRan<'a> {
         let names = |tests: Vec<&&str>| tests.into_iter().map(|it| (*it).to_owned()).collect();
         let unjudged: Vec<_> = limited.difference(&self.passed).collect();
         let unlimited: Vec<_> = self.passed.difference(limited).collect();
-        let mut caveats = Vec::new();
+        let mut caveats = Vec::from_iter(self.profile.tests_that_share_names());
         if !unjudged.is_empty() {
             caveats.push(Diagnostic::TestsNotJudged(names(unjudged)));
         }

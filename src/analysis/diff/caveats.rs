@@ -45,7 +45,7 @@ fn faults_of_run(run: &Run) -> Vec<Diagnostic> {
     let outcome = run.outcome();
     if run.is_cut_short() {
         faults.push(Diagnostic::ComparedRunCutShort { outcome });
-    } else if run.ending().exit_status() != 0 {
+    } else if run.exit_status() != 0 {
         faults.push(Diagnostic::ComparedRunFailed { outcome });
     }
     faults.extend(run.stored_doubts().into_iter().take(DOUBTS_PER_RUN));

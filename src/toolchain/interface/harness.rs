@@ -13,6 +13,8 @@ pub trait TestFrames: Sync {
 /// What a function does for the harness.
 #[derive(Clone, Copy, PartialEq)]
 pub enum HarnessPart {
+    /// It is on the stack from start to end.
+    Main,
     CallsTests,
     /// Formats what a test prints, which may call the test's own code.
     CapturesOutput,
@@ -29,9 +31,19 @@ pub enum TestAnswer<'a> {
     Outside,
 }
 
+/// What a harness says while it runs.
+pub enum Announcement {
+    Starts(String),
+    /// The test that was announced last is not run after all, or is a benchmark.
+    Skipped,
+    /// That test has failed, and the harness goes on.
+    Failed,
+    AllDone,
+}
+
 /// The command line and the output of a test program that a failing test ends.
 ///
-/// `arguments` are without the program's own name. A test has the name that [`TestFrames`] gives it.
+/// `arguments` are without the program's own name. A test has the name that the harness lists.
 pub trait TestProgram: Send + Sync {
     /// The arguments that list the tests which `arguments` would run, and run none.
     fn listing(&self, arguments: &[String]) -> Vec<String>;
@@ -39,11 +51,17 @@ pub trait TestProgram: Send + Sync {
     /// The tests in the output of such a run, in the order in which they would run.
     fn tests_in_listing(&self, output: &str) -> Vec<String>;
 
-    /// The test that starts, if one write to standard output announces that.
-    fn test_announced_by(&self, output: &str) -> Option<String>;
+    /// The name that [`TestFrames`] gives a test.
+    fn full_name(&self, test: &str) -> String;
 
-    /// Whether one such write says that the test which was announced last is not run after all.
-    fn skips_test(&self, output: &str) -> bool;
+    /// What one write to standard output says, if it is the harness's.
+    fn announcement_in(&self, output: &str) -> Option<Announcement>;
+
+    /// Whether a function with this symbol may be one through which the harness calls a test.
+    fn may_enter_test(&self, symbol: &str) -> bool;
+
+    /// The full name of the test that such a function calls, from its declared name.
+    fn test_entered_by<'a>(&self, declared_name: &'a str) -> Option<&'a str>;
 
     /// Whether the tests that come after a failing one are known, and the user wants them run.
     fn may_go_on(&self, arguments: &[String]) -> bool;

@@ -16,7 +16,7 @@ use wasmtime::Linker;
 
 use crate::module::{FunctionIndex, Layout, OriginalOffset};
 pub use facts::{Access, Call, Facts, Limit, ModuleFacts, Place, Returns, Signature, Value};
-pub use harness::{HarnessPart, TestAnswer, TestFrames, TestProgram};
+pub use harness::{Announcement, HarnessPart, TestAnswer, TestFrames, TestProgram};
 pub use imports::{
     AllocatingImport, GuestProcess, ImportHost, ImportName, Printer, elapsed_millis,
     exported_memory, unix_millis,

@@ -8,7 +8,7 @@ use super::build::has_text;
 use super::names::demangle;
 use crate::module::Layout;
 use crate::toolchain::interface::{
-    HarnessPart, NamedFunction, TestAnswer, TestFrames, TestProgram,
+    Announcement, HarnessPart, NamedFunction, TestAnswer, TestFrames, TestProgram,
 };
 
 /// A variable that only the harness reads, so that it is known in a stripped build too.
@@ -36,6 +36,8 @@ impl TestFrames for LibtestFrames {
         let is_harness = name.starts_with("test::") || file.ends_with("/test/src/lib.rs");
         if is_harness && name.contains("__rust_begin_short_backtrace") {
             Some(HarnessPart::CallsTests)
+        } else if is_harness && name.contains("test_main") {
+            Some(HarnessPart::Main)
         } else if name.ends_with("print_to_buffer_if_capture_used") {
             Some(HarnessPart::CapturesOutput)
         } else if file.ends_with("/std/src/io/impls.rs") {
@@ -104,18 +106,41 @@ impl TestProgram for Libtest {
     fn tests_in_listing(&self, output: &str) -> Vec<String> {
         let name_in = |line: &str| {
             let (name, kind) = line.rsplit_once(": ")?;
-            matches!(kind, "test" | "benchmark").then(|| format!("{}{name}", self.prefix))
+            matches!(kind, "test" | "benchmark").then(|| name.to_owned())
         };
         output.lines().filter_map(name_in).collect()
     }
 
-    fn test_announced_by(&self, output: &str) -> Option<String> {
-        let name = output.strip_prefix("test ")?.strip_suffix(" ... ")?;
-        Some(format!("{}{}", self.prefix, name.trim_end()))
+    fn full_name(&self, test: &str) -> String {
+        // A symbol has a raw identifier without its `r#`.
+        format!("{}{}", self.prefix, test.replace("r#", ""))
     }
 
-    fn skips_test(&self, output: &str) -> bool {
-        output == "ignored" || output.starts_with("ignored, ")
+    fn announcement_in(&self, output: &str) -> Option<Announcement> {
+        // With --nocapture, a write can start with the end of what the test has printed.
+        if output.ends_with("test result: ") {
+            return Some(Announcement::AllDone);
+        }
+        if output.ends_with("FAILED") {
+            return Some(Announcement::Failed);
+        }
+        if matches!(output, "ignored" | "bench") || output.starts_with("ignored, ") {
+            return Some(Announcement::Skipped);
+        }
+        let title = output.strip_prefix("test ")?.strip_suffix(" ... ")?;
+        // Padding or a mode such as `- should panic` may follow the name.
+        let name = title.split(' ').next()?;
+        Some(Announcement::Starts(name.to_owned()))
+    }
+
+    fn may_enter_test(&self, symbol: &str) -> bool {
+        symbol.contains("call_once")
+    }
+
+    fn test_entered_by<'a>(&self, declared_name: &'a str) -> Option<&'a str> {
+        let closure = declared_name.strip_prefix("call_once<")?;
+        let (test, _) = closure.split_once("::{closure")?;
+        test.starts_with(&self.prefix).then_some(test)
     }
 
     fn may_go_on(&self, arguments: &[String]) -> bool {
@@ -128,11 +153,7 @@ impl TestProgram for Libtest {
         kept.retain(|option| option[0] != "--exact" && !option[0].starts_with("--skip"));
         let mut words = kept.concat();
         words.push("--exact".to_owned());
-        words.extend(
-            tests
-                .iter()
-                .map(|test| test[self.prefix.len()..].to_owned()),
-        );
+        words.extend_from_slice(tests);
         words
     }
 }

@@ -31,6 +31,8 @@ pub struct Compiled {
     pub code: Code,
     /// Present for a rewritten component, whose log is found among the memories that we make.
     pub(super) memories: Option<Arc<HostMemories>>,
+    /// Whether its engine's memories are made by us, which is done for a single run.
+    pub serves_one_run: bool,
 }
 
 /// Rewrites the module if `mode` records allocations, and compiles it.
@@ -73,6 +75,7 @@ pub fn compile(
     Ok(Compiled {
         prepared: Arc::new(prepared),
         code,
+        serves_one_run: memories.is_some(),
         memories: memories.filter(|_| needs_log_found),
     })
 }

@@ -1,33 +1,36 @@
 //! Runs all the tests of a test program, though one fails.
 //!
 //! In WebAssembly, a panic ends the instance. So the program is first asked for its tests, and after
-//! a trap the ones that come later are run in a new instance.
+//! a trap or an exit the ones that come later are run in a new instance.
 
-use std::io;
+mod merged;
+mod overhearing;
+mod transcript;
+
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
-use rustc_hash::FxHashSet;
 
 use super::{Finished, Session, Settings};
 use crate::collect::OnTick;
 use crate::diagnostic::Diagnostic;
 use crate::hosts::wasmtime::Compiled;
-use crate::hosts::{Console, Silence, StopRequest, Stream};
-use crate::profile::{EndingKind, Profile, Sequence};
+use crate::hosts::{Console, Silence, Stream};
+use crate::profile::{Ending, EndingKind, Profile, Sequence};
 use crate::sync::lock;
 use crate::toolchain::{self, TestProgram};
+use overhearing::Overhearing;
+use transcript::Transcript;
 
 impl Session<'_> {
     /// As [`Self::profile_allocations`], with a profile for each instance that it takes.
     pub fn profile_with_all_tests(&self, on_tick: OnTick) -> Result<Finished<Vec<Profile>>> {
-        let compiled = self.compile_for_allocations()?;
         let guest = &self.settings.guest;
         let is_usual_run = guest.invocation.is_none() && guest.iterations == 1 && guest.warmup == 0;
         match toolchain::find_test_program(self.module.layout()).filter(|_| is_usual_run) {
-            Some(program) => self.profile_tests(&compiled, program.into(), on_tick),
+            Some(program) => self.profile_tests(program.into(), on_tick),
             None => {
-                let Finished { result, returned } = self.profile_compiled(&compiled, on_tick)?;
+                let Finished { result, returned } = self.profile_allocations(on_tick)?;
                 let result = vec![result];
                 Ok(Finished { result, returned })
             }
@@ -48,50 +51,65 @@ impl Session<'_> {
 
     fn profile_tests(
         &self,
-        compiled: &Compiled,
         program: Arc<dyn TestProgram>,
         on_tick: OnTick,
     ) -> Result<Finished<Vec<Profile>>> {
         let own_arguments = &self.settings.guest.arguments[1..];
-        let mut waiting = self.list_tests(compiled, &*program)?;
+        let mut compiled = self.compile_for_allocations()?;
+        let mut waiting = self.list_tests(&compiled, &*program)?;
         let mut arguments = own_arguments.to_vec();
         let mut profiles = Vec::new();
         loop {
-            let (mut profile, heard) = self.run_tests(compiled, &program, arguments, on_tick)?;
-            waiting.retain(|test| !heard.skipped.contains(test));
+            if compiled.serves_one_run {
+                compiled = self.compile_for_allocations()?;
+            }
+            let (mut profile, heard) = self.run_tests(&compiled, &program, arguments, on_tick)?;
             let run = profile.run_mut();
             let ending = run.ending();
-            let last_started = heard.latest.as_deref().or(ending.test());
-            let failed = waiting
+            let last = position_of_ending_test(&waiting, &heard, &ending, &*program);
+            let failed = heard.failed.iter().chain(last.map(|it| &waiting[it]));
+            run.failed_tests = failed.map(|it| program.full_name(it)).collect();
+            run.tests = heard
+                .started
                 .iter()
-                .position(|it| Some(it.as_str()) == last_started);
-            let later = match failed.filter(|_| !ending.is_orderly()) {
-                Some(position) => {
-                    run.failed_tests.push(waiting[position].clone());
-                    waiting.split_off(position + 1)
-                }
-                None => Vec::new(),
-            };
-            run.tests = std::mem::replace(&mut waiting, later);
-            let goes_on = ending.kind() == EndingKind::Trapped
-                && !waiting.is_empty()
-                && program.may_go_on(own_arguments);
-            if goes_on {
-                // The harness is in the middle of a line.
-                self.console.write(Stream::Stdout, b"\n")?;
-                self.console.warn(&Diagnostic::TestsGoOn {
-                    failed: run.failed_tests.concat(),
-                    count: waiting.len(),
-                });
-            }
+                .map(|it| program.full_name(it))
+                .collect();
             profiles.push(profile);
-            if !goes_on {
-                return Ok(Finished {
-                    result: profiles,
-                    returned: Vec::new(),
-                });
+
+            let is_guests_doing = matches!(ending.kind(), EndingKind::Trapped | EndingKind::Exited);
+            let Some(last) = last.filter(|&it| it + 1 < waiting.len()) else {
+                break;
+            };
+            if !is_guests_doing || !program.may_go_on(own_arguments) {
+                break;
             }
+            let failed = program.full_name(&waiting[last]);
+            waiting.drain(..=last);
+            // The harness is in the middle of a line.
+            self.console.write(Stream::Stdout, b"\n")?;
+            let count = waiting.len();
+            self.console.warn(&Diagnostic::TestsGoOn { failed, count });
             arguments = program.running_only(&waiting, own_arguments);
+        }
+        self.disown_merged_tests(&mut profiles, &*program);
+        Ok(Finished {
+            result: profiles,
+            returned: Vec::new(),
+        })
+    }
+
+    /// Takes them off the lists of tests that have run, so that no limit of theirs is said to hold.
+    fn disown_merged_tests(&self, profiles: &mut [Profile], program: &dyn TestProgram) {
+        let Some(with_code) = merged::tests_with_code(&self.module, program) else {
+            return;
+        };
+        let mut merged = Vec::new();
+        for profile in profiles {
+            let tests = &mut profile.run_mut().tests;
+            merged.extend(tests.extract_if(.., |test| !with_code.contains(test)));
+        }
+        if !merged.is_empty() {
+            self.console.warn(&Diagnostic::TestsMerged(merged));
         }
     }
 
@@ -114,13 +132,15 @@ impl Session<'_> {
         program: &Arc<dyn TestProgram>,
         arguments: Vec<String>,
         on_tick: OnTick,
-    ) -> Result<(Profile, Announcements)> {
-        let heard = Arc::new(Mutex::new(Announcements::default()));
+    ) -> Result<(Profile, Transcript)> {
+        let heard = Arc::new(Mutex::new(Transcript::default()));
         let (shared, program) = (Arc::clone(&heard), Arc::clone(program));
         let console = Overhearing {
             console: Arc::clone(&self.console),
             hear: move |output: &[u8]| {
-                lock(&shared).hear(&String::from_utf8_lossy(output), &*program);
+                if let Some(said) = program.announcement_in(&String::from_utf8_lossy(output)) {
+                    lock(&shared).add(said);
+                }
             },
         };
         let settings = self.with_arguments(arguments);
@@ -146,62 +166,17 @@ impl Session<'_> {
     }
 }
 
-/// What a harness has said of its tests. One that is told to be terse says nothing.
-#[derive(Default)]
-struct Announcements {
-    latest: Option<String>,
-    skipped: FxHashSet<String>,
-}
-
-impl Announcements {
-    fn hear(&mut self, output: &str, program: &dyn TestProgram) {
-        if let Some(test) = program.test_announced_by(output) {
-            self.latest = Some(test);
-        } else if program.skips_test(output) {
-            self.skipped.extend(self.latest.take());
-        }
-    }
-}
-
-/// Passes all on to another console, and has `hear` see the guest's standard output too.
-struct Overhearing<Hear> {
-    console: Arc<dyn Console>,
-    hear: Hear,
-}
-
-impl<Hear: Fn(&[u8]) + Send + Sync> Console for Overhearing<Hear> {
-    fn write(&self, stream: Stream, bytes: &[u8]) -> io::Result<()> {
-        if stream == Stream::Stdout {
-            (self.hear)(bytes);
-        }
-        self.console.write(stream, bytes)
-    }
-
-    fn is_terminal(&self, stream: Stream) -> bool {
-        self.console.is_terminal(stream)
-    }
-
-    fn step(&self, description: &str) {
-        self.console.step(description);
-    }
-
-    fn warn(&self, diagnostic: &Diagnostic) {
-        self.console.warn(diagnostic);
-    }
-
-    fn guest_starts(&self) {
-        self.console.guest_starts();
-    }
-
-    fn scan_starts(&self) {
-        self.console.scan_starts();
-    }
-
-    fn progress(&self, describe: &dyn Fn() -> String) {
-        self.console.progress(describe);
-    }
-
-    fn stop_request(&self) -> Option<StopRequest> {
-        self.console.stop_request()
+/// Finds the test in which the instance has ended, if it has ended in one.
+fn position_of_ending_test(
+    tests: &[String],
+    heard: &Transcript,
+    ending: &Ending,
+    program: &dyn TestProgram,
+) -> Option<usize> {
+    let mut tests = tests.iter();
+    match (heard.unfinished(), ending.test()) {
+        (Some(unfinished), _) => tests.position(|test| test == unfinished),
+        (None, Some(on_stack)) => tests.position(|test| program.full_name(test) == on_stack),
+        (None, None) => None,
     }
 }
