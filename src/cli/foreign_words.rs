@@ -45,7 +45,7 @@ fn end_ours_after_module(words: &mut Vec<OsString>, command: &mut Command) {
     }
 }
 
-fn move_ours_out_of_cargo_command(words: &mut Vec<OsString>, command: &mut Command) {
+fn move_ours_out_of_cargo_command(words: &mut [OsString], command: &mut Command) {
     let Some(mut end_of_ours) = words.iter().position(|word| word == "--") else {
         return;
     };

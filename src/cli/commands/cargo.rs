@@ -45,7 +45,7 @@ pub enum Command {
         override_usage = "cargo memprofile diff REV [run|test|bench] [OPTIONS] [CARGO_ARGS] [-- ARGS]"
     )]
     #[command(after_help = CARGOS_OWN)]
-    Diff(SummaryOptions),
+    Diff(Box<SummaryOptions>),
 }
 
 #[derive(Args)]
