@@ -127,22 +127,22 @@ class PageRecorder {
     const isWhole = this.threads.finish();
     this.#settle();
     this.#hasChanged = !isWhole;
-    return new Blob(this.#settled);
+    const taken = new Blob(this.#settled);
+    this.threads.goOn();
+    return taken;
   }
 
   /**
-   * As {@link take}, but tries again while a thread's events are on their way or its log is locked.
+   * As {@link take}, but waits while a thread's events are on their way or its log is locked.
    * @returns {Promise<Blob>}
    */
   async takePatiently() {
     const giveUpAt = now() + 2 * TERMINATION_MS;
-    let taken;
     do {
       // The first wait lets the page hear of workers that have only just started.
       await new Promise((resolve) => setTimeout(resolve, 1));
-      taken = this.take();
-    } while (this.#hasChanged && now() < giveUpAt);
-    return taken;
+    } while (!this.threads.finish() && now() < giveUpAt);
+    return this.take();
   }
 
   /** As {@link take} after {@link stream}, but sends nothing while the page allocates nothing. */

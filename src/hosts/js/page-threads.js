@@ -62,7 +62,14 @@ class ReceivedLog {
    * By number.
    * @type {Map<number, Parts>}
    */
-  #earlyPieces = new Map();
+  #waitingPieces = new Map();
+  /** The piece that the page itself has read last. */
+  #ownPiece = -1;
+  /**
+   * While a recording is being taken, the piece that ends this log in it. Later pieces wait.
+   * @type {number | undefined}
+   */
+  #lastPiece;
 
   /**
    * @param {Announcement} announcement
@@ -72,7 +79,10 @@ class ReceivedLog {
   constructor({ id, section, buffer, tickets, number }, sender, recording) {
     this.sender = sender;
     this.tickets = new Tickets(tickets);
-    this.log = new Log(id, buffer, (_, piece, record) => this.receive(piece, record));
+    this.log = new Log(id, buffer, (_, piece, record) => {
+      this.#ownPiece = piece;
+      this.receive(piece, record);
+    });
     const instance = recording.addThread(section, { tickets: this.tickets, number });
     this.#write = (/** @type {Parts} */ record) => recording.write(renumbered(record, instance));
   }
@@ -82,22 +92,50 @@ class ReceivedLog {
    * @param {Parts} record
    */
   receive(piece, record) {
-    if (piece > this.#nextPiece) {
-      this.#earlyPieces.set(
+    if (piece === this.#nextPiece && !this.#isFinished()) {
+      this.#writeNext(record);
+      this.#writeWaiting();
+    } else if (piece >= this.#nextPiece) {
+      this.#waitingPieces.set(
         piece,
         record.map((part) => part.slice()),
       );
     }
-    let next = piece === this.#nextPiece ? record : undefined;
-    while (next) {
-      this.#write(next);
-      this.#earlyPieces.delete(this.#nextPiece++);
-      next = this.#earlyPieces.get(this.#nextPiece);
+  }
+
+  /**
+   * Ends the log where it stood when it was first found unlocked. A busy thread always has more.
+   * @returns {boolean} whether all pieces up to there have come
+   */
+  finish() {
+    if (this.#lastPiece === undefined && this.log.finishUnlessLocked()) {
+      this.#lastPiece = this.#ownPiece;
+    }
+    return this.#isFinished();
+  }
+
+  /** Writes what has come since {@link finish}. */
+  goOn() {
+    this.#lastPiece = undefined;
+    this.#writeWaiting();
+  }
+
+  #isFinished() {
+    return this.#lastPiece !== undefined && this.#nextPiece > this.#lastPiece;
+  }
+
+  #writeWaiting() {
+    let next = this.#waitingPieces.get(this.#nextPiece);
+    while (next && !this.#isFinished()) {
+      this.#writeNext(next);
+      next = this.#waitingPieces.get(this.#nextPiece);
     }
   }
 
-  isCaughtUp() {
-    return this.#nextPiece === this.log.pieceCount();
+  /** @param {Parts} record */
+  #writeNext(record) {
+    this.#write(record);
+    this.#waitingPieces.delete(this.#nextPiece++);
   }
 
   /** @param {number} ticket */
@@ -113,6 +151,7 @@ class PageThreads {
    * @type {Map<number, ReceivedLog>}
    */
   #logs = new Map();
+  #isFinishing = false;
 
   /** @param {Recording} recording */
   constructor(recording) {
@@ -155,16 +194,27 @@ class PageThreads {
   }
 
   /**
-   * Makes the recordings whole up to this moment, as far as that can be done without waiting.
-   * @returns {boolean} whether it could
+   * Makes the recordings whole, as far as that can be done without waiting. Until {@link goOn},
+   * each call aims at the moment of the first.
+   * @returns {boolean} whether they are whole
    */
   finish() {
     const logs = [...this.#logs.values()];
-    for (const received of logs) {
-      received.writeProgress(received.tickets.next());
+    if (!this.#isFinishing) {
+      for (const received of logs) {
+        received.writeProgress(received.tickets.next());
+      }
+      this.#isFinishing = true;
     }
-    const finished = logs.filter((each) => each.log.finishUnlessLocked() && each.isCaughtUp());
-    return finished.length === logs.length;
+    return logs.filter((received) => received.finish()).length === logs.length;
+  }
+
+  /** Lets the recording go on past {@link finish}. */
+  goOn() {
+    this.#isFinishing = false;
+    for (const received of this.#logs.values()) {
+      received.goOn();
+    }
   }
 
   hasLogs() {
@@ -173,7 +223,9 @@ class PageThreads {
 
   /** @param {number} id */
   #close(id) {
-    this.#logs.get(id)?.log.close();
+    const received = this.#logs.get(id);
+    received?.goOn();
+    received?.log.close();
     this.#logs.delete(id);
   }
 }
