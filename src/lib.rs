@@ -35,6 +35,8 @@
 //! # Ok::<(), memprofile::wasmtime::Error>(())
 //! ```
 //!
+//! A [`ComponentProfiler`] does the same for a component.
+//!
 //! An allocator that is not recognised can be named:
 //!
 //! ```
@@ -82,7 +84,7 @@ mod toolchain;
 mod tui;
 mod wire;
 
-pub use api::{Error, Figures, Options, Profile, Profiler, Site};
+pub use api::{ComponentProfiler, Error, Figures, Options, Profile, Profiler, Site};
 /// The version of wasmtime whose types the library takes.
 pub use wasmtime;
 

@@ -1,12 +1,16 @@
 //! The public interface, for a Rust program that runs its guests with wasmtime.
 
+mod component_profiler;
+mod options;
 mod profile;
 mod profiler;
 
 use std::fmt;
 
+pub use component_profiler::ComponentProfiler;
+pub use options::Options;
 pub use profile::{Figures, Profile, Site};
-pub use profiler::{Options, Profiler};
+pub use profiler::Profiler;
 
 /// Why something could not be done. Its text names the cause and the way out.
 pub struct Error(anyhow::Error);

@@ -7,7 +7,8 @@ use super::options::cache;
 use super::options::javascript::LoadOptions;
 use crate::collect::OnTick;
 use crate::files;
-use crate::hosts::{CommandLine, CommandOutput, Exit, LoadSettings, StopRequest};
+use crate::hosts::{CommandLine, CommandOutput, Exit, StopRequest};
+use crate::instrument::Preparation;
 use crate::profile::{Names, Profile};
 use crate::session::wasmtime::Settings;
 
@@ -15,7 +16,7 @@ use crate::session::wasmtime::Settings;
 #[derive(Clone)]
 pub struct ProfiledCommand {
     pub line: CommandLine,
-    pub settings: LoadSettings,
+    pub preparation: Preparation,
     pub names: Names,
     /// Those of a budget, for the functions whose own maximum is wanted.
     pub patterns: Vec<Regex>,
@@ -32,7 +33,7 @@ impl ProfiledCommand {
     pub fn new(line: CommandLine, loading: &LoadOptions, settings: &Settings) -> Self {
         Self {
             line,
-            settings: loading.settings(settings.preparation.clone()),
+            preparation: loading.apply_to(settings.preparation.clone()),
             names: settings.names,
             patterns: settings.patterns.clone(),
         }
@@ -46,18 +47,18 @@ impl ProfiledCommand {
         take_stop_request: &mut dyn FnMut() -> Option<StopRequest>,
         on_tick: OnTick,
     ) -> Result<EndedCommand> {
-        let mut settings = self.settings.clone();
+        let mut preparation = self.preparation.clone();
         // They are read only when a module is loaded, and by then the old profile would be lost.
-        for path in &settings.preparation.debug_files {
+        for path in &preparation.debug_files {
             files::open(path).with_context(|| format!("--debug-file {}", path.display()))?;
         }
         // One module whose frees cannot be seen is no reason to leave it unprofiled.
-        let options = &mut settings.preparation.options;
+        let options = &mut preparation.options;
         options.watches_leaks_if_able = std::mem::take(&mut options.watches_leaks);
 
         let mut session = crate::session::node::NodeSession::new(
             &self.line,
-            settings,
+            preparation,
             self.names,
             self.patterns.clone(),
             cache::folder(),

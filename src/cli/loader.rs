@@ -158,7 +158,8 @@ impl Loader {
         let guest = &self.settings.guest;
         let checks_stores = self.settings.preparation.options.checks_stores;
         guest.arguments.len() > 1
-            || guest.invocation.is_some()
+            || !guest.runs_command()
+            || self.settings.preparation.only.is_some()
             || guest.iterations > 1
             || checks_stores
     }

@@ -42,7 +42,7 @@ impl Programs {
         read_module: impl Fn(&Path) -> Result<Arc<Original>>,
     ) -> Result<Self> {
         let action = project.request.action;
-        let calls = if action == Action::Run && settings.guest.invocation.is_some() {
+        let calls = if action == Action::Run && !settings.guest.runs_command() {
             vec![call_of_library(project)?]
         } else {
             project.calls()?
@@ -116,8 +116,8 @@ impl Program {
         guest
             .environment
             .extend_from_slice(&self.grants.environment);
-        if self.has_no_system && guest.invocation.is_none() {
-            guest.invocation = Some(BARE_MAIN.parse()?);
+        if self.has_no_system && guest.runs_command() {
+            guest.invocations.push(BARE_MAIN.parse()?);
         }
         let session = Session::new(&self.module, &settings, Arc::clone(console))?;
         let mut finished = session.profile_with_all_tests(on_tick)?;

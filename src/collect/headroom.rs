@@ -65,7 +65,7 @@ impl HeadroomWatch {
         }
         let sees_frees = module.manifest().sees_frees;
         Self {
-            module_name: module.original().wasm().file_name(),
+            module_name: module.original().wasm().module_name(),
             sees_frees,
             limit,
             is_fixed: initial_bytes >= limit.bytes && sees_frees,

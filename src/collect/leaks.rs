@@ -30,7 +30,7 @@ pub struct Scan<'a> {
     pub retention: &'a Retention,
     pub profile: &'a Profile,
     pub samples: &'a SampleOfContext,
-    /// The addresses of the blocks that JavaScript may hold.
+    /// The addresses of the blocks that the host may hold.
     pub held_by_host: &'a [u64],
     pub held_by_threads: &'a [Root],
 }

@@ -12,13 +12,17 @@ const BUILD_ID_DIGITS: usize = 32;
 /// Completes a profile of a run that has just ended, and that took `duration`.
 pub fn set_metadata(profile: &mut Profile, module: &Original, mut run: Run, duration: Duration) {
     profile.end_now(duration);
-    profile.program = Program {
-        name: module.wasm().file_name(),
-        build_id: module.hash().to_hex()[..BUILD_ID_DIGITS].to_owned(),
-    };
+    profile.program = program_of(module);
     run.format_version = FORMAT_VERSION;
     run.dependencies = dependencies(profile, module.layout());
     profile.run = Some(run);
+}
+
+pub fn program_of(module: &Original) -> Program {
+    Program {
+        name: module.wasm().file_name(),
+        build_id: module.hash().to_hex()[..BUILD_ID_DIGITS].to_owned(),
+    }
 }
 
 /// The packages that are not the user's, for the frames that have no file to be judged by.

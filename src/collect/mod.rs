@@ -18,6 +18,7 @@ mod measurement;
 mod metadata;
 mod module;
 mod parts;
+mod run_snapshot;
 mod samples;
 mod scripts;
 mod site_frames;
@@ -26,11 +27,12 @@ mod thread_roots;
 mod type_labels;
 mod verification;
 
-pub use collector::{Collector, CollectorSettings, SnapshotContent};
+pub use collector::{Collector, CollectorSettings, MeasurementOfAll, SnapshotContent};
 pub use headroom::HeadroomSettings;
 pub use live::{LiveSource, MemoryAlarm, OnTick};
 pub use measurement::Measurement;
 pub use metadata::set_metadata;
+pub use run_snapshot::RunSnapshot;
 pub use snapshot::Snapshot;
 
 use crate::profile::Blocks;

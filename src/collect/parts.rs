@@ -5,11 +5,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Snapshot;
 use crate::diagnostic::Diagnostic;
-use crate::hosts::ModuleHandle;
+use crate::hosts::{InstanceHandle, ModuleHandle};
 use crate::profile::{self, Leaks, LiveFigures, Part, Profile};
 use crate::wire::threads::Disorder;
 
 pub struct InstanceSnapshot {
+    pub handle: InstanceHandle,
     pub module: ModuleHandle,
     pub snapshot: Snapshot,
     pub leaks: Option<Leaks>,
@@ -27,20 +28,29 @@ impl Named {
         self.of.snapshot.has_live_figures()
     }
 
-    fn into_part(self) -> Result<Part> {
-        let mut profile = self.of.snapshot.hosted_profile()?;
-        profile.run_mut().leaks = self.of.leaks;
+    fn into_part(self, profile_of: impl Fn(InstanceSnapshot) -> Result<Profile>) -> Result<Part> {
         Ok(Part {
             module: self.module,
             instance: self.instance,
-            profile,
             gone_at_micros: self.of.gone_at_micros,
+            profile: profile_of(self.of)?,
         })
     }
 }
 
-/// `instances` are in the order in which they began.
-pub fn merge(mut instances: Vec<InstanceSnapshot>) -> Result<Profile> {
+/// For a host that tells nothing of its run. `instances` are in the order in which they began.
+pub fn merge(instances: Vec<InstanceSnapshot>) -> Result<Profile> {
+    merge_with(instances, |instance| {
+        let mut profile = instance.snapshot.hosted_profile()?;
+        profile.run_mut().leaks = instance.leaks;
+        Ok(profile)
+    })
+}
+
+pub fn merge_with(
+    mut instances: Vec<InstanceSnapshot>,
+    profile_of: impl Fn(InstanceSnapshot) -> Result<Profile>,
+) -> Result<Profile> {
     note_stray_threads(&mut instances);
     let mut instances = name_all(instances);
     let left_out = remove_idle_helpers(&mut instances);
@@ -50,7 +60,8 @@ pub fn merge(mut instances: Vec<InstanceSnapshot>) -> Result<Profile> {
     } else {
         LiveFigures::InSome
     };
-    let mut whole = profile::merge(instances.into_iter().map(Named::into_part), live_figures)?;
+    let parts = instances.into_iter().map(|it| it.into_part(&profile_of));
+    let mut whole = profile::merge(parts, live_figures)?;
     whole.run_mut().add_diagnostics(&left_out);
     Ok(whole)
 }
@@ -79,7 +90,7 @@ fn name_all(mut instances: Vec<InstanceSnapshot>) -> Vec<Named> {
             Some(last) if last.of.module == of.module => last.module.clone(),
             _ => {
                 number = 0;
-                module_names.make_unique(of.snapshot.module.original().wasm().file_name())
+                module_names.make_unique(of.snapshot.module.original().wasm().module_name())
             }
         };
         number += 1;

@@ -37,7 +37,7 @@ pub struct Snapshot {
 pub(super) struct LiveBlocks {
     /// By address.
     pub all: Vec<PlacedBlock>,
-    /// The addresses of those that JavaScript may hold.
+    /// The addresses of those that the host may hold.
     pub held_by_host: Vec<u64>,
     /// A root for each live thread but the first.
     pub held_by_threads: Vec<Root>,
@@ -115,7 +115,7 @@ impl Snapshot {
     }
 
     /// Lends the module's debug information, which all of its snapshots share.
-    pub fn with_symbolizer<T>(&self, work: impl FnOnce(&Symbolizer) -> T) -> T {
+    fn with_symbolizer<T>(&self, work: impl FnOnce(&Symbolizer) -> T) -> T {
         self.module.with_symbolizer(work)
     }
 
@@ -154,7 +154,6 @@ impl Snapshot {
         let manifest = self.module.manifest();
         // Faults in the debug information show only once it has been used.
         run.add_diagnostics(&self.with_symbolizer(|symbolizer| symbolizer.diagnostics()));
-        run.add_diagnostics(&original.wasm().diagnostic());
         run.add_diagnostics(&manifest.diagnostics);
         run.add_diagnostics(&findings::diagnose(
             &self.recorded,

@@ -23,9 +23,6 @@ pub use verification::{StrayFrame, StraySite, Unverifiable, Verification};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Diagnostic {
     // Reading the module and its debug information.
-    OtherHeapsInComponent {
-        modules: usize,
-    },
     DebugFileUnusable {
         url: String,
         cause: String,
@@ -82,6 +79,10 @@ pub enum Diagnostic {
 
     // Running under wasmtime.
     ExitedDuringInitialisation,
+    OutgoingRequestsDenied {
+        count: u64,
+    },
+    TasksLeftRunning,
     EndedDuringWarmup,
     MemoryLimitHit,
     LowMemory(Box<LowMemory>),
@@ -293,8 +294,7 @@ impl Diagnostic {
 
     pub fn severity(&self) -> Severity {
         match self {
-            Self::OtherHeapsInComponent { .. }
-            | Self::AllocatorDoubt(_)
+            Self::AllocatorDoubt(_)
             | Self::ExitedDuringInitialisation
             | Self::EndedDuringWarmup
             | Self::ModuleLeftUntouched { .. }
@@ -364,6 +364,8 @@ impl Diagnostic {
             | Self::IdleInstanceLeftOut { .. }
             | Self::PeaksAreSummed { .. }
             | Self::InstancesJoined
+            | Self::OutgoingRequestsDenied { .. }
+            | Self::TasksLeftRunning
             | Self::StacksShortened { .. }
             | Self::LiveFiguresDroppedInMerge
             | Self::SitesLackLines

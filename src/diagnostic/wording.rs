@@ -9,11 +9,6 @@ use super::{CeilingSource, Diagnostic, HiddenBy, LowMemory, SourceMapFault, Unse
 impl Display for Diagnostic {
     fn fmt(&self, f: &mut Formatter) -> Result {
         match self {
-            Self::OtherHeapsInComponent { modules } => write!(
-                f,
-                "the component has {modules} more modules with a heap, and only the largest is \
-                 profiled; profile the parts before they are composed"
-            ),
             Self::DebugFileUnusable { url, cause } => write!(
                 f,
                 "lines are missing, since the debug file {url} cannot be used: {cause}; name it \
@@ -106,6 +101,15 @@ impl Display for Diagnostic {
                  {marker} in place of their middle; totals are exact"
             ),
 
+            Self::OutgoingRequestsDenied { count } => write!(
+                f,
+                "the guest has no network, so each HTTP request of its own failed ({count} in all), \
+                 and the figures are those of that path"
+            ),
+            Self::TasksLeftRunning => f.write_str(
+                "tasks of the guest were still running when it had answered, and were not waited \
+                 for; what they hold counts as live",
+            ),
             Self::ExitedDuringInitialisation => f.write_str(
                 "the guest exited as it was initialised, so the export was never called",
             ),

@@ -56,8 +56,9 @@ impl ResourceLimiter for State {
         desired: usize,
         maximum: Option<usize>,
     ) -> Result<bool> {
-        // wasmtime does not say which memory it is, so the log is known by its fixed size.
-        let is_log = current == log_memory::BYTES as usize && maximum == Some(current);
+        // wasmtime does not say which memory it is, so the log is known by its limits.
+        let is_log = current == log_memory::BYTES as usize
+            && maximum == Some(log_memory::MOST_BYTES_IN_COMPONENT as usize);
         if is_log && matches!(self.embedding(), Some(Embedding::Component { .. })) {
             self.flush_is_due = true;
             return Ok(false);

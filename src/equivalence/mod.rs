@@ -23,6 +23,7 @@ use wasmtime::{Engine, Module};
 use crate::hosts::wasmtime::{Mode, engine};
 use crate::instrument::{Embedding, Host, instrument};
 use crate::module::Layout;
+use crate::module::ModuleNumber;
 use case::Case;
 use log::{LogAccess, Totals};
 use run::{Guest, Observation};
@@ -37,7 +38,14 @@ const EMBEDDINGS: [(&str, Embedding); 5] = [
     ("Node", Embedding::Hosted(Host::Node)),
     ("a page", Embedding::Hosted(Host::Page)),
     ("a module alone", Embedding::Alone),
-    ("a component", Embedding::Component { has_adapter: true }),
+    (
+        "a component",
+        Embedding::Component {
+            number: ModuleNumber(0),
+            has_adapter: true,
+            has_tasks: true,
+        },
+    ),
 ];
 
 /// What the runs of one seed reached, to show that the comparisons are not empty.

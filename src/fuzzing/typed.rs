@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use crate::analysis::budget::Budget;
-use crate::hosts::wasmtime::{Code, GuestSettings, Mode, engine, prepare_call};
+use crate::hosts::wasmtime::{Code, GuestSettings, Header, Mode, Request, engine, prepare_call};
 use crate::instrument::AllocatorChoice;
 use crate::module::embed::Embedded;
 use crate::quantity::{parse_duration, parse_size};
@@ -30,28 +30,27 @@ static GUESTS: LazyLock<Vec<Code>> = LazyLock::new(|| {
     let engine = engine(Mode::Plain, None).unwrap();
     let mut guests = Vec::new();
     for text in [CORE_MODULE, COMPONENT] {
-        let embedded = Embedded {
-            bytes: wat::parse_str(text).unwrap(),
-            core: 0..0,
-        };
+        let embedded = Embedded::of_module(wat::parse_str(text).unwrap());
         guests.push(Code::compile(&engine, embedded).unwrap());
     }
     guests
 });
 
-/// What users type: `--invoke`, `--allocator`, quantities and budgets. Any of them may be refused,
-/// but none may panic.
+/// What users type: calls, requests, `--allocator`, quantities and budgets. Any of them may be
+/// refused, but none may panic.
 pub fn typed(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     if let Ok(invocation) = text.parse() {
         let settings = GuestSettings {
-            invocation: Some(invocation),
+            invocations: vec![invocation],
             ..GuestSettings::default()
         };
         for code in GUESTS.iter() {
             _ = prepare_call(code, &settings, None);
         }
     }
+    _ = text.parse::<Request>();
+    _ = text.parse::<Header>();
     _ = text.parse::<AllocatorChoice>();
     _ = Budget::parse(bytes);
     _ = parse_size(&text);

@@ -5,10 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use regex::Regex;
-
 use super::Console;
-use crate::instrument::Preparation;
 
 #[derive(Clone, Debug)]
 pub struct CommandLine {
@@ -71,12 +68,4 @@ pub enum CommandOutput {
     Aside,
     /// The terminal is taken, keys and all.
     Console(Arc<dyn Console>),
-}
-
-/// What is done with the modules that a program loads.
-#[derive(Clone)]
-pub struct LoadSettings {
-    pub preparation: Preparation,
-    /// Only modules whose path matches are profiled.
-    pub only: Option<Regex>,
 }

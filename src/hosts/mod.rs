@@ -29,7 +29,7 @@ use crate::instrument::Prepared;
 use crate::wire::Batch;
 use crate::wire::log_memory::HeapImage;
 use crate::wire::recording::ScriptSource;
-pub use command::{CommandLine, CommandOutput, LoadSettings};
+pub use command::{CommandLine, CommandOutput};
 pub use console::{Console, Silence, Stream};
 pub use exit::{Exit, StopRequest};
 #[cfg(any(test, fuzzing))]

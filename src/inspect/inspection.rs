@@ -1,5 +1,7 @@
 //! The findings of `memprofile inspect`.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use serde::Serialize;
 
@@ -8,7 +10,7 @@ use super::producers::producers;
 use crate::diagnostic::Diagnostic;
 use crate::hosts::wasmtime::{self as runtime, Mode};
 use crate::instrument::{FoundFunction, Options, Strategy};
-use crate::module::{FunctionIndex, Layout, Original, OriginalOffset, Wasm};
+use crate::module::{FunctionIndex, Layout, Original, OriginalOffset};
 use crate::symbols::{Symbolizer, demangle, is_library};
 
 /// How to get source lines where the toolchain is not known. Completes "to see source lines, ".
@@ -46,6 +48,13 @@ pub struct Inspection {
     pub notes: Vec<String>,
     /// What the user can do to get a profile, or a better one.
     pub advice: Vec<String>,
+    /// Present in a component with several modules that may have a heap. All of the above that is
+    /// about code is about this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub core_module: Option<String>,
+    /// The same for each of the others.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub other_modules: Vec<Inspection>,
 }
 
 /// One of the functions that make up a module's allocator.
@@ -61,7 +70,24 @@ pub struct AllocatorFunction {
 
 /// Finds what a run with `options` would count and show. A module that cannot be profiled is no
 /// error: the reasons are in [`Inspection::problems`].
-pub fn inspect(original: &Original, options: &Options) -> Result<Inspection> {
+pub fn inspect(original: &Arc<Original>, options: &Options) -> Result<Inspection> {
+    let mut inspection = inspect_module(original, options)?;
+    let interface = Interface::of(original)?;
+    inspection
+        .advice
+        .extend(advice_on_running(&interface, inspection.is_component));
+    inspection.entry_points = interface.entry_points;
+    inspection.missing_imports = interface.missing_imports;
+    for other in original.modules().skip(1) {
+        inspection
+            .other_modules
+            .push(inspect_module(other, options)?);
+    }
+    Ok(inspection)
+}
+
+/// Leaves out all that is about running it.
+fn inspect_module(original: &Original, options: &Options) -> Result<Inspection> {
     let wasm = original.wasm();
     let layout = original.layout();
     let symbolizer = Symbolizer::new(original);
@@ -83,14 +109,13 @@ pub fn inspect(original: &Original, options: &Options) -> Result<Inspection> {
         .map(|strategy| strategy.manifest(Vec::new()))
         .unwrap_or_default();
     let toolchain = strategy.and_then(|strategy| strategy.built_with(layout));
-    let interface = Interface::of(original)?;
     let has_lines = symbolizer.has_runtime_tables() || has_user_lines(layout, &symbolizer);
     let allocator = match strategy {
         Some(strategy) => allocator_functions(strategy, layout, &symbolizer),
         None => Vec::new(),
     };
     // Only a lookup brings a fault in DWARF to light, so the notes are taken after all of them.
-    let notes = notes(manifest.diagnostics, wasm, &symbolizer);
+    let notes = notes(manifest.diagnostics, &symbolizer);
 
     let mut advice = Vec::new();
     if !has_lines {
@@ -99,7 +124,6 @@ pub fn inspect(original: &Original, options: &Options) -> Result<Inspection> {
             .unwrap_or(GENERAL_DEBUG_BUILD_ADVICE);
         advice.push(format!("to see source lines, {how}"));
     }
-    advice.extend(advice_on_running(&interface));
 
     Ok(Inspection {
         module: wasm.file_name(),
@@ -112,11 +136,13 @@ pub fn inspect(original: &Original, options: &Options) -> Result<Inspection> {
         has_names: layout.has_names(),
         has_lines,
         debug_information: symbolizer.kinds_of_debug_information(),
-        entry_points: interface.entry_points,
-        missing_imports: interface.missing_imports,
+        entry_points: Vec::new(),
+        missing_imports: Vec::new(),
         problems,
         notes,
         advice,
+        core_module: wasm.core.name.clone(),
+        other_modules: Vec::new(),
     })
 }
 
@@ -137,9 +163,8 @@ fn is_in_user_file(offset: OriginalOffset, symbolizer: &Symbolizer) -> bool {
 
 /// The text of the diagnostics about the allocator, the module and its debug information, sorted
 /// by severity.
-fn notes(about_allocator: Vec<Diagnostic>, wasm: &Wasm, symbolizer: &Symbolizer) -> Vec<String> {
+fn notes(about_allocator: Vec<Diagnostic>, symbolizer: &Symbolizer) -> Vec<String> {
     let mut diagnostics = about_allocator;
-    diagnostics.extend(wasm.diagnostic());
     diagnostics.extend(symbolizer.diagnostics());
     diagnostics.sort_by_key(Diagnostic::severity);
     diagnostics.iter().map(Diagnostic::to_string).collect()
@@ -179,12 +204,18 @@ fn readable_name(
     Some(demangle(&outermost.symbol).into_owned())
 }
 
-fn advice_on_running(interface: &Interface) -> Vec<String> {
+fn advice_on_running(interface: &Interface, is_component: bool) -> Vec<String> {
     let mut advice = Vec::new();
-    if !interface.is_command() {
+    if interface.is_http_handler() {
+        advice
+            .push("it is an HTTP handler, so send it a request with --request 'GET /'".to_owned());
+    } else if !interface.is_command() {
         advice.push("it is no command, so choose an export with --invoke 'NAME(ARGS)'".to_owned());
     }
-    if !interface.missing_imports.is_empty() {
+    if !interface.missing_imports.is_empty() && is_component {
+        advice
+            .push("to have the missing imports return empty values, pass --stub REGEX".to_owned());
+    } else if !interface.missing_imports.is_empty() {
         advice.push(
             "for code that calls the missing imports, profile it in its own host: memprofile exec \
              -- node APP"

@@ -38,6 +38,11 @@ impl Interface {
             .any(|name| name == "_start" || name.starts_with("wasi:cli/run@"))
     }
 
+    pub fn is_http_handler(&self) -> bool {
+        let mut names = self.entry_points.iter();
+        names.any(|name| name.starts_with("wasi:http/") && name.contains("handler@"))
+    }
+
     fn of_core_module(layout: &Layout) -> Result<Self> {
         let provided = runtime::provided_imports()?;
         let missing_imports: BTreeSet<_> = layout

@@ -1,5 +1,7 @@
 //! Whether a function of a module would show on the stacks of its allocations.
 
+use std::sync::Arc;
+
 use crate::diagnostic::HiddenBy;
 use crate::module::{Layout, Original};
 use crate::symbols::{Symbolizer, demangle, without_tag};
@@ -18,7 +20,20 @@ pub enum Visibility {
 }
 
 /// Judges the functions whose readable names pass `is_wanted`.
-pub fn visibility(original: &Original, is_wanted: &dyn Fn(&str) -> bool) -> Visibility {
+pub fn visibility(original: &Arc<Original>, is_wanted: &dyn Fn(&str) -> bool) -> Visibility {
+    let mut found = Visibility::Absent;
+    for module in original.modules() {
+        match visibility_in(module, is_wanted) {
+            hidden @ Visibility::MayBeHidden(_) => return hidden,
+            Visibility::Absent => {}
+            Visibility::OnlyTheAllocator if matches!(found, Visibility::Visible) => {}
+            other => found = other,
+        }
+    }
+    found
+}
+
+fn visibility_in(original: &Original, is_wanted: &dyn Fn(&str) -> bool) -> Visibility {
     let symbolizer = Symbolizer::new(original);
     let is_match = |symbol: &str| is_wanted(&demangle(symbol));
     let is_match_outside_allocator =

@@ -5,11 +5,8 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use wasm_encoder::{CustomSection, Section};
 
-use super::{
-    Compiler, Description, Embedding, Host, Preparation, Prepared, Rewriting, SavedCode, limits,
-    prepare,
-};
-use crate::cache;
+use super::prepared::KeepAsWasm;
+use super::{Description, Embedding, Host, Preparation, Prepared, Rewriting, limits, prepare};
 use crate::module::{Original, Wasm};
 use crate::wire::log_memory::{ALL_CALLERS_SECTION, RECORDING_SECTION};
 use crate::wire::recording::ModuleId;
@@ -35,7 +32,8 @@ pub fn prepare_for_host(wasm: Wasm, host: Host, preparation: &Preparation) -> Re
     let (prepared, mut rewritten) = prepare(
         &original,
         Some(rewriting),
-        &KeepAsWasm,
+        // Whether it runs is for the host's engine to say, which may know more than wasmtime does.
+        &KeepAsWasm(&|original| limits::check_original(original.layout().bytes)),
         preparation.cache.as_ref(),
     )?;
     // The description holds paths, so it is added after the cache, which goes by content alone.
@@ -64,35 +62,4 @@ pub fn prepare_for_host(wasm: Wasm, host: Host, preparation: &Preparation) -> Re
         id,
         rewritten,
     })
-}
-
-/// Leaves the compiling to the host.
-struct KeepAsWasm;
-
-impl Compiler for KeepAsWasm {
-    type Code = Vec<u8>;
-
-    fn fingerprint(&self) -> u64 {
-        0
-    }
-
-    fn admit(&self, original: &Original) -> Result<()> {
-        // Whether it runs is for the host's engine to say, which may know more than wasmtime does.
-        limits::check_original(&original.wasm().bytes)
-    }
-
-    fn compile(&self, _: &Original, core: Vec<u8>) -> Result<Vec<u8>> {
-        Ok(core)
-    }
-
-    fn save<'a>(&self, code: &'a Vec<u8>) -> Result<SavedCode<'a>> {
-        Ok(SavedCode {
-            bytes: code.into(),
-            details: Vec::new(),
-        })
-    }
-
-    fn load(&self, bytes: &cache::Part, _: &[u8]) -> Result<Vec<u8>> {
-        Ok(bytes.read()?)
-    }
 }

@@ -7,6 +7,7 @@
 //! bookkeeping, and [`emit`] writes the code. [`prepare`] adds the cache and a host's compiler,
 //! and holds the result to the engine's [`limits`].
 
+mod component;
 mod description;
 mod detect;
 mod emit;
@@ -20,17 +21,19 @@ mod prepared;
 mod rewrite;
 mod verify;
 
+pub use component::{RewrittenComponent, rewrite_component};
 pub use description::Description;
 #[cfg(test)]
 pub use detect::resolve_named;
 pub use detect::{FoundFunction, NoAllocator, Strategy};
 pub use emit::{OffsetMap, RewrittenFunction, RewrittenOffset};
 pub use hosted::{HostedModule, prepare_for_host};
+pub use limits::not_compiled;
 pub use manifest::{CallSite, HeapLayout, Manifest, names_stack_pointer};
 pub use named_allocator::AllocatorChoice;
 #[cfg(test)]
 pub use named_allocator::NamedAllocator;
 pub use options::{Embedding, Host, Options};
-pub use prepared::{Compiler, Preparation, Prepared, Rewriting, SavedCode, prepare};
+pub use prepared::{Compiler, Preparation, Prepared, Rewriting, SavedCode, only_flag, prepare};
 #[cfg(test)]
 pub use rewrite::instrument;

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::named_allocator::{AllocatorChoice, NamedAllocator};
-use crate::module::Original;
+use crate::module::{ModuleNumber, Original};
 use crate::symbols::Exports;
 
 /// What the user asked to have recorded.
@@ -57,8 +57,12 @@ impl Options {
 pub enum Embedding {
     /// A core module under our own wasmtime.
     Alone,
-    /// The main module of a component, under our own wasmtime.
-    Component { has_adapter: bool },
+    /// A module of a component, in an engine whose memories we make.
+    Component {
+        number: ModuleNumber,
+        has_adapter: bool,
+        has_tasks: bool,
+    },
     /// A host of the user's, which may call back into the guest, and go on after a trap.
     Hosted(Host),
 }
@@ -66,6 +70,10 @@ pub enum Embedding {
 impl Embedding {
     pub(super) fn is_hosted(self) -> bool {
         matches!(self, Self::Hosted(_))
+    }
+
+    pub(super) fn has_tasks(self) -> bool {
+        matches!(self, Self::Component { has_tasks, .. } if has_tasks)
     }
 
     pub(super) fn is_javascript(self) -> bool {

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
+use regex::Regex;
 use serde::Serialize;
 
 use super::emit::OffsetMap;
@@ -26,8 +27,17 @@ pub struct Preparation {
     /// Where names and lines may be found, apart from the module itself.
     pub debug_files: Vec<PathBuf>,
     pub cache: Option<Cache>,
+    /// Where there are several modules, chooses those to profile.
+    pub only: Option<Regex>,
     /// Whether a JavaScript host is to capture the stack of every call, whatever that costs.
     pub captures_all_callers: bool,
+}
+
+/// The `--only` that chooses the modules with these names, ready for a shell. None if there are none.
+pub fn only_flag(names: impl Iterator<Item = String>) -> Option<String> {
+    let names: Vec<_> = names.map(|name| regex::escape(&name)).collect();
+    let pattern = names.join("|").replace('\'', r"\x27");
+    (!names.is_empty()).then(|| format!("--only '(^|/)({pattern})$'"))
 }
 
 /// All that decides what the rewriter makes of a module.
@@ -76,6 +86,36 @@ pub struct SavedCode<'a> {
     pub bytes: Cow<'a, [u8]>,
     /// Anything else that the compiler needs in order to load it.
     pub details: Vec<u8>,
+}
+
+/// Leaves the compiling to someone else. The function does what [`Compiler::admit`] does.
+pub(super) struct KeepAsWasm<'a>(pub &'a dyn Fn(&Original) -> Result<()>);
+
+impl Compiler for KeepAsWasm<'_> {
+    type Code = Vec<u8>;
+
+    fn fingerprint(&self) -> u64 {
+        0
+    }
+
+    fn admit(&self, original: &Original) -> Result<()> {
+        self.0(original)
+    }
+
+    fn compile(&self, _: &Original, core: Vec<u8>) -> Result<Vec<u8>> {
+        Ok(core)
+    }
+
+    fn save<'a>(&self, code: &'a Vec<u8>) -> Result<SavedCode<'a>> {
+        Ok(SavedCode {
+            bytes: code.into(),
+            details: Vec::new(),
+        })
+    }
+
+    fn load(&self, bytes: &cache::Part, _: &[u8]) -> Result<Vec<u8>> {
+        Ok(bytes.read()?)
+    }
 }
 
 /// Rewrites and compiles a module, or takes both from the cache. With no `rewriting`, the module

@@ -7,7 +7,8 @@ use super::detect::Counted;
 use super::detect::Strategy;
 use super::emit::{
     self, Log, OffsetMap, Places, Reporter, StackChecks, StackLog, Tickets, Watch, callers,
-    entries, growth, hooks, marks, objects, roots, shadow_stack, shortcut, stack_walk,
+    entries, growth, handles, hooks, marks, objects, roots, shadow_stack, shortcut, stack_walk,
+    tasks,
 };
 use super::manifest::Manifest;
 use super::options::{Embedding, Host, Options};
@@ -53,7 +54,7 @@ pub fn instrument(
 
     // The shadow stack goes by the blocks that the graph has listed, so it comes before the hooks,
     // which move them.
-    let mut log = Log::add_to(&mut module, embedding, layout, tickets);
+    let mut log = Log::add_to(&mut module, embedding, layout, tickets, watches_leaks);
     // A runtime whose own stacks are walked logs no frame of the shadow stack.
     if embedding.is_javascript() && !options.omits_callers && strategy.runtime_tables.is_none() {
         callers::add_request(&mut module, &mut log);
@@ -95,6 +96,12 @@ pub fn instrument(
         None => plan.sites,
     };
     marks::add(&mut module, &log)?;
+    if watches_leaks {
+        handles::add(&mut module, layout, &log);
+    }
+    if embedding.has_tasks() && strategy.runtime_tables.is_none() {
+        tasks::add(&mut module, &log, reporter);
+    }
 
     export_shared_heap(&mut module, embedding);
 

@@ -71,3 +71,13 @@ impl BodyRange {
         self.end.bytes_after(self.start)
     }
 }
+
+/// The position of a core module among those of its binary that may be profiled.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+pub struct ModuleNumber(pub u32);
+
+impl ModuleNumber {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}

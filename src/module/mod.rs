@@ -2,7 +2,7 @@
 //!
 //! | Type | What it is |
 //! | --- | --- |
-//! | [`Wasm`] | The bytes of a module or a component, and which core module in them is profiled |
+//! | [`Wasm`] | The bytes of a module or a component, and one core module in them |
 //! | [`Layout`] | An index of one core module: its functions, names, data and custom sections |
 //! | [`Original`] | A `Wasm` together with its `Layout`, which is what later stages share |
 //!
@@ -21,7 +21,7 @@ mod wasm;
 
 pub use debug_file::{DebugFile, paths_for_url};
 pub use format::MAX_MODULE_BYTES;
-pub use ids::{BodyRange, FunctionIndex, OriginalOffset};
+pub use ids::{BodyRange, FunctionIndex, ModuleNumber, OriginalOffset};
 pub use layout::{DataSegment, Layout, StackSize};
 pub use original::Original;
 pub use split_dwarf::DwarfReader;

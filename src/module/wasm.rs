@@ -1,28 +1,25 @@
 //! A module or a component that has been read from a file.
 
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use anyhow::Result;
+use bytes::Bytes;
 use wasmparser::Parser;
 
-use super::component::CoreChoice;
+use super::component::CoreModule;
 use super::debug_file::DebugFile;
 use super::layout::Layout;
 use super::{format, split_dwarf};
-use crate::diagnostic::Diagnostic;
 
 /// A module or a component, in binary form.
 pub struct Wasm {
     pub path: PathBuf,
-    pub bytes: Vec<u8>,
-    /// Where the profiled core module lies in `bytes`. Only in a component is it less than all.
-    pub core: Range<usize>,
-    /// Whether it is a component that holds the adapter from WASI preview 1.
-    pub has_adapter: bool,
-    /// How many of a component's modules have a heap, apart from the profiled one.
-    other_heaps: usize,
+    pub bytes: Bytes,
+    /// The core module that this stands for. Only in a component is it less than all.
+    pub core: CoreModule,
+    /// A component's other modules that may have a heap. Only its main one lists them.
+    other_cores: Vec<CoreModule>,
     /// Set when the layout is first read, since a layout borrows from the debug file.
     debug_file: OnceLock<DebugFile>,
     /// The contents of the files of split DWARF, which are set along with `debug_file`.
@@ -35,21 +32,38 @@ impl Wasm {
     /// Takes a file's content, in the binary format or the text format.
     pub fn new(path: &Path, content: Vec<u8>) -> Result<Self> {
         let bytes = format::into_binary(path, content)?;
-        let core = if Parser::is_component(&bytes) {
-            CoreChoice::in_component(&bytes)?
+        let mut cores = if Parser::is_component(&bytes) {
+            CoreModule::all_in(&bytes, &file_name(path))?
         } else {
-            CoreChoice::whole(&bytes)
+            vec![CoreModule::whole(&bytes)]
         };
         Ok(Self {
             path: path.to_owned(),
-            bytes,
-            core: core.range,
-            has_adapter: core.has_adapter,
-            other_heaps: core.other_heaps,
+            bytes: bytes.into(),
+            core: cores.remove(0),
+            other_cores: cores,
             debug_file: OnceLock::new(),
             split_dwarf: OnceLock::new(),
             scripts: Vec::new(),
         })
+    }
+
+    /// The core modules that may have a heap, by number.
+    pub(super) fn cores(&self) -> impl Iterator<Item = &CoreModule> {
+        std::iter::once(&self.core).chain(&self.other_cores)
+    }
+
+    /// The same binary, standing for one of its core modules alone.
+    pub(super) fn with_core(&self, core: &CoreModule) -> Self {
+        Self {
+            path: self.path.clone(),
+            bytes: self.bytes.clone(),
+            core: core.clone(),
+            other_cores: Vec::new(),
+            debug_file: OnceLock::new(),
+            split_dwarf: OnceLock::new(),
+            scripts: self.scripts.clone(),
+        }
     }
 
     /// Whether a file that starts with `head` is meant to be a module.
@@ -68,18 +82,12 @@ impl Wasm {
 
     /// The last part of the path.
     pub fn file_name(&self) -> String {
-        let name = self.path.file_name().unwrap_or_default();
-        name.to_string_lossy().into_owned()
+        file_name(&self.path)
     }
 
-    /// The warning that a component has heaps which are not profiled, if it has any.
-    pub fn diagnostic(&self) -> Option<Diagnostic> {
-        if self.other_heaps == 0 {
-            return None;
-        }
-        Some(Diagnostic::OtherHeapsInComponent {
-            modules: self.other_heaps,
-        })
+    /// What tells the core module from others in one profile.
+    pub fn module_name(&self) -> String {
+        self.core.name.clone().unwrap_or_else(|| self.file_name())
     }
 
     /// The module's separate debug information. It is None until the module is part of an
@@ -88,10 +96,11 @@ impl Wasm {
         self.debug_file.get()
     }
 
-    /// Indexes the profiled core module, with the names and the DWARF of the debug file that
+    /// Indexes the core module, with the names and the DWARF of the debug file that
     /// [`DebugFile::find`] chooses.
     pub(super) fn read_layout(&self, debug_files: &[PathBuf]) -> Result<Layout<'_>> {
-        let mut layout = Layout::read(&self.bytes[self.core.clone()])?;
+        let mut layout = Layout::read(&self.bytes[self.core.range.clone()])?;
+        layout.keeping_imports = &self.core.keeping_imports;
         let (split_files, whole_files): (Vec<_>, Vec<_>) = debug_files
             .iter()
             .filter(|path| !Self::is_script(path))
@@ -110,6 +119,11 @@ impl Wasm {
         layout.split_dwarf = self.split_dwarf.get_or_init(|| contents);
         Ok(layout)
     }
+}
+
+fn file_name(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default();
+    name.to_string_lossy().into_owned()
 }
 
 fn has_extension(path: &Path, extensions: &[&str]) -> bool {

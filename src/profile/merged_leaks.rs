@@ -49,6 +49,15 @@ impl LeaksSum {
                 whole.caveats.push(caveat);
             }
         }
+        // Only a run under our own wasmtime counts growth, and it does so in all instances at once.
+        if whole.growth_calls.is_empty() {
+            whole.growth_calls = part.growth_calls;
+            whole.growth = part.growth;
+        } else if whole.growth_calls == part.growth_calls {
+            whole.growth.extend(part.growth);
+        }
+        whole.warmup_bytes = whole.warmup_bytes.saturating_add(part.warmup_bytes);
+        whole.warmup_peak = whole.warmup_peak.saturating_add(part.warmup_peak);
         whole.partial |= part.partial;
         whole.unscanned_instances += part.unscanned_instances;
         whole.address_span = whole.address_span.saturating_add(part.address_span);

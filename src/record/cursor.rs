@@ -72,6 +72,13 @@ impl StackCursor {
         Ok(context)
     }
 
+    /// The current stack as a log would give it whole, innermost first.
+    pub fn frame_words(&self) -> Vec<u32> {
+        let frames = self.frames[1..=self.depth].iter().rev();
+        let word = |frame: &Frame| event::header(event::FRAME, frame.site.0);
+        frames.map(word).collect()
+    }
+
     /// Puts the current stack and those that follow onto a context that has no calls.
     pub fn rebase(&mut self, base: ContextId, tree: &mut ContextTree) -> Result<()> {
         let mut context = base;

@@ -6,7 +6,30 @@ use crate::inspect::Inspection;
 /// Lists show at most `top` entries.
 pub fn document(inspection: &Inspection, top: usize) -> Document {
     let mut document = Document::default();
-    document.add_lines(facts(inspection, top));
+    let kind = if inspection.is_component {
+        "Component"
+    } else {
+        "Module"
+    };
+    let mut lines = vec![fact(kind, &inspection.module)];
+    lines.extend(facts_of_build(inspection, top));
+    lines.extend([
+        list("Entry points", &inspection.entry_points, top),
+        list("Missing imports", &inspection.missing_imports, top),
+        measured(inspection),
+    ]);
+    document.add_lines(lines);
+    add_findings(&mut document, inspection);
+    for other in &inspection.other_modules {
+        let mut lines = facts_of_build(other, top);
+        lines.push(measured(other));
+        document.add_lines(lines);
+        add_findings(&mut document, other);
+    }
+    document
+}
+
+fn add_findings(document: &mut Document, inspection: &Inspection) {
     if !inspection.allocator.is_empty() {
         let method = inspection.allocator_found_by;
         document.add_line([format!("Allocator functions, found by {method}:").into()]);
@@ -17,15 +40,20 @@ pub fn document(inspection: &Inspection, top: usize) -> Document {
     document.add_notes(&inspection.notes);
     let advice = inspection.advice.iter();
     document.add_lines(advice.map(|advice| fact("Advice", advice)));
-    document
 }
 
-fn facts(inspection: &Inspection, top: usize) -> [Vec<Span>; 7] {
-    let kind = if inspection.is_component {
-        "Component"
-    } else {
-        "Module"
-    };
+fn facts_of_build(inspection: &Inspection, top: usize) -> Vec<Vec<Span>> {
+    let name = inspection.core_module.as_deref();
+    let mut lines = Vec::from_iter(name.map(|name| fact("Core module", name)));
+    lines.extend([
+        fact("Toolchain", inspection.toolchain.unwrap_or("not known")),
+        list("Made with", &inspection.producers, top),
+        list("Debug information", &inspection.debug_information, top),
+    ]);
+    lines
+}
+
+fn measured(inspection: &Inspection) -> Vec<Span> {
     let measured = if inspection.sees_frees {
         "allocated, live, peak and temporary"
     } else if inspection.problems.is_empty() {
@@ -33,15 +61,7 @@ fn facts(inspection: &Inspection, top: usize) -> [Vec<Span>; 7] {
     } else {
         "nothing"
     };
-    [
-        fact(kind, &inspection.module),
-        fact("Toolchain", inspection.toolchain.unwrap_or("not known")),
-        list("Made with", &inspection.producers, top),
-        list("Debug information", &inspection.debug_information, top),
-        list("Entry points", &inspection.entry_points, top),
-        list("Missing imports", &inspection.missing_imports, top),
-        fact("Measured", measured),
-    ]
+    fact("Measured", measured)
 }
 
 fn fact(label: &str, text: &str) -> Vec<Span> {

@@ -12,9 +12,8 @@ use crate::collect::{
 };
 use crate::diagnostic::Diagnostic;
 use crate::hosts::node::{Measurer, NodeHost};
-use crate::hosts::{
-    CommandLine, CommandOutput, Exit, InstanceHandle, LoadSettings, MeasurementId, StopRequest,
-};
+use crate::hosts::{CommandLine, CommandOutput, Exit, InstanceHandle, MeasurementId, StopRequest};
+use crate::instrument::Preparation;
 use crate::profile::{Ending, Names, Profile};
 
 /// The longest that the command's end, a signal or a request to the server waits to be noticed.
@@ -38,7 +37,7 @@ impl<'a> NodeSession<'a> {
     /// `lasting_folder` outlasts the run, for a script that later processes may still load.
     pub fn new(
         command: &'a CommandLine,
-        settings: LoadSettings,
+        preparation: Preparation,
         names: Names,
         patterns: Vec<Regex>,
         lasting_folder: Option<PathBuf>,
@@ -51,8 +50,8 @@ impl<'a> NodeSession<'a> {
         });
         Ok(Self {
             command,
-            scans_for_leaks: settings.preparation.options.watches_leaks_if_able,
-            host: NodeHost::new(settings, lasting_folder, collector.clone())?,
+            scans_for_leaks: preparation.options.watches_leaks_if_able,
+            host: NodeHost::new(preparation, lasting_folder, collector.clone())?,
             collector,
             started: Instant::now(),
             has_ended: false,

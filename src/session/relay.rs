@@ -6,15 +6,15 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 
 use crate::collect::{Collector, CollectorSettings};
-use crate::hosts::LoadSettings;
 use crate::hosts::page::{PageMessage, RelayedPage};
+use crate::instrument::Preparation;
 use crate::profile::{Names, Profile};
 
 /// Names a profile of several modules.
 const PAGE_NAME: &str = "The page";
 
 pub struct RelaySession {
-    settings: LoadSettings,
+    preparation: Preparation,
     names: Names,
     /// The modules' files that the server has sent, in any load of the page.
     served: Vec<PathBuf>,
@@ -23,12 +23,12 @@ pub struct RelaySession {
 }
 
 impl RelaySession {
-    pub fn new(settings: LoadSettings, names: Names) -> Self {
+    pub fn new(preparation: Preparation, names: Names) -> Self {
         let collector = Collector::new(CollectorSettings::with_names(names));
         Self {
-            page: RelayedPage::new(settings.clone(), collector.clone()),
+            page: RelayedPage::new(preparation.clone(), collector.clone()),
             collector,
-            settings,
+            preparation,
             names,
             served: Vec::new(),
         }
@@ -46,7 +46,7 @@ impl RelaySession {
         if message.starts_page() {
             *self = Self {
                 served: std::mem::take(&mut self.served),
-                ..Self::new(self.settings.clone(), self.names)
+                ..Self::new(self.preparation.clone(), self.names)
             };
         }
         Ok(self.page.handle(&message, &self.served))

@@ -250,7 +250,7 @@ impl<'a> Symbolizer<'a> {
         }
     }
 
-    pub(super) fn original(&self) -> &'a Original {
+    pub fn original(&self) -> &'a Original {
         self.original
     }
 

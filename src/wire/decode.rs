@@ -40,6 +40,7 @@ pub enum Notice {
     Disorder(Disorder),
     StackFound { bytes: u64 },
     BufferGrown(GrownBuffer),
+    TaskResumed(ImportCall),
 }
 
 /// The rare events that come with a stack.
@@ -49,7 +50,12 @@ pub enum Report {
     RequestGrows { size: u64 },
     StackDeepened { bytes: u64 },
     StackLeft { bytes: u64 },
+    TaskSuspended(ImportCall),
 }
+
+/// Tells apart a module's calls of its imports, in each of which a task may wait.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct ImportCall(u64);
 
 /// A buffer that the next allocation replaces, in a heap whose frees are not seen.
 #[derive(Clone, Copy)]
@@ -63,12 +69,13 @@ pub struct GrownBuffer {
 #[derive(Clone, Copy)]
 pub struct ThreadIndex(pub u32);
 
-/// The notices that say what JavaScript holds of the guest's heap.
+/// The notices that say what the host holds of the guest's heap.
 #[derive(Clone, Copy)]
 pub enum ObjectNotice {
     Made { address: u64, class: ClassId },
     Finalizer { is_running: bool },
     HandedOver { address: u64 },
+    TakenBack { address: u64 },
 }
 
 /// The position of a class among those that a log has defined.
@@ -348,6 +355,7 @@ impl Report {
             event::REQUEST_GROWS => Self::RequestGrows { size: value },
             event::STACK_DEEPENED => Self::StackDeepened { bytes: value },
             event::STACK_LEFT => Self::StackLeft { bytes: value },
+            event::TASK_SUSPENDED => Self::TaskSuspended(ImportCall(value)),
             _ => return None,
         })
     }
@@ -406,6 +414,8 @@ impl Notice {
                 is_running: value != 0,
             }),
             event::HANDED_OVER => Self::AboutObjects(ObjectNotice::HandedOver { address: value }),
+            event::TAKEN_BACK => Self::AboutObjects(ObjectNotice::TakenBack { address: value }),
+            event::TASK_RESUMED => Self::TaskResumed(ImportCall(value)),
             event::MEASURED => Self::Measured,
             event::REALLOCATING => Self::Reallocating { address: value },
             event::REALLOCATED => Self::Reallocated { address: value },

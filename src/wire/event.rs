@@ -150,6 +150,16 @@ pub const STACK_FOUND: u32 = 36;
 /// with the new one in its upper half. The old buffer's 64-bit size follows.
 pub const BUFFER_GROWN: u32 = 37;
 
+// Kinds of notice that only a component's module writes.
+
+/// The value was [`HANDED_OVER`], and the host keeps it no longer.
+pub const TAKEN_BACK: u32 = 38;
+/// The value numbers a call of an import, whose task makes way for another. It has that task's
+/// stack, as a [`REQUEST_REFUSED`] has one.
+pub const TASK_SUSPENDED: u32 = 39;
+/// The value is that of a [`TASK_SUSPENDED`], whose stack is the current one again.
+pub const TASK_RESUMED: u32 = 40;
+
 // The sites of frames that stand for no call of the guest's. They lie above any module's own.
 
 /// An allocation's innermost frame may be this plus the number by which its runtime knows its type.

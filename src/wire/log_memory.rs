@@ -10,7 +10,8 @@
 //! below the cursor and sets it back to `LOG_START`.
 //!
 //! A component may not call an import while the host is passing it a value. There the hook is an
-//! attempt to grow this memory, which always fails, but which the host hears of first.
+//! attempt to grow this memory by a page. The host has made the memory, so it hears of that, and
+//! refuses.
 
 use super::threads::ThreadNumber;
 
@@ -62,6 +63,8 @@ pub fn own_hook_module(original_hash: blake3::Hash) -> String {
 // Addresses in the log memory.
 
 pub const CURSOR: u32 = 0;
+/// In a component, the number of the module whose log this is.
+pub const MODULE_NUMBER: u32 = 4;
 /// The bytes from here up to [`CALLER_MODE`] are for the host's own use.
 pub const HOST_BYTES: u32 = 8;
 /// What the next entry point does about its caller. It does nothing until the host sets this.
@@ -84,6 +87,12 @@ pub const SKIPS_START: u32 = STACK_START + STACK_BYTES;
 /// Entry points whose numbers differ by this share their word.
 pub const SKIP_WORDS: u32 = 4096;
 pub const BYTES: u32 = SKIPS_START + PAGE_BYTES;
+/// The maximum of a log memory in a component. wasmtime would not pass on a request for more.
+pub const MOST_BYTES_IN_COMPONENT: u32 = BYTES + PAGE_BYTES;
+
+/// While a component's module calls the hook, its heap starts with this, if it is to be scanned.
+/// That shows the host which of all memories it is, wherever the module has got it from.
+pub const HEAP_MARK: [u8; 8] = *b"\xF7memprof";
 
 // The values of `CALLER_MODE`, apart from zero.
 

@@ -2,6 +2,7 @@
 
 use std::num::ParseIntError;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
@@ -101,7 +102,7 @@ fn check(subject: &Subject, arguments: &Arguments) -> Result<u8> {
     };
 
     warnings.extend(naming(&arguments.budget, || {
-        check_patterns(&budget, &profile, module.as_deref())
+        check_patterns(&budget, &profile, module.as_ref())
     })?);
     warnings.extend(budget.caveats(&profile, baseline.as_ref()));
     if let Some(baseline) = &baseline
@@ -180,7 +181,7 @@ fn load_baseline(arguments: &Arguments, loader: &mut Loader) -> Result<Option<Pr
 fn check_patterns(
     budget: &Budget,
     profile: &Profile,
-    module: Option<&Original>,
+    module: Option<&Arc<Original>>,
 ) -> Result<Vec<Diagnostic>> {
     let mut warnings = Vec::new();
     for pattern in budget.unmatched_patterns(profile) {
@@ -196,7 +197,7 @@ fn check_patterns(
 }
 
 /// Gives nothing if the module has such a function, and a stack would have shown it.
-fn look_for_pattern(pattern: &Regex, module: &Original) -> Result<Option<Diagnostic>> {
+fn look_for_pattern(pattern: &Regex, module: &Arc<Original>) -> Result<Option<Diagnostic>> {
     match visibility(module, &|name| pattern.is_match(name)) {
         Visibility::Visible => Ok(None),
         Visibility::MayBeHidden(by) => Ok(Some(Diagnostic::PatternMayBeHidden {

@@ -10,7 +10,7 @@ use clap::Args;
 use crate::cli::command::ProfiledCommand;
 use crate::cli::options::cache;
 use crate::cli::options::javascript::LoadOptions;
-use crate::cli::options::module::{ModuleOptions, names};
+use crate::cli::options::module::{ModuleOptions, OnlyOption, names};
 use crate::cli::options::monitor::MonitorOptions;
 use crate::cli::paths;
 use crate::cli::profiling::profile_command;
@@ -24,6 +24,8 @@ pub struct Arguments {
     out: Option<PathBuf>,
     #[command(flatten)]
     module: ModuleOptions,
+    #[command(flatten)]
+    only: OnlyOption,
     /// Also scan each instance's memory for leaks when it ends
     #[arg(long, conflicts_with = "memory_grow")]
     leaks: bool,
@@ -67,7 +69,7 @@ impl Arguments {
                 environment: Vec::new(),
                 timeout: self.timeout,
             },
-            settings: self.loading.settings(preparation),
+            preparation: self.loading.apply_to(self.only.apply_to(preparation)),
             names: names(self.no_demangle),
         })
     }

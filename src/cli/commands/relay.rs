@@ -20,7 +20,7 @@ use crate::analysis::ViewSettings;
 use crate::analysis::interactive::InteractiveReport;
 use crate::cli::options::cache;
 use crate::cli::options::javascript::LoadOptions;
-use crate::cli::options::module::{ModuleOptions, names};
+use crate::cli::options::module::{ModuleOptions, OnlyOption, names};
 use crate::cli::options::sites::OwnOptions;
 use crate::hosts::page;
 use crate::session::relay::RelaySession;
@@ -31,6 +31,8 @@ use crate::{profile, render};
 pub struct Arguments {
     #[command(flatten)]
     module: ModuleOptions,
+    #[command(flatten)]
+    only: OnlyOption,
     /// Keep function names as the modules have them
     #[arg(long)]
     no_demangle: bool,
@@ -52,8 +54,10 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     let preparation = arguments
         .module
         .preparation(cache::unless(arguments.no_cache)?);
-    let settings = arguments.loading.settings(preparation);
-    let mut session = RelaySession::new(settings, names(arguments.no_demangle));
+    let preparation = arguments
+        .loading
+        .apply_to(arguments.only.apply_to(preparation));
+    let mut session = RelaySession::new(preparation, names(arguments.no_demangle));
     let (mut input, mut output) = (io::stdin().lock(), io::stdout().lock());
     while let Some(request) = read_request(&mut input)? {
         let (word, body) = match answer(request, &mut session, arguments) {

@@ -38,7 +38,7 @@ pub fn subject(input: Option<&Path>, run: &RunOptions, loading: &LoadOptions) ->
     };
     ensure!(
         !loading.are_given(),
-        "{}: --only, --no-js-stacks and --all-js-stacks are for a command; leave them out, or \
+        "{}: --no-js-stacks and --all-js-stacks are for a command; leave them out, or \
          leave out the file and put the command after --",
         path.display()
     );

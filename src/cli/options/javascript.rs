@@ -1,9 +1,7 @@
 //! The flags for modules that JavaScript loads and calls.
 
 use clap::Args;
-use regex::Regex;
 
-use crate::hosts::LoadSettings;
 use crate::instrument::Preparation;
 
 /// How far stacks go on into JavaScript.
@@ -29,22 +27,16 @@ impl StackOptions {
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Under JavaScript")]
 pub struct LoadOptions {
-    /// Profile only the modules whose path matches
-    #[arg(long, value_name = "REGEX")]
-    only: Option<Regex>,
     #[command(flatten)]
     stacks: StackOptions,
 }
 
 impl LoadOptions {
-    pub fn settings(&self, preparation: Preparation) -> LoadSettings {
-        LoadSettings {
-            preparation: self.stacks.apply_to(preparation),
-            only: self.only.clone(),
-        }
+    pub fn apply_to(&self, preparation: Preparation) -> Preparation {
+        self.stacks.apply_to(preparation)
     }
 
     pub fn are_given(&self) -> bool {
-        self.only.is_some() || self.stacks.no_js_stacks || self.stacks.all_js_stacks
+        self.stacks.no_js_stacks || self.stacks.all_js_stacks
     }
 }

@@ -3,6 +3,7 @@
 //! The doc comment of a flag is its text in `--help`.
 
 pub mod cache;
+mod calls;
 pub mod gate;
 pub mod input;
 pub mod javascript;

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use regex::Regex;
 
 use crate::cache::Cache;
 use crate::instrument::{self, AllocatorChoice, Preparation};
@@ -46,7 +47,24 @@ impl ModuleOptions {
             options,
             debug_files: self.debug_files.clone(),
             cache,
-            captures_all_callers: false,
+            ..Preparation::default()
+        }
+    }
+}
+
+/// Which of several modules are profiled.
+#[derive(Args)]
+pub struct OnlyOption {
+    /// Profile only the modules that match: by path under JavaScript, and by name in a component
+    #[arg(long, value_name = "REGEX")]
+    only: Option<Regex>,
+}
+
+impl OnlyOption {
+    pub fn apply_to(&self, preparation: Preparation) -> Preparation {
+        Preparation {
+            only: self.only.clone(),
+            ..preparation
         }
     }
 }

@@ -7,13 +7,14 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 
 use super::cache;
-use super::module::{ModuleOptions, names};
+use super::calls::CallOptions;
+use super::module::{ModuleOptions, OnlyOption, names};
 use super::monitor::MonitorOptions;
 use crate::cargo::{Action, Request};
 use crate::cli::foreign_words::CARGO_COMMAND;
 use crate::cli::output;
 use crate::hosts::CommandLine;
-use crate::hosts::wasmtime::{GuestSettings, Invocation};
+use crate::hosts::wasmtime::{GuestSettings, Stubs};
 use crate::quantity::{parse_duration, parse_size};
 use crate::session::wasmtime::Settings;
 
@@ -34,14 +35,13 @@ pub struct RunOptions {
     /// Seed the guest's randomness
     #[arg(long, value_name = "N|random", default_value = "0", value_parser = parse_seed)]
     seed: u64,
-    /// Call this export in place of _start
-    #[arg(long, value_name = "NAME[(ARGS)]")]
-    invoke: Option<Invocation>,
-    /// Call the entry point N times in one instance
+    #[command(flatten)]
+    calls: CallOptions,
+    /// Make those calls, or call _start, N times in one instance
     #[arg(long, value_name = "N", default_value_t = 1)]
     #[arg(value_parser = clap::value_parser!(u64).range(1..))]
     iterations: u64,
-    /// Call it N times first, and start the figures after that
+    /// Do so N times first, and start the figures after that
     #[arg(long, value_name = "N", default_value_t = 0)]
     warmup: u64,
     /// Stop the guest after this long, as in 30s
@@ -52,6 +52,8 @@ pub struct RunOptions {
     max_memory: Option<u64>,
     #[command(flatten)]
     pub module: ModuleOptions,
+    #[command(flatten)]
+    only: OnlyOption,
     /// Also count instructions, in a second run of the unmodified module
     #[arg(long)]
     fuel: bool,
@@ -85,6 +87,7 @@ impl RunOptions {
         }
         let guest = self.guest_settings()?;
         let preparation = self.module.preparation(cache::unless(self.no_cache)?);
+        let preparation = self.only.apply_to(preparation);
         let mut settings = Settings::new(guest, preparation, names(self.no_demangle));
         if self.leaks {
             settings.scan_for_leaks();
@@ -101,7 +104,7 @@ impl RunOptions {
     }
 
     pub fn calls_an_export(&self) -> bool {
-        self.invoke.is_some()
+        self.calls.are_given()
     }
 
     /// What follows `-- cargo memprofile`, if that is there.
@@ -131,13 +134,13 @@ impl RunOptions {
             ("--dir", !self.folders.is_empty()),
             ("--argv0", self.argv0 != USUAL_ARGV0),
             ("--seed", self.seed != 0),
-            ("--invoke", self.invoke.is_some()),
             ("--iterations", self.iterations != 1),
             ("--warmup", self.warmup != 0),
             ("--max-memory", self.max_memory.is_some()),
             ("--fuel", self.fuel),
         ];
-        if let Some((flag, _)) = flags.iter().find(|(_, is_given)| *is_given) {
+        let mut flags = self.calls.flags().into_iter().chain(flags);
+        if let Some((flag, _)) = flags.find(|(_, is_given)| *is_given) {
             bail!("{flag} is for a module that memprofile runs, not for a command; leave it out");
         }
         Ok(CommandLine {
@@ -166,7 +169,9 @@ impl RunOptions {
             stdin: None,
             has_no_stdin: false,
             seed: self.seed,
-            invocation: self.invoke.clone(),
+            invocations: self.calls.invocations.clone(),
+            requests: self.calls.requests()?,
+            stubs: Stubs(self.calls.stubs.clone()),
             iterations: self.iterations,
             warmup: self.warmup,
             timeout: self.timeout,

@@ -9,10 +9,11 @@ use bytes::Bytes;
 use rustc_hash::FxHashMap;
 use wasm_encoder::{CustomSection, Section};
 
-use super::LoadSettings;
 use crate::diagnostic::Diagnostic;
 use crate::hosts::recording_reader::RecordingReader;
-use crate::instrument::{Host, HostedModule, NoAllocator, Preparation, prepare_for_host};
+use crate::instrument::{
+    Host, HostedModule, NoAllocator, Preparation, only_flag, prepare_for_host,
+};
 use crate::module::{Layout, Wasm};
 use crate::wire::channel::UNTOUCHED_SECTION;
 use clues::{Clues, Origin};
@@ -38,7 +39,7 @@ impl Answer {
 }
 
 pub struct Modules {
-    pub settings: LoadSettings,
+    pub preparation: Preparation,
     host: Host,
     /// By number.
     known: Vec<KnownModule>,
@@ -68,9 +69,9 @@ enum Treatment {
 }
 
 impl Modules {
-    pub fn new(settings: LoadSettings, host: Host) -> Self {
+    pub fn new(preparation: Preparation, host: Host) -> Self {
         Self {
-            settings,
+            preparation,
             host,
             known: Vec::new(),
             numbers: FxHashMap::default(),
@@ -154,11 +155,7 @@ impl Modules {
     fn flag_for_profiled(&self) -> Option<String> {
         let known = self.known.iter();
         let profiled = known.filter(|module| matches!(module.treatment, Treatment::Profiled));
-        let names: Vec<_> = profiled
-            .map(|module| regex::escape(&file_name(&module.path)))
-            .collect();
-        let pattern = names.join("|").replace('\'', r"\x27");
-        (!names.is_empty()).then(|| format!("--only '(^|/)({pattern})$'"))
+        only_flag(profiled.map(|module| file_name(&module.path)))
     }
 
     fn take_in(
@@ -208,7 +205,7 @@ impl Modules {
             wasm.scripts.clone_from(&scripts);
             prepare_for_host(wasm, host, preparation)
         };
-        let mut preparation = self.settings.preparation.clone();
+        let mut preparation = self.preparation.clone();
         let error = match prepare_with(&preparation) {
             Ok(module) => {
                 self.has_fitted_names = true;
@@ -226,7 +223,7 @@ impl Modules {
     }
 
     fn is_chosen(&self, origin: &Origin) -> bool {
-        match &self.settings.only {
+        match &self.preparation.only {
             Some(only) => only.is_match(&origin.path.to_string_lossy()),
             None => !origin.is_test_runners,
         }
@@ -241,34 +238,14 @@ fn file_name(path: &Path) -> String {
 /// Glue compiles tiny modules to learn what the engine can do, and those are not worth a word.
 /// Nor are bytes that are no module, for which the engine has its own error.
 fn has_heap_and_code(bytes: &[u8]) -> bool {
-    let Ok(layout) = Layout::read(bytes) else {
-        return false;
-    };
-    let has_heap = !layout.memories.is_empty() || layout.has_object_types();
-    has_heap && layout.has_code()
+    Layout::read(bytes).is_ok_and(|layout| layout.has_heap_and_code())
 }
 
 /// Whether a module that could not be rewritten hides no allocation. That is so for one that gets
 /// its blocks from another module, or that has no state in which to keep track of any.
 fn has_no_heap_of_its_own(bytes: &[u8], error: &anyhow::Error) -> bool {
-    let has_no_state = matches!(
-        error.downcast_ref(),
-        Some(NoAllocator {
-            keeps_state: false,
-            ..
-        })
-    );
-    has_no_state || Layout::read(bytes).is_ok_and(|layout| is_side_module(&layout))
-}
-
-/// A main module is linked dynamically too, but it exports the `malloc` that the others import.
-fn is_side_module(layout: &Layout) -> bool {
-    let mut imports = layout.imports.iter();
-    let is_linked = ["dylink.0", "dylink"]
-        .iter()
-        .any(|section| layout.custom_section(section).is_some());
-    imports.any(|import| import.name == "malloc")
-        || (is_linked && layout.export("malloc").is_none())
+    NoAllocator::is_for_lack_of_state(error)
+        || Layout::read(bytes).is_ok_and(|layout| layout.is_side_module())
 }
 
 fn marked_as_untouched(module: &[u8], number: u32) -> Bytes {

@@ -19,9 +19,10 @@ use signal_hook::consts::SIGURG;
 
 use super::loaded::{Answer, Modules};
 use super::recording_reader::RecordingReader;
-use super::{CommandLine, CommandOutput, LoadSettings, LogSink};
+use super::{CommandLine, CommandOutput, LogSink};
 use crate::diagnostic::Diagnostic;
 use crate::instrument::Host;
+use crate::instrument::Preparation;
 use crate::wire::channel::{
     FINISH_MEASURING, OLD_NODE, PIECE, QUESTION, REJECTED, START_MEASURING, UNTOUCHED_INSTANCE,
 };
@@ -71,7 +72,7 @@ struct Receiver {
 
 impl NodeHost {
     pub fn new(
-        settings: LoadSettings,
+        preparation: Preparation,
         lasting_folder: Option<PathBuf>,
         sink: Arc<impl LogSink + Measurer + 'static>,
     ) -> Result<Self> {
@@ -86,7 +87,7 @@ impl NodeHost {
             lasting_folder,
             was_refused,
             receiver: Receiver {
-                modules: Modules::new(settings, Host::Node),
+                modules: Modules::new(preparation, Host::Node),
                 recordings: Recordings::default(),
                 reader,
                 sink: sink.clone(),
@@ -170,7 +171,7 @@ impl NodeHost {
             diagnostics.push(Diagnostic::ProcessNotPermitted);
         }
         if diagnostics.is_empty() && !reader.has_instances() {
-            let is_filtered = modules.settings.only.is_some();
+            let is_filtered = modules.preparation.only.is_some();
             diagnostics.push(Diagnostic::NoModuleProfiled { is_filtered });
         }
         diagnostics

@@ -10,10 +10,11 @@ use anyhow::{Context, Result, bail};
 use rustc_hash::FxHashMap;
 
 use crate::diagnostic::Diagnostic;
+use crate::hosts::LogSink;
 use crate::hosts::loaded::{Answer, Modules};
 use crate::hosts::recording_reader::{RecordingReader, RecordingState};
-use crate::hosts::{LoadSettings, LogSink};
 use crate::instrument::Host;
+use crate::instrument::Preparation;
 use crate::wire::channel::{HELLO, PIECE, QUESTION, REJECTED, UNTOUCHED_INSTANCE};
 use crate::wire::recording::{HEAD_BYTES, Head};
 
@@ -50,9 +51,9 @@ impl<'a> PageMessage<'a> {
 }
 
 impl RelayedPage {
-    pub fn new(settings: LoadSettings, sink: Arc<dyn LogSink>) -> Self {
+    pub fn new(preparation: Preparation, sink: Arc<dyn LogSink>) -> Self {
         Self {
-            modules: Modules::new(settings, Host::Page),
+            modules: Modules::new(preparation, Host::Page),
             reader: RecordingReader::new(sink),
             recordings: FxHashMap::default(),
             fault: None,

@@ -17,14 +17,15 @@
 //!
 //! | Part | Its job |
 //! | --- | --- |
-//! | `settings` | What the guest is given, and how it is called |
+//! | `settings`, `request` | What the guest is given, and how it is called |
 //! | `compile` | From a module to machine code, in one of several modes |
 //! | `measurement` | What is measured in a run: allocations, instructions or CPU time |
 //! | `run` | The supervisor, the guest's thread and the outcome |
-//! | `entry` | Finds the export to call, converts its arguments and calls it |
+//! | `entry`, `values`, `traffic` | Finds the exports to call, converts their arguments, calls them and keeps their answers |
 //! | `imports`, `stdio`, `store` | The world as the guest sees it |
 //! | `log`, `host_memory` | The way from the guest's log to the sink |
 //! | `pause`, `halted` | Holding the guest still, so that its memory can be read |
+//! | `recorded_engine` | The same way for a component, in an engine that the user's Rust program drives |
 
 mod compile;
 mod entry;
@@ -34,10 +35,14 @@ mod imports;
 mod log;
 mod measurement;
 mod pause;
+mod recorded_engine;
+mod request;
 mod run;
 mod settings;
 mod stdio;
 mod store;
+mod traffic;
+mod values;
 mod wasi_threads;
 
 #[cfg(any(test, fuzzing))]
@@ -47,8 +52,10 @@ pub use entry::check_entry;
 #[cfg(any(test, fuzzing))]
 pub use entry::prepare_call;
 pub use halted::Halted;
-pub use imports::{is_provided_to_components, provided_imports};
+pub use imports::{Stubs, is_provided_to_components, provided_imports};
 pub use measurement::{AllocationTracing, CpuSamples, Measurement, Sampler};
+pub use recorded_engine::RecordedEngine;
+pub use request::{Header, Request};
 pub use run::{Outcome, run};
 pub use settings::{GuestSettings, Invocation};
 pub use wasi_threads::refuse_threads;

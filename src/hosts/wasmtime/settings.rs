@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Error, Result, ensure};
 
+use super::imports::Stubs;
+use super::request::Request;
 use super::stdio::RepeatableStdin;
 
 /// What the guest is given, and how it is called.
@@ -23,11 +25,14 @@ pub struct GuestSettings {
     pub has_no_stdin: bool,
     /// The seed of the guest's random numbers.
     pub seed: u64,
-    /// The export to call. Without one, the guest is run as a command.
-    pub invocation: Option<Invocation>,
-    /// How many calls of the entry point are measured.
+    /// The exports to call, in order.
+    pub invocations: Vec<Invocation>,
+    /// What an HTTP handler is sent after those calls. With neither, the guest is run as a command.
+    pub requests: Vec<Request>,
+    pub stubs: Stubs,
+    /// How many rounds of those calls and requests are measured.
     pub iterations: u64,
-    /// How many calls are made before the measured ones.
+    /// How many rounds come before the measured ones.
     pub warmup: u64,
     pub timeout: Option<Duration>,
     /// The most bytes that any one of the guest's memories may have.
@@ -35,25 +40,33 @@ pub struct GuestSettings {
 }
 
 impl GuestSettings {
-    /// A hash of the arguments and the invocation, which tells apart runs that were asked to do
-    /// different things. It has only 16 bits, so that it gives no secret away.
+    pub fn runs_command(&self) -> bool {
+        self.invocations.is_empty() && self.requests.is_empty()
+    }
+
+    /// A hash of the arguments, the calls and the requests, which tells apart runs that were asked
+    /// to do different things. It has only 16 bits, so that it gives no secret away.
     pub fn call_hash(&self) -> u32 {
         let mut words: Vec<String> = self.arguments.iter().skip(1).cloned().collect();
-        if let Some(Invocation { name, arguments }) = &self.invocation {
+        for Invocation { name, arguments } in &self.invocations {
             words.push(format!("{name}({})", arguments.replace(' ', "")));
         }
+        words.extend(self.requests.iter().map(Request::identity));
         crc32fast::hash(words.join("\0").as_bytes()) >> 16
     }
 
-    /// Replaces a placeholder in the arguments, the variables' values and the invocation's
-    /// arguments. Returns whether any of them had it.
+    /// Replaces a placeholder in the arguments, the variables' values, the calls' arguments and the
+    /// requests' paths. Returns whether any of them had it.
     pub fn replace_placeholder(&mut self, placeholder: &str, value: &str) -> bool {
         let mut texts: Vec<&mut String> = self.arguments.iter_mut().collect();
         for (_, variable_value) in &mut self.environment {
             texts.push(variable_value);
         }
-        if let Some(invocation) = &mut self.invocation {
+        for invocation in &mut self.invocations {
             texts.push(&mut invocation.arguments);
+        }
+        for request in &mut self.requests {
+            texts.push(&mut request.target);
         }
 
         let mut was_found = false;
@@ -93,4 +106,14 @@ impl FromStr for Invocation {
             arguments: arguments.trim().to_owned(),
         })
     }
+}
+
+/// The position of the earlier call that an argument such as `$1` stands for the result of. Gives
+/// nothing for an argument of another form. `position` is that of the call that has the argument.
+pub(super) fn earlier_call(argument: &str, position: usize) -> Option<Result<usize>> {
+    let earlier = argument.strip_prefix('$')?.parse::<usize>().ok();
+    let earlier = earlier.and_then(|number| number.checked_sub(1));
+    Some(earlier.filter(|&it| it < position).with_context(|| {
+        format!("{argument} is no earlier call; $1 stands for what the first --invoke has returned")
+    }))
 }

@@ -217,8 +217,17 @@ fn creates_objects(layout: &Layout) -> bool {
 pub struct NoAllocator {
     has_names: bool,
     /// Whether it remembers anything from one call to the next, as any allocator must.
-    pub keeps_state: bool,
+    keeps_state: bool,
     is_for_stack: bool,
+}
+
+impl NoAllocator {
+    /// Whether an error is this one, for a module that cannot have an allocator at all.
+    pub fn is_for_lack_of_state(error: &anyhow::Error) -> bool {
+        error
+            .downcast_ref()
+            .is_some_and(|it: &Self| !it.keeps_state)
+    }
 }
 
 impl fmt::Display for NoAllocator {

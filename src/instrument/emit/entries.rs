@@ -285,8 +285,13 @@ fn exported_functions(module: &Module) -> Vec<ExportedFunction> {
 
 fn is_called_by_adapter(module: &Module, embedding: Embedding, export: &ExportedFunction) -> bool {
     let ty = module.funcs.get(export.function).ty();
-    matches!(embedding, Embedding::Component { has_adapter: true })
-        && export.is_component_realloc
+    matches!(
+        embedding,
+        Embedding::Component {
+            has_adapter: true,
+            ..
+        }
+    ) && export.is_component_realloc
         && module.types.params(ty) == [ValType::I32; ADAPTER_ARGUMENTS.len()]
 }
 

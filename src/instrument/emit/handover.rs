@@ -33,7 +33,7 @@ pub struct HandoverOfCall {
 
 impl Handover {
     pub fn add_to(module: &mut Module, log: &Log) -> Self {
-        let log_value = add_value_logger(module, log);
+        let log_value = add_value_logger(module, log, event::HANDED_OVER);
         Self {
             log_value,
             log_pointee: add_pointee_logger(module, log, log_value),
@@ -86,7 +86,8 @@ impl HandoverOfCall {
     }
 }
 
-fn call_for_integers(
+/// Calls `function` with each of the integers among `values`, as an `i64`.
+pub(super) fn call_for_integers(
     code: &mut InstrSeqBuilder,
     module: &Module,
     values: &[LocalId],
@@ -100,14 +101,15 @@ fn call_for_integers(
     }
 }
 
-fn add_value_logger(module: &mut Module, log: &Log) -> FunctionId {
+/// Adds a function that logs an `i64` as a notice of the kind `kind`, unless it is zero.
+pub(super) fn add_value_logger(module: &mut Module, log: &Log, kind: u32) -> FunctionId {
     let value = Operand::new(&mut module.locals, ValType::I64);
     let writer = LogWriter::new(log, &mut module.locals);
     let mut builder = FunctionBuilder::new(&mut module.types, &[ValType::I64], &[]);
     let code = &mut builder.func_body();
     value.skip_if_zero(code);
     writer.begin(code);
-    writer.write_notice(code, event::HANDED_OVER, value);
+    writer.write_notice(code, kind, value);
     writer.commit(code);
     builder.finish(vec![value.local], &mut module.funcs)
 }

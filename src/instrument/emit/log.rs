@@ -4,17 +4,18 @@
 
 use walrus::ir::{BinaryOp, LoadKind, MemArg, StoreKind};
 use walrus::{
-    CompositeType, FunctionBuilder, FunctionId, FunctionType, GlobalId, InstrSeqBuilder, LocalId,
-    Memory, MemoryId, Module, ModuleTypes, TypeId, ValType,
+    CompositeType, FunctionId, FunctionType, GlobalId, InstrSeqBuilder, LocalId, Memory, MemoryId,
+    Module, ModuleTypes, TypeId, ValType,
 };
 
+use super::component_hook;
 use super::edit::{add_variable, add_wide_variable};
 use super::tickets::Tickets;
 use crate::instrument::options::{Embedding, Host};
 use crate::module::Layout;
 use crate::wire::log_memory::{
-    BYTES, HOOK_MODULE, HOOK_NAME, MEMORY_EXPORT, PAGE_BYTES, REENTERED_NAME, STACK_START,
-    own_hook_module,
+    BYTES, HOOK_MODULE, HOOK_NAME, MEMORY_EXPORT, MOST_BYTES_IN_COMPONENT, PAGE_BYTES,
+    REENTERED_NAME, STACK_START, own_hook_module,
 };
 use crate::wire::{SiteId, event};
 
@@ -63,11 +64,12 @@ impl Log {
         embedding: Embedding,
         original: &Layout,
         tickets: Option<Tickets>,
+        watches_leaks: bool,
     ) -> Self {
         // A page reads the logs of its workers.
         let is_read_by_page = embedding == Embedding::Hosted(Host::Page) && tickets.is_some();
         let is_shared = is_read_by_page || embedding == Embedding::Hosted(Host::Node);
-        let memory = add_memory(module, is_shared);
+        let memory = add_memory(module, embedding, is_shared);
         let host = match embedding {
             Embedding::Hosted(Host::Rust) => own_hook_module(blake3::hash(original.bytes)),
             _ => HOOK_MODULE.to_owned(),
@@ -76,7 +78,9 @@ impl Log {
             .is_hosted()
             .then(|| add_import(module, &host, REENTERED_NAME, &[ValType::I32]));
         let flush = match embedding {
-            Embedding::Component { .. } => add_flush_by_growth(module, memory),
+            Embedding::Component { number, .. } => {
+                component_hook::add(module, memory, number, watches_leaks)
+            }
             Embedding::Alone | Embedding::Hosted(_) => add_import(module, &host, HOOK_NAME, &[]),
         };
         Self {
@@ -160,13 +164,17 @@ pub fn word_aligned(offset: u32) -> MemArg {
     }
 }
 
-/// Adds and exports a memory that cannot grow.
-fn add_memory(module: &mut Module, shared: bool) -> MemoryId {
+/// Adds and exports a memory that never grows.
+fn add_memory(module: &mut Module, embedding: Embedding, shared: bool) -> MemoryId {
     let memory64 = false;
-    let pages = u64::from(BYTES / PAGE_BYTES);
+    let most_bytes = match embedding {
+        Embedding::Component { .. } => MOST_BYTES_IN_COMPONENT,
+        Embedding::Alone | Embedding::Hosted(_) => BYTES,
+    };
+    let [pages, most_pages] = [BYTES, most_bytes].map(|bytes| u64::from(bytes / PAGE_BYTES));
     let memory = module
         .memories
-        .add_local(shared, memory64, pages, Some(pages), None);
+        .add_local(shared, memory64, pages, Some(most_pages), None);
     module.exports.add(MEMORY_EXPORT, memory);
     memory
 }
@@ -190,14 +198,6 @@ fn standalone_type(types: &mut ModuleTypes, results: &[ValType]) -> TypeId {
     let is_final = true;
     let supertype = None;
     types.add_rec_group(1, |_| vec![(signature, is_final, supertype)])[0]
-}
-
-/// A component may not always call an import. It tries to grow the log's memory instead, which
-/// fails, but which the host hears of.
-fn add_flush_by_growth(module: &mut Module, memory: MemoryId) -> FunctionId {
-    let mut builder = FunctionBuilder::new(&mut module.types, &[], &[]);
-    builder.func_body().i32_const(1).memory_grow(memory).drop();
-    builder.finish(Vec::new(), &mut module.funcs)
 }
 
 /// Where another thread reads the log up to the cursor, the cursor must not overtake the events.

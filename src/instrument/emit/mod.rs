@@ -21,17 +21,21 @@
 //! | [`handover`]     | Has those wrappers log the addresses that JavaScript is given     |
 //! | [`stack_walk`]   | Walks a runtime's own stacks, where no shadow stack can work      |
 //! | [`marks`]        | Logs the names of phases                                          |
+//! | [`handles`]      | Logs the addresses that a component leaves in resource handles    |
+//! | [`tasks`]        | Keeps the stacks of a component's tasks apart                     |
 //! | [`offsets`]      | Encodes the module, and maps its offsets back to the original's   |
 //!
 //! All events are written through [`log_writer`]. A comment above a group of instructions gives
 //! them as pseudo-code, in which `top` is the global [`Log::stack_top`].
 
 pub mod callers;
+mod component_hook;
 mod edit;
 mod enclose;
 pub mod entries;
 pub mod growth;
 mod guest_stack;
+pub mod handles;
 mod handover;
 mod hook_events;
 pub mod hooks;
@@ -51,8 +55,10 @@ mod stack_log;
 pub mod stack_walk;
 pub mod store_log;
 pub mod stores;
+pub mod tasks;
 mod tickets;
 mod watch;
+mod wrapping;
 
 pub use log::Log;
 pub use offsets::{MARKER_SECTION, OffsetMap, RewrittenFunction, RewrittenOffset, encode};

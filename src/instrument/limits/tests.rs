@@ -43,7 +43,11 @@ fn invalid_code_in_a_rewritten_module_is_our_fault() {
 
 #[test]
 fn only_javascript_and_a_component_limit_a_modules_size() {
-    let component = Embedding::Component { has_adapter: false };
+    let component = Embedding::Component {
+        number: Default::default(),
+        has_adapter: false,
+        has_tasks: false,
+    };
     for embedding in [Embedding::Hosted(Host::Page), component] {
         assert!(check_size(1 << 30, embedding).is_ok());
         assert!(check_size((1 << 30) + 1, embedding).is_err());

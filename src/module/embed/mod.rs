@@ -4,60 +4,93 @@ mod section;
 mod type_groups;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use wasm_encoder::{Encode, ExportKind, SectionId};
-use wasmparser::{BinaryReader, TypeRef};
+use wasmparser::{BinaryReader, Parser, Payload, TypeRef};
 
-use super::layout::Layout;
+use super::{Layout, ModuleNumber, Original};
 use section::Section;
 pub use type_groups::spell_out_type_groups;
 
-/// A binary that is or holds the profiled core module.
+const LOST: &str = "a module was lost";
+
+/// A binary that is or holds the core modules that may be profiled.
 pub struct Embedded {
     pub bytes: Vec<u8>,
-    /// Where the core module lies. An offset in its code, plus `core.start`, is one in `bytes`.
-    pub core: Range<usize>,
+    /// Where each lies, by number. An offset in its code, plus its start, is one in `bytes`.
+    pub cores: Vec<Range<usize>>,
 }
 
-/// Puts `module` in place of the core module at `old`, which may be the whole binary.
-///
-/// Components nest, and each level states the length of the next. So this goes down through the
-/// sections that hold `old`, and writes each of them again on the way back up.
-pub fn replace_core(binary: &[u8], old: Range<usize>, module: Vec<u8>) -> Result<Embedded> {
-    if old.start == 0 {
-        return Ok(Embedded {
-            core: 0..module.len(),
-            bytes: module,
-        });
+impl Embedded {
+    pub fn of_module(bytes: Vec<u8>) -> Self {
+        let cores = std::iter::once(0..bytes.len()).collect();
+        Self { bytes, cores }
     }
-    let section = Section::holding(binary, old.start).context("a module was lost")?;
-    let old_start = section.contents.start;
-    let old_in_section = old.start - old_start..old.end - old_start;
-    let inner = replace_core(&binary[section.contents.clone()], old_in_section, module)?;
 
-    let replaced = section.replace_contents(binary, &inner.bytes);
-    let new_start = replaced.contents_start;
-    Ok(Embedded {
-        bytes: replaced.binary,
-        core: new_start + inner.core.start..new_start + inner.core.end,
-    })
+    /// The component as the user built it.
+    pub fn of_component(original: &Arc<Original>) -> Self {
+        let modules = original.modules();
+        Self {
+            bytes: original.wasm().bytes.to_vec(),
+            cores: modules.map(|it| it.wasm().core.range.clone()).collect(),
+        }
+    }
+
+    /// Puts `module` in place of one of a component's.
+    pub fn replace_core(&mut self, number: ModuleNumber, module: &[u8]) -> Result<()> {
+        let before = module_ranges(&self.bytes)?;
+        self.bytes = with_module_at(&self.bytes, self.cores[number.index()].start, module)?;
+        let after = module_ranges(&self.bytes)?;
+        for core in &mut self.cores {
+            let position = before.iter().position(|range| range == core);
+            *core = after[position.context(LOST)?].clone();
+        }
+        Ok(())
+    }
+}
+
+/// Where each core module lies, in nested components too.
+fn module_ranges(component: &[u8]) -> Result<Vec<Range<usize>>> {
+    let mut ranges = Vec::new();
+    for payload in Parser::new(0).parse_all(component) {
+        if let Payload::ModuleSection {
+            unchecked_range, ..
+        } = payload?
+        {
+            ranges.push(unchecked_range);
+        }
+    }
+    Ok(ranges)
+}
+
+/// Components nest, and each level states the length of the next. So this goes down through the
+/// sections that hold the module at `start`, and writes each of them again on the way back up.
+fn with_module_at(binary: &[u8], start: usize, module: &[u8]) -> Result<Vec<u8>> {
+    if start == 0 {
+        return Ok(module.to_vec());
+    }
+    let section = Section::holding(binary, start).context(LOST)?;
+    let contents = &binary[section.contents.clone()];
+    let contents = with_module_at(contents, start - section.contents.start, module)?;
+    Ok(section.replace_contents(binary, &contents))
 }
 
 /// Exports the first memory as `memory`, if WASI would otherwise not find it.
-pub fn export_memory(module: Embedded, original: &Layout) -> Embedded {
+pub fn export_memory(module: Vec<u8>, original: &Layout) -> Embedded {
     if !needs_memory_export(original) {
-        return module;
+        return Embedded::of_module(module);
     }
-    let Some(section) = Section::with_id(&module.bytes, SectionId::Export) else {
-        return module;
+    let Some(section) = Section::with_id(&module, SectionId::Export) else {
+        return Embedded::of_module(module);
     };
-    let exports = with_memory_export(&module.bytes[section.contents.clone()]);
-    let bytes = section.replace_contents(&module.bytes, &exports).binary;
+    let exports = with_memory_export(&module[section.contents.clone()]);
+    let bytes = section.replace_contents(&module, &exports);
     // The code comes after the exports, so all of it has moved by the bytes that were added.
-    let added_bytes = bytes.len() - module.bytes.len();
+    let added_bytes = bytes.len() - module.len();
     Embedded {
-        core: added_bytes..bytes.len(),
+        cores: std::iter::once(added_bytes..bytes.len()).collect(),
         bytes,
     }
 }

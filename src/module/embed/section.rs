@@ -16,13 +16,6 @@ pub struct Section {
     pub contents: Range<usize>,
 }
 
-/// A copy of a binary in which one section has new contents.
-pub struct Replaced {
-    pub binary: Vec<u8>,
-    /// Where the new contents start, which depends on how many bytes their length takes.
-    pub contents_start: usize,
-}
-
 impl Section {
     /// The first section of a core module that has the id.
     pub fn with_id(module: &[u8], id: SectionId) -> Option<Self> {
@@ -35,16 +28,12 @@ impl Section {
     }
 
     /// Copies `binary`, in which the section was found, with `contents` in place of the old ones.
-    pub fn replace_contents(&self, binary: &[u8], contents: &[u8]) -> Replaced {
+    pub fn replace_contents(&self, binary: &[u8], contents: &[u8]) -> Vec<u8> {
         let mut copy = binary[..=self.start].to_vec();
         // Encoding a slice writes its length first.
         contents.encode(&mut copy);
-        let contents_start = copy.len() - contents.len();
         copy.extend(&binary[self.contents.end..]);
-        Replaced {
-            binary: copy,
-            contents_start,
-        }
+        copy
     }
 }
 

@@ -37,7 +37,7 @@ pub fn spell_out_type_groups(module: &[u8]) -> Option<Vec<u8>> {
         return None;
     }
     contents.extend(&module[copied_up_to..old.end]);
-    Some(section.replace_contents(module, &contents).binary)
+    Some(section.replace_contents(module, &contents))
 }
 
 /// Whether a type is that of a function whose parameters and results refer to no other type.

@@ -65,6 +65,10 @@ pub struct Layout<'a> {
     pub names_are_damaged: bool,
     /// The contents of the `.dwo` and `.dwp` files that may hold the rest of the DWARF.
     pub split_dwarf: &'a [Vec<u8>],
+    /// What the name section calls the module itself.
+    pub module_name: Option<&'a str>,
+    /// The imports that keep their argument outside its memory, which only its component tells.
+    pub keeping_imports: &'a [FunctionIndex],
 
     /// The body of each defined function, in the order of both indices and offsets.
     bodies: Vec<BodyRange>,
@@ -118,6 +122,21 @@ impl<'a> Layout<'a> {
     /// Whether the module defines any function.
     pub fn has_code(&self) -> bool {
         !self.bodies.is_empty()
+    }
+
+    /// Whether it has all that it takes to allocate: code, and a memory or wasm-gc types.
+    pub fn has_heap_and_code(&self) -> bool {
+        (!self.memories.is_empty() || self.has_object_types()) && self.has_code()
+    }
+
+    /// Whether it gets its blocks from another module's `malloc`. A main module is linked
+    /// dynamically too, but it exports the `malloc` that the others import.
+    pub fn is_side_module(&self) -> bool {
+        let is_linked = ["dylink.0", "dylink"]
+            .iter()
+            .any(|section| self.custom_section(section).is_some());
+        self.imports.iter().any(|import| import.name == "malloc")
+            || (is_linked && self.export("malloc").is_none())
     }
 
     /// Whether any defined function has an entry in the name section.

@@ -194,6 +194,7 @@ impl<'a> Layout<'a> {
     fn try_add_names(&mut self, section: NameSectionReader<'a>) -> wasmparser::Result<()> {
         for subsection in section {
             match subsection? {
+                Name::Module { name, .. } if !name.is_empty() => self.module_name = Some(name),
                 Name::Function(names) => fill_names(&mut self.function_names, names)?,
                 Name::Type(names) => fill_names(&mut self.type_names, names)?,
                 Name::Global(names) => {

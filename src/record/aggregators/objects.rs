@@ -60,6 +60,10 @@ impl Objects {
         self.handed_over.insert(placed.address);
     }
 
+    pub fn take_back(&mut self, placed: PlacedBlock) {
+        self.handed_over.remove(&placed.address);
+    }
+
     /// Most guests under JavaScript have no objects, and pay only for this check.
     #[inline(always)]
     pub fn free(&mut self, address: u64, block: Block) {
@@ -91,7 +95,7 @@ impl Objects {
         }
     }
 
-    /// The addresses of the live blocks that JavaScript may hold, in order.
+    /// The addresses of the live blocks that the host may hold, in order.
     pub fn held_by_host(&self) -> Vec<u64> {
         let mut addresses: Vec<_> = self.live.keys().chain(&self.handed_over).copied().collect();
         addresses.sort_unstable();

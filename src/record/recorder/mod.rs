@@ -2,12 +2,14 @@
 
 mod arena_events;
 mod figures;
+mod host_events;
 mod request_events;
 mod thread_events;
 
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use rustc_hash::FxHashMap;
 
 use super::Amount;
 use super::aggregators::{Aggregators, Anomalies, InvalidFree, LinearMemory, Objects, Request};
@@ -22,7 +24,7 @@ use super::membership::{LineKey, Membership, PatternSet, StackClassifier};
 use super::stores::{Frees, StoreJudge};
 use crate::wire::Batch;
 use crate::wire::decode::{
-    Caller, ClassId, EventHandler, GrownBuffer, Notice, ObjectNotice, Report, StackChange,
+    Caller, ClassId, EventHandler, GrownBuffer, ImportCall, Notice, Report, StackChange,
     ThreadIndex, decode,
 };
 use crate::wire::threads::ThreadNumber;
@@ -85,6 +87,8 @@ struct LogState {
     growing_for: Option<Request>,
     /// The size of memory that this log last gave.
     memory_bytes: u64,
+    /// The frames of each task that has made way for another, innermost first.
+    suspended_stacks: FxHashMap<ImportCall, Vec<u32>>,
 }
 
 impl Recorder {
@@ -197,7 +201,7 @@ impl Recorder {
         self.heap.blocks().collect()
     }
 
-    /// The addresses of the live blocks that JavaScript may hold.
+    /// The addresses of the live blocks that the host may hold.
     pub fn held_by_host(&self) -> Vec<u64> {
         let objects = self.aggregators.objects.as_deref();
         objects.map_or(Vec::new(), Objects::held_by_host)
@@ -325,30 +329,6 @@ impl Recorder {
         }
     }
 
-    /// An address outside every block is a plain number, or leads to static data or the stack.
-    fn object_notice(&mut self, notice: ObjectNotice) {
-        let objects = self.aggregators.objects.get_or_insert_default();
-        match notice {
-            ObjectNotice::Made { address, class } => {
-                if let Some(block) = self.heap.block_around(address)
-                    && let Some(&class) = self.log.classes.get(class.0 as usize)
-                {
-                    objects.make(block, class);
-                }
-            }
-            ObjectNotice::HandedOver { address } => {
-                if let Some(block) = self.heap.block_around(address) {
-                    objects.hand_over(block);
-                }
-            }
-            ObjectNotice::Finalizer { is_running } => {
-                objects.figures.are_watched = true;
-                objects.is_in_finalizer = is_running;
-                self.log.is_in_finalizer = is_running;
-            }
-        }
-    }
-
     fn end_warmup(&mut self) {
         self.heap.end_warmup();
         self.aggregators.end_warmup();
@@ -443,10 +423,7 @@ impl EventHandler for Recorder {
 
     #[cold]
     fn report(&mut self, stack: StackChange, report: Report) -> Result<()> {
-        // Only the cut stacks of allocations are reported.
-        let cut_stacks = self.log.cursor.cut_stacks;
-        let context = self.context_of(stack)?;
-        self.log.cursor.cut_stacks = cut_stacks;
+        let context = self.context_of_report(stack)?;
         self.note_report(report, context);
         Ok(())
     }
@@ -522,6 +499,7 @@ impl EventHandler for Recorder {
             }
             Notice::ReallocFreed { address } => self.end_realloc(address),
             Notice::BufferGrown(buffer) => self.log.grown_buffer = Some(buffer),
+            Notice::TaskResumed(call) => self.resume_task(call),
             Notice::StackFound { bytes } => {
                 let stack = self.aggregators.guest_stack.get_or_insert_default();
                 stack.rest_at(bytes, None);

@@ -1,12 +1,22 @@
 //! The events that say more of an allocation than its size: what it replaces, and whether it failed.
 
+use anyhow::Result;
+
 use super::Recorder;
 use crate::record::ContextId;
 use crate::record::aggregators::{Refusals, Request};
 use crate::record::block_table::{Block, PlacedBlock};
-use crate::wire::decode::Report;
+use crate::wire::decode::{Report, StackChange};
 
 impl Recorder {
+    /// As for an allocation, but a stack that is cut is not counted as such.
+    pub(super) fn context_of_report(&mut self, stack: StackChange) -> Result<ContextId> {
+        let cut_stacks = self.log.cursor.cut_stacks;
+        let context = self.context_of(stack)?;
+        self.log.cursor.cut_stacks = cut_stacks;
+        Ok(context)
+    }
+
     pub(super) fn note_report(&mut self, report: Report, context: ContextId) {
         match report {
             Report::RequestGrows { size } => {
@@ -27,6 +37,7 @@ impl Recorder {
                 let stack = self.aggregators.guest_stack.get_or_insert_default();
                 stack.rest_at(bytes, Some(context));
             }
+            Report::TaskSuspended(call) => self.suspend_task(call),
         }
     }
 

@@ -7,11 +7,10 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use bytesize::ByteSize;
 
-use super::outcome::CodeThatRan;
 use super::{Finished, Session};
 use crate::collect::{
-    Collector, CollectorSettings, HeadroomSettings, LiveSource, MemoryAlarm, OnTick, Snapshot,
-    SnapshotContent,
+    Collector, CollectorSettings, HeadroomSettings, LiveSource, MemoryAlarm, OnTick, RunSnapshot,
+    Snapshot, SnapshotContent,
 };
 use crate::diagnostic::Diagnostic;
 use crate::hosts::wasmtime::{AllocationTracing, Compiled, Halted, Measurement, Mode, Outcome};
@@ -71,12 +70,9 @@ impl Session<'_> {
                 max_memory: self.settings.guest.max_memory,
             }),
         });
-        let module = collector.add_module(Arc::clone(&compiled.prepared));
-        let instance = collector.add_instance(module);
-        let tracing = AllocationTracing::new(compiled, collector.clone(), instance)?;
+        let tracing = AllocationTracing::new(compiled, collector.clone())?;
         Ok(RunningGuest {
             collector,
-            instance,
             tracing,
             console: &*self.console,
             started: Instant::now(),
@@ -91,38 +87,43 @@ impl Session<'_> {
         outcome: &Outcome,
     ) -> Result<Profile> {
         let ended_in_warmup = outcome.calls_returned < self.settings.guest.warmup;
+        let instances = live.collector.instances();
         if ended_in_warmup {
             let notice = event::notice(event::WARMUP_ENDED, 0);
-            live.collector
-                .add_events(live.instance, &Batch::untimed(&notice))?;
+            for &instance in &instances {
+                live.collector
+                    .add_events(instance, &Batch::untimed(&notice))?;
+            }
         }
-        let content = match outcome.halted {
-            Some(_) => SnapshotContent::WithBlocks,
-            None => SnapshotContent::Figures,
-        };
-        let snapshot = live.collector.snapshot(live.instance, content)?;
+        let snapshot = live
+            .collector
+            .run_snapshot(content_for(outcome.halted.as_ref()));
         // The recorder's tables can be as large as the scan's, so they go first.
-        live.collector.remove_instance(live.instance);
+        for instance in instances {
+            live.collector.remove_instance(instance);
+        }
 
-        let code = CodeThatRan::Rewritten(&compiled.prepared);
-        let mut run =
-            snapshot.with_symbolizer(|symbolizer| self.describe(outcome, code, symbolizer))?;
+        let mut run = self.describe(outcome, compiled)?;
         if ended_in_warmup {
             run.add_diagnostic(&Diagnostic::EndedDuringWarmup);
         }
-        let Some(halted) = &outcome.halted else {
-            return Ok(snapshot.profile(run, outcome.duration));
-        };
-        if snapshot.globals_to_scan().is_some() {
+        if snapshot.can_be_scanned() {
             self.console.scan_starts();
         }
-        Ok(live.profile_of_halted(snapshot, run, outcome.duration, halted))
+        live.profile_of(snapshot, run, outcome.duration, outcome.halted.as_ref())
+    }
+}
+
+/// Only a guest that holds still can be scanned.
+fn content_for(halted: Option<&Halted>) -> SnapshotContent {
+    match halted {
+        Some(_) => SnapshotContent::WithBlocks,
+        None => SnapshotContent::Figures,
     }
 }
 
 struct RunningGuest<'a> {
     collector: Arc<Collector>,
-    instance: InstanceHandle,
     tracing: AllocationTracing,
     console: &'a dyn Console,
     started: Instant,
@@ -133,18 +134,20 @@ impl RunningGuest<'_> {
     /// Asks the collector, once it has taken in all that the guest has logged.
     fn ask<T: Send + 'static>(
         &self,
-        question: impl FnOnce(&Collector, InstanceHandle) -> Result<T> + Send + 'static,
+        question: impl FnOnce(&Collector) -> T + Send + 'static,
     ) -> Option<T> {
         let collector = Arc::clone(&self.collector);
-        let instance = self.instance;
         self.tracing
             .log
-            .when_caught_up(move || question(&collector, instance))?
-            .ok()
+            .when_caught_up(move || question(&collector))
     }
 
-    fn snapshot(&self, content: SnapshotContent) -> Option<Snapshot> {
-        self.ask(move |collector, instance| collector.snapshot(instance, content))
+    /// The profile of a guest that has not ended.
+    fn profile_so_far(&self, halted: Option<&Halted>) -> Option<Profile> {
+        let content = content_for(halted);
+        let snapshot = self.ask(move |collector| collector.run_snapshot(content))?;
+        self.profile_of(snapshot, self.checkpoint(), self.elapsed(), halted)
+            .ok()
     }
 
     fn describe_progress(&self) -> String {
@@ -163,9 +166,23 @@ impl RunningGuest<'_> {
         }
     }
 
+    fn profile_of(
+        &self,
+        snapshot: RunSnapshot,
+        run: Run,
+        duration: Duration,
+        halted: Option<&Halted>,
+    ) -> Result<Profile> {
+        snapshot.profile(run, |instance, snapshot, run| match halted {
+            Some(halted) => self.profile_of_halted(instance, snapshot, run, duration, halted),
+            None => snapshot.profile(run, duration),
+        })
+    }
+
     /// The profile has a leak scan if the module was rewritten for one.
     fn profile_of_halted(
         &self,
+        instance: InstanceHandle,
         snapshot: Snapshot,
         run: Run,
         duration: Duration,
@@ -181,9 +198,11 @@ impl RunningGuest<'_> {
             self.console.progress(&|| format!("{step}: {percent}%"));
             self.console.stop_request().is_none()
         };
-        self.tracing.log.read_guest_state(halted, globals, |guest| {
-            snapshot.profile_with_leaks(run, duration, guest, &Progress::new(&goes_on))
-        })
+        self.tracing
+            .log
+            .read_guest_state(instance, halted, globals, |guest| {
+                snapshot.profile_with_leaks(run, duration, guest, &Progress::new(&goes_on))
+            })
     }
 }
 
@@ -197,8 +216,7 @@ impl LiveSource for RunningGuest<'_> {
     }
 
     fn profile(&self) -> Option<Profile> {
-        let snapshot = self.snapshot(SnapshotContent::Figures)?;
-        Some(snapshot.profile(self.checkpoint(), self.elapsed()))
+        self.profile_so_far(None)
     }
 
     fn take_alarms(&self) -> Vec<MemoryAlarm> {
@@ -206,10 +224,8 @@ impl LiveSource for RunningGuest<'_> {
     }
 
     fn pause(&self) -> Option<Profile> {
-        self.tracing.pause_control.as_ref()?.pause(|halted| {
-            let snapshot = self.snapshot(SnapshotContent::WithBlocks)?;
-            Some(self.profile_of_halted(snapshot, self.checkpoint(), self.elapsed(), halted))
-        })?
+        let pause_control = self.tracing.pause_control.as_ref()?;
+        pause_control.pause(|halted| self.profile_so_far(Some(halted)))?
     }
 
     fn resume(&self) {

@@ -6,13 +6,12 @@ use std::time::Duration;
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 
-use super::outcome::CodeThatRan;
 use super::{Finished, Session};
 use crate::collect::set_metadata;
 use crate::diagnostic::Diagnostic;
 use crate::hosts::wasmtime::{CpuSamples, Measurement, Mode, Sampler, WasmFrame};
 use crate::instrument::Strategy;
-use crate::module::Layout;
+use crate::module::FunctionIndex;
 use crate::profile::{
     EMPTY_STACK, NO_LABELS, Names, Profile, ProfileBuilder, Sample, SampleType, StackId,
 };
@@ -29,8 +28,7 @@ pub struct CpuRun {
 
 impl Session<'_> {
     pub fn profile_cpu(&self, interval: Duration) -> Result<CpuRun> {
-        let layout = self.module.layout();
-        let strategy = self.find_allocator()?;
+        let strategies = self.find_allocators()?;
         let compiled = self.compile(Mode::Sampled)?;
         let sampler = Sampler::start(&compiled.code, &self.module.wasm().file_name(), interval)?;
         let measurement = Measurement::CpuTime(sampler.clone());
@@ -38,24 +36,27 @@ impl Session<'_> {
 
         self.console.step("Naming the samples");
         let samples = sampler.finish()?;
-        let wrappers = match &strategy {
-            Some(strategy) => strategy.manifest(Vec::new()).wrappers,
-            None => Vec::new(),
-        };
-        let mut symbolizer = Symbolizer::new(&self.module);
-        symbolizer.wrappers = &wrappers;
-        let mut profile =
-            build_profile(&samples, interval, layout, &symbolizer, self.settings.names);
-
-        let mut run = self.describe(&outcome, CodeThatRan::Original, &symbolizer)?;
-        run.add_diagnostics(&symbolizer.diagnostics());
-        match &strategy {
-            Some(strategy) => {
-                run.allocator_symbols = allocator_symbols(strategy, layout, &symbolizer)
-            }
-            None => run.add_diagnostic(&Diagnostic::CpuAllocatorUnknown),
+        let wrappers: Vec<_> = strategies.iter().map(wrappers_of).collect();
+        let mut symbolizers = Vec::new();
+        for (module, wrappers) in self.module.modules().zip(&wrappers) {
+            let mut symbolizer = Symbolizer::new(module);
+            symbolizer.wrappers = wrappers;
+            symbolizers.push(symbolizer);
         }
-        run.add_diagnostics(&diagnose_sampling(&samples, layout));
+        let mut profile = build_profile(&samples, interval, &symbolizers, self.settings.names);
+
+        let mut run = self.describe(&outcome, &compiled)?;
+        for (symbolizer, strategy) in symbolizers.iter().zip(&strategies) {
+            run.add_diagnostics(&symbolizer.diagnostics());
+            if let Some(strategy) = strategy {
+                run.allocator_symbols
+                    .extend(allocator_symbols(strategy, symbolizer));
+            }
+        }
+        if strategies.iter().all(Option::is_none) {
+            run.add_diagnostic(&Diagnostic::CpuAllocatorUnknown);
+        }
+        run.add_diagnostics(&diagnose_sampling(&samples, &symbolizers));
         set_metadata(&mut profile, &self.module, run, outcome.duration);
         Ok(CpuRun {
             finished: self.finish(profile, outcome)?,
@@ -63,18 +64,29 @@ impl Session<'_> {
         })
     }
 
-    /// A CPU profile can do without an allocator, unless the user has named one.
-    fn find_allocator(&self) -> Result<Option<Strategy>> {
+    /// By module. A CPU profile can do without an allocator, unless the user has named one.
+    fn find_allocators(&self) -> Result<Vec<Option<Strategy>>> {
         let options = &self.settings.preparation.options;
-        match Strategy::choose(self.module.layout(), &options.for_module(&self.module)) {
-            Ok(strategy) => Ok(Some(strategy)),
-            Err(_) if options.allocators.is_empty() => Ok(None),
-            Err(error) => Err(error),
+        let modules = self.module.modules();
+        let mut found: Vec<_> = modules
+            .map(|module| Strategy::choose(module.layout(), &options.for_module(module)))
+            .collect();
+        if !options.allocators.is_empty() && found.iter().all(Result::is_err) {
+            found.remove(0)?;
         }
+        Ok(found.into_iter().map(Result::ok).collect())
     }
 }
 
-fn allocator_symbols(strategy: &Strategy, layout: &Layout, symbolizer: &Symbolizer) -> Vec<String> {
+fn wrappers_of(strategy: &Option<Strategy>) -> Vec<FunctionIndex> {
+    match strategy {
+        Some(strategy) => strategy.manifest(Vec::new()).wrappers,
+        None => Vec::new(),
+    }
+}
+
+fn allocator_symbols(strategy: &Strategy, symbolizer: &Symbolizer) -> Vec<String> {
+    let layout = symbolizer.original().layout();
     let hooked = strategy
         .functions(layout)
         .into_iter()
@@ -86,7 +98,8 @@ fn allocator_symbols(strategy: &Strategy, layout: &Layout, symbolizer: &Symboliz
         .collect()
 }
 
-fn diagnose_sampling(samples: &CpuSamples, layout: &Layout) -> Option<Diagnostic> {
+/// `symbolizers` are by module, here and below.
+fn diagnose_sampling(samples: &CpuSamples, symbolizers: &[Symbolizer]) -> Option<Diagnostic> {
     let total = samples.samples.len();
     if total == 0 {
         return Some(Diagnostic::CpuRunTooShort);
@@ -94,7 +107,7 @@ fn diagnose_sampling(samples: &CpuSamples, layout: &Layout) -> Option<Diagnostic
     let ends_at_entry: Vec<bool> = samples
         .stacks
         .iter()
-        .map(|stack| is_at_entry(&stack.innermost, layout))
+        .map(|stack| is_at_entry(&stack.innermost, symbolizers))
         .collect();
     let at_entries = samples
         .samples
@@ -106,7 +119,8 @@ fn diagnose_sampling(samples: &CpuSamples, layout: &Layout) -> Option<Diagnostic
     })
 }
 
-fn is_at_entry(frame: &WasmFrame, layout: &Layout) -> bool {
+fn is_at_entry(frame: &WasmFrame, symbolizers: &[Symbolizer]) -> bool {
+    let layout = symbolizers[frame.module.index()].original().layout();
     let Some(offset) = frame.offset_in_original(layout) else {
         return false;
     };
@@ -123,15 +137,14 @@ struct TimeSpent {
 fn build_profile(
     samples: &CpuSamples,
     interval: Duration,
-    layout: &Layout,
-    symbolizer: &Symbolizer,
+    symbolizers: &[Symbolizer],
     names: Names,
 ) -> Profile {
     let time = SampleType::new("cpu", "nanoseconds");
     let sample_types = vec![SampleType::new("samples", "count"), time.clone()];
     let mut profile =
         ProfileBuilder::new(sample_types, TIME_TYPE, (time, interval.as_nanos() as i64));
-    let stacks = add_stacks(&mut profile, samples, layout, symbolizer);
+    let stacks = add_stacks(&mut profile, samples, symbolizers);
 
     let mut by_stack = BTreeMap::<StackId, TimeSpent>::new();
     for sample in &samples.samples {
@@ -155,8 +168,7 @@ fn build_profile(
 fn add_stacks<'a>(
     profile: &mut ProfileBuilder<'a>,
     samples: &CpuSamples,
-    layout: &Layout,
-    symbolizer: &'a Symbolizer,
+    symbolizers: &'a [Symbolizer],
 ) -> Vec<StackId> {
     let mut locations = FxHashMap::default();
     let mut interned = FxHashMap::default();
@@ -165,12 +177,14 @@ fn add_stacks<'a>(
         let parent = sampled
             .parent
             .map_or(EMPTY_STACK, |parent| stacks[parent.index()]);
+        let module = sampled.innermost.module;
+        let symbolizer = &symbolizers[module.index()];
         let offset = sampled
             .innermost
-            .offset_in_original(layout)
+            .offset_in_original(symbolizer.original().layout())
             .unwrap_or_default();
         let location = *locations
-            .entry(offset)
+            .entry((module, offset))
             .or_insert_with(|| profile.add_location(offset.0.into(), symbolizer.frames(offset)));
         let stack = if profile.innermost_location(parent) == Some(location) {
             parent

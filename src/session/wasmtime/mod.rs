@@ -8,16 +8,14 @@ mod test_program;
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use regex::Regex;
 
-use crate::hosts::Console;
 use crate::hosts::wasmtime::{self as host, Compiled, GuestSettings, Measurement, Mode, Outcome};
+use crate::hosts::{Console, Stream};
 use crate::instrument::Preparation;
 use crate::module::Original;
 use crate::profile::{Names, Profile, Run};
-use crate::symbols::Symbolizer;
-use outcome::CodeThatRan;
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -81,6 +79,11 @@ impl<'a> Session<'a> {
         host::refuse_threads(module, &settings.guest)?;
         if !module.wasm().is_component() {
             host::check_entry(&settings.guest, module.layout())?;
+            ensure!(
+                settings.preparation.only.is_none(),
+                "--only chooses among the modules of a component or a command, and this is a single \
+                 module; leave it out"
+            );
         }
         Ok(Self {
             module: Arc::clone(module),
@@ -93,8 +96,7 @@ impl<'a> Session<'a> {
     pub fn run_plain(&self) -> Result<Finished<Run>> {
         let compiled = self.compile(Mode::Plain)?;
         let outcome = self.run(&compiled, Measurement::None, &mut || self.show_running())?;
-        let symbolizer = Symbolizer::new(&self.module);
-        let run = self.describe(&outcome, CodeThatRan::Original, &symbolizer)?;
+        let run = self.describe(&outcome, &compiled)?;
         Ok(Finished {
             result: run,
             returned: outcome.returned,
@@ -116,13 +118,20 @@ impl<'a> Session<'a> {
         measurement: Measurement,
         on_tick: &mut dyn FnMut(),
     ) -> Result<Outcome> {
-        host::run(
+        let outcome = host::run(
             &compiled.code,
             &self.settings.guest,
             &self.console,
             measurement,
             on_tick,
-        )
+        )?;
+        for answer in &outcome.traffic.answers {
+            // The figures are of use even if nobody reads this.
+            _ = self
+                .console
+                .write(Stream::Stderr, format!("{answer}\n").as_bytes());
+        }
+        Ok(outcome)
     }
 
     fn show_running(&self) {

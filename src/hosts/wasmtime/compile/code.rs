@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use anyhow::{Result, anyhow};
 use wasmtime::component::Component;
-use wasmtime::{Engine, FrameInfo, Module};
+use wasmtime::{Engine, Module};
 
 use super::frame::WasmFrame;
+use crate::module::ModuleNumber;
 use crate::module::embed::Embedded;
 
 /// wasmtime has no error type for a feature that it lacks, but its message has one of these words.
@@ -20,22 +21,22 @@ pub enum Artifact {
     Component(Component),
 }
 
-/// A compiled module or component, which knows which part of it is profiled.
+/// A compiled module or component, which knows where its core modules lie.
 #[derive(Clone)]
 pub struct Code {
     pub(super) artifact: Artifact,
-    /// Where the profiled core module lies in the bytes that were compiled.
-    pub(super) core: Range<usize>,
+    /// Where each module that may be profiled lies in the bytes that were compiled, by number.
+    pub(super) cores: Vec<Range<usize>>,
 }
 
 impl Code {
-    pub fn compile(engine: &Engine, Embedded { bytes, core }: Embedded) -> Result<Self> {
+    pub fn compile(engine: &Engine, Embedded { bytes, cores }: Embedded) -> Result<Self> {
         let artifact = if wasmparser::Parser::is_component(&bytes) {
             Artifact::Component(Component::from_binary(engine, &bytes).map_err(explain_refusal)?)
         } else {
             Artifact::Module(Module::from_binary(engine, &bytes).map_err(explain_refusal)?)
         };
-        Ok(Self { artifact, core })
+        Ok(Self { artifact, cores })
     }
 
     pub fn artifact(&self) -> &Artifact {
@@ -56,21 +57,25 @@ impl Code {
         })
     }
 
-    /// Converts a frame of a backtrace. Gives nothing for a frame in one of a component's other
-    /// core modules.
-    pub fn profiled_frame(&self, info: &FrameInfo) -> Option<WasmFrame> {
-        let frame = self.frame_at(info.func_index(), info.module_offset());
-        let is_only_module = matches!(self.artifact, Artifact::Module(_));
-        (is_only_module || frame.offset.is_some()).then_some(frame)
+    /// `offset` counts from the start of all that was compiled. Gives nothing for a frame in a
+    /// module that only serves a component's others.
+    pub fn frame_at(&self, function: u32, offset: Option<usize>) -> Option<WasmFrame> {
+        let module = match self.artifact {
+            Artifact::Module(_) => ModuleNumber::default(),
+            Artifact::Component(_) => self.module_at(offset?)?,
+        };
+        let core = &self.cores[module.index()];
+        let offset = offset.filter(|offset| core.contains(offset));
+        Some(WasmFrame {
+            module,
+            function,
+            offset: offset.map(|offset| (offset - core.start) as u32),
+        })
     }
 
-    /// A frame in the profiled module. `offset` counts from the start of all that was compiled.
-    pub fn frame_at(&self, function: u32, offset: Option<usize>) -> WasmFrame {
-        let offset = match offset {
-            Some(offset) if self.core.contains(&offset) => Some((offset - self.core.start) as u32),
-            _ => None,
-        };
-        WasmFrame { function, offset }
+    fn module_at(&self, offset: usize) -> Option<ModuleNumber> {
+        let position = self.cores.iter().position(|core| core.contains(&offset))?;
+        Some(ModuleNumber(position as u32))
     }
 }
 

@@ -1,5 +1,6 @@
 //! The engine's settings.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -32,6 +33,19 @@ pub enum Mode {
     Sampled,
 }
 
+impl Mode {
+    pub(super) fn rewrites(self) -> bool {
+        matches!(self, Self::Profiled | Self::Haltable)
+    }
+}
+
+/// Tells apart engines that cannot use each other's machine code.
+pub(super) fn fingerprint(engine: &Engine) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    engine.precompile_compatibility_hash().hash(&mut hasher);
+    hasher.finish()
+}
+
 /// An engine for `mode`. With `memories`, the guest's memories are made by us and not by wasmtime.
 pub fn engine(mode: Mode, memories: Option<Arc<HostMemories>>) -> Result<Engine> {
     let stack_bytes = if mode == Mode::Plain {
@@ -48,9 +62,12 @@ pub fn engine(mode: Mode, memories: Option<Arc<HostMemories>>) -> Result<Engine>
         .wasm_backtrace_details(WasmBacktraceDetails::Disable)
         .wasm_backtrace_max_frames(TRAP_FRAMES.try_into().ok())
         .wasm_wide_arithmetic(true)
+        .wasm_component_model_async_stackful(true)
+        .wasm_component_model_more_async_builtins(true)
+        .wasm_component_model_error_context(true)
         .shared_memory(true);
     if let Some(memories) = memories {
-        config.with_host_memory(memories).memory_init_cow(false);
+        memories.install(&mut config);
     }
     Ok(Engine::new(&config)?)
 }

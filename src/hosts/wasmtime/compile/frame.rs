@@ -1,12 +1,13 @@
 //! A frame as wasmtime reports it, and the way back to the user's module.
 
 use crate::instrument::{OffsetMap, RewrittenFunction, RewrittenOffset};
-use crate::module::{FunctionIndex, Layout, OriginalOffset};
+use crate::module::{FunctionIndex, Layout, ModuleNumber, OriginalOffset};
 
-/// A frame of the profiled core module. Its numbers are those of the module that ran, which may be
+/// A frame of a core module that may be profiled. Its numbers are those of the module that ran, which may be
 /// the original or the rewritten one.
 #[derive(Clone, Copy)]
 pub struct WasmFrame {
+    pub module: ModuleNumber,
     pub(super) function: u32,
     /// From the start of the core module. Absent if wasmtime does not know the instruction.
     pub(super) offset: Option<u32>,

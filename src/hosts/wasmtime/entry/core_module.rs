@@ -1,14 +1,15 @@
-//! Starts a core module and calls one of its exports.
+//! Starts a core module and calls its exports.
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use wasmtime::{ExternType, Func, Instance, Linker, Module, Store, Val, format_err};
 
-use super::{EntryPoint, INITIALIZE, core_values, no_such_export, typed_arguments};
-use crate::hosts::wasmtime::imports;
+use super::core_values::{self, Argument};
+use super::{EntryPoint, INITIALIZE, no_such_export};
+use crate::hosts::wasmtime::imports::{self, Stubs};
 use crate::hosts::wasmtime::log::{LogForwarder, add_core_hook};
-use crate::hosts::wasmtime::settings::GuestSettings;
+use crate::hosts::wasmtime::settings::{GuestSettings, Invocation};
 use crate::hosts::wasmtime::store::StoreData;
 use crate::module::Layout;
 
@@ -17,29 +18,45 @@ const START: &str = "_start";
 /// The linker's function that runs the static constructors.
 const CONSTRUCTORS: &str = "__wasm_call_ctors";
 
-fn entry_name(settings: &GuestSettings) -> &str {
-    match &settings.invocation {
-        Some(invocation) => &invocation.name,
-        None => START,
+fn invocations(settings: &GuestSettings) -> Vec<Invocation> {
+    if settings.invocations.is_empty() {
+        return vec![Invocation {
+            name: START.to_owned(),
+            arguments: String::new(),
+        }];
     }
+    settings.invocations.clone()
 }
 
-/// Refuses a core module that lacks the entry point, before any time is spent on compiling it.
+/// Refuses a core module that lacks an entry point, before any time is spent on compiling it.
 pub fn check_entry(settings: &GuestSettings, layout: &Layout) -> Result<()> {
-    let name = entry_name(settings);
-    if layout.export(name).is_some() {
-        return Ok(());
+    ensure!(
+        settings.requests.is_empty(),
+        "--request is for a component that exports a wasi:http handler, and this is a core module; \
+         build it for wasm32-wasip2, or call it with --invoke"
+    );
+    for Invocation { name, .. } in invocations(settings) {
+        if layout.export(&name).is_none() {
+            let exports = layout.exported_functions.iter().map(|export| export.name);
+            return Err(no_such_export(&name, exports.collect()));
+        }
     }
-    let exports = layout.exported_functions.iter().map(|export| export.name);
-    Err(no_such_export(name, exports.collect()))
+    Ok(())
 }
 
 pub struct CoreEntry {
     module: Module,
     linker: Linker<StoreData>,
-    name: String,
+    stubs: Stubs,
+    calls: Vec<Call>,
+    /// Holds the arguments of the call that is being made.
     arguments: Vec<Val>,
-    /// A slot for each result, which every call overwrites.
+}
+
+struct Call {
+    name: String,
+    arguments: Vec<Argument>,
+    /// A slot for each result, which every round overwrites.
     results: Vec<Val>,
     /// Present once the guest has been instantiated.
     function: Option<Func>,
@@ -51,13 +68,22 @@ impl CoreEntry {
         settings: &GuestSettings,
         log: Option<&Arc<LogForwarder>>,
     ) -> Result<Self> {
-        let name = entry_name(settings);
-        let export = module.get_export(name);
-        let ty = export
-            .as_ref()
-            .and_then(ExternType::func)
-            .context("no entry point")?;
-        let arguments = core_values::parse_arguments(typed_arguments(settings), name, ty)?;
+        let mut calls = Vec::new();
+        let mut types = Vec::new();
+        for Invocation { name, arguments } in invocations(settings) {
+            let export = module.get_export(&name);
+            let ty = export
+                .as_ref()
+                .and_then(ExternType::func)
+                .context("no entry point")?;
+            calls.push(Call {
+                arguments: core_values::parse_arguments(&arguments, &name, ty, &types)?,
+                name,
+                results: vec![Val::I32(0); ty.results().len()],
+                function: None,
+            });
+            types.push(ty.clone());
+        }
 
         let mut linker = imports::core_module::linker(module.engine())?;
         if let Some(log) = log {
@@ -66,17 +92,20 @@ impl CoreEntry {
         Ok(Self {
             module: module.clone(),
             linker,
-            name: name.to_owned(),
-            arguments,
-            results: vec![Val::I32(0); ty.results().len()],
-            function: None,
+            stubs: settings.stubs.clone(),
+            calls,
+            arguments: Vec::new(),
         })
+    }
+
+    fn calls(&self, export: &str) -> bool {
+        self.calls.iter().any(|call| call.name == export)
     }
 
     /// The export that must run before the entry point. There is none if the user has asked to call
     /// that very export.
     fn initializer(&self, instance: Instance, store: &mut Store<StoreData>) -> Option<Func> {
-        if self.name == INITIALIZE {
+        if self.calls(INITIALIZE) {
             return None;
         }
         if let Some(initialize) = instance.get_func(&mut *store, INITIALIZE) {
@@ -84,7 +113,7 @@ impl CoreEntry {
         }
         // A command runs its own constructors. Otherwise Emscripten leaves them to its glue.
         let is_command = self.module.get_export(START).is_some();
-        if is_command || self.name == CONSTRUCTORS {
+        if is_command || self.calls(CONSTRUCTORS) {
             return None;
         }
         instance.get_func(store, CONSTRUCTORS)
@@ -93,9 +122,12 @@ impl CoreEntry {
 
 impl EntryPoint for CoreEntry {
     fn start(&mut self, store: &mut Store<StoreData>) -> wasmtime::Result<()> {
-        let imports = imports::core_module::resolve(&self.linker, store, &self.module)?;
+        let imports =
+            imports::core_module::resolve(&self.linker, store, &self.module, &self.stubs)?;
         let instance = Instance::new(&mut *store, &self.module, &imports)?;
-        self.function = instance.get_func(&mut *store, &self.name);
+        for call in &mut self.calls {
+            call.function = instance.get_func(&mut *store, &call.name);
+        }
         if let Some(initializer) = self.initializer(instance, store) {
             initializer.call(store, &[], &mut [])?;
         }
@@ -103,11 +135,23 @@ impl EntryPoint for CoreEntry {
     }
 
     fn call(&mut self, store: &mut Store<StoreData>) -> wasmtime::Result<()> {
-        let function = self.function.ok_or_else(|| format_err!("no entry point"))?;
-        function.call(store, &self.arguments, &mut self.results)
+        for position in 0..self.calls.len() {
+            self.arguments.clear();
+            for argument in &self.calls[position].arguments {
+                self.arguments.push(match *argument {
+                    Argument::Value(value) => value,
+                    Argument::ResultOf(earlier) => self.calls[earlier].results[0],
+                });
+            }
+            let call = &mut self.calls[position];
+            let function = call.function.ok_or_else(|| format_err!("no entry point"))?;
+            function.call(&mut *store, &self.arguments, &mut call.results)?;
+        }
+        Ok(())
     }
 
     fn results(&self) -> Vec<String> {
-        self.results.iter().map(core_values::to_text).collect()
+        let results = self.calls.iter().flat_map(|call| &call.results);
+        results.map(core_values::to_text).collect()
     }
 }

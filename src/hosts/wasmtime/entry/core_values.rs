@@ -3,8 +3,22 @@
 use anyhow::{Result, bail, ensure};
 use wasmtime::{FuncType, Val, ValType};
 
+use crate::hosts::wasmtime::settings::earlier_call;
+
+pub enum Argument {
+    Value(Val),
+    /// The first result of the earlier call at this position.
+    ResultOf(usize),
+}
+
 /// Converts what the user typed between the parentheses, for the function `name` of type `ty`.
-pub fn parse_arguments(list: &str, name: &str, ty: &FuncType) -> Result<Vec<Val>> {
+/// `earlier` has the type of each call before it.
+pub fn parse_arguments(
+    list: &str,
+    name: &str,
+    ty: &FuncType,
+    earlier: &[FuncType],
+) -> Result<Vec<Argument>> {
     let texts: Vec<_> = list.split_terminator(',').map(str::trim).collect();
     ensure!(
         texts.len() == ty.params().len(),
@@ -14,7 +28,15 @@ pub fn parse_arguments(list: &str, name: &str, ty: &FuncType) -> Result<Vec<Val>
     );
     let mut arguments = Vec::new();
     for (text, parameter) in texts.into_iter().zip(ty.params()) {
-        let Some(argument) = parse_argument(text, &parameter) else {
+        let argument = match earlier_call(text, earlier.len()).transpose()? {
+            Some(call) => {
+                let result = earlier[call].results().next();
+                let fits = result.is_some_and(|result| result.matches(&parameter));
+                fits.then_some(Argument::ResultOf(call))
+            }
+            None => parse_argument(text, &parameter).map(Argument::Value),
+        };
+        let Some(argument) = argument else {
             bail!(
                 "\"{text}\" is not an {parameter}, as {name} needs; {}",
                 example_call(name, ty)

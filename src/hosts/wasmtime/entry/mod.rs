@@ -1,7 +1,6 @@
-//! The entry point: which export is called, and with what.
+//! The entry point: which exports are called, and with what.
 
 mod component;
-mod component_values;
 mod core_module;
 mod core_values;
 
@@ -22,14 +21,15 @@ pub use core_module::check_entry;
 const INITIALIZE: &str = "_initialize";
 const MOST_EXPORTS_LISTED: usize = 30;
 
-/// An export together with arguments that fit it, ready to be called.
+/// A round of calls, each of an export with arguments that fit it.
 pub trait EntryPoint {
     /// Instantiates and initialises the guest. It must come before any call.
     fn start(&mut self, store: &mut Store<StoreData>) -> wasmtime::Result<()>;
 
+    /// Makes all the calls, in order.
     fn call(&mut self, store: &mut Store<StoreData>) -> wasmtime::Result<()>;
 
-    /// What the last call returned, for people.
+    /// What the last round returned, for people.
     fn results(&self) -> Vec<String>;
 }
 
@@ -43,14 +43,6 @@ pub fn prepare_call(
         Artifact::Module(module) => Box::new(CoreEntry::new(module, settings, log)?),
         Artifact::Component(component) => Box::new(ComponentEntry::new(component, settings)?),
     })
-}
-
-/// What the user has typed between the parentheses of `--invoke`.
-fn typed_arguments(settings: &GuestSettings) -> &str {
-    match &settings.invocation {
-        Some(invocation) => &invocation.arguments,
-        None => "",
-    }
 }
 
 /// The error for an entry point that is missing, which lists the exports to choose from.

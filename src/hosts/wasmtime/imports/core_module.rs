@@ -10,6 +10,7 @@ use wasmtime::{
 };
 use wasmtime_wasi::I32Exit;
 
+use super::stubs::{Stubs, flag_for};
 use crate::hosts::wasmtime::compile::{Mode, engine};
 use crate::hosts::wasmtime::measurement::Measurement;
 use crate::hosts::wasmtime::settings::GuestSettings;
@@ -44,7 +45,12 @@ fn proc_exit(status: i32) -> Result<()> {
 pub fn provided_imports() -> anyhow::Result<BTreeSet<String>> {
     let engine = engine(Mode::Plain, None)?;
     let console: Arc<dyn Console> = Arc::new(Silence(None));
-    let data = StoreData::new(&GuestSettings::default(), &console, &Measurement::None)?;
+    let data = StoreData::new(
+        &GuestSettings::default(),
+        &console,
+        &Measurement::None,
+        Arc::default(),
+    )?;
     let mut store = Store::new(&engine, data);
     let names = linker(&engine)?
         .iter(&mut store)
@@ -58,12 +64,13 @@ pub fn resolve(
     linker: &Linker<StoreData>,
     store: &mut Store<StoreData>,
     module: &Module,
+    stubs: &Stubs,
 ) -> Result<Vec<Extern>> {
     let mut values = Vec::new();
     for import in module.imports() {
         let value = match provided_function(linker, store, &import) {
             Some(function) => function.into(),
-            None => stand_in(store, &import, module)
+            None => stand_in(store, &import, module, stubs)
                 .with_context(|| format!("the import {} cannot be provided", full_name(&import)))?,
         };
         values.push(value);
@@ -86,13 +93,18 @@ fn full_name(import: &ImportType) -> String {
     format!("{}.{}", import.module(), import.name())
 }
 
-/// A function that traps when it is called, or a fresh memory, table, global or tag.
-fn stand_in(store: &mut Store<StoreData>, import: &ImportType, module: &Module) -> Result<Extern> {
+/// A stub, a function that traps when it is called, or a fresh memory, table, global or tag.
+fn stand_in(
+    store: &mut Store<StoreData>,
+    import: &ImportType,
+    module: &Module,
+    stubs: &Stubs,
+) -> Result<Extern> {
     Ok(match import.ty() {
-        ExternType::Func(ty) if is_64_bit_mark(import, &ty) => {
-            Func::new(store, ty, |_, _, _| Ok(())).into()
+        ExternType::Func(ty) if is_64_bit_mark(import, &ty) || stubs.cover(&full_name(import)) => {
+            function_of_zeros(store, ty)?.into()
         }
-        ExternType::Func(ty) => trapping_function(store, ty, full_name(import)).into(),
+        ExternType::Func(ty) => trapping_function(store, ty, import).into(),
         ExternType::Memory(ty) if ty.is_shared() => SharedMemory::new(store.engine(), ty)?.into(),
         ExternType::Memory(ty) => Memory::new(store, ty)?.into(),
         ExternType::Table(ty) => {
@@ -118,11 +130,23 @@ fn is_64_bit_mark(import: &ImportType, ty: &FuncType) -> bool {
         && ty.results().len() == 0
 }
 
-fn trapping_function(store: &mut Store<StoreData>, ty: FuncType, name: String) -> Func {
+fn function_of_zeros(store: &mut Store<StoreData>, ty: FuncType) -> Result<Func> {
+    let zeros = ty.results().map(|result| default_value(&result));
+    let zeros = zeros.collect::<Result<Vec<_>>>()?;
+    Ok(Func::new(store, ty, move |_, _, results| {
+        results.copy_from_slice(&zeros);
+        Ok(())
+    }))
+}
+
+fn trapping_function(store: &mut Store<StoreData>, ty: FuncType, import: &ImportType) -> Func {
+    let name = full_name(import);
+    let flag = flag_for(&format!("{}.", import.module()));
     Func::new(store, ty, move |_, _, _| {
         Err(format_err!(
             "it called the import {name}, which memprofile does not provide with that name and \
-             type; to run it with its own glue, use memprofile exec"
+             type; to run it with its own glue, use memprofile exec, or to have that return zero, \
+             pass {flag}"
         ))
     })
 }

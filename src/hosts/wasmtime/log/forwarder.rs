@@ -1,6 +1,7 @@
-//! Copies each event of the guest's log to the recorder's thread, once and in order.
+//! Copies each event of the guest's logs to the recorder's thread, once and in order.
 
-use std::sync::{Mutex, mpsc};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, mpsc};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
@@ -8,112 +9,228 @@ use anyhow::{Context, Result};
 use super::memory::LogMemory;
 use super::recorder_thread::{Message, RecorderThread};
 use crate::hosts::wasmtime::halted::Halted;
+use crate::hosts::{InstanceHandle, LogSink, ModuleHandle};
+use crate::instrument::Prepared;
+use crate::module::ModuleNumber;
 use crate::sync::lock;
-use crate::wire::Batch;
+use crate::wire::event;
 use crate::wire::log_memory::{GuestState, LOG_START};
 
-/// Forwards one guest's log to a sink. The guest's thread and its supervisor share it.
+/// Forwards the logs of one guest to a sink. Any thread may use it.
 pub struct LogForwarder {
+    sink: Arc<dyn LogSink>,
+    /// By number. None for a module that has no log.
+    modules: Vec<Option<LoggingModule>>,
     state: Mutex<State>,
 }
 
+struct LoggingModule {
+    handle: ModuleHandle,
+    is_scanned: bool,
+    /// The sink knows of it from the start, so that a guest that never starts has figures too.
+    first_instance: Mutex<Option<InstanceHandle>>,
+}
+
 struct State {
-    /// Present from the guest's first call of the hook until its store is about to be dropped.
-    memory: Option<LogMemory>,
-    /// The address up to which the log has been forwarded.
-    forwarded_to: u32,
-    /// When the log was last forwarded, in microseconds after `started`.
-    forwarded_at: u64,
+    logs: BTreeMap<InstanceHandle, Log>,
+    /// A size that some memory was refused. Its module is the next to call the hook.
+    refused_bytes: Option<u64>,
     started: Instant,
     /// Absent once the recording has ended.
     recorder: Option<RecorderThread>,
 }
 
+struct Log {
+    /// Present from the guest's first call of the hook until its store is about to be dropped.
+    memory: Option<LogMemory>,
+    /// The address up to which the log has been forwarded.
+    forwarded_to: u32,
+    /// When the log was last forwarded, in microseconds after the start.
+    forwarded_at: u64,
+}
+
 impl State {
-    /// Sends a batch even if there are no new events, since it also tells the recorder the time.
-    fn forward_new_events(&mut self) {
-        let (Some(memory), Some(recorder)) = (&self.memory, &self.recorder) else {
-            return;
-        };
-        let events = memory.events_from(self.forwarded_to);
-        let now = self.started.elapsed().as_micros() as u64;
-        let micros = self.forwarded_at..now;
-        self.forwarded_to = events.end;
-        self.forwarded_at = now;
-        recorder.send_copy(events.words, micros);
+    fn now(&self) -> u64 {
+        self.started.elapsed().as_micros() as u64
     }
 
-    fn send_after_new_events(&mut self, message: Message) {
-        self.forward_new_events();
+    fn add_log(&mut self, instance: InstanceHandle) {
+        let log = Log {
+            memory: None,
+            forwarded_to: LOG_START,
+            forwarded_at: self.now(),
+        };
+        self.logs.insert(instance, log);
+    }
+
+    /// Sends a batch even if there are no new events, since it also tells the recorder the time.
+    fn forward(&mut self, instance: InstanceHandle) {
+        let now = self.now();
+        if let Some(log) = self.logs.get_mut(&instance)
+            && let (Some(memory), Some(recorder)) = (&log.memory, &self.recorder)
+        {
+            let events = memory.events_from(log.forwarded_to);
+            recorder.send_copy(instance, events.words, log.forwarded_at..now);
+            log.forwarded_to = events.end;
+            log.forwarded_at = now;
+        }
+    }
+
+    fn instances(&self) -> Vec<InstanceHandle> {
+        self.logs.keys().copied().collect()
+    }
+
+    fn forward_all(&mut self) {
+        for instance in self.instances() {
+            self.forward(instance);
+        }
+    }
+
+    fn send(&self, message: Message) {
         if let Some(recorder) = &self.recorder {
             recorder.send(message);
         }
+    }
+
+    fn send_notice(&self, instance: InstanceHandle, kind: u32, value: u64) {
+        self.send(Message::Events {
+            instance,
+            words: event::notice(kind, value).map(u32::to_le).to_vec(),
+            micros: 0..0,
+        });
     }
 }
 
 impl LogForwarder {
     /// `sink` is given each batch, on a thread of its own. Its first error ends that thread.
-    pub fn new(sink: impl FnMut(&Batch) -> Result<()> + Send + 'static) -> Result<Self> {
-        let recorder = RecorderThread::spawn(sink)?;
-        let state = State {
-            memory: None,
-            forwarded_to: LOG_START,
-            forwarded_at: 0,
+    /// `rewritten` is by number.
+    pub fn new(sink: Arc<dyn LogSink>, rewritten: &[Option<Arc<Prepared>>]) -> Result<Self> {
+        let mut state = State {
+            logs: BTreeMap::new(),
+            refused_bytes: None,
             started: Instant::now(),
-            recorder: Some(recorder),
+            recorder: Some(RecorderThread::spawn(Arc::clone(&sink))?),
         };
+        let mut add_module = |prepared: &Arc<Prepared>| {
+            let handle = sink.add_module(Arc::clone(prepared));
+            let instance = sink.add_instance(handle);
+            state.add_log(instance);
+            LoggingModule {
+                handle,
+                is_scanned: prepared.manifest.heap.is_some(),
+                first_instance: Mutex::new(Some(instance)),
+            }
+        };
+        let modules = rewritten.iter().map(|it| it.as_ref().map(&mut add_module));
         Ok(Self {
+            modules: modules.collect(),
+            sink,
             state: Mutex::new(state),
         })
     }
 
-    /// Tells the forwarder where the guest's memories are.
+    fn module(&self, number: ModuleNumber) -> Option<&LoggingModule> {
+        self.modules.get(number.index())?.as_ref()
+    }
+
+    /// Whether a module was rewritten for a leak scan.
+    pub fn is_scanned(&self, module: ModuleNumber) -> bool {
+        self.module(module).is_some_and(|module| module.is_scanned)
+    }
+
+    /// Starts the log of one more instance. Gives nothing for a module that was not rewritten.
+    pub fn open_log(&self, module: ModuleNumber) -> Option<InstanceHandle> {
+        let module = self.module(module)?;
+        if let Some(first) = lock(&module.first_instance).take() {
+            return Some(first);
+        }
+        let instance = self.sink.add_instance(module.handle);
+        lock(&self.state).add_log(instance);
+        Some(instance)
+    }
+
+    /// Tells the forwarder where an instance's memories are.
     ///
     /// # Safety
     ///
     /// `log` is the start of a rewritten module's log memory, and `heap` is all of a memory of the
-    /// same store. Both stay where they are until the next `attach` or [`Self::detach`], or for the
-    /// heap [`Self::forget_heap`].
-    pub(super) unsafe fn attach(&self, log: *mut u8, heap: Option<*const [u8]>) {
-        // SAFETY: the caller vouches for the memories until the value is replaced or removed.
-        lock(&self.state).memory = unsafe { LogMemory::new(log, heap) };
+    /// same store. Both stay where they are until the next `attach`, [`Self::close_log`] or
+    /// [`Self::detach`], or for the heap [`Self::forget_heaps`].
+    pub unsafe fn attach(&self, instance: InstanceHandle, log: *mut u8, heap: Option<*const [u8]>) {
+        if let Some(open) = lock(&self.state).logs.get_mut(&instance) {
+            // SAFETY: the caller vouches for the memories until the value is replaced or removed.
+            open.memory = unsafe { LogMemory::new(log, heap) };
+        }
     }
 
-    /// Forwards what is left in the log, and lets go of the guest's memories.
+    /// Forwards what is left in one log, and tells the sink that its instance is gone.
+    pub fn close_log(&self, instance: InstanceHandle) {
+        let mut state = lock(&self.state);
+        state.forward(instance);
+        let was_attached = state
+            .logs
+            .remove(&instance)
+            .is_some_and(|log| log.memory.is_some());
+        if was_attached {
+            let (sink, now) = (Arc::clone(&self.sink), state.now());
+            state.send(Message::Task(Box::new(move || {
+                sink.end_instance(instance, now)
+            })));
+        }
+    }
+
+    /// Forwards what is left in all logs, and lets go of the guest's memories. To the sink, the
+    /// instances stay.
     pub fn detach(&self) {
         let mut state = lock(&self.state);
-        state.forward_new_events();
-        state.memory = None;
+        state.forward_all();
+        for log in state.logs.values_mut() {
+            log.memory = None;
+        }
     }
 
-    /// Lets go of the guest's first memory, which may be about to move.
-    pub fn forget_heap(&self) {
-        if let Some(memory) = &mut lock(&self.state).memory {
+    /// Lets go of the guest's own memories, one of which may be about to move.
+    pub fn forget_heaps(&self) {
+        let mut state = lock(&self.state);
+        for memory in state.logs.values_mut().flat_map(|log| &mut log.memory) {
             memory.forget_heap();
         }
     }
 
-    /// Hands the recorder all that the guest has logged, and the time. Any thread may call this.
+    /// Hands the recorder all that the guest has logged, and the time.
     pub fn forward_new_events(&self) {
-        lock(&self.state).forward_new_events();
+        lock(&self.state).forward_all();
     }
 
-    /// Forwards the log and empties it. Only the hook calls this, on the guest's own thread.
-    pub(super) fn flush(&self) {
+    /// Forwards a log and empties it. Only the hook calls this, on the guest's own thread.
+    pub fn flush(&self, instance: InstanceHandle) {
         let mut state = lock(&self.state);
-        state.forward_new_events();
-        state.forwarded_to = LOG_START;
-        if let Some(memory) = &mut state.memory {
+        if let Some(bytes) = state.refused_bytes.take() {
+            state.send_notice(instance, event::MEMORY_REFUSED, bytes);
+        }
+        state.forward(instance);
+        if let Some(log) = state.logs.get_mut(&instance)
+            && let Some(memory) = &mut log.memory
+        {
             memory.rewind();
+            log.forwarded_to = LOG_START;
         }
     }
 
-    /// Adds events of the host's own, after all that the guest has logged.
-    pub fn add_host_events(&self, words: &[u32]) {
-        lock(&self.state).send_after_new_events(Message::Events {
-            words: words.iter().map(|word| word.to_le()).collect(),
-            micros: 0..0,
-        });
+    /// Says that one of the guest's memories may not grow to `bytes`.
+    pub fn note_refusal(&self, bytes: u64) {
+        let mut state = lock(&self.state);
+        state.forward_all();
+        state.refused_bytes = Some(bytes);
+    }
+
+    /// Adds a notice of the host's own to every log, after all that the guest has logged.
+    pub fn add_notice(&self, kind: u32, value: u64) {
+        let mut state = lock(&self.state);
+        for instance in state.instances() {
+            state.forward(instance);
+            state.send_notice(instance, kind, value);
+        }
     }
 
     /// Calls `look` on the recorder's thread, once the sink has taken in all that the guest has
@@ -126,21 +243,26 @@ impl LogForwarder {
         let task = Box::new(move || {
             _ = reply.send(look());
         });
-        lock(&self.state).send_after_new_events(Message::Task(task));
+        let mut state = lock(&self.state);
+        state.forward_all();
+        state.send(Message::Task(task));
+        drop(state);
         replies.recv().ok()
     }
 
-    /// Lends `look` the memory and the globals of a guest that was rewritten for a leak scan. If
+    /// Lends `look` the memory and the globals of an instance that was rewritten for a leak scan. If
     /// the memory cannot be reached, it is empty and all values are zero.
     pub fn read_guest_state<T>(
         &self,
+        instance: InstanceHandle,
         halted: &Halted,
         global_count: usize,
         look: impl FnOnce(GuestState) -> T,
     ) -> T {
         // The lock keeps the store alive: the guest's thread needs it to detach the forwarder.
         let state = lock(&self.state);
-        if let Some(memory) = &state.memory
+        if let Some(log) = state.logs.get(&instance)
+            && let Some(memory) = &log.memory
             && let Some(heap) = memory.heap(halted)
         {
             return look(memory.guest_state(halted, &heap, global_count));
@@ -156,7 +278,7 @@ impl LogForwarder {
     /// Ends the recording, and waits for the sink. Whatever the guest does later is not recorded.
     pub fn finish(&self) -> Result<()> {
         let mut state = lock(&self.state);
-        state.forward_new_events();
+        state.forward_all();
         let recorder = state.recorder.take();
         drop(state);
         recorder.context("the recording has already ended")?.join()

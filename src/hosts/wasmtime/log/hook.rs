@@ -1,15 +1,16 @@
-//! The hook, which a guest calls on its own thread when it starts and when its log is full.
+//! The hook of a core module, which it calls on its own thread when it starts and when its log is full.
 
 use std::sync::Arc;
 
 use wasmtime::{Caller, Linker, Result, format_err};
 
 use super::forwarder::LogForwarder;
-use crate::hosts::wasmtime::host_memory::HostMemories;
+use crate::module::ModuleNumber;
 use crate::wire::log_memory::{HEAP_EXPORT, HOOK_MODULE, HOOK_NAME, MEMORY_EXPORT};
 
-/// Defines the hook of a core module, which is an import.
 pub fn add_core_hook<T: 'static>(linker: &mut Linker<T>, log: Arc<LogForwarder>) -> Result<()> {
+    let instance = log.open_log(ModuleNumber::default());
+    let instance = instance.ok_or_else(|| format_err!("the module was not rewritten"))?;
     linker.func_wrap(HOOK_MODULE, HOOK_NAME, move |mut caller: Caller<T>| {
         let log_memory = exported_memory(&mut caller, MEMORY_EXPORT)
             .ok_or_else(|| format_err!("the module has no event log"))?;
@@ -17,8 +18,14 @@ pub fn add_core_hook<T: 'static>(linker: &mut Linker<T>, log: Arc<LogForwarder>)
         // SAFETY: the log memory cannot grow, so it does not move. The guest's memory moves only as
         // it outgrows its reservation, and the limiter has it forgotten before that. The guest's
         // thread detaches the forwarder before it drops the store.
-        unsafe { log.attach(log_memory.cast(), heap.map(<*mut [u8]>::cast_const)) };
-        log.flush();
+        unsafe {
+            log.attach(
+                instance,
+                log_memory.cast(),
+                heap.map(<*mut [u8]>::cast_const),
+            )
+        };
+        log.flush(instance);
         Ok(())
     })?;
     Ok(())
@@ -28,17 +35,4 @@ fn exported_memory<T: 'static>(caller: &mut Caller<T>, export: &str) -> Option<*
     let memory = caller.get_export(export)?.into_memory()?;
     let (start, length) = (memory.data_ptr(&*caller), memory.data_size(&*caller));
     Some(std::ptr::slice_from_raw_parts_mut(start, length))
-}
-
-/// The hook of a component, which calls it by trying to grow its log memory.
-///
-/// # Safety
-///
-/// `memories` made the memories of the running guest, whose thread detaches `log` before it drops
-/// the store.
-pub unsafe fn run_component_hook(log: &LogForwarder, memories: &HostMemories) {
-    // SAFETY: these are the log memory and another of that store. They never move, and the caller
-    // vouches that they outlive the attachment.
-    unsafe { log.attach(memories.log(), memories.heap()) };
-    log.flush();
 }

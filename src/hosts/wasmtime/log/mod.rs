@@ -1,4 +1,4 @@
-//! The way from the guest's log to the sink.
+//! The way from the guest's logs to the sink. A component has a log for each instance of a module.
 //!
 //! 1. The guest appends events to its log memory, and calls the hook when that is full.
 //! 2. The hook has the [`LogForwarder`] copy the new events into a queue and empty the log.
@@ -15,4 +15,4 @@ mod racing_copy;
 mod recorder_thread;
 
 pub use forwarder::LogForwarder;
-pub use hook::{add_core_hook, run_component_hook};
+pub use hook::add_core_hook;

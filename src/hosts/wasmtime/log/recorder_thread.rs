@@ -1,11 +1,13 @@
 //! The thread on which the sink takes in events, while the guest runs on.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender, SyncSender};
 use std::thread::{self, JoinHandle};
 
 use anyhow::Result;
 
+use crate::hosts::{InstanceHandle, LogSink};
 use crate::wire::Batch;
 
 /// How many batches the recorder may fall behind before the guest waits for it.
@@ -13,6 +15,7 @@ const QUEUE_LENGTH: usize = 8;
 
 pub enum Message {
     Events {
+        instance: InstanceHandle,
         /// Little-endian, as in the log.
         words: Vec<u32>,
         /// The stretch of time that the events fell in.
@@ -31,12 +34,12 @@ pub struct RecorderThread {
 
 impl RecorderThread {
     /// `sink` is given each batch in turn. Its first error ends the thread.
-    pub fn spawn(sink: impl FnMut(&Batch) -> Result<()> + Send + 'static) -> Result<Self> {
+    pub fn spawn(sink: Arc<dyn LogSink>) -> Result<Self> {
         let (queue, messages) = mpsc::sync_channel(QUEUE_LENGTH);
         let (used_buffers, spare_buffers) = mpsc::channel();
         let handle = thread::Builder::new()
             .name("recorder".to_owned())
-            .spawn(move || handle_messages(messages, sink, used_buffers))?;
+            .spawn(move || handle_messages(messages, &*sink, used_buffers))?;
         Ok(Self {
             queue,
             spare_buffers,
@@ -45,11 +48,12 @@ impl RecorderThread {
     }
 
     /// Queues a copy of `words`.
-    pub fn send_copy(&self, words: &[u32], micros: Range<u64>) {
+    pub fn send_copy(&self, instance: InstanceHandle, words: &[u32], micros: Range<u64>) {
         let mut buffer = self.spare_buffers.try_recv().unwrap_or_default();
         buffer.clear();
         buffer.extend_from_slice(words);
         self.send(Message::Events {
+            instance,
             words: buffer,
             micros,
         });
@@ -73,21 +77,28 @@ impl RecorderThread {
 
 fn handle_messages(
     messages: Receiver<Message>,
-    mut sink: impl FnMut(&Batch) -> Result<()>,
+    sink: &dyn LogSink,
     used_buffers: Sender<Vec<u32>>,
 ) -> Result<()> {
     for message in messages {
         match message {
-            Message::Events { mut words, micros } => {
+            Message::Events {
+                instance,
+                mut words,
+                micros,
+            } => {
                 if cfg!(target_endian = "big") {
                     for word in &mut words {
                         *word = word.swap_bytes();
                     }
                 }
-                sink(&Batch {
-                    words: &words,
-                    micros,
-                })?;
+                sink.add_events(
+                    instance,
+                    &Batch {
+                        words: &words,
+                        micros,
+                    },
+                )?;
                 _ = used_buffers.send(words);
             }
             Message::Task(task) => task(),

@@ -9,10 +9,9 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::compile::Compiled;
-use super::host_memory::HostMemories;
 use super::log::LogForwarder;
 use super::pause::PauseControl;
-use crate::hosts::{InstanceHandle, LogSink};
+use crate::hosts::LogSink;
 pub use sampler::{RunPhase, Sampler};
 pub use samples::CpuSamples;
 
@@ -56,25 +55,23 @@ impl Measurement {
 #[derive(Clone)]
 pub struct AllocationTracing {
     pub log: Arc<LogForwarder>,
-    /// Present for a component, whose log is found among the memories that we made for it.
-    pub(super) memories: Option<Arc<HostMemories>>,
+    pub(super) is_of_component: bool,
     /// Present if the guest was compiled in `Mode::Haltable`.
     pub pause_control: Option<Arc<PauseControl>>,
 }
 
 impl AllocationTracing {
-    /// Sends the log of a run of `compiled` to `sink`.
-    pub fn new(
-        compiled: &Compiled,
-        sink: Arc<dyn LogSink>,
-        instance: InstanceHandle,
-    ) -> Result<Self> {
-        let log = LogForwarder::new(move |batch| sink.add_events(instance, batch))?;
+    /// Sends the logs of the next run of `compiled` to `sink`.
+    pub fn new(compiled: &Compiled, sink: Arc<dyn LogSink>) -> Result<Self> {
+        let log = Arc::new(LogForwarder::new(sink, &compiled.rewritten)?);
+        if let Some(memories) = &compiled.memories {
+            memories.connect(Arc::clone(&log));
+        }
         let engine = compiled.code.engine();
         let can_halt = engine.get_epoch_interruption();
         Ok(Self {
-            log: Arc::new(log),
-            memories: compiled.memories.clone(),
+            log,
+            is_of_component: compiled.memories.is_some(),
             pause_control: can_halt.then(|| Arc::new(PauseControl::new(engine))),
         })
     }

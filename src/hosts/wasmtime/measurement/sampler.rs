@@ -8,33 +8,25 @@ use std::sync::{Arc, Mutex, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
-use wasmtime::{AsContext, CallHook, GuestProfiler, Module, WasmBacktrace};
+use anyhow::{Context, Result};
+use wasmtime::{AsContext, CallHook, GuestProfiler};
 
 use super::samples::CpuSamples;
-use crate::hosts::wasmtime::compile::Code;
+use crate::hosts::wasmtime::compile::{Artifact, Code};
 use crate::sync::lock;
 
 pub struct Sampler {
     code: Code,
-    /// What the module is called in the Firefox Profiler.
-    name: String,
-    interval: Duration,
     state: Mutex<State>,
 }
 
 struct State {
-    /// Made once the module is known. A component gives its modules out only in a backtrace.
-    profiler: Option<ModuleProfiler>,
+    /// Absent once the samples have been taken out.
+    profiler: Option<GuestProfiler>,
     /// Time in the guest's own code, before `resumed_at`, that no sample has taken yet.
     unsampled: Duration,
     /// The moment of the last sample, or of the last change between the guest and the host.
     resumed_at: Instant,
-}
-
-struct ModuleProfiler {
-    profiler: GuestProfiler,
-    module: Module,
 }
 
 /// The part of a run that a sample falls in.
@@ -48,14 +40,12 @@ impl Sampler {
     /// Starts the thread that advances the epoch. It ends once the sampler has been dropped.
     pub fn start(code: &Code, name: &str, interval: Duration) -> Result<Arc<Self>> {
         let state = State {
-            profiler: None,
+            profiler: Some(new_profiler(code, name, interval)?),
             unsampled: Duration::ZERO,
             resumed_at: Instant::now(),
         };
         let sampler = Arc::new(Self {
             code: code.clone(),
-            name: name.to_owned(),
-            interval,
             state: Mutex::new(state),
         });
         let weak_sampler = Arc::downgrade(&sampler);
@@ -79,45 +69,34 @@ impl Sampler {
     pub fn sample(&self, store: impl AsContext, phase: RunPhase) {
         let mut state = lock(&self.state);
         let time = std::mem::take(&mut state.unsampled) + state.resumed_at.elapsed();
-        if state.profiler.is_none() {
-            state.profiler = self.profiler_for_running_module(&store);
-        }
         if phase == RunPhase::Measured
-            && let Some(ModuleProfiler { profiler, .. }) = &mut state.profiler
+            && let Some(profiler) = &mut state.profiler
         {
             profiler.sample(store, time);
         }
         state.resumed_at = Instant::now();
     }
 
-    /// Gives nothing if the profiled module has no frame on the guest's stack.
-    fn profiler_for_running_module(&self, store: impl AsContext) -> Option<ModuleProfiler> {
-        let backtrace = WasmBacktrace::capture(&store);
-        let frame = backtrace
-            .frames()
-            .iter()
-            .find(|frame| self.code.profiled_frame(frame).is_some())?;
-        let module = frame.module().clone();
-        let profiler = self.new_profiler(Some(&module)).ok()?;
-        Some(ModuleProfiler { profiler, module })
-    }
-
-    fn new_profiler(&self, module: Option<&Module>) -> wasmtime::Result<GuestProfiler> {
-        let named_module = module.map(|module| (self.name.clone(), module.clone()));
-        GuestProfiler::new(self.code.engine(), &self.name, self.interval, named_module)
-    }
-
-    /// Takes the samples so far.
+    /// Ends the sampling.
     pub fn finish(&self) -> Result<CpuSamples> {
-        let started = lock(&self.state).profiler.take();
+        let profiler = lock(&self.state).profiler.take();
         let mut json = Vec::new();
-        let Some(ModuleProfiler { profiler, module }) = started else {
-            // A run that was too short for a sample still gets a valid file.
-            self.new_profiler(None)?.finish(&mut json)?;
-            return CpuSamples::read(json, &self.code, None);
-        };
-        profiler.finish(&mut json)?;
-        CpuSamples::read(json, &self.code, Some(&module))
+        profiler
+            .context("the sampling has ended")?
+            .finish(&mut json)?;
+        CpuSamples::read(json, &self.code)
+    }
+}
+
+/// `name` is what the guest is called in the Firefox Profiler.
+fn new_profiler(code: &Code, name: &str, interval: Duration) -> wasmtime::Result<GuestProfiler> {
+    match code.artifact().clone() {
+        Artifact::Module(module) => {
+            GuestProfiler::new(code.engine(), name, interval, [(name.to_owned(), module)])
+        }
+        Artifact::Component(component) => {
+            GuestProfiler::new_component(code.engine(), name, interval, component, [])
+        }
     }
 }
 

@@ -74,7 +74,8 @@ impl GuestThread {
     }
 
     fn new_store(&self) -> Result<Store<StoreData>> {
-        let data = StoreData::new(&self.settings, &self.console, &self.measurement)?;
+        let traffic = Arc::clone(&self.status.traffic);
+        let data = StoreData::new(&self.settings, &self.console, &self.measurement, traffic)?;
         let mut store = Store::new(self.code.engine(), data);
         store.limiter(|data| &mut data.limiter);
         callbacks::install(
@@ -129,8 +130,7 @@ impl GuestThread {
             };
         };
         let mut outcome = Outcome::of_error(&error, &self.code);
-        let repeated_command =
-            self.settings.invocation.is_none() && self.status.calls_returned() > 0;
+        let repeated_command = self.settings.runs_command() && self.status.calls_returned() > 0;
         if repeated_command && let Exit::Trapped { cause } = &mut outcome.exit {
             *cause += " (many programs allow one call of _start; repeat an export with --invoke)";
         }
@@ -176,7 +176,7 @@ impl GuestThread {
 
     fn log_notice(&self, kind: u32, value: u64) {
         if let Some(log) = self.measurement.log() {
-            log.add_host_events(&event::notice(kind, value));
+            log.add_notice(kind, value);
         }
     }
 }

@@ -8,19 +8,21 @@ use wasmtime_wasi::I32Exit;
 use crate::hosts::Exit;
 use crate::hosts::wasmtime::compile::{Code, WasmFrame};
 use crate::hosts::wasmtime::halted::Halted;
+use crate::hosts::wasmtime::traffic::Traffic;
 
 #[derive(Default)]
 pub struct Outcome {
     pub exit: Exit,
     /// The stack of a trap, innermost first.
     pub trap_frames: Vec<WasmFrame>,
-    /// Calls of the entry point that returned, warm-up included.
+    /// Rounds of calls that returned, warm-up included.
     pub calls_returned: u64,
-    /// What the last call returned, for people.
+    /// What the last round of calls returned, for people.
     pub returned: Vec<String>,
     /// The instructions that ran after the warm-up, if they were counted.
     pub fuel: Option<u64>,
     pub hit_memory_limit: bool,
+    pub traffic: Traffic,
     /// Whether the guest ended while it was being initialised.
     pub ended_at_start: bool,
     pub duration: Duration,
@@ -62,6 +64,6 @@ fn trap_frames(error: &Error, code: &Code) -> Vec<WasmFrame> {
     backtrace
         .frames()
         .iter()
-        .filter_map(|frame| code.profiled_frame(frame))
+        .filter_map(|frame| code.frame_at(frame.func_index(), frame.module_offset()))
         .collect()
 }

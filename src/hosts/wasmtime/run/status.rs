@@ -2,12 +2,15 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
+use crate::hosts::wasmtime::traffic::SharedTraffic;
+
 #[derive(Default)]
 pub struct RunStatus {
     /// Set by the supervisor.
     is_stopped: AtomicBool,
     /// Set by the guest's thread.
     calls_returned: AtomicU64,
+    pub traffic: SharedTraffic,
 }
 
 impl RunStatus {

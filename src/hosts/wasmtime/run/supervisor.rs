@@ -16,6 +16,7 @@ use crate::hosts::wasmtime::measurement::Measurement;
 use crate::hosts::wasmtime::pause::PauseControl;
 use crate::hosts::wasmtime::settings::GuestSettings;
 use crate::hosts::{Console, Exit};
+use crate::sync::lock;
 
 /// The longest that the supervisor sleeps.
 const TICK: Duration = Duration::from_millis(20);
@@ -57,7 +58,9 @@ pub fn run(
         outcomes,
         started,
     };
-    supervisor.supervise(halted, on_tick)
+    let outcome = supervisor.supervise(halted, on_tick)?;
+    let traffic = lock(&supervisor.status.traffic).clone();
+    Ok(Outcome { traffic, ..outcome })
 }
 
 struct Supervisor<'a> {

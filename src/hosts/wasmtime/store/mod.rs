@@ -1,6 +1,7 @@
 //! What a guest's store holds beside the guest itself.
 
 mod memory_limiter;
+mod no_network;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -10,18 +11,24 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 use wasmtime_wasi::p1::WasiP1Ctx;
 use wasmtime_wasi::{FsPerms, WasiCtxBuilder, WasiCtxView, WasiView};
+use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use super::measurement::Measurement;
 use super::settings::GuestSettings;
 use super::stdio::{ConsoleOutput, ConsolePrinter};
+use super::traffic::SharedTraffic;
 use crate::hosts::{Console, Stream};
 use crate::toolchain::{GuestProcess, ImportHost};
 use memory_limiter::MemoryLimiter;
+use no_network::NoNetwork;
 
 /// The host's state for one guest, which its imports work on.
 pub struct StoreData {
-    /// Serves WASI 0.1 to a core module, and WASI 0.2 to a component.
+    /// Serves WASI 0.1 to a core module, and its later versions to a component.
     pub wasi: WasiP1Ctx,
+    http: WasiHttpCtx,
+    network: NoNetwork,
+    pub traffic: SharedTraffic,
     /// Serves the imports that are particular to a toolchain.
     pub process: GuestProcess,
     pub limiter: MemoryLimiter,
@@ -33,6 +40,7 @@ impl StoreData {
         settings: &GuestSettings,
         console: &Arc<dyn Console>,
         measurement: &Measurement,
+        traffic: SharedTraffic,
     ) -> Result<Self> {
         let is_pipe_closed = Arc::default();
         let printer = ConsolePrinter {
@@ -41,6 +49,9 @@ impl StoreData {
         };
         Ok(Self {
             wasi: build_wasi(settings, console)?,
+            http: WasiHttpCtx::new(),
+            network: NoNetwork(Arc::clone(&traffic)),
+            traffic,
             process: GuestProcess::new(
                 settings.arguments.clone(),
                 settings.environment.clone(),
@@ -61,6 +72,16 @@ impl StoreData {
 impl WasiView for StoreData {
     fn ctx(&mut self) -> WasiCtxView<'_> {
         self.wasi.ctx()
+    }
+}
+
+impl WasiHttpView for StoreData {
+    fn http(&mut self) -> WasiHttpCtxView<'_> {
+        WasiHttpCtxView {
+            hooks: &mut self.network,
+            table: self.wasi.ctx().table,
+            ctx: &mut self.http,
+        }
     }
 }
 

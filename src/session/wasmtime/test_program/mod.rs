@@ -26,7 +26,7 @@ impl Session<'_> {
     /// As [`Self::profile_allocations`], with a profile for each instance that it takes.
     pub fn profile_with_all_tests(&self, on_tick: OnTick) -> Result<Finished<Vec<Profile>>> {
         let guest = &self.settings.guest;
-        let is_usual_run = guest.invocation.is_none() && guest.iterations == 1 && guest.warmup == 0;
+        let is_usual_run = guest.runs_command() && guest.iterations == 1 && guest.warmup == 0;
         match toolchain::find_test_program(self.module.layout()).filter(|_| is_usual_run) {
             Some(program) => self.profile_tests(program.into(), on_tick),
             None => {
@@ -55,14 +55,11 @@ impl Session<'_> {
         on_tick: OnTick,
     ) -> Result<Finished<Vec<Profile>>> {
         let own_arguments = &self.settings.guest.arguments[1..];
-        let mut compiled = self.compile_for_allocations()?;
+        let compiled = self.compile_for_allocations()?;
         let mut waiting = self.list_tests(&compiled, &*program)?;
         let mut arguments = own_arguments.to_vec();
         let mut profiles = Vec::new();
         loop {
-            if compiled.serves_one_run {
-                compiled = self.compile_for_allocations()?;
-            }
             let (mut profile, heard) = self.run_tests(&compiled, &program, arguments, on_tick)?;
             let run = profile.run_mut();
             let ending = run.ending();

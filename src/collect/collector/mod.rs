@@ -1,5 +1,7 @@
 //! The one place where every host's logs end up.
 
+mod measuring;
+
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
@@ -13,7 +15,7 @@ use super::module::CollectedModule;
 use super::parts::{self, InstanceSnapshot};
 use super::scripts::Scripts;
 use super::snapshot::LiveBlocks;
-use super::{MemoryAlarm, Snapshot};
+use super::{MemoryAlarm, RunSnapshot, Snapshot};
 use crate::hosts::{InstanceHandle, LogSink, MeasurementId, ModuleHandle};
 use crate::instrument::Prepared;
 use crate::profile::{Leaks, Names, Profile};
@@ -22,6 +24,7 @@ use crate::sync::lock;
 use crate::wire::Batch;
 use crate::wire::log_memory::HeapImage;
 use crate::wire::recording::ScriptSource;
+pub use measuring::MeasurementOfAll;
 
 #[derive(Clone)]
 pub struct CollectorSettings {
@@ -72,6 +75,8 @@ struct Registry {
 struct GoneInstance {
     module_handle: ModuleHandle,
     recorded: Arc<Recorded>,
+    /// The figures of each measurement that was under way.
+    measured: BTreeMap<MeasurementId, Arc<Recorded>>,
     leaks: Option<Leaks>,
     micros: u64,
 }
@@ -80,14 +85,6 @@ struct Entry {
     module_handle: ModuleHandle,
     module: Arc<CollectedModule>,
     instance: Mutex<Instance>,
-}
-
-/// A call of the library's `measure` that is under way. Its events go into a second set of
-/// figures, which starts at zero, as well as into the instance's own.
-pub struct OpenMeasurement {
-    instance: InstanceHandle,
-    /// It is the number of others that were under way when it began.
-    id: MeasurementId,
 }
 
 impl Entry {
@@ -155,7 +152,10 @@ impl LogSink for Collector {
             return;
         };
         let state = lock(&entry.instance);
+        let measurements = state.measurements.iter();
+        let measured = measurements.map(|(&id, fork)| (id, Arc::new(fork.recorded_until(micros))));
         let gone = GoneInstance {
+            measured: measured.collect(),
             module_handle: entry.module_handle,
             recorded: Arc::new(state.recorder.recorded_until(micros)),
             leaks: entry.last_scan(&state),
@@ -175,9 +175,29 @@ impl Collector {
         })
     }
 
-    /// All that an instance has allocated so far. It is far cheaper than a snapshot.
-    pub fn allocated(&self, instance: InstanceHandle) -> Result<Amount> {
-        Ok(lock(&self.entry(instance)?.instance).recorder.allocated())
+    /// All that the instances have allocated so far. It is far cheaper than a snapshot.
+    pub fn allocated(&self) -> Amount {
+        let mut sum = Amount::default();
+        for entry in lock(&self.registry).instances.values() {
+            let allocated = lock(&entry.instance).recorder.allocated();
+            sum.objects = sum.objects.saturating_add(allocated.objects);
+            sum.bytes = sum.bytes.saturating_add(allocated.bytes);
+        }
+        sum
+    }
+
+    /// The handles of the instances that are not gone.
+    pub fn instances(&self) -> Vec<InstanceHandle> {
+        lock(&self.registry).instances.keys().copied().collect()
+    }
+
+    /// Of all instances that are not gone.
+    pub fn run_snapshot(&self, content: SnapshotContent) -> RunSnapshot {
+        let registry = lock(&self.registry);
+        let instances = registry.instances.iter().map(|(&handle, entry)| {
+            self.part_of(handle, entry, &lock(&entry.instance).recorder, content)
+        });
+        RunSnapshot(instances.collect())
     }
 
     pub fn snapshot(&self, instance: InstanceHandle, content: SnapshotContent) -> Result<Snapshot> {
@@ -190,61 +210,6 @@ impl Collector {
         lock(&self.registry).instances.remove(&instance);
     }
 
-    /// Starts a second set of figures from zero.
-    pub fn start_measurement(&self, instance: InstanceHandle) -> Result<OpenMeasurement> {
-        let entry = self.entry(instance)?;
-        let mut state = lock(&entry.instance);
-        let id = MeasurementId(state.measurements.len() as u64);
-        let fork = state.recorder.fork();
-        state.measurements.insert(id, fork);
-        Ok(OpenMeasurement { instance, id })
-    }
-
-    /// Also ends any measurement that began inside this one, and was left by a panic.
-    pub fn finish_measurement(&self, measurement: OpenMeasurement) -> Result<Snapshot> {
-        let OpenMeasurement { instance, id } = measurement;
-        let entry = self.entry(instance)?;
-        let ended = lock(&entry.instance).measurements.split_off(&id);
-        Ok(self.snapshot_of(&entry, &ended[&id], SnapshotContent::Figures))
-    }
-
-    /// Starts a second set of figures in several instances. It may overlap with others.
-    pub fn start_joint_measurement(
-        &self,
-        id: MeasurementId,
-        instances: &[InstanceHandle],
-    ) -> Result<()> {
-        for &instance in instances {
-            let entry = self.entry(instance)?;
-            let mut state = lock(&entry.instance);
-            let fork = state.recorder.fork();
-            state.measurements.insert(id, fork);
-        }
-        Ok(())
-    }
-
-    /// An instance that has begun since the measurement did counts with all of its figures.
-    pub fn finish_joint_measurement(
-        &self,
-        id: MeasurementId,
-        instances: &[InstanceHandle],
-    ) -> Result<Profile> {
-        let mut parts = Vec::new();
-        for &instance in instances {
-            let entry = self.entry(instance)?;
-            let mut state = lock(&entry.instance);
-            let fork = state.measurements.remove(&id);
-            let recorder = fork.as_ref().unwrap_or(&state.recorder);
-            parts.push(InstanceSnapshot {
-                module: entry.module_handle,
-                snapshot: self.snapshot_of(&entry, recorder, SnapshotContent::Figures),
-                leaks: None,
-                gone_at_micros: None,
-            });
-        }
-        parts::merge(parts)
-    }
-
     /// One profile of all instances, in which labels keep them apart.
     pub fn merged_profile(&self) -> Result<Profile> {
         let mut instances = BTreeMap::new();
@@ -252,22 +217,13 @@ impl Collector {
         for (&handle, entry) in &registry.instances {
             let state = lock(&entry.instance);
             let running = InstanceSnapshot {
-                module: entry.module_handle,
-                snapshot: self.snapshot_of(entry, &state.recorder, SnapshotContent::Figures),
                 leaks: entry.last_scan(&state),
-                gone_at_micros: None,
+                ..self.part_of(handle, entry, &state.recorder, SnapshotContent::Figures)
             };
             instances.insert(handle, running);
         }
         for (&handle, gone) in &registry.gone {
-            let module = &registry.modules[gone.module_handle.0];
-            let gone = InstanceSnapshot {
-                module: gone.module_handle,
-                snapshot: self.snapshot_of_figures(module, Arc::clone(&gone.recorded)),
-                leaks: gone.leaks.clone(),
-                gone_at_micros: Some(gone.micros),
-            };
-            instances.insert(handle, gone);
+            instances.insert(handle, self.part_of_gone(&registry, handle, &gone.recorded));
         }
         drop(registry);
         parts::merge(instances.into_values().collect())
@@ -289,6 +245,39 @@ impl Collector {
     fn entry(&self, instance: InstanceHandle) -> Result<Arc<Entry>> {
         let entry = lock(&self.registry).instances.get(&instance).cloned();
         entry.context("the instance is no longer recorded")
+    }
+
+    fn part_of(
+        &self,
+        handle: InstanceHandle,
+        entry: &Entry,
+        recorder: &Recorder,
+        content: SnapshotContent,
+    ) -> InstanceSnapshot {
+        InstanceSnapshot {
+            handle,
+            module: entry.module_handle,
+            snapshot: self.snapshot_of(entry, recorder, content),
+            leaks: None,
+            gone_at_micros: None,
+        }
+    }
+
+    fn part_of_gone(
+        &self,
+        registry: &Registry,
+        handle: InstanceHandle,
+        recorded: &Arc<Recorded>,
+    ) -> InstanceSnapshot {
+        let gone = &registry.gone[&handle];
+        let module = &registry.modules[gone.module_handle.0];
+        InstanceSnapshot {
+            handle,
+            module: gone.module_handle,
+            snapshot: self.snapshot_of_figures(module, Arc::clone(recorded)),
+            leaks: gone.leaks.clone(),
+            gone_at_micros: Some(gone.micros),
+        }
     }
 
     fn snapshot_of(

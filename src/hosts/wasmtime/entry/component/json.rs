@@ -1,31 +1,21 @@
-//! A component's arguments and results, written as JSON.
+//! A component's arguments, written as JSON.
 //!
 //! A case of a variant or a result is its name, as in `"ok"`, or an object that maps its name to
 //! its payload, as in `{"ok": 3}`.
 
-use anyhow::{Context, Result, ensure};
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
-use wasmtime::component::types::{self, ComponentFunc};
-use wasmtime::component::{Type, Val};
+use serde_json::Value;
+use wasmtime::component::{Type, Val, types};
 
-/// `list` is what the user typed between the parentheses.
-pub fn parse_arguments(list: &str, function: &ComponentFunc) -> Result<Vec<Val>> {
-    let values: Vec<Value> = serde_json::from_str(&format!("[{list}]"))
-        .context("write each argument as JSON, as in 'greet(\"Ada\", 3)'")?;
-    let names: Vec<_> = function.params().map(|(name, _)| name).collect();
-    ensure!(
-        values.len() == names.len(),
-        "it takes ({}); write each argument as JSON",
-        names.join(", ")
-    );
-    let mut arguments = Vec::new();
-    for (value, (name, ty)) in values.iter().zip(function.params()) {
-        let argument = from_json(value, &ty)
-            .with_context(|| format!("{value} does not fit the type of {name}"))?;
-        arguments.push(argument);
+/// `list` is what the user typed between the parentheses. Gives nothing unless it is JSON, and has a
+/// value that fits for each of `types`.
+pub fn parse_arguments(list: &str, types: &[Type]) -> Option<Vec<Val>> {
+    let values: Vec<Value> = serde_json::from_str(&format!("[{list}]")).ok()?;
+    if values.len() != types.len() {
+        return None;
     }
-    Ok(arguments)
+    let pairs = values.iter().zip(types);
+    pairs.map(|(value, ty)| from_json(value, ty)).collect()
 }
 
 /// Gives nothing if the value does not fit the type.
@@ -125,41 +115,5 @@ fn case_from_json(value: &Value, name: &str, payload_type: Option<Type>) -> Opti
         }
         None if value == name => Some(None),
         None => None,
-    }
-}
-
-fn case_to_json(name: &str, payload: &Payload) -> Value {
-    match payload {
-        Some(payload) => json!({name: to_json(payload)}),
-        None => json!(name),
-    }
-}
-
-pub fn to_json(value: &Val) -> Value {
-    match value {
-        Val::Bool(value) => json!(value),
-        Val::S8(value) => json!(value),
-        Val::U8(value) => json!(value),
-        Val::S16(value) => json!(value),
-        Val::U16(value) => json!(value),
-        Val::S32(value) => json!(value),
-        Val::U32(value) => json!(value),
-        Val::S64(value) => json!(value),
-        Val::U64(value) => json!(value),
-        Val::Float32(value) => json!(value),
-        Val::Float64(value) => json!(value),
-        Val::Char(value) => json!(value),
-        Val::String(value) | Val::Enum(value) => json!(value),
-        Val::Flags(names) => json!(names),
-        Val::List(items) | Val::Tuple(items) => items.iter().map(to_json).collect(),
-        Val::Record(fields) => fields
-            .iter()
-            .map(|(name, value)| (name, to_json(value)))
-            .collect(),
-        Val::Option(value) => value.as_deref().map_or(Value::Null, to_json),
-        Val::Variant(name, payload) => case_to_json(name, payload),
-        Val::Result(Ok(payload)) => case_to_json("ok", payload),
-        Val::Result(Err(payload)) => case_to_json("err", payload),
-        _ => json!("a handle"),
     }
 }

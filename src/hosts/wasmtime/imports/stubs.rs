@@ -1,0 +1,19 @@
+//! Which of the imports that we lack are to answer, and not to trap.
+
+use regex::Regex;
+
+/// The patterns of `--stub`.
+#[derive(Clone, Debug, Default)]
+pub struct Stubs(pub Vec<Regex>);
+
+impl Stubs {
+    pub(super) fn cover(&self, import: &str) -> bool {
+        self.0.iter().any(|pattern| pattern.is_match(import))
+    }
+}
+
+/// The flag that covers all imports whose names start with `prefix`, ready for a shell.
+pub(super) fn flag_for(prefix: &str) -> String {
+    let pattern = regex::escape(prefix).replace(r"\-", "-");
+    format!("--stub '^{}'", pattern.replace('\'', r"\x27"))
+}
