@@ -26,6 +26,8 @@ const FRAMES_TO_NEW: usize = 4;
 /// All that a scan needs, apart from the guest's memory and its blocks.
 pub struct Scan<'a> {
     pub module: &'a Layout<'a>,
+    /// Where the data ends that other modules have put into the memory.
+    pub end_of_others_data: u64,
     pub heap_layout: &'a HeapLayout,
     pub retention: &'a Retention,
     pub profile: &'a Profile,
@@ -227,6 +229,17 @@ impl Scan<'_> {
         all
     }
 
+    /// Whether the heap was in use when the module was built. dlmalloc puts no block among static
+    /// data, though a pool does.
+    fn is_heap_from_snapshot(&self) -> bool {
+        let Some(used) = &self.retention.used else {
+            return false;
+        };
+        let is_dlmalloc = self.heap_layout.chunk_pointers.is_some();
+        used.start < self.end_of_others_data
+            || (is_dlmalloc && used.start < self.module.end_of_data())
+    }
+
     /// The reasons not to trust the classes.
     fn caveats(&self, snapshot: &HeapSnapshot) -> Vec<Diagnostic> {
         let ending = self
@@ -244,6 +257,9 @@ impl Scan<'_> {
         }
         if self.heap_layout.is_collected {
             caveats.push(Diagnostic::ScanOfCollectedHeap);
+        }
+        if self.is_heap_from_snapshot() {
+            caveats.push(Diagnostic::ScanOfSnapshot);
         }
         if self.heap_layout.has_unseen_roots {
             caveats.push(Diagnostic::ScanMissesRoots);

@@ -99,8 +99,10 @@ impl Snapshot {
             && let Some(retention) = &self.recorded.retention
             && let Some(heap_layout) = &self.module.manifest().heap
         {
+            let original = self.module.original();
             let scan = leaks::Scan {
-                module: self.module.original().layout(),
+                module: original.layout(),
+                end_of_others_data: original.wasm().core.end_of_others_data,
                 heap_layout,
                 retention,
                 profile: &profile,

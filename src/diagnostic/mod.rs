@@ -83,6 +83,7 @@ pub enum Diagnostic {
         count: u64,
     },
     TasksLeftRunning,
+    SideModulesNotOnStacks,
     EndedDuringWarmup,
     MemoryLimitHit,
     LowMemory(Box<LowMemory>),
@@ -147,6 +148,7 @@ pub enum Diagnostic {
     ScanMissesRoots,
     ScanWithoutMemory,
     ScanOfLiveThreads,
+    ScanOfSnapshot,
     ScanStopped,
     ScanLacksInstances {
         count: u32,
@@ -316,6 +318,7 @@ impl Diagnostic {
             | Self::ScanMissesRoots
             | Self::ScanWithoutMemory
             | Self::ScanOfLiveThreads
+            | Self::ScanOfSnapshot
             | Self::ScanStopped
             | Self::ScanLacksInstances { .. }
             | Self::LimitVariesWithFinalizers
@@ -366,6 +369,7 @@ impl Diagnostic {
             | Self::InstancesJoined
             | Self::OutgoingRequestsDenied { .. }
             | Self::TasksLeftRunning
+            | Self::SideModulesNotOnStacks
             | Self::StacksShortened { .. }
             | Self::LiveFiguresDroppedInMerge
             | Self::SitesLackLines

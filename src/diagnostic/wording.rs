@@ -251,6 +251,14 @@ impl Display for Diagnostic {
                 "other threads were still alive, so a block that seems lost may be held in a wasm \
                  local of one; to rule that out, join those that you start",
             ),
+            Self::ScanOfSnapshot => f.write_str(
+                "the module starts with a heap that was filled when it was built. Those blocks are \
+                 not seen, so what they hold may seem lost; go by the growth over --iterations",
+            ),
+            Self::SideModulesNotOnStacks => f.write_str(
+                "other modules are linked to this one's allocator. Their blocks are counted, but \
+                 their frames are on no stack",
+            ),
             Self::ScanStopped => f.write_str("the scan was stopped, so these findings are partial"),
             Self::ScanLacksInstances { count } => write!(
                 f,

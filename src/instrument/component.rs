@@ -25,6 +25,16 @@ pub fn rewrite_component(
     preparation: &Preparation,
     admit: &dyn Fn(&Original) -> Result<()>,
 ) -> Result<RewrittenComponent> {
+    let has_several = original.modules().count() > 1;
+    let admit = |module: &Original| {
+        admit(module)?;
+        // A linker's own module exports a `malloc` that only calls the real one, which counts it.
+        let may_only_forward = has_several && !preparation.options.counts_growth;
+        if may_only_forward {
+            NoAllocator::unless_able_to_allocate(module.layout())?;
+        }
+        Ok(())
+    };
     let rewrite = |module: &Arc<Original>, options: &Options| {
         let core = &module.wasm().core;
         let embedding = Embedding::Component {
@@ -36,7 +46,7 @@ pub fn rewrite_component(
         prepare(
             module,
             rewriting,
-            &KeepAsWasm(admit),
+            &KeepAsWasm(&admit),
             preparation.cache.as_ref(),
         )
     };
@@ -109,6 +119,12 @@ fn warn_of(failures: Vec<(&Arc<Original>, Error)>, modules: &mut [Option<Prepare
     let Some(first) = modules.iter_mut().flatten().next() else {
         return;
     };
+    if first.original.wasm().core.has_side_modules {
+        first
+            .manifest
+            .diagnostics
+            .push(Diagnostic::SideModulesNotOnStacks);
+    }
     for (module, error) in failures {
         first
             .manifest

@@ -242,7 +242,10 @@ impl<'a> Symbolizer<'a> {
             return;
         };
         let names = self.exports().names(function);
+        // Bindings name their own exports so, as in `[callback][async-lift]run`.
+        let is_glue = |name: &String| name.starts_with('[');
         if names.len() > 1
+            && !names.iter().all(is_glue)
             && let Some(frame) = self.frames(offset).pop()
             && !is_library(&frame.symbol, frame.file, &[])
         {

@@ -7,6 +7,7 @@ mod bad_input;
 mod budgets;
 mod cache;
 mod cargo;
+mod components;
 mod cpu;
 mod detection;
 mod diff;

@@ -403,7 +403,7 @@ fn a_components_export_can_be_invoked_and_the_hosts_allocations_count() {
     scratch.refuses("app.wat", &["--invoke", "count"]);
     scratch.refuses(
         "app.wat --invoke 'count(3)'",
-        &["3 does not fit the type of words"],
+        &["words is of the type list<string>"],
     );
     assert_eq!(
         scratch.json("inspect", "app.wat")["missing_imports"],

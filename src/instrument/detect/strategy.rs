@@ -222,6 +222,19 @@ pub struct NoAllocator {
 }
 
 impl NoAllocator {
+    /// Refuses a module that cannot have an allocator, whatever its functions are called.
+    pub fn unless_able_to_allocate(layout: &Layout) -> Result<()> {
+        ensure!(
+            keeps_state(layout) || creates_objects(layout),
+            Self {
+                has_names: layout.has_names(),
+                keeps_state: false,
+                is_for_stack: false,
+            }
+        );
+        Ok(())
+    }
+
     /// Whether an error is this one, for a module that cannot have an allocator at all.
     pub fn is_for_lack_of_state(error: &anyhow::Error) -> bool {
         error

@@ -36,11 +36,11 @@ const ADAPTER_BLOCKS: i32 = 2;
 
 /// The frame that a wrapper pushes before it calls.
 #[derive(Clone, Copy)]
-enum Frame {
-    None,
-    Always(SiteId),
-    /// Pushed only for the calls that look like the adapter's.
-    ForAdapter(SiteId),
+struct Frame {
+    /// Present for an allocator function, whose stack would otherwise be empty.
+    usual: Option<SiteId>,
+    /// Takes its place in the calls that look like the adapter's.
+    for_adapter: Option<SiteId>,
 }
 
 /// What the earlier passes have made, and what the module is rewritten for.
@@ -172,16 +172,14 @@ impl<'a> Wrappers<'a> {
         let layout = self.surroundings.layout;
         let body = layout.body(FunctionIndex::from_index(function.index()))?;
         let hook = self.plan.hooks.get(&function.into());
-        let frame = if is_called_by_adapter {
-            let site = self
-                .plan
-                .add_site(OriginalOffset::default(), SiteKind::Adapter);
-            Frame::ForAdapter(site)
-        } else if hook.is_some_and(Hook::logs_stacks) {
-            // The stack of an allocator that the host calls would otherwise be empty.
-            Frame::Always(self.plan.add_site(body.start, SiteKind::Call))
-        } else {
-            Frame::None
+        let is_allocator = hook.is_some_and(Hook::logs_stacks);
+        let adapter_site = || {
+            self.plan
+                .add_site(OriginalOffset::default(), SiteKind::Adapter)
+        };
+        let frame = Frame {
+            for_adapter: is_called_by_adapter.then(adapter_site),
+            usual: is_allocator.then(|| self.plan.add_site(body.start, SiteKind::Call)),
         };
         let own_site = || self.plan.add_site(body.start, SiteKind::Call);
         let stack_site = self.surroundings.stack_log.is_some().then(own_site);
@@ -249,17 +247,20 @@ fn push_own_frame(
     frame: Frame,
     arguments: &[LocalId],
 ) {
-    let (Frame::Always(site) | Frame::ForAdapter(site)) = frame else {
+    if frame.usual.is_none() && frame.for_adapter.is_none() {
         return;
-    };
+    }
     let slot = module.locals.add(ValType::I32);
-    code.block(None, |code| {
-        if let Frame::ForAdapter(_) = frame {
-            skip_unless_adapter(code, module, arguments);
-        }
-        log.save_top(code, slot);
+    log.save_top(code, slot);
+    if let Some(site) = frame.usual {
         log.push_frame(code, slot, site);
-    });
+    }
+    if let Some(site) = frame.for_adapter {
+        code.block(None, |code| {
+            skip_unless_adapter(code, module, arguments);
+            log.push_frame(code, slot, site);
+        });
+    }
 }
 
 fn call_with(code: &mut InstrSeqBuilder, function: FunctionId, arguments: &[LocalId]) {

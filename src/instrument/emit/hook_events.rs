@@ -313,6 +313,7 @@ impl HookEvents<'_> {
         new: HeapBlock,
     ) {
         self.skip_if_on_stack(code, old);
+        skip_if_no_block(code, old, new);
         // if new.address == 0 && new.size != 0 { it failed, and the old block stays }
         new.address.push_is_zero(code);
         new.size.push_is_zero(code);
@@ -462,4 +463,18 @@ impl HookEvents<'_> {
             _ => Operand::new(locals, ValType::I64),
         }
     }
+}
+
+/// Asked for no bytes, a component's `cabi_realloc` allocates nothing, and returns the alignment.
+fn skip_if_no_block(code: &mut InstrSeqBuilder, old: Operand, new: HeapBlock) {
+    const LARGEST_ALIGNMENT: i64 = 8;
+    let skip = code.id();
+    // if new.size == 0 && old == 0 && new.address <= LARGEST_ALIGNMENT { skip }
+    new.size.push_is_zero(code);
+    if_nonzero(code, |code| {
+        old.push_is_zero(code);
+        new.address.push_as_i64(code);
+        code.i64_const(LARGEST_ALIGNMENT).binop(BinaryOp::I64LeU);
+        code.binop(BinaryOp::I32And).br_if(skip);
+    });
 }

@@ -28,6 +28,10 @@ pub struct CoreModule {
     pub name: Option<String>,
     /// Whether the adapter from WASI preview 1 serves it.
     pub has_adapter: bool,
+    /// Whether other modules are linked to a `malloc` beside it.
+    pub has_side_modules: bool,
+    /// Where the data ends that modules which it is linked with put into their common memory.
+    pub end_of_others_data: u64,
     /// Whether calls into it can overlap, since the component has async functions.
     pub has_tasks: bool,
     /// The imports that keep their argument outside its memory, as `resource.new` does.
@@ -59,14 +63,18 @@ impl CoreModule {
         let chosen = choose(&found)?;
         let mut modules = Vec::new();
         for (number, module) in (0..).zip(&chosen) {
-            let mut siblings = found
+            let siblings = found
                 .iter()
                 .filter(|other| other.wired.parent == module.wired.parent);
+            let has_side_modules = siblings.clone().any(|it| it.layout.is_side_module());
+            let linked = siblings.clone().filter(|_| has_side_modules);
             modules.push(Self {
                 range: module.wired.range.clone(),
                 number: ModuleNumber(number),
                 name: (chosen.len() > 1).then(|| module.name(file_name)),
-                has_adapter: siblings.any(Found::is_adapter),
+                has_adapter: siblings.clone().any(Found::is_adapter),
+                has_side_modules,
+                end_of_others_data: linked.map(|it| it.layout.end_of_data()).max().unwrap_or(0),
                 has_tasks: wiring.has_tasks,
                 keeping_imports: module.keeping_imports(),
             });
@@ -111,7 +119,7 @@ impl Found<'_> {
 
     fn name(&self, file_name: &str) -> String {
         match self.layout.module_name {
-            Some(name) => name.to_owned(),
+            Some(name) => without_hash(name),
             None => format!("{file_name}[{}]", self.wired.position),
         }
     }
@@ -125,5 +133,17 @@ impl Found<'_> {
             .filter(|(_, import)| self.wired.keeps(import.module, import.name))
             .map(|(index, _)| FunctionIndex(index))
             .collect()
+    }
+}
+
+/// A build tool may name its output `app-0123456789abcdef.wasm`, with digits that keep changing.
+fn without_hash(name: &str) -> String {
+    let is_hash = |part: &str| part.len() == 16 && part.chars().all(|it| it.is_ascii_hexdigit());
+    let parts = name
+        .strip_suffix(".wasm")
+        .and_then(|it| it.rsplit_once('-'));
+    match parts {
+        Some((stem, last)) if is_hash(last) => format!("{stem}.wasm"),
+        _ => name.to_owned(),
     }
 }

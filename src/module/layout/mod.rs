@@ -124,6 +124,12 @@ impl<'a> Layout<'a> {
         !self.bodies.is_empty()
     }
 
+    /// The address after the last that a data segment is known to fill.
+    pub fn end_of_data(&self) -> u64 {
+        let end = |it: &DataSegment| Some(it.address?.saturating_add(it.bytes.len() as u64));
+        self.data_segments.iter().filter_map(end).max().unwrap_or(0)
+    }
+
     /// Whether it has all that it takes to allocate: code, and a memory or wasm-gc types.
     pub fn has_heap_and_code(&self) -> bool {
         (!self.memories.is_empty() || self.has_object_types()) && self.has_code()

@@ -182,7 +182,7 @@ impl<'a> Dwarf<'a> {
             return;
         };
         let footprint = || footprint::of_lines(context, self.addresses_of(body));
-        if is_generated(function, &|| footprint().unwrap_or_default()) {
+        if is_generated(function, 0, &|| footprint().unwrap_or_default()) {
             function.symbol.to_mut().push_str(LIBRARY_TAG);
         }
     }
@@ -243,12 +243,15 @@ impl<'a> Dwarf<'a> {
             if let Some(function) = dwarf_frame.function {
                 frame.symbol = String::from_utf8_lossy(function.name.slice());
             }
+            let mut column = 0;
             if let Some(location) = dwarf_frame.location {
                 set_location(&mut frame, &location);
+                column = location.column.unwrap_or(0);
             }
             if let Some(entry) = dwarf_frame.dw_die_offset {
                 let body_start = body.start;
-                self.tag_if_library(&mut frame, FunctionCopy { body_start, entry }, unit);
+                let copy = FunctionCopy { body_start, entry };
+                self.tag_if_library(&mut frame, column, copy, unit);
             }
             frames.push(frame);
         }
@@ -301,6 +304,7 @@ impl<'a> Dwarf<'a> {
     fn tag_if_library(
         &self,
         frame: &mut Frame,
+        column: u32,
         copy: FunctionCopy,
         unit: UnitRef<DwarfReader<'a>>,
     ) {
@@ -317,7 +321,7 @@ impl<'a> Dwarf<'a> {
                 .or_insert_with(|| footprint::of(context, unit, copy.entry).unwrap_or_default())
                 .clone()
         };
-        if is_generated(frame, &footprint) || is_library_without_files(unit) {
+        if is_generated(frame, column, &footprint) || is_library_without_files(unit) {
             frame.symbol.to_mut().push_str(LIBRARY_TAG);
         }
     }
@@ -331,9 +335,9 @@ pub fn is_plainly_stale(layout: &Layout) -> bool {
     misplaced == Ok(true)
 }
 
-fn is_generated(frame: &Frame, footprint: &dyn Fn() -> Footprint) -> bool {
+fn is_generated(frame: &Frame, column: u32, footprint: &dyn Fn() -> Footprint) -> bool {
     let mut toolchains = toolchain::ALL.iter();
-    toolchains.any(|toolchain| toolchain.is_generated(&frame.symbol, frame.file, footprint))
+    toolchains.any(|toolchain| toolchain.is_generated(&frame.symbol, frame.file, column, footprint))
 }
 
 fn read_every_unit(layout: &Layout) -> gimli::Result<()> {

@@ -205,8 +205,14 @@ pub trait Toolchain {
     }
 
     /// Whether the compiler wrote a function, though its lines are in one of the user's files.
-    /// `footprint` is slow.
-    fn is_generated(&self, _symbol: &str, _file: &str, _footprint: &dyn Fn() -> Footprint) -> bool {
+    /// `column` is that of one of its instructions, or zero. `footprint` is slow.
+    fn is_generated(
+        &self,
+        _symbol: &str,
+        _file: &str,
+        _column: u32,
+        _footprint: &dyn Fn() -> Footprint,
+    ) -> bool {
         false
     }
 

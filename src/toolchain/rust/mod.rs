@@ -1,6 +1,7 @@
 //! Rust.
 
 mod allocator;
+mod bindings;
 mod build;
 mod crates;
 mod dependencies;
@@ -112,8 +113,16 @@ impl Toolchain for Rust {
         Some(r"\bfn\s+NAME\b[^;{]*\{")
     }
 
-    fn is_generated(&self, symbol: &str, file: &str, footprint: &dyn Fn() -> Footprint) -> bool {
-        file.ends_with(".rs") && derive::is_derived(symbol, footprint)
+    fn is_generated(
+        &self,
+        symbol: &str,
+        file: &str,
+        column: u32,
+        footprint: &dyn Fn() -> Footprint,
+    ) -> bool {
+        file.ends_with(".rs")
+            && (derive::is_derived(symbol, footprint)
+                || bindings::is_binding(symbol, column, footprint))
     }
 
     /// wasm-bindgen's. A release build exports them as `__wbindgen_export` and a number.

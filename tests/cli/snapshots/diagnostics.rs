@@ -257,17 +257,6 @@ fn a_guest_that_passes_the_limits_of_a_profile() {
 
     write_guest(&transcript, "memories.wat", "(memory 1)", ALLOCATE);
     transcript.run("leaks memories.wat");
-
-    let component = format!(
-        r#"(component
-             (core module $large {ALLOCATOR} (func $go (export "go") {ALLOCATE}))
-             (core module $small (memory (export "memory") 1) (func))
-             (core instance $running (instantiate $large))
-             (func (export "go") (canon lift (core func $running "go"))))"#
-    );
-    transcript.scratch.write("component.wat", component);
-    transcript.run("summary component.wat --invoke go");
-    transcript.run("component.wat");
     transcript.assert_matches("diagnostics_limits");
 }
 

@@ -3,6 +3,8 @@
 //! Each takes a bench by value, as a wrong guess wrecks the heap. The cheapest step comes first,
 //! since nearly every guess is wrong.
 
+use itertools::Itertools;
+
 use super::bench::{Bench, Block, Failed};
 use super::guess::{Argument, Guess};
 use crate::interpreter::Event;
@@ -13,6 +15,7 @@ const SIZES: [u32; 6] = [24, 24, 100, 8, 1000, 52];
 /// Blocks of this size are laid side by side, to see how much room each takes.
 const MEASURED_SIZE: u32 = 600;
 const MEASURED_BLOCKS: usize = 5;
+const MOST_MEASURED_BLOCKS: usize = 200;
 /// No usual alignment rounds this up.
 const ALIGNED_SIZE: u32 = 640;
 /// Rounding up to a power of two takes 1,024 bytes. Twice the size would be an array's element.
@@ -36,18 +39,30 @@ pub fn allocates<'a>(mut bench: Bench<'a>, guess: &Guess) -> Result<Allocates<'a
     for size in SIZES {
         bench.allocate(guess, size)?;
     }
-    let mut addresses = Vec::new();
-    for _ in 0..MEASURED_BLOCKS {
-        addresses.push(bench.allocate(guess, MEASURED_SIZE)?.address);
-    }
-    addresses.sort_unstable();
-    let distances = addresses.windows(2).map(|pair| pair[1] - pair[0]);
-    let room = distances.min().ok_or(Failed)?;
+    let room = measure_room(&mut bench, guess)?;
     bench.check_all()?;
     if room > MOST_ROOM {
         return Err(Failed);
     }
     Ok(Allocates { room, bench })
+}
+
+/// The least distance between blocks of one size.
+fn measure_room(bench: &mut Bench, guess: &Guess) -> Result<u32, Failed> {
+    let mut addresses = Vec::new();
+    loop {
+        for _ in 0..MEASURED_BLOCKS {
+            addresses.push(bench.allocate(guess, MEASURED_SIZE)?.address);
+        }
+        addresses.sort_unstable();
+        let mut distances = addresses.windows(2).map(|pair| pair[1] - pair[0]);
+        let room = distances.clone().min().ok_or(Failed)?;
+        // A heap that was in use when the module was built has holes, which are filled first.
+        let is_scattered = room > MOST_ROOM && !distances.all_equal();
+        if !is_scattered || addresses.len() >= MOST_MEASURED_BLOCKS {
+            return Ok(room);
+        }
+    }
 }
 
 /// Whether two functions give the same first block. A method can pass its trial with a wrong

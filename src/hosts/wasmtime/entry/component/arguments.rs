@@ -1,5 +1,7 @@
 //! Reads the arguments of a call: values in WAVE or JSON, and resources of earlier calls.
 
+use std::error::Error;
+
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use itertools::Itertools;
 use wasmtime::component::types::ComponentFunc;
@@ -180,7 +182,8 @@ fn describe(ty: &Type) -> String {
 
 fn explain(error: &ParserError, typed: &str) -> String {
     let place = typed.get(error.span()).unwrap_or_default();
-    match error.detail() {
+    let source = error.source().map(ToString::to_string);
+    match source.as_deref().or(error.detail()) {
         Some(detail) => format!("{} at `{place}` ({detail})", error.kind()),
         None => format!("{} at `{place}`", error.kind()),
     }

@@ -7,7 +7,7 @@ use http_body_util::BodyExt;
 use tokio::sync::oneshot;
 use tokio::task::coop::unconstrained;
 use wasmtime::component::Instance;
-use wasmtime::{Result, Store};
+use wasmtime::{Result, Store, ensure};
 use wasmtime_wasi::runtime::poll_noop;
 use wasmtime_wasi_http::p2::bindings::Proxy;
 use wasmtime_wasi_http::p2::bindings::http::types::Scheme;
@@ -73,8 +73,16 @@ impl Handler {
             Self::Wasi2(proxy) => call_proxy(proxy, store, http_request, &mut reading).await,
             Self::Wasi3(service) => call_service(service, store, http_request, &mut reading).await,
         };
-        lock(&store.data().traffic).add_answer(&request.line(), reading.answer, reading.body_bytes);
-        result
+        let (line, has_answered) = (request.line(), reading.answer != Answer::None);
+        lock(&store.data().traffic).add_answer(&line, reading.answer, reading.body_bytes);
+        result?;
+        // The figures of a handler that has given up would pass any budget.
+        ensure!(
+            has_answered,
+            "it returned from {line} with no response (some handlers, such as JavaScript's, serve only \
+             one request per instance)"
+        );
+        Ok(())
     }
 }
 
