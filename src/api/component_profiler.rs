@@ -51,7 +51,8 @@ use crate::profile::Names;
 /// no pool and no copy-on-write.
 ///
 /// Each core module that has a heap gets one more memory, of 9 MiB. A store's limiter must allow for
-/// it, and for requests to grow it by one page, which then fail. If it refuses one, the guest traps.
+/// it, and for requests to grow it by one page, which then fail. If it refuses those, the guest
+/// traps once that memory is full.
 ///
 /// Clones share their record, and any number of stores and threads may use one profiler.
 #[derive(Clone)]

@@ -57,8 +57,8 @@ impl ResourceLimiter for State {
         maximum: Option<usize>,
     ) -> Result<bool> {
         // wasmtime does not say which memory it is, so the log is known by its limits.
-        let is_log = current == log_memory::BYTES as usize
-            && maximum == Some(log_memory::MOST_BYTES_IN_COMPONENT as usize);
+        let most_bytes = (log_memory::MOST_PAGES_IN_COMPONENT * log_memory::PAGE_BYTES) as usize;
+        let is_log = current == log_memory::BYTES as usize && maximum == Some(most_bytes);
         if is_log && matches!(self.embedding(), Some(Embedding::Component { .. })) {
             self.flush_is_due = true;
             return Ok(false);

@@ -63,8 +63,6 @@ pub fn own_hook_module(original_hash: blake3::Hash) -> String {
 // Addresses in the log memory.
 
 pub const CURSOR: u32 = 0;
-/// In a component, the number of the module whose log this is.
-pub const MODULE_NUMBER: u32 = 4;
 /// The bytes from here up to [`CALLER_MODE`] are for the host's own use.
 pub const HOST_BYTES: u32 = 8;
 /// What the next entry point does about its caller. It does nothing until the host sets this.
@@ -87,8 +85,11 @@ pub const SKIPS_START: u32 = STACK_START + STACK_BYTES;
 /// Entry points whose numbers differ by this share their word.
 pub const SKIP_WORDS: u32 = 4096;
 pub const BYTES: u32 = SKIPS_START + PAGE_BYTES;
-/// The maximum of a log memory in a component. wasmtime would not pass on a request for more.
-pub const MOST_BYTES_IN_COMPONENT: u32 = BYTES + PAGE_BYTES;
+/// In a component, a log's maximum is this less the number of its module. That is all that a host
+/// learns of a memory as it makes it.
+pub const MOST_PAGES_IN_COMPONENT: u32 = 65_521;
+/// As many as wasmtime allows.
+pub const MOST_MODULES_IN_COMPONENT: u32 = 1000;
 
 /// While a component's module calls the hook, its heap starts with this, if it is to be scanned.
 /// That shows the host which of all memories it is, wherever the module has got it from.

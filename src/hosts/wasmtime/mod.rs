@@ -17,7 +17,7 @@
 //!
 //! | Part | Its job |
 //! | --- | --- |
-//! | `settings`, `request` | What the guest is given, and how it is called |
+//! | `settings`, `request`, `stubs` | What the guest is given, and how it is called |
 //! | `compile` | From a module to machine code, in one of several modes |
 //! | `measurement` | What is measured in a run: allocations, instructions or CPU time |
 //! | `run` | The supervisor, the guest's thread and the outcome |
@@ -41,6 +41,7 @@ mod run;
 mod settings;
 mod stdio;
 mod store;
+mod stubs;
 mod traffic;
 mod values;
 mod wasi_threads;
@@ -52,10 +53,11 @@ pub use entry::check_entry;
 #[cfg(any(test, fuzzing))]
 pub use entry::prepare_call;
 pub use halted::Halted;
-pub use imports::{Stubs, is_provided_to_components, provided_imports};
+pub use imports::{is_provided_to_components, provided_imports};
 pub use measurement::{AllocationTracing, CpuSamples, Measurement, Sampler};
 pub use recorded_engine::RecordedEngine;
 pub use request::{Header, Request};
 pub use run::{Outcome, run};
 pub use settings::{GuestSettings, Invocation};
+pub use stubs::Stubs;
 pub use wasi_threads::refuse_threads;

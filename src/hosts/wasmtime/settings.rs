@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Error, Result, ensure};
 
-use super::imports::Stubs;
 use super::request::Request;
 use super::stdio::RepeatableStdin;
+use super::stubs::Stubs;
 
 /// What the guest is given, and how it is called.
 #[derive(Clone, Debug, Default)]

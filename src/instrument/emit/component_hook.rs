@@ -6,37 +6,26 @@ use walrus::ir::{BinaryOp, LoadKind, MemArg, StoreKind, Value};
 use walrus::{FunctionBuilder, FunctionId, InstrSeqBuilder, Memory, MemoryId, Module, ValType};
 
 use super::edit::{if_nonzero, push_memory_bytes};
-use super::log::word_aligned;
-use crate::module::ModuleNumber;
-use crate::wire::log_memory::{CURSOR, HEAP_MARK, LOG_START, MODULE_NUMBER};
+use crate::wire::log_memory::{CURSOR, HEAP_MARK, LOG_FULL};
 
-const AT_ZERO: MemArg = MemArg {
+const NO_OFFSET: MemArg = MemArg {
     align: 1,
     offset: 0,
 };
 
 /// With `marks_heap`, the host can find the module's first memory.
-pub fn add(
-    module: &mut Module,
-    log: MemoryId,
-    number: ModuleNumber,
-    marks_heap: bool,
-) -> FunctionId {
+pub fn add(module: &mut Module, log: MemoryId, marks_heap: bool) -> FunctionId {
     let saved = module.locals.add(ValType::I64);
     let mut builder = FunctionBuilder::new(&mut module.types, &[], &[]);
     let code = &mut builder.func_body();
     let first_memory = module.memories.iter().next();
     let heap = first_memory.filter(|heap| marks_heap && heap.id() != log && !heap.shared);
 
-    // memory[MODULE_NUMBER] = number
-    code.i32_const(0).i32_const(number.0 as i32);
-    let kind = StoreKind::I32 { atomic: false };
-    code.store(log, kind, word_aligned(MODULE_NUMBER));
     if let Some(heap) = heap {
         // saved = heap[0]; heap[0] = HEAP_MARK
         if_mark_fits(code, heap, |code| {
             push_address_zero(code, heap);
-            code.load(heap.id(), LoadKind::I64 { atomic: false }, AT_ZERO)
+            code.load(heap.id(), LoadKind::I64 { atomic: false }, NO_OFFSET)
                 .local_set(saved);
             store_at_zero(code, heap, |code| {
                 code.i64_const(i64::from_le_bytes(HEAP_MARK));
@@ -52,17 +41,17 @@ pub fn add(
             });
         });
     }
-    trap_unless_emptied(code, log);
+    trap_if_full(code, log);
     builder.finish(Vec::new(), &mut module.funcs)
 }
 
 /// A store's limiter can keep the request from the host, and events would then be lost.
-fn trap_unless_emptied(code: &mut InstrSeqBuilder, log: MemoryId) {
-    // if memory[CURSOR] != LOG_START { unreachable }
-    code.i32_const(0)
-        .load(log, LoadKind::I32 { atomic: false }, word_aligned(CURSOR))
-        .i32_const(LOG_START as i32)
-        .binop(BinaryOp::I32Ne);
+fn trap_if_full(code: &mut InstrSeqBuilder, log: MemoryId) {
+    // if memory[CURSOR] >= LOG_FULL { unreachable }
+    code.i32_const(CURSOR as i32)
+        .load(log, LoadKind::I32 { atomic: false }, NO_OFFSET)
+        .i32_const(LOG_FULL as i32)
+        .binop(BinaryOp::I32GeU);
     if_nonzero(code, |code| {
         code.unreachable();
     });
@@ -86,7 +75,7 @@ fn store_at_zero(
 ) {
     push_address_zero(code, heap);
     push_value(code);
-    code.store(heap.id(), StoreKind::I64 { atomic: false }, AT_ZERO);
+    code.store(heap.id(), StoreKind::I64 { atomic: false }, NO_OFFSET);
 }
 
 fn push_address_zero(code: &mut InstrSeqBuilder, heap: &Memory) {

@@ -14,7 +14,7 @@ use super::tickets::Tickets;
 use crate::instrument::options::{Embedding, Host};
 use crate::module::Layout;
 use crate::wire::log_memory::{
-    BYTES, HOOK_MODULE, HOOK_NAME, MEMORY_EXPORT, MOST_BYTES_IN_COMPONENT, PAGE_BYTES,
+    BYTES, HOOK_MODULE, HOOK_NAME, MEMORY_EXPORT, MOST_PAGES_IN_COMPONENT, PAGE_BYTES,
     REENTERED_NAME, STACK_START, own_hook_module,
 };
 use crate::wire::{SiteId, event};
@@ -78,9 +78,7 @@ impl Log {
             .is_hosted()
             .then(|| add_import(module, &host, REENTERED_NAME, &[ValType::I32]));
         let flush = match embedding {
-            Embedding::Component { number, .. } => {
-                component_hook::add(module, memory, number, watches_leaks)
-            }
+            Embedding::Component { .. } => component_hook::add(module, memory, watches_leaks),
             Embedding::Alone | Embedding::Hosted(_) => add_import(module, &host, HOOK_NAME, &[]),
         };
         Self {
@@ -167,14 +165,18 @@ pub fn word_aligned(offset: u32) -> MemArg {
 /// Adds and exports a memory that never grows.
 fn add_memory(module: &mut Module, embedding: Embedding, shared: bool) -> MemoryId {
     let memory64 = false;
-    let most_bytes = match embedding {
-        Embedding::Component { .. } => MOST_BYTES_IN_COMPONENT,
-        Embedding::Alone | Embedding::Hosted(_) => BYTES,
+    let pages = BYTES / PAGE_BYTES;
+    let most_pages = match embedding {
+        Embedding::Component { number, .. } => MOST_PAGES_IN_COMPONENT - number.0,
+        Embedding::Alone | Embedding::Hosted(_) => pages,
     };
-    let [pages, most_pages] = [BYTES, most_bytes].map(|bytes| u64::from(bytes / PAGE_BYTES));
-    let memory = module
-        .memories
-        .add_local(shared, memory64, pages, Some(most_pages), None);
+    let memory = module.memories.add_local(
+        shared,
+        memory64,
+        pages.into(),
+        Some(most_pages.into()),
+        None,
+    );
     module.exports.add(MEMORY_EXPORT, memory);
     memory
 }

@@ -6,7 +6,7 @@ use memprofile::{ComponentProfiler, Options, Profile};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use crate::fixtures::fixture;
-use crate::support::{ALLOCATOR, assert_has};
+use crate::support::assert_has;
 
 #[derive(Default)]
 struct Host {
@@ -128,17 +128,21 @@ fn an_async_host_measures_a_future() {
 
 #[test]
 fn a_limiter_that_keeps_the_log_from_being_emptied_gives_a_trap_and_no_wrong_figure() {
-    let text = format!("(component (core module $m {ALLOCATOR}) (core instance (instantiate $m)))");
-    let profiler = ComponentProfiler::new(text, &Options::default(), &Config::new()).unwrap();
-    let starts_with_pages = |pages: usize| {
-        let mut store = Store::new(profiler.engine(), Host::default());
-        store.data_mut().limits = StoreLimitsBuilder::new().memory_size(pages << 16).build();
-        store.limiter(|host| &mut host.limits);
-        let started = Linker::new(profiler.engine()).instantiate(&mut store, profiler.component());
-        started.map(drop).map_err(|error| format!("{error:?}"))
+    let calls_within_pages = |pages: usize| {
+        let profiler = profiler("front");
+        let mut guest = start(&profiler);
+        guest.0.data_mut().limits = StoreLimitsBuilder::new().memory_size(pages << 16).build();
+        guest.0.limiter(|host| &mut host.limits);
+        let calls = (0..10_000).map_while(|_| greet(&mut guest, 1)).count() as u64;
+        assert_eq!(
+            profiler.profile().unwrap().total().count / 3,
+            calls,
+            "{pages} pages"
+        );
+        calls
     };
-    assert_has(&starts_with_pages(135).unwrap_err(), &["unreachable"]);
-    assert_eq!(starts_with_pages(136), Ok(()));
+    assert!(calls_within_pages(135) < 10_000);
+    assert_eq!(calls_within_pages(136), 10_000);
 }
 
 #[test]

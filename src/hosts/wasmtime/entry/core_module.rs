@@ -7,10 +7,11 @@ use wasmtime::{ExternType, Func, Instance, Linker, Module, Store, Val, format_er
 
 use super::core_values::{self, Argument};
 use super::{EntryPoint, INITIALIZE, no_such_export};
-use crate::hosts::wasmtime::imports::{self, Stubs};
+use crate::hosts::wasmtime::imports;
 use crate::hosts::wasmtime::log::{LogForwarder, add_core_hook};
 use crate::hosts::wasmtime::settings::{GuestSettings, Invocation};
 use crate::hosts::wasmtime::store::StoreData;
+use crate::hosts::wasmtime::stubs::Stubs;
 use crate::module::Layout;
 
 /// The entry point of a WASI command.

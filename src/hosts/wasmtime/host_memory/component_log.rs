@@ -5,72 +5,61 @@ use std::sync::Arc;
 use wasmtime::error::Context;
 use wasmtime::{LinearMemory, Result, bail};
 
-use super::GuestMemories;
+use super::Run;
 use super::mapping::Mapping;
 use crate::hosts::InstanceHandle;
-use crate::hosts::wasmtime::log::LogForwarder;
 use crate::module::ModuleNumber;
-use crate::wire::log_memory::{MODULE_NUMBER, MOST_BYTES_IN_COMPONENT};
+use crate::wire::log_memory::PAGE_BYTES;
 
 pub struct ComponentLog {
     mapping: Arc<Mapping>,
-    forwarder: Arc<LogForwarder>,
-    guest_memories: GuestMemories,
-    /// Present once the guest has called the hook, which is when it says which module it is.
-    instance: Option<InstanceHandle>,
+    run: Run,
+    instance: InstanceHandle,
+    is_scanned: bool,
     /// The guest's first memory, once it has been found for a leak scan.
     heap: Option<Arc<Mapping>>,
 }
 
 impl ComponentLog {
-    pub fn new(
-        mapping: Arc<Mapping>,
-        forwarder: Arc<LogForwarder>,
-        guest_memories: GuestMemories,
-    ) -> Self {
-        Self {
+    pub fn open(mapping: Arc<Mapping>, module: ModuleNumber, run: Run) -> Result<Self> {
+        let instance = run.forwarder.open_log(module);
+        let log = Self {
             mapping,
-            forwarder,
-            guest_memories,
-            instance: None,
+            instance: instance.context("the log is that of no module")?,
+            is_scanned: run.forwarder.is_scanned(module),
+            run,
             heap: None,
-        }
+        };
+        log.attach();
+        Ok(log)
     }
 
-    fn run_hook(&mut self) -> Result<()> {
-        let module = self.module_number();
-        if self.instance.is_none() {
-            self.instance = self.forwarder.open_log(module);
-        }
-        let instance = self.instance.context("the log is that of no module")?;
-        if self.heap.is_none() && self.forwarder.is_scanned(module) {
-            // SAFETY: a scan is made only of a run that has its engine to itself, and that run's
-            // thread is here.
-            self.heap = unsafe { self.guest_memories.find_marked() };
-        }
+    fn attach(&self) {
         let heap = self.heap.as_deref().map(Mapping::bytes);
         // SAFETY: this value keeps both mappings, which never move, and closes the log as it is
         // dropped.
-        unsafe { self.forwarder.attach(instance, self.mapping.start(), heap) };
-        self.forwarder.flush(instance);
-        Ok(())
+        unsafe {
+            self.run
+                .forwarder
+                .attach(self.instance, self.mapping.start(), heap)
+        };
     }
 
-    fn module_number(&self) -> ModuleNumber {
-        // SAFETY: the word is inside the mapping and aligned, and only this thread writes to it.
-        let word = unsafe {
-            let address = self.mapping.start().add(MODULE_NUMBER as usize);
-            address.cast::<u32>().read()
-        };
-        ModuleNumber(u32::from_le(word))
+    fn run_hook(&mut self) {
+        if self.is_scanned && self.heap.is_none() {
+            // SAFETY: a scan is made only of a run that has its engine to itself, and that run's
+            // thread is here.
+            self.heap = unsafe { self.run.guest_memories.find_marked() };
+        }
+        // The heap may have grown.
+        self.attach();
+        self.run.forwarder.flush(self.instance);
     }
 }
 
 impl Drop for ComponentLog {
     fn drop(&mut self) {
-        if let Some(instance) = self.instance {
-            self.forwarder.close_log(instance);
-        }
+        self.run.forwarder.close_log(self.instance);
     }
 }
 
@@ -82,11 +71,11 @@ unsafe impl LinearMemory for ComponentLog {
 
     /// wasmtime would otherwise refuse the request itself, where memories may not move.
     fn byte_capacity(&self) -> usize {
-        MOST_BYTES_IN_COMPONENT as usize
+        self.mapping.size() + PAGE_BYTES as usize
     }
 
     fn grow_to(&mut self, _: usize) -> Result<()> {
-        self.run_hook()?;
+        self.run_hook();
         bail!("memprofile's log has been emptied, and does not grow")
     }
 

@@ -17,9 +17,11 @@ use wasmtime::{
 };
 
 use super::log::LogForwarder;
-use crate::module::Original;
+use crate::module::{ModuleNumber, Original};
 use crate::sync::lock;
-use crate::wire::log_memory::{BYTES, HEAP_MARK, MOST_BYTES_IN_COMPONENT, PAGE_BYTES};
+use crate::wire::log_memory::{
+    BYTES, HEAP_MARK, MOST_MODULES_IN_COMPONENT, MOST_PAGES_IN_COMPONENT, PAGE_BYTES,
+};
 use component_log::ComponentLog;
 use mapping::{Mapping, PlainMemory};
 
@@ -47,7 +49,7 @@ struct GuestMemories(Arc<Mutex<Vec<Weak<Mapping>>>>);
 #[derive(Clone, Copy, PartialEq)]
 pub enum LogLimits {
     OfCoreModule,
-    InComponent,
+    InComponent(ModuleNumber),
 }
 
 impl LogLimits {
@@ -55,11 +57,12 @@ impl LogLimits {
         if size != u64::from(BYTES) {
             return None;
         }
-        match u32::try_from(maximum?) {
-            Ok(BYTES) => Some(Self::OfCoreModule),
-            Ok(MOST_BYTES_IN_COMPONENT) => Some(Self::InComponent),
-            _ => None,
+        if maximum == Some(size) {
+            return Some(Self::OfCoreModule);
         }
+        let most_pages = u32::try_from(maximum? / u64::from(PAGE_BYTES)).ok()?;
+        let number = MOST_PAGES_IN_COMPONENT.checked_sub(most_pages)?;
+        (number < MOST_MODULES_IN_COMPONENT).then_some(Self::InComponent(ModuleNumber(number)))
     }
 }
 
@@ -83,8 +86,8 @@ impl HostMemories {
         }
         ensure!(
             !memories.iter().any(has_limits_of_log),
-            "one of its memories has {} pages and can hardly grow, as is so for memprofile's own, so \
-             the two cannot be told apart; give it one page more",
+            "one of its memories has {} pages and the same maximum as memprofile's own, so the two \
+             cannot be told apart; give it one page more",
             BYTES / PAGE_BYTES
         );
         Ok(Arc::default())
@@ -120,12 +123,8 @@ impl HostMemories {
         let Some(run) = lock(&self.run).clone() else {
             return Ok(Box::new(PlainMemory(mapping)));
         };
-        if limits == Some(LogLimits::InComponent) {
-            return Ok(Box::new(ComponentLog::new(
-                mapping,
-                run.forwarder,
-                run.guest_memories,
-            )));
+        if let Some(LogLimits::InComponent(module)) = limits {
+            return Ok(Box::new(ComponentLog::open(mapping, module, run)?));
         }
         run.guest_memories.add(&mapping);
         Ok(Box::new(PlainMemory(mapping)))

@@ -7,8 +7,8 @@ use wasmtime::component::{Component, Linker, LinkerInstance, ResourceType};
 use wasmtime::{AsContextMut, Engine, Result, bail, ensure};
 
 use super::component_stub::{StubbedResources, handles_among};
-use super::stubs::{Stubs, flag_for};
 use crate::hosts::wasmtime::store::StoreData;
+use crate::hosts::wasmtime::stubs::{Stubs, flag_for};
 use crate::wire::log_memory::{HOOK_MODULE, MARK_NAME};
 
 const WASI_PACKAGES: [&str; 7] = [

@@ -10,11 +10,11 @@ use wasmtime::{
 };
 use wasmtime_wasi::I32Exit;
 
-use super::stubs::{Stubs, flag_for};
 use crate::hosts::wasmtime::compile::{Mode, engine};
 use crate::hosts::wasmtime::measurement::Measurement;
 use crate::hosts::wasmtime::settings::GuestSettings;
 use crate::hosts::wasmtime::store::StoreData;
+use crate::hosts::wasmtime::stubs::{Stubs, flag_for};
 use crate::hosts::{Console, Silence};
 use crate::toolchain;
 use crate::wire::log_memory::{HOOK_MODULE, MARK_IN_ENV, MARK_NAME, is_mark};

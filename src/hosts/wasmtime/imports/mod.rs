@@ -5,8 +5,6 @@
 pub mod component;
 mod component_stub;
 pub mod core_module;
-mod stubs;
 
 pub use component::is_provided_to_components;
 pub use core_module::provided_imports;
-pub use stubs::Stubs;

@@ -41,7 +41,7 @@ struct State {
 }
 
 struct Log {
-    /// Present from the guest's first call of the hook until its store is about to be dropped.
+    /// Present from when it is first reached until its store is about to be dropped.
     memory: Option<LogMemory>,
     /// The address up to which the log has been forwarded.
     forwarded_to: u32,

@@ -32,7 +32,7 @@ impl MemoryLimiter {
             return false;
         };
         match LogLimits::of(size as u64, maximum.map(|bytes| bytes as u64)) {
-            Some(LogLimits::InComponent) => tracing.is_of_component,
+            Some(LogLimits::InComponent(_)) => tracing.is_of_component,
             Some(LogLimits::OfCoreModule) => std::mem::take(&mut self.awaits_log),
             None => false,
         }

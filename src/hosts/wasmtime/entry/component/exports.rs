@@ -4,7 +4,6 @@ use anyhow::{Result, bail};
 use wasmtime::component::types::{ComponentFunc, ComponentItem};
 use wasmtime::component::{Component, ComponentExportIndex};
 
-use super::http::HandlerVersion;
 use crate::hosts::wasmtime::entry::no_such_export;
 
 /// The interface that a command exports, without its patch version. A component may have both.
@@ -58,6 +57,26 @@ impl ExportedFunction {
             ]);
         }
         names
+    }
+}
+
+/// Which handler of `wasi:http` a component exports.
+#[derive(Clone, Copy)]
+pub enum HandlerVersion {
+    Wasi2,
+    Wasi3,
+}
+
+impl HandlerVersion {
+    pub fn among(exports: &[ExportedFunction]) -> Option<Self> {
+        let has = |interface| exports.iter().any(|it| it.full_name.starts_with(interface));
+        if has("wasi:http/handler@0.3") {
+            Some(Self::Wasi3)
+        } else if has("wasi:http/incoming-handler@0.2") {
+            Some(Self::Wasi2)
+        } else {
+            None
+        }
     }
 }
 

@@ -14,30 +14,11 @@ use wasmtime_wasi_http::p2::bindings::http::types::Scheme;
 use wasmtime_wasi_http::p3::bindings::Service;
 use wasmtime_wasi_http::{WasiBody, WasiHttpView, p3};
 
-use super::exports::ExportedFunction;
+use super::exports::HandlerVersion;
 use crate::hosts::wasmtime::request::Request;
 use crate::hosts::wasmtime::store::StoreData;
 use crate::hosts::wasmtime::traffic::Answer;
 use crate::sync::lock;
-
-#[derive(Clone, Copy)]
-pub enum HandlerVersion {
-    Wasi2,
-    Wasi3,
-}
-
-impl HandlerVersion {
-    pub fn among(exports: &[ExportedFunction]) -> Option<Self> {
-        let has = |interface| exports.iter().any(|it| it.full_name.starts_with(interface));
-        if has("wasi:http/handler@0.3") {
-            Some(Self::Wasi3)
-        } else if has("wasi:http/incoming-handler@0.2") {
-            Some(Self::Wasi2)
-        } else {
-            None
-        }
-    }
-}
 
 pub enum Handler {
     Wasi2(Proxy),

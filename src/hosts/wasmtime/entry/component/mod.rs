@@ -24,8 +24,8 @@ use crate::hosts::wasmtime::settings::{GuestSettings, Invocation};
 use crate::hosts::wasmtime::store::StoreData;
 use crate::sync::lock;
 use arguments::{Argument, Resources};
-use exports::ExportedFunction;
-use http::{Handler, HandlerVersion};
+use exports::{ExportedFunction, HandlerVersion};
+use http::Handler;
 use results::Returned;
 
 /// The call with which the user has the host drop a resource, unless an export has that name.
