@@ -83,6 +83,10 @@ pub enum Diagnostic {
         count: u64,
     },
     TasksLeftRunning,
+    StubsCalled {
+        first: String,
+        others: usize,
+    },
     SideModulesNotOnStacks,
     EndedDuringWarmup,
     MemoryLimitHit,
@@ -369,6 +373,7 @@ impl Diagnostic {
             | Self::InstancesJoined
             | Self::OutgoingRequestsDenied { .. }
             | Self::TasksLeftRunning
+            | Self::StubsCalled { .. }
             | Self::SideModulesNotOnStacks
             | Self::StacksShortened { .. }
             | Self::LiveFiguresDroppedInMerge

@@ -106,6 +106,13 @@ impl Display for Diagnostic {
                 "the guest has no network, so each HTTP request of its own failed ({count} in all), \
                  and the figures are those of that path"
             ),
+            Self::StubsCalled { first, others } => {
+                write!(f, "--stub has answered for {first}")?;
+                if *others > 0 {
+                    write!(f, " and {others} more")?;
+                }
+                f.write_str(", so the figures are those of a guest that gets empty values")
+            }
             Self::TasksLeftRunning => f.write_str(
                 "tasks of the guest were still running when it had answered, and were not waited \
                  for; what they hold counts as live",

@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use wasmparser::Parser;
 
+use super::component::CoreModule;
 use super::format::{self, MAX_MODULE_BYTES};
 use super::layout::Layout;
 use crate::diagnostic::Diagnostic;
@@ -12,6 +14,8 @@ use crate::files;
 /// The custom section in which a stripped module gives the URL of its debug file.
 pub(super) const URL_SECTION: &str = "external_debug_info";
 const BUILD_ID_SECTION: &str = "build_id";
+const ANOTHER_BUILD: &str =
+    "it belongs to another build; use the one that this module was stripped from";
 
 /// What the search for a module's separate debug information found. At most one field is set.
 #[derive(Default)]
@@ -71,9 +75,10 @@ impl DebugFile {
     fn read(path: &Path, layout: &Layout) -> Result<Self> {
         let content = files::read(path, MAX_MODULE_BYTES)?;
         if format::is_binary(&content) {
+            let content = core_module_in(content, layout)?;
             ensure!(
                 is_same_build(layout, &Layout::read(&content)?),
-                "it belongs to another build; use the one that this module was stripped from"
+                ANOTHER_BUILD
             );
             Ok(Self {
                 module: Some(content),
@@ -88,6 +93,19 @@ impl DebugFile {
             bail!("this is neither a module nor a source map; pass the unstripped build")
         }
     }
+}
+
+/// A debug file itself, or the one of a component's modules that has the code of `module`.
+fn core_module_in(content: Vec<u8>, module: &Layout) -> Result<Vec<u8>> {
+    if !Parser::is_component(&content) {
+        return Ok(content);
+    }
+    for core in CoreModule::all_in(&content, "")? {
+        if Layout::read(&content[core.range.clone()])?.code() == module.code() {
+            return Ok(content[core.range].to_vec());
+        }
+    }
+    bail!(ANOTHER_BUILD)
 }
 
 /// Compares the code and the build ids. A debug file may leave out its code, and either module may

@@ -252,10 +252,16 @@ fn write_initial_budget(subject: &Subject, arguments: &Arguments) -> Result<u8> 
 
 /// The command line that checks the new budget, as it is typed after the program's name.
 fn arguments_without_init() -> Result<String> {
-    let words: Vec<_> = std::env::args_os()
-        .skip(1)
-        .filter(|word| word != "--init")
-        .map(|word| word.to_string_lossy().into_owned())
-        .collect();
+    let mut words: Vec<String> = Vec::new();
+    for word in std::env::args_os().skip(1).filter(|word| word != "--init") {
+        let word = word.to_string_lossy().into_owned();
+        let is_header =
+            word.starts_with("--header=") || words.last().is_some_and(|it| it == "--header");
+        // The file is committed, and a header's value may be a secret.
+        words.push(match word.split_once(':') {
+            Some((name, _)) if is_header => format!("{name}: ..."),
+            _ => word,
+        });
+    }
     Ok(shlex::try_join(words.iter().map(String::as_str))?)
 }

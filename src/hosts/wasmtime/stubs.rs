@@ -8,7 +8,9 @@ pub struct Stubs(pub Vec<Regex>);
 
 impl Stubs {
     pub(super) fn cover(&self, import: &str) -> bool {
-        self.0.iter().any(|pattern| pattern.is_match(import))
+        // A name that is pasted as it is has brackets, and as a pattern would not match itself.
+        let mut patterns = self.0.iter();
+        patterns.any(|pattern| pattern.is_match(import) || pattern.as_str() == import)
     }
 }
 

@@ -1,5 +1,6 @@
 //! What has passed between a component and the host in a run, as far as the user is told of it.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
@@ -18,6 +19,8 @@ pub struct Traffic {
     /// In the order in which they first came.
     pub answers: Vec<RepeatedAnswer>,
     pub(super) denied_requests: u64,
+    /// The names of the stubs that have been called.
+    stubs_called: BTreeSet<String>,
     /// Whether the host has given up waiting for tasks that went on after a call.
     pub(super) has_left_tasks: bool,
 }
@@ -59,11 +62,30 @@ impl Traffic {
         }
     }
 
+    pub(super) fn note_stub(&mut self, name: &str) {
+        if !self.stubs_called.contains(name) {
+            self.stubs_called.insert(name.to_owned());
+        }
+    }
+
+    /// Whether a handler has answered any request with an error in place of a response.
+    pub(super) fn has_errors(&self) -> bool {
+        self.answers
+            .iter()
+            .any(|it| matches!(it.answer, Answer::Error(_)))
+    }
+
     pub fn diagnostics(&self) -> Vec<Diagnostic> {
         let mut diagnostics = Vec::new();
         if self.denied_requests > 0 {
             diagnostics.push(Diagnostic::OutgoingRequestsDenied {
                 count: self.denied_requests,
+            });
+        }
+        if let Some(first) = self.stubs_called.first() {
+            diagnostics.push(Diagnostic::StubsCalled {
+                first: first.clone(),
+                others: self.stubs_called.len() - 1,
             });
         }
         if self.has_left_tasks {
@@ -91,7 +113,7 @@ impl fmt::Display for RepeatedAnswer {
                     f.write_str(" of a body that was not finished")?;
                 }
             }
-            Answer::Error(code) => write!(f, "no response, but the error {code}")?,
+            Answer::Error(code) => write!(f, "the error {code}")?,
             Answer::None => f.write_str("no response")?,
         }
         match self.times {

@@ -18,7 +18,13 @@ pub fn is_binding(symbol: &str, column: u32, footprint: &dyn Fn() -> Footprint) 
     }
     let name = readable(symbol);
     let is_entry_point = |part: &str| ENTRY_POINTS.iter().any(|start| part.starts_with(start));
-    if name.split("::").any(is_entry_point) {
+    // The user implements the bindings' traits, as in `<App as bindings::Guest>::run`.
+    let own_path = name
+        .split(" as ")
+        .next()
+        .and_then(|it| it.split("<impl ").next());
+    let is_in_module = own_path.is_some_and(|it| it.split("::").any(|part| part == USUAL_MODULE));
+    if name.split("::").any(is_entry_point) || (column != 1 && !is_in_module) {
         return false;
     }
     // A written function's closing brace is in the first column too, but it has other lines.

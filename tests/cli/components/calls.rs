@@ -89,6 +89,12 @@ fn a_call_that_cannot_be_made_is_refused_before_any_is() {
             &["index(1)", "drop($1)", "drop($1)"],
             "another has taken it",
         ),
+        (
+            &["index(1)", "find(all, {first: 0, style: {}, titel: none})"],
+            "no field titel",
+        ),
+        (&["index(1)", r#"add(, "a")"#], "single quotes"),
+        (&["idnex"], "index, index.open, index.add"),
         (&["feed([1])"], "words is a stream"),
     ] {
         scratch.refuses(&calling(calls), &["plugin.wasm", cause]);
@@ -108,7 +114,10 @@ fn the_trap_of_a_missing_import_gives_the_flag_that_stubs_it() {
     assert_has(&scratch.ends_with(134, &line).stderr, &[flag]);
     assert_has(
         &scratch.run(&format!("{line} {flag}")).stderr,
-        &["Ok(0) Limits { words: 0, level: Level::Quiet, name: None, tags: [] }"],
+        &[
+            "Ok(0) Limits { words: 0, level: Level::Quiet, name: None, tags: [] }",
+            "--stub has answered for",
+        ],
     );
     // An empty string takes no block.
     let totals = &scratch.json("summary", "plugin.pb.gz")["totals"];

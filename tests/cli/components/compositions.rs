@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{class, on_line};
+use crate::fixtures::fixture;
 use crate::support::{ALLOCATOR, Scratch, assert_has};
 
 const COMPOSED: &str = "@components/composed.wasm";
@@ -68,6 +69,31 @@ fn each_heap_is_scanned_in_its_own_memory_and_their_growth_adds_up() {
     assert_eq!(class(&imported, "definitely_lost"), (2, 1100));
     assert_eq!(class(&imported, "still_reachable"), (5, 3200));
     assert_eq!(imported["caveats"], json!([]));
+}
+
+#[test]
+fn an_unstripped_component_gives_a_stripped_one_its_lines() {
+    let scratch = Scratch::new();
+    let mut stripped = std::fs::read(fixture("components/composed.wasm")).unwrap();
+    // A section that has another name is as good as gone.
+    for start in memchr::memmem::find_iter(&stripped.clone(), b".debug_") {
+        stripped[start] = b'x';
+    }
+    scratch.write("app.wasm", stripped);
+    let line_11 = |flags| {
+        on_line(
+            &scratch.json("summary", &format!("app.wasm {GREET} {flags}")),
+            "back.rs",
+            11,
+            "inuse_space",
+        )
+    };
+    assert_eq!(line_11(String::new()), 0);
+    assert_eq!(line_11(format!("--debug-file {COMPOSED}")), 4000);
+    scratch.refuses(
+        &format!("app.wasm {GREET} --debug-file @components/shop.wasm"),
+        &["another build"],
+    );
 }
 
 #[test]

@@ -28,6 +28,13 @@ fn what_each_request_leaves_behind_is_one_command() {
 #[test]
 fn a_budget_holds_a_handler_to_its_growth() {
     let scratch = Scratch::new();
+    scratch.run(&format!(
+        "check {SHOP} --init --request /none --header 'Cookie: secret'"
+    ));
+    assert_has(
+        &scratch.read("memprofile.toml"),
+        &["--header 'Cookie: ...'"],
+    );
     scratch.write("memprofile.toml", "[total]\ngrowth = \"100 B\"\n");
     scratch.run(&format!("check {SHOP} --request /none --iterations 20"));
     scratch.ends_with(1, &format!("check {SHOP} --request /cart --iterations 20"));
@@ -69,15 +76,17 @@ fn a_request_of_the_guests_own_fails_inside_it() {
         &["502 Bad Gateway", "the guest has no network"],
     );
     assert_has(
-        &scratch.run(&format!("{SERVICE} --request /fetch")).stderr,
-        &["no response, but the error HttpRequestDenied", "no network"],
+        &scratch
+            .ends_with(1, &format!("{SERVICE} --request /fetch"))
+            .stderr,
+        &["the error HttpRequestDenied", "no network"],
     );
 }
 
 #[test]
 fn an_error_stays_text_and_a_handler_that_gives_up_passes_no_budget() {
     let scratch = Scratch::new();
-    let output = scratch.run(&format!("{SHOP} -q --request /error"));
+    let output = scratch.ends_with(1, &format!("{SHOP} -q --request /error"));
     assert_has(&output.stderr, &[r#"InternalError(Some("\u{1b}[2J"))"#]);
 
     scratch.write("memprofile.toml", "[total]\ncount = 1000\n");
@@ -87,6 +96,8 @@ fn an_error_stays_text_and_a_handler_that_gives_up_passes_no_budget() {
         &["GET /cart: 200 OK", "with no response"],
     );
     scratch.ends_with(2, &format!("check {line}"));
+    scratch.ends_with(2, &format!("check {SHOP} --request /error"));
+    scratch.run(&format!("check {SHOP} --request /error --expect-status 1"));
 }
 
 #[test]

@@ -34,7 +34,7 @@ pub fn check_entry(settings: &GuestSettings, layout: &Layout) -> Result<()> {
     ensure!(
         settings.requests.is_empty(),
         "--request is for a component that exports a wasi:http handler, and this is a core module; \
-         build it for wasm32-wasip2, or call it with --invoke"
+         build it with --target wasm32-wasip2, or call it with --invoke"
     );
     for Invocation { name, .. } in invocations(settings) {
         if layout.export(&name).is_none() {

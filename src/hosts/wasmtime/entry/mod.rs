@@ -31,6 +31,11 @@ pub trait EntryPoint {
 
     /// What the last round returned, for people.
     fn results(&self) -> Vec<String>;
+
+    /// Whether a guest that is run as a command can be sent requests instead.
+    fn is_also_handler(&self) -> bool {
+        false
+    }
 }
 
 /// Finds the entry point and converts its arguments. None of the guest's code runs yet.

@@ -96,10 +96,13 @@ impl StandIns<'_> {
         item: ComponentItem,
     ) -> Result<()> {
         match item {
+            ComponentItem::ComponentFunc(_) if is_mark(full_name) => {
+                linker.func_new(name, |_, _, _, _| Ok(()))
+            }
             ComponentItem::ComponentFunc(ty) => {
                 let stand_in = StandIn {
                     name: full_name.to_owned(),
-                    is_stubbed: self.stubs.cover(full_name) || is_mark(full_name),
+                    is_stubbed: self.stubs.cover(full_name),
                     resources: StubbedResources(self.resources.len() as u32),
                 };
                 Arc::new(stand_in).define(linker, name, &ty)
@@ -170,6 +173,11 @@ impl StandIn {
             return Ok(());
         }
         let interface = self.name.split(['@', '#']).next().unwrap_or_default();
+        ensure!(
+            !HANDLER_INTERFACES.contains(&interface),
+            "it has passed a request on to {interface}, which is for another component to provide; \
+             compose it with a handler"
+        );
         bail!(
             "it called the import {}, which memprofile does not provide; to have that return an \
              empty value, pass {}",

@@ -6,6 +6,7 @@ use wasmtime::{Result, StoreContextMut, format_err};
 
 use crate::hosts::wasmtime::store::StoreData;
 use crate::hosts::wasmtime::values::visit_leaves;
+use crate::sync::lock;
 
 type Store<'a> = StoreContextMut<'a, StoreData>;
 
@@ -35,6 +36,7 @@ impl StubbedResources {
         ty: &ComponentFunc,
         results: &mut [Val],
     ) -> Result<()> {
+        lock(&store.data().traffic).note_stub(name);
         for (result, ty) in results.iter_mut().zip(ty.results()) {
             *result = self.emptiest(store, &ty).ok_or_else(|| {
                 format_err!(

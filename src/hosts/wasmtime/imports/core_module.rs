@@ -16,6 +16,7 @@ use crate::hosts::wasmtime::settings::GuestSettings;
 use crate::hosts::wasmtime::store::StoreData;
 use crate::hosts::wasmtime::stubs::{Stubs, flag_for};
 use crate::hosts::{Console, Silence};
+use crate::sync::lock;
 use crate::toolchain;
 use crate::wire::log_memory::{HOOK_MODULE, MARK_IN_ENV, MARK_NAME, is_mark};
 
@@ -101,8 +102,11 @@ fn stand_in(
     stubs: &Stubs,
 ) -> Result<Extern> {
     Ok(match import.ty() {
-        ExternType::Func(ty) if is_64_bit_mark(import, &ty) || stubs.cover(&full_name(import)) => {
-            function_of_zeros(store, ty)?.into()
+        ExternType::Func(ty) if is_64_bit_mark(import, &ty) => {
+            Func::new(store, ty, |_, _, _| Ok(())).into()
+        }
+        ExternType::Func(ty) if stubs.cover(&full_name(import)) => {
+            stub(store, ty, full_name(import))?.into()
         }
         ExternType::Func(ty) => trapping_function(store, ty, import).into(),
         ExternType::Memory(ty) if ty.is_shared() => SharedMemory::new(store.engine(), ty)?.into(),
@@ -130,10 +134,11 @@ fn is_64_bit_mark(import: &ImportType, ty: &FuncType) -> bool {
         && ty.results().len() == 0
 }
 
-fn function_of_zeros(store: &mut Store<StoreData>, ty: FuncType) -> Result<Func> {
+fn stub(store: &mut Store<StoreData>, ty: FuncType, name: String) -> Result<Func> {
     let zeros = ty.results().map(|result| default_value(&result));
     let zeros = zeros.collect::<Result<Vec<_>>>()?;
-    Ok(Func::new(store, ty, move |_, _, results| {
+    Ok(Func::new(store, ty, move |caller, _, results| {
+        lock(&caller.data().traffic).note_stub(&name);
         results.copy_from_slice(&zeros);
         Ok(())
     }))

@@ -20,6 +20,7 @@ use crate::hosts::wasmtime::measurement::Measurement;
 use crate::hosts::wasmtime::settings::GuestSettings;
 use crate::hosts::wasmtime::store::StoreData;
 use crate::hosts::{Console, Exit};
+use crate::sync::lock;
 use crate::wire::event;
 
 /// About how often the live blocks are counted in a run of many calls, to find growth.
@@ -124,15 +125,28 @@ impl GuestThread {
         entry: &mut dyn EntryPoint,
     ) -> Outcome {
         let Err(error) = self.make_calls(store, entry) else {
+            // The figures of a handler that fails would pass any budget, as a command's would.
+            let has_failed = lock(&self.status.traffic).has_errors();
             return Outcome {
+                exit: if has_failed {
+                    Exit::Exited { status: 1 }
+                } else {
+                    Exit::Returned
+                },
                 returned: entry.results(),
                 ..Outcome::default()
             };
         };
         let mut outcome = Outcome::of_error(&error, &self.code);
-        let repeated_command = self.settings.runs_command() && self.status.calls_returned() > 0;
-        if repeated_command && let Exit::Trapped { cause } = &mut outcome.exit {
-            *cause += " (many programs allow one call of _start; repeat an export with --invoke)";
+        if self.settings.runs_command()
+            && let Exit::Trapped { cause } = &mut outcome.exit
+        {
+            if entry.is_also_handler() {
+                *cause += " (it is an HTTP handler too; send it a request with --request 'GET /')";
+            } else if self.status.calls_returned() > 0 {
+                *cause +=
+                    " (many programs allow one call of _start; repeat an export with --invoke)";
+            }
         }
         outcome
     }

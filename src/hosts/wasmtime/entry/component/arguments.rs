@@ -42,7 +42,7 @@ impl Resources {
 
     fn call_named(&self, argument: &str) -> Result<usize> {
         let call = earlier_call(argument, self.0.len()).with_context(|| {
-            format!("{argument} is no resource; write $1 for the one that the first --invoke has returned")
+            format!("`{argument}` is no resource; write $1 for that of the first --invoke, inside single quotes")
         })??;
         ensure!(
             self.0[call].is_some(),
@@ -99,6 +99,10 @@ pub fn parse(
     function: &ComponentFunc,
     resources: &mut Resources,
 ) -> Result<Vec<Argument>> {
+    ensure!(
+        !list.starts_with(','),
+        "its first argument is empty; if that was $1, put the call in single quotes for the shell"
+    );
     let mut parameters: Vec<_> = function.params().collect();
     let mut arguments = Vec::new();
     if let Some((_, first)) = parameters.first()
@@ -144,6 +148,15 @@ fn parse_wave(
 
     let mut arguments = Vec::new();
     for (position, (name, ty)) in parameters.iter().enumerate() {
+        if let Some(field) = nodes
+            .get(position)
+            .and_then(|it| unknown_field(it, ty, &source))
+        {
+            bail!(
+                "{name} is of the type {}, which has no field {field}",
+                describe(ty)
+            );
+        }
         arguments.push(match (nodes.get(position), ty) {
             (_, Type::Stream(_) | Type::Future(_)) => bail!(
                 "{name} is {}, which memprofile cannot make; call it from a component or a host of your own",
@@ -158,6 +171,30 @@ fn parse_wave(
         });
     }
     Ok(arguments)
+}
+
+/// WAVE passes over such a field, so one that is optional and misspelt would be `none`.
+fn unknown_field<'a>(node: &Node, ty: &Type, source: &'a str) -> Option<&'a str> {
+    match ty {
+        Type::Record(record) => {
+            node.as_record(source).ok()?.find_map(|(name, value)| {
+                match record.fields().find(|field| field.name == name) {
+                    Some(field) => unknown_field(value, &field.ty, source),
+                    None => Some(name),
+                }
+            })
+        }
+        Type::List(list) => node
+            .as_list()
+            .ok()?
+            .find_map(|it| unknown_field(it, &list.ty(), source)),
+        Type::Option(option) => unknown_field(
+            node.as_option().unwrap_or(Some(node))?,
+            &option.ty(),
+            source,
+        ),
+        _ => None,
+    }
 }
 
 /// Changes no position, and nothing inside a string.

@@ -1,6 +1,7 @@
 //! The functions that a component exports, and the names that choose one.
 
 use anyhow::{Result, bail};
+use itertools::Itertools;
 use wasmtime::component::types::{ComponentFunc, ComponentItem};
 use wasmtime::component::{Component, ComponentExportIndex};
 
@@ -122,7 +123,7 @@ pub fn command(exports: &[ExportedFunction]) -> Result<&ExportedFunction> {
     if HandlerVersion::among(exports).is_some() {
         bail!("it is an HTTP handler; send it a request, as with --request 'GET /'");
     }
-    Err(no_such_export(COMMANDS[1], full_names(exports)))
+    Err(no_such_export(COMMANDS[1], names_to_offer(exports)))
 }
 
 /// The export that the user has named. A name may leave out whatever leaves no doubt.
@@ -143,7 +144,19 @@ pub fn named<'a>(exports: &'a [ExportedFunction], wanted: &str) -> Result<&'a Ex
             ),
         }
     }
-    Err(no_such_export(wanted, full_names(exports)))
+    Err(no_such_export(wanted, names_to_offer(exports)))
+}
+
+/// The plain name of each export, or its full one if another has that too.
+fn names_to_offer(exports: &[ExportedFunction]) -> Vec<&str> {
+    let uses = exports.iter().map(ExportedFunction::plain_name).counts();
+    let names = exports
+        .iter()
+        .map(|export| match uses[export.plain_name()] {
+            1 => export.plain_name(),
+            _ => &export.full_name,
+        });
+    names.collect()
 }
 
 fn full_names<'a>(exports: impl IntoIterator<Item = &'a ExportedFunction>) -> Vec<&'a str> {

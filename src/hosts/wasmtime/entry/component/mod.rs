@@ -42,7 +42,6 @@ pub struct ComponentEntry {
     /// For each step of the latest round that has been made.
     returned: Vec<Returned>,
     requests: Vec<Request>,
-    /// Present if there are requests.
     handler_version: Option<HandlerVersion>,
     /// Both are set once the guest has been instantiated.
     instance: Option<Instance>,
@@ -88,10 +87,9 @@ impl ComponentEntry {
             steps.push(plan_step(invocation, &exports, &mut resources)?);
         }
 
-        let has_requests = !settings.requests.is_empty();
-        let handler_version = HandlerVersion::among(&exports).filter(|_| has_requests);
+        let handler_version = HandlerVersion::among(&exports);
         ensure!(
-            handler_version.is_some() || !has_requests,
+            handler_version.is_some() || settings.requests.is_empty(),
             "--request needs a component that exports a handler of wasi:http 0.2 or 0.3, and this \
              one has none; `memprofile inspect` lists what it exports"
         );
@@ -190,6 +188,10 @@ fn plan_step(
         return Ok(Step::Drop(dropped));
     }
     let export = export?;
+    ensure!(
+        !export.full_name.starts_with("wasi:http/"),
+        "{name} takes a request; send one with --request 'GET /', in place of --invoke"
+    );
     let arguments = arguments::parse(arguments, &export.ty, resources)
         .with_context(|| format!("cannot call {name}"))?;
     resources.add_call(export.ty.results().next());
@@ -217,7 +219,9 @@ impl EntryPoint for ComponentEntry {
     fn start(&mut self, store: &mut Store<StoreData>) -> wasmtime::Result<()> {
         let instance = in_tokio(self.linker.instantiate_async(&mut *store, &self.component))?;
         self.instance = Some(instance);
-        if let Some(version) = self.handler_version {
+        if let Some(version) = self.handler_version
+            && !self.requests.is_empty()
+        {
             self.handler = Some(Handler::new(store, &instance, version)?);
         }
         Ok(())
@@ -225,6 +229,10 @@ impl EntryPoint for ComponentEntry {
 
     fn call(&mut self, store: &mut Store<StoreData>) -> wasmtime::Result<()> {
         in_tokio(self.make_round(store))
+    }
+
+    fn is_also_handler(&self) -> bool {
+        self.handler_version.is_some()
     }
 
     fn results(&self) -> Vec<String> {
