@@ -61,6 +61,16 @@ pub fn diagnose(
             count: recorded.phases.marks_not_kept,
         });
     }
+    if let Some(collections) = &recorded.collections {
+        if collections.may_hold_garbage {
+            found.push(Diagnostic::GarbageAmongLive);
+        } else if collections.has_stale_words {
+            found.push(Diagnostic::GarbageOnStoppedStack);
+        }
+        if let count @ 1.. = collections.marks_with_garbage {
+            found.push(Diagnostic::GarbageAtMarks { count });
+        }
+    }
     if recorded.cut_stacks > 0 {
         found.push(Diagnostic::StacksCut {
             allocations: recorded.cut_stacks,

@@ -6,12 +6,14 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::classifier::Classifier;
+use super::garbage::TracedHeap;
 use super::headroom::{Alarm, HeadroomSettings, HeadroomWatch};
 use super::module::CollectedModule;
 use crate::hosts::MeasurementId;
 use crate::profile::Leaks;
 use crate::record::{Detail, Recorder};
 use crate::wire::Batch;
+use crate::wire::log_memory::GuestState;
 
 pub struct Instance {
     /// Covers the instance's whole life.
@@ -37,6 +39,8 @@ impl Instance {
         let mut recorder = Recorder::new(manifest.sites.len(), detail);
         if manifest.sees_frees {
             recorder.classify_with(Arc::new(classifier));
+        } else if manifest.has_collector {
+            recorder.expect_collector();
         } else {
             recorder.expect_unseen_frees();
         }
@@ -45,6 +49,25 @@ impl Instance {
             measurements: BTreeMap::new(),
             leaks: None,
             headroom: headroom.map(|settings| HeadroomWatch::new(module, settings)),
+        }
+    }
+
+    /// Frees what the runtime's collector would free, if the module has one.
+    pub fn collect_garbage(&mut self, module: &CollectedModule, guest: &GuestState) {
+        if !module.manifest().has_collector || guest.memory.is_empty() {
+            return;
+        }
+        let found = module.with_symbolizer(|symbolizer| {
+            let blocks = self.recorder.live_blocks();
+            let type_of = |context| self.recorder.type_of(context);
+            let heap = TracedHeap::new(symbolizer.garbage_collector()?, guest, &blocks, type_of);
+            Some((heap.garbage(), heap.has_stale_words()))
+        });
+        let Some((garbage, has_stale_words)) = found else {
+            return;
+        };
+        for recorder in self.measurements.values_mut().chain([&mut self.recorder]) {
+            recorder.free_garbage(&garbage, has_stale_words);
         }
     }
 

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::garbage::TracedHeap;
 use super::samples::SampleOfContext;
 use crate::diagnostic::Diagnostic;
 use crate::instrument::HeapLayout;
@@ -63,11 +64,7 @@ impl Scan<'_> {
                 pointers: self.held_by_host.to_vec(),
             });
         }
-        let Findings {
-            groups,
-            roots,
-            is_complete,
-        } = scan::scan(
+        let findings = scan::scan(
             &snapshot,
             runtime_roots,
             &self.site_of_each_sample(),
@@ -76,9 +73,35 @@ impl Scan<'_> {
 
         let mut caveats = self.caveats(&snapshot);
         let is_lost = |key: &GroupKey| key.class == LeakClass::DefinitelyLost;
-        if !self.held_by_threads.is_empty() && groups.keys().any(is_lost) {
+        if !self.held_by_threads.is_empty() && findings.groups.keys().any(is_lost) {
             caveats.push(Diagnostic::ScanOfLiveThreads);
         }
+        self.in_terms_of_profile(findings, &caveats)
+    }
+
+    /// For a heap from which all garbage has been removed.
+    pub fn run_on_traced(
+        &self,
+        heap: &TracedHeap,
+        roots: &[Root],
+        blocks: Vec<PlacedBlock>,
+        progress: &Progress,
+    ) -> Leaks {
+        let blocks = blocks.into_iter().map(|it| self.live_block(it, &[]));
+        let blocks: Vec<_> = blocks.collect();
+        let pointers = |position, visit: &mut dyn FnMut(u64)| heap.visit_pointers(position, visit);
+        let sites = self.site_of_each_sample();
+        let findings = scan::scan_known_pointers(&blocks, roots, &pointers, &sites, progress);
+        self.in_terms_of_profile(findings, &[])
+    }
+
+    fn in_terms_of_profile(&self, findings: Findings, caveats: &[Diagnostic]) -> Leaks {
+        let retention = self.retention;
+        let Findings {
+            groups,
+            roots,
+            is_complete,
+        } = findings;
         Leaks {
             groups: groups
                 .into_iter()

@@ -8,6 +8,7 @@ mod classifier;
 mod collector;
 mod findings;
 mod frames_class;
+mod garbage;
 mod headroom;
 mod holdings;
 mod instance;

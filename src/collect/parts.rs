@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Snapshot;
 use crate::diagnostic::Diagnostic;
 use crate::hosts::{InstanceHandle, ModuleHandle};
-use crate::profile::{self, Leaks, LiveFigures, Part, Profile};
+use crate::profile::{self, CommonTypes, Leaks, Part, Profile};
 use crate::wire::threads::Disorder;
 
 pub struct InstanceSnapshot {
@@ -54,14 +54,13 @@ pub fn merge_with(
     note_stray_threads(&mut instances);
     let mut instances = name_all(instances);
     let left_out = remove_idle_helpers(&mut instances);
-    let with_live = instances.iter().filter(|it| it.has_live_figures()).count();
-    let live_figures = if with_live == 0 || with_live == instances.len() {
-        LiveFigures::InAllOrNone
-    } else {
-        LiveFigures::InSome
-    };
+    let common_types = CommonTypes::of(
+        instances
+            .iter()
+            .map(|it| it.of.snapshot.sample_type_count()),
+    );
     let parts = instances.into_iter().map(|it| it.into_part(&profile_of));
-    let mut whole = profile::merge(parts, live_figures)?;
+    let mut whole = profile::merge(parts, common_types)?;
     whole.run_mut().add_diagnostics(&left_out);
     Ok(whole)
 }

@@ -30,7 +30,20 @@ const SAMPLE_TYPES: [(&str, &str); 7] = [
 /// The position of [`ALLOC_SPACE`].
 const DEFAULT_TYPE: usize = 1;
 /// This many of the first types hold even where frees are not seen.
-const TYPES_WITHOUT_FREES: usize = 2;
+pub const TYPES_WITHOUT_FREES: usize = 2;
+/// And this many where a collector frees the blocks, some time after they have died.
+const TYPES_WITH_COLLECTOR: usize = 4;
+
+/// How many of the first sample types a module's profiles have.
+pub fn type_count(manifest: &Manifest) -> usize {
+    if manifest.sees_frees {
+        SAMPLE_TYPES.len()
+    } else if manifest.has_collector {
+        TYPES_WITH_COLLECTOR
+    } else {
+        TYPES_WITHOUT_FREES
+    }
+}
 
 /// In the order of [`SAMPLE_TYPES`].
 fn values(figures: &Figures) -> [i64; SAMPLE_TYPES.len()] {
@@ -81,11 +94,7 @@ pub fn build(
     naming: Naming,
 ) -> (Profile, SampleOfContext) {
     let symbolizer = naming.symbolizer;
-    let type_count = if manifest.sees_frees {
-        SAMPLE_TYPES.len()
-    } else {
-        TYPES_WITHOUT_FREES
-    };
+    let type_count = type_count(manifest);
     let sample_types = SAMPLE_TYPES[..type_count]
         .iter()
         .map(|(name, unit)| SampleType::new(name, unit))

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
+use super::garbage::TracedHeap;
 use super::module::{CollectedModule, Yielding};
 use super::samples::{self, Naming, SampleOfContext};
 use super::scripts::Scripts;
@@ -110,10 +111,37 @@ impl Snapshot {
                 held_by_host: &blocks.held_by_host,
                 held_by_threads: &blocks.held_by_threads,
             };
-            let found = scan.run(guest, blocks.all, progress);
+            let found = if self.module.manifest().has_collector {
+                self.scan_collected(&scan, guest, blocks.all, progress)
+            } else {
+                scan.run(guest, blocks.all, progress)
+            };
             profile.run_mut().leaks = Some(found);
         }
         profile
+    }
+
+    fn scan_collected(
+        &self,
+        scan: &leaks::Scan,
+        guest: GuestState,
+        blocks: Vec<PlacedBlock>,
+        progress: &Progress,
+    ) -> Leaks {
+        self.with_symbolizer(|symbolizer| {
+            let collector = symbolizer.garbage_collector();
+            let Some(collector) = collector.filter(|_| !guest.memory.is_empty()) else {
+                return Leaks {
+                    partial: true,
+                    unscanned_instances: 1,
+                    ..Leaks::default()
+                };
+            };
+            let type_of = |context| self.recorded.type_of(context);
+            let heap = TracedHeap::new(collector, &guest, &blocks, type_of);
+            let roots = heap.named_roots(self.module.original());
+            scan.run_on_traced(&heap, &roots, blocks, progress)
+        })
     }
 
     /// Lends the module's debug information, which all of its snapshots share.
@@ -190,6 +218,7 @@ impl Snapshot {
             ..
         } = &*self.recorded;
         run.linear_memory = Some(self.recorded.linear_memory);
+        run.peak_at_collections = self.recorded.collections.map(|it| it.peak_bytes);
         run.counts_growth = manifest.counts_growth;
         run.timeline = timeline.iter().map(|moment| self.moment(moment)).collect();
         run.sizes = sizes.iter().map(|&class| class.into()).collect();
@@ -216,7 +245,11 @@ impl Snapshot {
 
     /// Where frees are not seen, all blocks would seem live, so live figures are left out.
     pub(super) fn has_live_figures(&self) -> bool {
-        self.module.manifest().sees_frees
+        self.sample_type_count() > samples::TYPES_WITHOUT_FREES
+    }
+
+    pub(super) fn sample_type_count(&self) -> usize {
+        samples::type_count(self.module.manifest())
     }
 
     /// Whether it has allocated nothing, and there is no doubt of that.

@@ -48,6 +48,12 @@ pub enum Diagnostic {
     },
     AllocatorDoubt(AllocatorDoubt),
     FreesUnseen(UnseenFrees),
+    /// The memory of a heap that has a collector could not be read when the figures were taken.
+    GarbageAmongLive,
+    GarbageOnStoppedStack,
+    GarbageAtMarks {
+        count: u64,
+    },
     CountsMemoryGrowth,
     ObjectSizesEstimated,
 
@@ -144,6 +150,7 @@ pub enum Diagnostic {
         frames: usize,
     },
     LiveFiguresDroppedInMerge,
+    PeaksDroppedInMerge,
 
     // Scanning for leaks.
     ScanOfStoppedGuest,
@@ -351,6 +358,10 @@ impl Diagnostic {
             | Self::SourceMapUnusable { .. }
             | Self::AllocatorInferred { .. }
             | Self::FreesUnseen(_)
+            | Self::GarbageAmongLive
+            | Self::GarbageOnStoppedStack
+            | Self::GarbageAtMarks { .. }
+            | Self::PeaksDroppedInMerge
             | Self::CountsMemoryGrowth
             | Self::ObjectSizesEstimated
             | Self::NoStack

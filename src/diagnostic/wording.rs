@@ -57,6 +57,18 @@ impl Display for Diagnostic {
             Self::FreesUnseen(reason) => {
                 write!(f, "live, peak and temporary figures are left out: {reason}")
             }
+            Self::GarbageAmongLive => f.write_str(
+                "live figures include garbage that has not been collected yet, since the guest's \
+                 memory could not be read at that moment",
+            ),
+            Self::GarbageOnStoppedStack => f.write_str(
+                "the guest was stopped in its own code, so live figures may include garbage that \
+                 old words on its stack point to",
+            ),
+            Self::GarbageAtMarks { count } => write!(
+                f,
+                "at {count} of the marks, live figures include garbage that had not been collected yet"
+            ),
             Self::CountsMemoryGrowth => {
                 f.write_str("these figures are growth of linear memory, not allocations")
             }
@@ -230,6 +242,10 @@ impl Display for Diagnostic {
                     None => Ok(()),
                 }
             }
+            Self::PeaksDroppedInMerge => f.write_str(
+                "a collector frees one module's blocks, so no module has peak or temporary figures; \
+                 choose the modules with --only",
+            ),
             Self::LiveFiguresDroppedInMerge => f.write_str(
                 "one module's frees are not seen, so no module has live or peak figures; choose \
                  the modules with --only",

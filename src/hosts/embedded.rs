@@ -9,14 +9,15 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use rustc_hash::FxHashMap;
 use wasmtime::{
-    AsContextMut, Caller, Instance, Linker, Module, SharedMemory, WasmBacktrace, format_err,
+    AsContextMut, Caller, Extern, Instance, Linker, Module, SharedMemory, WasmBacktrace, format_err,
 };
 
 use super::{InstanceHandle, LogSink, ModuleHandle};
 use crate::instrument::Prepared;
 use crate::sync::lock;
 use crate::wire::log_memory::{
-    self, HEAP_EXPORT, HOOK_NAME, HOST_BYTES, MEMORY_EXPORT, REENTERED_NAME,
+    self, COLLECTED_EXPORT, COPIES_START, GuestState, HEAP_EXPORT, HOOK_NAME, HOST_BYTES,
+    MEMORY_EXPORT, OFFERS_HEAP, REENTERED_NAME,
 };
 use crate::wire::threads::Disorder;
 use crate::wire::{Batch, event};
@@ -103,7 +104,19 @@ impl EmbeddedHost {
         let number = LogNumber::of(log)
             .filter(|number| lock(&self.logs).contains_key(number))
             .context(NOT_OURS)?;
-        self.empty_log(number, log)?.context(NOT_OURS)
+        let handle = self.empty_log(number, log)?.context(NOT_OURS)?;
+        if let Some(heap) = instance.get_memory(&mut store, COLLECTED_EXPORT) {
+            self.collect_garbage(handle, memory.data(&store), heap.data(&store));
+        }
+        Ok(handle)
+    }
+
+    fn collect_garbage(&self, instance: InstanceHandle, log: &[u8], heap: &[u8]) {
+        let guest = GuestState {
+            memory: heap,
+            ..GuestState::of_copies(&log[COPIES_START as usize..], 0)
+        };
+        self.sink.collect_garbage(instance, &guest);
     }
 
     /// Stops recording an instance, and says how the sink knew it.
@@ -132,8 +145,16 @@ impl EmbeddedHost {
             }
         };
         let log = memory.data_mut(&mut caller);
-        self.empty_log(number, log)
+        let offers_heap = log[OFFERS_HEAP as usize] != 0;
+        let instance = self
+            .empty_log(number, log)
             .map_err(wasmtime::Error::from_anyhow)?;
+        if offers_heap
+            && let Some(instance) = instance
+            && let Some(Extern::Memory(heap)) = caller.get_export(COLLECTED_EXPORT)
+        {
+            self.collect_garbage(instance, memory.data(&caller), heap.data(&caller));
+        }
         Ok(())
     }
 

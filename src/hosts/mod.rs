@@ -27,7 +27,7 @@ use anyhow::Result;
 
 use crate::instrument::Prepared;
 use crate::wire::Batch;
-use crate::wire::log_memory::HeapImage;
+use crate::wire::log_memory::{GuestState, HeapImage};
 use crate::wire::recording::ScriptSource;
 pub use command::{CommandLine, CommandOutput};
 pub use console::{Console, Silence, Stream};
@@ -59,7 +59,11 @@ pub trait LogSink: Send + Sync {
     /// Takes a script that callers lie in. It may come before their events or after.
     fn add_script(&self, script: &ScriptSource);
 
-    /// Takes the instance's memory as it was after the events so far, for a leak scan.
+    /// Lends the memory of an instance whose heap has a collector, as it is after the events so far.
+    /// What no root leads to then no longer counts as live.
+    fn collect_garbage(&self, instance: InstanceHandle, guest: &GuestState);
+
+    /// As [`Self::collect_garbage`] for a copy of the memory, which is also scanned for leaks.
     fn add_heap(&self, instance: InstanceHandle, image: HeapImage) -> Result<()>;
 
     /// Says that an instance and its memory are gone, this long after the start of the run.

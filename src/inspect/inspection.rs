@@ -32,6 +32,8 @@ pub struct Inspection {
     pub allocator_found_by: &'static str,
     /// Whether a run would see blocks being freed, and so could tell which are live.
     pub sees_frees: bool,
+    /// Whether it could tell that by following the runtime's garbage collector instead.
+    pub follows_collector: bool,
     /// Whether the name section names any function that the module defines.
     pub has_names: bool,
     /// Whether any function of the user's has a source line.
@@ -133,6 +135,7 @@ fn inspect_module(original: &Original, options: &Options) -> Result<Inspection> 
         allocator,
         allocator_found_by: strategy.map_or("", Strategy::found_by),
         sees_frees: manifest.sees_frees,
+        follows_collector: manifest.has_collector,
         has_names: layout.has_names(),
         has_lines,
         debug_information: symbolizer.kinds_of_debug_information(),

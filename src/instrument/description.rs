@@ -33,6 +33,7 @@ impl Description {
             path: absolute_text(&original.wasm().path),
             debug_files: debug_files.iter().map(|path| absolute_text(path)).collect(),
             sees_frees: manifest.sees_frees,
+            has_collector: manifest.has_collector,
             explains_growth: manifest.explains_growth,
             counts_growth: manifest.counts_growth,
             is_named_by_user: manifest.is_named_by_user,
@@ -77,6 +78,7 @@ impl Description {
             manifest: Manifest {
                 sites,
                 sees_frees: stored.sees_frees,
+                has_collector: stored.has_collector,
                 is_named_by_user: stored.is_named_by_user,
                 heap: None,
                 explains_growth: stored.explains_growth,

@@ -13,6 +13,9 @@ pub struct Manifest {
     pub sites: Vec<CallSite>,
     /// Whether frees are logged, so that there are figures for what is live.
     pub sees_frees: bool,
+    /// Whether a runtime's collector frees the blocks, and logs that. What is live is then known,
+    /// but not when each block died.
+    pub has_collector: bool,
     /// Present if the module was rewritten for a leak scan.
     pub heap: Option<HeapLayout>,
     /// Whether the hooks are meant to account for all that the guest keeps in linear memory.

@@ -10,7 +10,7 @@ use super::emit::{
     entries, growth, handles, hooks, marks, objects, roots, shadow_stack, shortcut, stack_walk,
     tasks,
 };
-use super::manifest::Manifest;
+use super::manifest::{HeapLayout, Manifest};
 use super::options::{Embedding, Host, Options};
 use super::plan::{CallGraph, Plan, shared_heap};
 use super::verify::StoreCheck;
@@ -39,7 +39,10 @@ pub fn instrument(
         "this module was already rewritten by memprofile; pass the original"
     );
     let mut strategy = Strategy::choose(layout, options)?;
-    let watches_leaks = watches_leaks(&strategy, options)?;
+    let is_scanned = is_scanned(&strategy, options)?;
+    let has_collector = strategy.has_collector();
+    // A collector's own tables give the roots of a scan, so the guest need not log any.
+    let watches_leaks = is_scanned && !has_collector;
 
     let mut module = parse(layout, embedding)?;
     let tickets = Tickets::add_to(&mut module, embedding);
@@ -54,7 +57,8 @@ pub fn instrument(
 
     // The shadow stack goes by the blocks that the graph has listed, so it comes before the hooks,
     // which move them.
-    let mut log = Log::add_to(&mut module, embedding, layout, tickets, watches_leaks);
+    let shows_heap = is_scanned || has_collector;
+    let mut log = Log::add_to(&mut module, embedding, layout, tickets, shows_heap);
     // A runtime whose own stacks are walked logs no frame of the shadow stack.
     if embedding.is_javascript() && !options.omits_callers && strategy.runtime_tables.is_none() {
         callers::add_request(&mut module, &mut log);
@@ -95,7 +99,7 @@ pub fn instrument(
         Some(tables) => stack_walk::add(&mut module, &graph, layout, tables, &log)?,
         None => plan.sites,
     };
-    marks::add(&mut module, &log)?;
+    marks::add(&mut module, &log, has_collector)?;
     if watches_leaks {
         handles::add(&mut module, layout, &log);
     }
@@ -104,10 +108,17 @@ pub fn instrument(
     }
 
     export_shared_heap(&mut module, embedding);
+    if is_scanned && has_collector {
+        roots::export_heap(&mut module, &log);
+    }
 
     let (bytes, offsets) = emit::encode(module, embedding);
+    let heap = match roots {
+        Some(roots) => Some(strategy.describe_heap(roots.layout)),
+        None => is_scanned.then(HeapLayout::default),
+    };
     let manifest = Manifest {
-        heap: roots.map(|roots| strategy.describe_heap(roots.layout)),
+        heap,
         ..strategy.manifest(sites)
     };
     Ok(Instrumented {
@@ -180,8 +191,9 @@ fn export_shared_heap(module: &mut Module, embedding: Embedding) {
 }
 
 /// Whether to record what a leak scan needs. Fails if that is demanded and cannot be done.
-fn watches_leaks(strategy: &Strategy, options: &Options) -> Result<bool> {
-    match &strategy.allocator.frees_unseen {
+fn is_scanned(strategy: &Strategy, options: &Options) -> Result<bool> {
+    let frees_unseen = strategy.allocator.frees_unseen.as_ref();
+    match frees_unseen.filter(|_| !strategy.has_collector()) {
         Some(reason) if options.watches_leaks => bail!(
             "leaks cannot be found, since {reason}. `memprofile summary` shows what it allocates"
         ),

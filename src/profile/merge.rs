@@ -5,6 +5,7 @@
 //! at a time, since there may be thousands.
 
 use anyhow::{Result, ensure};
+use itertools::Itertools;
 
 use super::merged_leaks::LeaksSum;
 use super::shrink::fit_to_limits;
@@ -31,17 +32,28 @@ pub struct Part {
     pub gone_at_micros: Option<u64>,
 }
 
-/// Which parts have live figures. They are dropped from all if one has none.
-#[derive(Clone, Copy, PartialEq)]
-pub enum LiveFigures {
-    InAllOrNone,
-    InSome,
+/// How many of the first sample types all parts have. The others are dropped.
+#[derive(Clone, Copy)]
+pub struct CommonTypes {
+    count: usize,
+    drops_some: bool,
+}
+
+impl CommonTypes {
+    /// `counts` has the number of each part's sample types.
+    pub fn of(counts: impl Iterator<Item = usize>) -> Self {
+        let (fewest, most) = counts.minmax().into_option().unwrap_or_default();
+        Self {
+            count: fewest,
+            drops_some: fewest < most,
+        }
+    }
 }
 
 /// One profile of all parts. A single part gets no labels.
 pub fn merge(
     mut parts: impl ExactSizeIterator<Item = Result<Part>>,
-    live_figures: LiveFigures,
+    common_types: CommonTypes,
 ) -> Result<Profile> {
     let Some(first) = parts.next().transpose()? else {
         return Ok(empty_profile(allocated_types()));
@@ -49,7 +61,7 @@ pub fn merge(
     if parts.len() == 0 {
         return Ok(fit_to_limits(first.profile));
     }
-    let mut merger = Merger::starting_with(&first, live_figures);
+    let mut merger = Merger::starting_with(&first, common_types);
     merger.add(first)?;
     for part in parts {
         merger.add(part?)?;
@@ -77,7 +89,7 @@ fn empty_profile(sample_types: Vec<SampleType>) -> Profile {
 
 struct Merger {
     tables: SharedTables,
-    live_figures: LiveFigures,
+    common_types: CommonTypes,
     first_module: String,
     allocated_bytes: u128,
     timeline: TimelineSum,
@@ -87,11 +99,8 @@ struct Merger {
 
 impl Merger {
     /// Takes from the first part what all have in common, and no samples.
-    fn starting_with(first: &Part, live_figures: LiveFigures) -> Self {
-        let sample_types = match live_figures {
-            LiveFigures::InAllOrNone => first.profile.sample_types.clone(),
-            LiveFigures::InSome => allocated_types(),
-        };
+    fn starting_with(first: &Part, common_types: CommonTypes) -> Self {
+        let sample_types = first.profile.sample_types[..common_types.count].to_vec();
         let mut profile = empty_profile(sample_types);
         profile.time_nanos = first.profile.time_nanos;
         profile.program = first.profile.program.clone();
@@ -103,7 +112,7 @@ impl Merger {
         }
         Self {
             tables: SharedTables::new(profile),
-            live_figures,
+            common_types,
             first_module: first.module.clone(),
             allocated_bytes: 0,
             timeline: TimelineSum::default(),
@@ -171,28 +180,37 @@ impl Merger {
 
     fn finish(self) -> Profile {
         let mut whole = self.tables.profile;
-        let summed_peaks = whole
-            .type_index(PEAK_SPACE)
-            .map(|at| whole.totals()[at] as u64);
+        let peak = whole.type_index(PEAK_SPACE);
+        let summed_peaks = peak.map(|at| whole.totals()[at] as u64);
+        let has_live_figures = whole.has_live_figures();
         let run = whole.run_mut();
         run.marks = in_one_list(self.marks);
         run.leaks = self.leaks.finish();
         run.timeline = self.timeline.finish();
-        if self.live_figures == LiveFigures::InSome {
-            for moment in &mut run.timeline {
-                moment.live = 0;
-                moment.highest = 0;
-            }
-            run.holdings = None;
-            run.memory = None;
-            run.add_diagnostic(&Diagnostic::LiveFiguresDroppedInMerge);
-        } else if let Some(sum) = summed_peaks {
+        if self.common_types.drops_some {
+            drop_partial_figures(run, has_live_figures);
+        } else if let Some(sum) = summed_peaks.or(run.peak_at_collections) {
             let highest = run.peak_moment().map(|moment| moment.highest);
             let at_once = highest.filter(|&bytes| bytes < sum);
             run.add_diagnostic(&Diagnostic::PeaksAreSummed { at_once });
         }
         whole
     }
+}
+
+/// Removes the figures that only some of the instances have.
+fn drop_partial_figures(run: &mut Run, has_live_figures: bool) {
+    run.holdings = None;
+    run.memory = None;
+    run.peak_at_collections = None;
+    if has_live_figures {
+        return run.add_diagnostic(&Diagnostic::PeaksDroppedInMerge);
+    }
+    for moment in &mut run.timeline {
+        moment.live = 0;
+        moment.highest = 0;
+    }
+    run.add_diagnostic(&Diagnostic::LiveFiguresDroppedInMerge);
 }
 
 /// Where several instances made marks, `parse` becomes `app.wasm#2:parse`.
@@ -256,6 +274,11 @@ fn add_run(whole: &mut Run, mut part: Run, module: &str) {
 
     let memory = whole.linear_memory.get_or_insert(0);
     *memory = memory.saturating_add(part.linear_memory.unwrap_or(0));
+
+    if let Some(bytes) = part.peak_at_collections {
+        let sum = whole.peak_at_collections.get_or_insert(0);
+        *sum = sum.saturating_add(bytes);
+    }
 
     if whole.sizes.len() < part.sizes.len() {
         whole.sizes.resize(part.sizes.len(), Blocks::default());

@@ -45,7 +45,7 @@ pub use encode::encode;
 pub use holdings::StackHolding;
 pub use ids::{EMPTY_STACK, FunctionId, LabelSetId, LocationId, NO_LABELS, SampleId, StackId};
 pub use marks::TitledMark;
-pub use merge::{LiveFigures, Part, merge};
+pub use merge::{CommonTypes, Part, merge};
 pub use model::{
     Function, Labels, Line, Location, Period, Profile, Program, Sample, SampleType, add_values,
 };

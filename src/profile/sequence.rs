@@ -3,7 +3,7 @@
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 
-use super::merge::{LiveFigures, Part, merge};
+use super::merge::{CommonTypes, Part, merge};
 use super::{Ending, EndingKind, Profile, Run};
 
 /// The runs so far, each as an instance that is gone when the next starts.
@@ -46,12 +46,9 @@ impl Sequence {
     pub fn finish(self, name: &str) -> Result<Profile> {
         let whole_run = self.whole_run();
         let elapsed_nanos = self.elapsed_nanos;
-        let has_live_figures = |part: &Part| part.profile.has_live_figures();
-        let live_figures = match self.parts.iter().filter(|it| has_live_figures(it)).count() {
-            count if count == 0 || count == self.parts.len() => LiveFigures::InAllOrNone,
-            _ => LiveFigures::InSome,
-        };
-        let mut whole = merge(self.parts.into_iter().map(Ok), live_figures)?;
+        let common_types =
+            CommonTypes::of(self.parts.iter().map(|it| it.profile.sample_types.len()));
+        let mut whole = merge(self.parts.into_iter().map(Ok), common_types)?;
         whole.duration_nanos = elapsed_nanos;
         if whole.program.name.is_empty() {
             name.clone_into(&mut whole.program.name);

@@ -144,6 +144,13 @@ impl Context {
     pub fn step(&self) -> Step {
         self.step.unpack()
     }
+
+    pub fn type_number(&self) -> Option<TypeNumber> {
+        match self.step() {
+            Step::Type(number) => Some(number),
+            _ => None,
+        }
+    }
 }
 
 /// How far the tree may grow before stacks are cut.

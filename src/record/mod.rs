@@ -9,7 +9,8 @@
 //! | `heap` | each memory | which blocks are live, and which context made each |
 //! | `aggregators` | each question | figures by stack, the peak, sizes, the timeline and so on |
 //!
-//! Threads that share a heap have a cursor each, and share the rest.
+//! Threads that share a heap have a cursor each, and share the rest. Where a collector frees the blocks,
+//! `collected_heap` takes the place of `heap`.
 //! Where a guest logs its stores, `stores` holds each against the live blocks. Where the user has
 //! named an arena, `arenas` tells its blocks from its chunks. Under JavaScript, `callers` has the
 //! frames that the host has defined. `membership` is how the recorder learns which stacks are of one
@@ -21,6 +22,7 @@ mod arenas;
 mod block_table;
 mod callers;
 mod clock;
+mod collected_heap;
 mod context_tree;
 mod cursor;
 mod gaps;

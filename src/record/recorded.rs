@@ -1,13 +1,14 @@
 //! A copy of what a recorder has found, from which a profile is made while the guest runs on.
 
 use super::aggregators::{
-    Ages, Anomalies, Extent, Figures, GuestStack, Moment, ObjectFigures, Phases, Refusals, Regrown,
-    Retention, StackMaximum, WatchedFunction,
+    Ages, Anomalies, Collections, Extent, Figures, GuestStack, Moment, ObjectFigures, Phases,
+    Refusals, Regrown, Retention, StackMaximum, WatchedFunction,
 };
 use super::callers::Callers;
 use super::context_tree::Context;
 use super::gaps::Gaps;
 use super::{Amount, ContextId, StoreFindings};
+use crate::wire::TypeNumber;
 
 #[derive(Default)]
 pub struct Recorded {
@@ -35,6 +36,8 @@ pub struct Recorded {
     pub regrown: Vec<(ContextId, Regrown)>,
     pub refusals: Refusals,
     pub guest_stack: Option<GuestStack>,
+    /// Present if a collector frees the blocks.
+    pub collections: Option<Collections>,
 }
 
 /// How much was held, for how long, and where in memory.
@@ -66,6 +69,11 @@ impl Recorded {
             contexts.extend(gaps.pinned.keys());
         }
         contexts
+    }
+
+    /// The type that the runtime has given for the blocks of a context.
+    pub fn type_of(&self, context: ContextId) -> Option<TypeNumber> {
+        self.contexts[context.index()].type_number()
     }
 
     pub fn allocated(&self) -> Amount {

@@ -56,6 +56,8 @@ fn facts_of_build(inspection: &Inspection, top: usize) -> Vec<Vec<Span>> {
 fn measured(inspection: &Inspection) -> Vec<Span> {
     let measured = if inspection.sees_frees {
         "allocated, live, peak and temporary"
+    } else if inspection.follows_collector {
+        "allocated and live, with the peak as of garbage collections"
     } else if inspection.problems.is_empty() {
         "allocated only"
     } else {

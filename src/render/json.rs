@@ -160,6 +160,7 @@ pub fn run(profile: &Profile) -> Value {
         "failed_tests": run.failed_tests,
         "cut_short": run.is_cut_short(),
         "linear_memory": run.linear_memory,
+        "peak_at_collections": run.peak_at_collections,
         "fuel": run.fuel,
         "verified": run.verified,
         "failed_allocations": failed.collect::<Value>(),

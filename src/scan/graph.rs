@@ -3,7 +3,7 @@
 //! The top points to every root, and roots and blocks point to blocks. All edges are in one list,
 //! in the order of the nodes that they leave, so a node and an edge cost four bytes each.
 
-use super::heap::{FoundIn, Heap, PointsTo, Target, Word};
+use super::heap::{FoundIn, Heap, PointsTo, Target};
 use super::ids::{BlockId, Id, Node, RootId};
 use super::progress::{Progress, Stopped};
 use super::roots::Root;
@@ -57,35 +57,33 @@ impl Graph {
 
         for root in roots {
             let values = root.pointers.iter();
-            graph.add_node(values.filter_map(|&value| heap.target(value, FoundIn::Root)));
+            for target in values.filter_map(|&value| heap.target(value, FoundIn::Root)) {
+                graph.add_edge(target);
+            }
+            graph.end_node();
         }
         for block in heap.block_ids() {
             progress.tick("Scanning blocks", block.index())?;
-            let targets = heap.words_of(block).filter_map(|Word { address, value }| {
-                heap.target(value, FoundIn::Block { address })
-            });
-            graph.add_node(targets);
+            heap.visit_targets(block, |target| graph.add_edge(target));
+            graph.end_node();
         }
         Ok(graph)
     }
 
-    /// Adds the next node, with an edge for each target.
-    fn add_node(&mut self, targets: impl Iterator<Item = Target>) {
-        let mut previous = None;
-        for target in targets {
-            let node = self.node_of(target.block);
-            let edge = if target.points_to == PointsTo::Interior {
-                Edge::to_interior_of(node)
-            } else {
-                Edge::to_start_of(node)
-            };
-            // An array full of one pointer needs only one edge.
-            if previous != Some(edge) {
-                self.edges.push(edge);
-                previous = Some(edge);
-            }
+    /// Adds an edge to the node that has not been ended yet.
+    #[inline]
+    fn add_edge(&mut self, target: Target) {
+        let node = self.node_of(target.block);
+        let edge = if target.points_to == PointsTo::Interior {
+            Edge::to_interior_of(node)
+        } else {
+            Edge::to_start_of(node)
+        };
+        // An array full of one pointer needs only one edge.
+        let first_edge = self.starts[self.node_count()] as usize;
+        if self.edges[first_edge..].last() != Some(&edge) {
+            self.edges.push(edge);
         }
-        self.end_node();
     }
 
     fn end_node(&mut self) {

@@ -66,8 +66,13 @@ pub enum PointsTo {
     Interior,
 }
 
+/// Calls a function with each pointer in the block at a position, as a runtime's tables give them.
+pub type KnownPointers<'a> = &'a dyn Fn(usize, &mut dyn FnMut(u64));
+
 pub struct Heap<'a> {
     memory: &'a [u8],
+    /// Without them, any word may be a pointer.
+    known_pointers: Option<KnownPointers<'a>>,
     /// Sorted by address.
     blocks: &'a [LiveBlock],
     format: HeapFormat,
@@ -79,9 +84,39 @@ impl<'a> Heap<'a> {
     pub fn new(memory: &'a [u8], blocks: &'a [LiveBlock], format: HeapFormat) -> Self {
         Self {
             memory,
+            known_pointers: None,
             blocks,
             format,
             index: AddressIndex::new(blocks),
+        }
+    }
+
+    /// A heap in which a pointer to any part of a block is as good as one to its start.
+    pub fn with_known_pointers(blocks: &'a [LiveBlock], pointers: KnownPointers<'a>) -> Self {
+        Self {
+            known_pointers: Some(pointers),
+            ..Self::new(&[], blocks, HeapFormat::of(&HeapLayout::default()))
+        }
+    }
+
+    /// Calls `visit` with each block that a block points to.
+    #[inline]
+    pub fn visit_targets(&self, block: BlockId, mut visit: impl FnMut(Target)) {
+        let mut follow = |value, address| {
+            if let Some(target) = self.target(value, FoundIn::Block { address }) {
+                visit(target);
+            }
+        };
+        let start = self.block(block).address;
+        match self.known_pointers {
+            Some(visit_pointers) => {
+                visit_pointers(block.index(), &mut |value| follow(value, start))
+            }
+            None => {
+                for word in self.words(start, self.end_of(block)) {
+                    follow(word.value, word.address);
+                }
+            }
         }
     }
 
@@ -108,10 +143,6 @@ impl<'a> Heap<'a> {
             .map(|(address, value)| Word { address, value })
     }
 
-    pub fn words_of(&self, block: BlockId) -> impl Iterator<Item = Word> {
-        self.words(self.block(block).address, self.end_of(block))
-    }
-
     /// The address after a block. Not every block has the header that its size leaves out, so room
     /// for one is added only as far as the next block allows.
     fn end_of(&self, id: BlockId) -> u64 {
@@ -132,6 +163,8 @@ impl<'a> Heap<'a> {
         let offset = value - self.block(block).address;
         let points_to = if offset == 0 || offset == self.format.header_bytes {
             PointsTo::Start
+        } else if self.known_pointers.is_some() {
+            (offset < self.block(block).size).then_some(PointsTo::Start)?
         } else if self.follows_cookie(block, offset) {
             self.judge_array_pointer(block, value, found_in)?
         } else {

@@ -12,9 +12,9 @@
 //!
 //! The most useful results come first, since a scan that is stopped keeps those that it has.
 //!
-//! The scan is conservative: any word that equals an address in a live block counts as a pointer to
-//! it. One list may hold ten million blocks, so nothing here recurses, and the tables that have an
-//! entry for each block are as narrow as they can be.
+//! Unless a runtime says where its pointers are, the scan is conservative: any word that equals an
+//! address in a live block counts as a pointer to it. One list may hold ten million blocks, so nothing
+//! here recurses, and the tables that have an entry for each block are as narrow as they can be.
 
 mod classes;
 mod cookie;
@@ -34,6 +34,7 @@ mod snapshot;
 mod tests;
 
 pub use findings::{Findings, Group, GroupKey, RootFindings};
+pub use heap::KnownPointers;
 use heap::{Heap, HeapFormat};
 pub use paths::{SiteNumber, SiteOfSample};
 pub use progress::Progress;
@@ -53,4 +54,16 @@ pub fn scan(
     let mut roots = roots::find(&heap, snapshot);
     roots.extend(known_roots);
     scan_from_roots(&heap, &roots, sites, progress)
+}
+
+/// As [`scan`], for a runtime that has said what its roots and its pointers are.
+pub fn scan_known_pointers(
+    blocks: &[LiveBlock],
+    roots: &[Root],
+    pointers: KnownPointers,
+    sites: &SiteOfSample,
+    progress: &Progress,
+) -> Findings {
+    let heap = Heap::with_known_pointers(blocks, pointers);
+    scan_from_roots(&heap, roots, sites, progress)
 }

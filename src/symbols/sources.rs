@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::files;
 use crate::module::Original;
-use crate::{files, toolchain};
+use crate::toolchain::{self, SourceFile};
 
 const LARGEST_FILE_BYTES: u64 = 16 << 20;
 /// The source files of languages that need no toolchain of their own.
@@ -33,12 +34,34 @@ impl Sources {
     }
 
     /// Looks in the current folder, and in the module's.
-    pub(super) fn around(module: &Original) -> Self {
+    pub fn around(module: &Original) -> Self {
         let folder = module.wasm().path.with_file_name("");
         Self {
             named: Vec::new(),
             nearby: vec![PathBuf::new(), folder],
         }
+    }
+
+    /// A source file, and the others of its language in its folder. A relative path may start with the
+    /// name of a package in place of a nearby folder.
+    pub fn files_beside(&self, file: &str) -> Vec<SourceFile> {
+        let by_ending = || relative_endings(file).find_map(|ending| self.find(ending));
+        let found = self
+            .find(file)
+            .or_else(|| by_ending().filter(|_| Path::new(file).is_relative()));
+        let Some(path) = found else {
+            return Vec::new();
+        };
+        let folder = std::fs::read_dir(Path::new(".").join(path.with_file_name("")));
+        let paths = folder.into_iter().flatten().flatten().map(|it| it.path());
+        let read = |other: PathBuf| {
+            Some(SourceFile {
+                name: other.file_name()?.to_str()?.to_owned(),
+                text: self.text(other.to_str()?)?,
+            })
+        };
+        let of_language = paths.filter(|other| other.extension() == path.extension());
+        of_language.filter_map(read).collect()
     }
 
     pub(super) fn text(&self, file: &str) -> Option<String> {

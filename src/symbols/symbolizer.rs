@@ -16,7 +16,7 @@ use super::ownership::is_library;
 use super::source_map::{SourceLocation, SourceMap};
 use crate::diagnostic::{Diagnostic, Naming};
 use crate::module::{BodyRange, DebugFile, FunctionIndex, Layout, Original, OriginalOffset};
-use crate::toolchain::{self, RuntimeTables};
+use crate::toolchain::{self, GarbageCollector, RuntimeTables};
 
 /// How far from a library's inlined line the user's own is looked for in a source map.
 const MOST_BYTES_AWAY: usize = 4096;
@@ -378,6 +378,10 @@ impl<'a> Symbolizer<'a> {
     }
 
     /// Tables that cannot be read count as none.
+    pub fn garbage_collector(&self) -> Option<&dyn GarbageCollector> {
+        self.runtime_tables()?.collector()
+    }
+
     pub(super) fn runtime_tables(&self) -> Option<&dyn RuntimeTables> {
         self.runtime_tables
             .get_or_init(|| toolchain::find_runtime_tables(self.layout).ok().flatten())

@@ -34,11 +34,12 @@ pub use allocators::dlmalloc::recognise as recognise_malloc;
 #[cfg(any(test, fuzzing))]
 pub use go::GoTables;
 pub use interface::{
-    Access, AllocatingFrame, AllocatorData, Announcement, Call, Candidate, ExportNames, Facts,
-    Footprint, FoundAllocator, GuestProcess, HarnessPart, ImportHost, InlinedTraces, KeptBlocks,
-    Limit, ModuleFacts, NamedFunction, Operation, Owner, Package, Place, Printer, Returns, Role,
-    RuntimeTables, Shape, Signature, SourcePlace, TableFrame, TestAnswer, TestFrames, TestProgram,
-    Toolchain, TypeEvidence, Value, WalkWriter, without_return_type,
+    Access, AllocatingFrame, AllocatorData, Announcement, Call, Candidate, CollectorStep, Contents,
+    ExportNames, Facts, Footprint, FoundAllocator, GarbageCollector, GuestProcess, HarnessPart,
+    ImportHost, InlinedTraces, KeptBlocks, Limit, ModuleFacts, NamedFunction, NamedPointers,
+    Operation, Owner, Package, Place, Printer, Returns, Role, Roots, RuntimeTables, Shape,
+    Signature, SlotLocals, SourceFile, SourcePlace, TableFrame, TestAnswer, TestFrames,
+    TestProgram, Toolchain, TypeEvidence, TypedBlock, Value, WalkWriter, without_return_type,
 };
 use numbering::Renumbering;
 

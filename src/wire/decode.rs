@@ -41,6 +41,19 @@ pub enum Notice {
     StackFound { bytes: u64 },
     BufferGrown(GrownBuffer),
     TaskResumed(ImportCall),
+    Placed { address: u32 },
+    MarkingEnded,
+    SweepingEnded,
+}
+
+/// A row of slots of one size, which a collector has swept.
+#[derive(Clone, Copy)]
+pub struct SweptSlots<'a> {
+    pub start: u32,
+    pub slot_bytes: u32,
+    pub count: u32,
+    /// A bit for each slot, which is set if the slot is kept.
+    pub kept: &'a [u32],
 }
 
 /// The rare events that come with a stack.
@@ -145,6 +158,8 @@ pub trait EventHandler {
     /// The start of a phase. `words_left` is how much of the log follows it.
     fn mark(&mut self, name: &str, words_left: usize) -> Result<()>;
 
+    fn sweep(&mut self, slots: SweptSlots);
+
     fn define_caller(&mut self, caller: Caller) -> Result<()>;
 
     fn define_class(&mut self, name: String);
@@ -241,6 +256,16 @@ fn decode_any<'a>(
             handler.count(stack, wide(low, high))?;
             Ok(rest)
         }
+        (event::NOTICE, &[address, _, ref rest @ ..]) if payload(header) == event::PLACED => {
+            handler.notice(Notice::Placed { address });
+            Ok(rest)
+        }
+        (event::NOTICE, _) if payload(header) == event::SLOTS_SWEPT => {
+            let (slots, rest) =
+                split_slots(operands).context("the event log ends inside a sweep")?;
+            handler.sweep(slots);
+            Ok(rest)
+        }
         (event::FREE, &[address, ref rest @ ..]) if payload(header) == event::BY_REALLOC => {
             handler.free_by_realloc(address.into());
             Ok(rest)
@@ -318,6 +343,18 @@ fn decode_any<'a>(
 
 fn wide(low: u32, high: u32) -> u64 {
     u64::from(high) << 32 | u64::from(low)
+}
+
+fn split_slots(words: &[u32]) -> Option<(SweptSlots<'_>, &[u32])> {
+    let (&[start, slot_bytes, count], rest) = words.split_first_chunk()?;
+    let (kept, rest) = rest.split_at_checked(count.div_ceil(u32::BITS) as usize)?;
+    let slots = SweptSlots {
+        start,
+        slot_bytes,
+        count,
+        kept,
+    };
+    Some((slots, rest))
 }
 
 #[cold]
@@ -417,6 +454,8 @@ impl Notice {
             event::TAKEN_BACK => Self::AboutObjects(ObjectNotice::TakenBack { address: value }),
             event::TASK_RESUMED => Self::TaskResumed(ImportCall(value)),
             event::MEASURED => Self::Measured,
+            event::MARKING_ENDED => Self::MarkingEnded,
+            event::SWEEPING_ENDED => Self::SweepingEnded,
             event::REALLOCATING => Self::Reallocating { address: value },
             event::REALLOCATED => Self::Reallocated { address: value },
             event::REALLOC_FREED => Self::ReallocFreed { address: value },

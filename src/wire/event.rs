@@ -160,6 +160,18 @@ pub const TASK_SUSPENDED: u32 = 39;
 /// The value is that of a [`TASK_SUSPENDED`], whose stack is the current one again.
 pub const TASK_RESUMED: u32 = 40;
 
+// Kinds of notice about a heap that its runtime collects.
+
+/// The value is the address of the block whose [`COUNT`] comes next.
+pub const PLACED: u32 = 41;
+/// The value is the address of a row of slots, with the size of each in its upper half. A word with
+/// their number follows, and then a bit for each, padded to a whole word. A zero frees the slot.
+pub const SLOTS_SWEPT: u32 = 42;
+/// The collector knows what it keeps, and starts to sweep.
+pub const MARKING_ENDED: u32 = 43;
+/// Nothing is left to sweep. It may come more than once for a collection.
+pub const SWEEPING_ENDED: u32 = 44;
+
 // The sites of frames that stand for no call of the guest's. They lie above any module's own.
 
 /// An allocation's innermost frame may be this plus the number by which its runtime knows its type.

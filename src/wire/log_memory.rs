@@ -32,6 +32,8 @@ pub const MEMORY_EXPORT: &str = "memprofile:log";
 /// The guest's first memory is exported under this name for a leak scan, and for a Rust host that
 /// may share it.
 pub const HEAP_EXPORT: &str = "memprofile:heap";
+/// And under this name if it has a collector, so that garbage can be found wherever live bytes count.
+pub const COLLECTED_EXPORT: &str = "memprofile:collected";
 /// The guest's start function, which a JavaScript host calls itself: it can reach the log only
 /// once there is an instance.
 pub const START_EXPORT: &str = "memprofile:start";
@@ -63,6 +65,8 @@ pub fn own_hook_module(original_hash: blake3::Hash) -> String {
 // Addresses in the log memory.
 
 pub const CURSOR: u32 = 0;
+/// It is one while the guest calls the hook so that its garbage is found, which it does before a mark.
+pub const OFFERS_HEAP: u32 = 4;
 /// The bytes from here up to [`CALLER_MODE`] are for the host's own use.
 pub const HOST_BYTES: u32 = 8;
 /// What the next entry point does about its caller. It does nothing until the host sets this.
@@ -95,6 +99,9 @@ pub const MOST_MODULES_IN_COMPONENT: u32 = 1000;
 /// That shows the host which of all memories it is, wherever the module has got it from.
 pub const HEAP_MARK: [u8; 8] = *b"\xF7memprof";
 
+/// Finding garbage takes a pass over the heap, so it is done at only this many of a guest's marks.
+pub const MOST_OFFERS_AT_MARKS: u32 = 256;
+
 // The values of `CALLER_MODE`, apart from zero.
 
 /// The entry point pushes a frame for its caller, and asks the host about it before it is logged.
@@ -116,7 +123,8 @@ pub fn take_events(memory: &mut [u8]) -> Option<Vec<u32>> {
 
 /// The size of the guest's first memory, in bytes.
 pub const HEAP_SIZE: u32 = 0;
-/// The first value of the guest's stack pointer.
+/// The first value of the guest's stack pointer. In a heap with a collector it is the value with
+/// which the guest has left for the host, and zero while the guest runs.
 pub const STACK_TOP: u32 = 1;
 /// The lowest value that the guest's stack pointer has had.
 pub const STACK_LOWEST: u32 = 2;

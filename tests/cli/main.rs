@@ -20,6 +20,7 @@ mod exports;
 #[cfg(unix)]
 mod faults;
 mod fixtures;
+mod go;
 mod groupings;
 mod help;
 mod js_commands;

@@ -22,7 +22,7 @@ use crate::profile::{Leaks, Names, Profile};
 use crate::record::{Amount, PatternSet, Recorded, Recorder};
 use crate::sync::lock;
 use crate::wire::Batch;
-use crate::wire::log_memory::HeapImage;
+use crate::wire::log_memory::{GuestState, HeapImage};
 use crate::wire::recording::ScriptSource;
 pub use measuring::MeasurementOfAll;
 
@@ -139,7 +139,14 @@ impl LogSink for Collector {
         lock(&self.scripts).add(script);
     }
 
+    fn collect_garbage(&self, instance: InstanceHandle, guest: &GuestState) {
+        if let Ok(entry) = self.entry(instance) {
+            lock(&entry.instance).collect_garbage(&entry.module, guest);
+        }
+    }
+
     fn add_heap(&self, instance: InstanceHandle, image: HeapImage) -> Result<()> {
+        self.collect_garbage(instance, &image.guest_state(0));
         let snapshot = self.snapshot(instance, SnapshotContent::WithBlocks)?;
         let leaks = snapshot.scan_of_hosted(image);
         lock(&self.entry(instance)?.instance).leaks = leaks;

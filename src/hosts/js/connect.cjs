@@ -16,6 +16,7 @@ const {
   ASK_FOR_CALLER,
   ASKING_TOP,
   CALLER_MODE,
+  COLLECTED_EXPORT,
   DISORDER_NOTICE,
   ENTRIES_EXPORT,
   FINALIZER_NOTICE,
@@ -24,6 +25,7 @@ const {
   HOOK_MODULE,
   HOOK_NAME,
   MEMORY_EXPORT,
+  OFFERS_HEAP,
   PASS_THROUGH,
   REENTERED_NAME,
   START_EXPORT,
@@ -40,6 +42,7 @@ const {
  * Where the events of one instance go. It must not hold the instance, or that is never collected.
  * @typedef {object} Stream
  * @property {(restartAt: number) => void} flush takes the events, and sets the cursor to an address
+ * @property {() => void} [sendHeap] takes the events and the guest's memory, if the host can
  * @property {() => void} close is called once the instance is gone
  */
 
@@ -56,6 +59,7 @@ const {
  * @property {Uint8Array<ArrayBuffer>} section the module's recording section
  * @property {ArrayBufferLike} log
  * @property {WebAssembly.Memory} [heap] the guest's memory, if that is to be scanned for leaks
+ * @property {WebAssembly.Memory} [collected] the same, if a garbage collector frees its blocks
  * @property {Thread} [thread]
  */
 
@@ -81,9 +85,17 @@ const {
  */
 
 /** The exports that the rewriting adds, which the program is not shown. */
-const ADDED_EXPORTS = [MEMORY_EXPORT, START_EXPORT, UNWOUND_EXPORT, ENTRIES_EXPORT, HEAP_EXPORT];
+const ADDED_EXPORTS = [
+  MEMORY_EXPORT,
+  START_EXPORT,
+  UNWOUND_EXPORT,
+  ENTRIES_EXPORT,
+  HEAP_EXPORT,
+  COLLECTED_EXPORT,
+];
 const CALLER_MODE_INDEX = CALLER_MODE / BYTES_IN_WORD;
 const ASKING_TOP_INDEX = ASKING_TOP / BYTES_IN_WORD;
+const OFFERS_HEAP_INDEX = OFFERS_HEAP / BYTES_IN_WORD;
 /** Linkers leave the first addresses unused, so a smaller number is no block. */
 const LOWEST_ADDRESS = 1024;
 
@@ -152,16 +164,17 @@ class Connection {
     const log = added[MEMORY_EXPORT].buffer;
     const entries = added[ENTRIES_EXPORT];
     const heap = added[HEAP_EXPORT];
+    const collected = added[COLLECTED_EXPORT];
     const { section } = this.#module;
     const tickets = this.#tickets;
     const thread = tickets && { tickets, number: tickets.takeThreadNumber() };
-    const stream = this.#host.open({ section, log, heap, thread });
+    const stream = this.#host.open({ section, log, heap, collected, thread });
     takeTurn(stream);
     const notices = new Notices(log, stream, thread);
-    const guest = new Guest(notices);
+    const guest = new Guest(notices, Boolean(collected));
     this.#notices = notices;
     this.#guest = guest;
-    this.#logsHandover = Boolean(heap);
+    this.#logsHandover = Boolean(heap) && !collected;
     this.#noteUnwound = added[UNWOUND_EXPORT];
     if (entries) {
       this.#callers = new Callers(notices, this.#host.scripts, this.#module.capturesAll);
@@ -211,6 +224,9 @@ class Connection {
       notices.words[ASKING_TOP_INDEX] = 0;
       this.#guest?.noteRunning();
       this.#callers?.fillIn(top);
+    }
+    if (notices.words[OFFERS_HEAP_INDEX] !== 0) {
+      this.#guest?.haveGarbageFound();
     }
     notices.flushIfFull();
   }

@@ -1,5 +1,5 @@
 // The instances that this thread records, for what concerns them all or the one that ran last.
-const { CLASS_NOTICE, MARK_NOTICE, OBJECT_NOTICE } = require("./wire.cjs");
+const { CLASS_NOTICE, MARK_NOTICE, MOST_OFFERS_AT_MARKS, OBJECT_NOTICE } = require("./wire.cjs");
 
 /** @import { Notices } from "./notices.cjs" */
 
@@ -14,9 +14,15 @@ let currentPhase = "";
 class Guest {
   /** @type {Map<string, number>} */
   #classes = new Map();
+  #hasCollector;
+  #marksMade = 0;
 
-  /** @param {InstanceType<typeof Notices>} notices */
-  constructor(notices) {
+  /**
+   * @param {InstanceType<typeof Notices>} notices
+   * @param {boolean} hasCollector whether a garbage collector frees its blocks
+   */
+  constructor(notices, hasCollector) {
+    this.#hasCollector = hasCollector;
     /** @type {InstanceType<typeof Notices> | undefined} */
     this.notices = notices;
   }
@@ -40,8 +46,18 @@ class Guest {
     latestGuest = this;
   }
 
+  /** Comes before any look at what is live. */
+  haveGarbageFound() {
+    if (this.#hasCollector) {
+      this.notices?.stream.sendHeap?.();
+    }
+  }
+
   /** @param {string} name */
   mark(name) {
+    if (this.#marksMade++ < MOST_OFFERS_AT_MARKS) {
+      this.haveGarbageFound();
+    }
     this.notices?.writeNamed(MARK_NOTICE, name, lengthAsValue);
     this.notices?.flush();
   }

@@ -67,6 +67,7 @@ function captureNextCalls() {
 function markGuests(guests) {
   for (const guest of guests) {
     measuredGuests.add(guest);
+    guest.haveGarbageFound();
     guest.notices?.write(MEASURED_NOTICE, 0);
     guest.notices?.flush();
   }

@@ -36,13 +36,13 @@ let measurementsUnderWay = 0;
 class OwnLog {
   #heap;
   /** Whether its memory is shared. The main thread then sends that, and closes the log. */
-  #isThreads;
+  #sharesMemory;
 
   /** @param {Opening} opening */
-  constructor({ section, log: buffer, heap, thread }) {
+  constructor({ section, log: buffer, heap, collected, thread }) {
     this.log = new Log(newId(), buffer, sendPiece);
-    this.#heap = thread ? undefined : heap;
-    this.#isThreads = Boolean(thread);
+    this.#heap = thread ? undefined : (heap ?? collected);
+    this.#sharesMemory = Boolean(thread);
     this.log.begin([...startRecord(), ...instanceRecord(ONLY_INSTANCE, section, thread)]);
     openLogs.add(this);
     // The log of a module from `memprofile instrument` is not shared, so no other thread can read it.
@@ -73,11 +73,15 @@ class OwnLog {
     unsettledLogs.delete(this);
   }
 
-  /** Makes the recording whole, with the memory for a leak scan. */
-  finish() {
+  sendHeap() {
     if (this.#heap) {
       this.log.sendHeap(this.#heap.buffer);
     }
+  }
+
+  /** Makes the recording whole, with the guest's memory if that is wanted. */
+  finish() {
+    this.sendHeap();
     this.settle();
   }
 
@@ -86,10 +90,8 @@ class OwnLog {
       logsToClose.push(this);
       return;
     }
-    if (this.#heap) {
-      this.log.sendHeap(this.#heap.buffer);
-    }
-    if (this.#isThreads) {
+    this.sendHeap();
+    if (this.#sharesMemory) {
       announceThreadNews({ gone: this.log.id });
     } else {
       this.log.close();

@@ -13,6 +13,9 @@ export const ALL_CALLERS_SECTION: string;
 export const ENTRIES_EXPORT: string;
 export const ENTRY_FUNCTION: string;
 export const HEAP_EXPORT: string;
+export const COLLECTED_EXPORT: string;
+export const OFFERS_HEAP: number;
+export const MOST_OFFERS_AT_MARKS: number;
 
 // Addresses in the log memory.
 export const CURSOR: number;

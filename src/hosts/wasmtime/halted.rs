@@ -19,6 +19,11 @@ impl Halted {
         }
     }
 
+    /// For our own code on the guest's thread, which has the store.
+    pub(super) fn on_guests_thread() -> Self {
+        Self::while_paused(false)
+    }
+
     /// For the end of a run. The guest's thread waits for the release before it drops its store.
     pub(super) fn until_released() -> (Self, StoreRelease) {
         let (sender, receiver) = mpsc::channel();

@@ -7,7 +7,7 @@ use wasmtime::component::Component;
 use wasmtime::{Config, Engine};
 
 use super::compile::{Artifact, compile_rewritten, rewrite_for};
-use super::host_memory::HostMemories;
+use super::host_memory::{Guests, HostMemories};
 use super::log::LogForwarder;
 use crate::hosts::LogSink;
 use crate::instrument::Preparation;
@@ -37,7 +37,7 @@ impl RecordedEngine {
             bail!("this is no component");
         };
         let log = Arc::new(LogForwarder::new(sink, &rewritten.modules)?);
-        memories.connect(Arc::clone(&log));
+        memories.connect(Arc::clone(&log), Guests::Many);
         Ok(Self { component, log })
     }
 

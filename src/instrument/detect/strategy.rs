@@ -140,6 +140,12 @@ impl Strategy {
         functions
     }
 
+    /// Whether the runtime has a collector that can be followed.
+    pub(in crate::instrument) fn has_collector(&self) -> bool {
+        let tables = self.runtime_tables.as_deref();
+        tables.is_some_and(|tables| tables.collector().is_some())
+    }
+
     /// Completes "the allocator was found by ".
     pub fn found_by(&self) -> &'static str {
         self.allocator.found_by
@@ -188,12 +194,15 @@ impl Strategy {
     pub fn manifest(&self, sites: Vec<CallSite>) -> Manifest {
         let allocator = &self.allocator;
         let mut diagnostics = allocator.diagnostics.clone();
-        if let Some(reason) = &allocator.frees_unseen {
+        if let Some(reason) = &allocator.frees_unseen
+            && !self.has_collector()
+        {
             diagnostics.push(Diagnostic::FreesUnseen(reason.clone()));
         }
         Manifest {
             sites,
             sees_frees: allocator.frees_unseen.is_none(),
+            has_collector: self.has_collector(),
             explains_growth: self.runtime_tables.is_none() && self.counted.is_none(),
             counts_growth: self.counted == Some(Counted::Growth),
             is_named_by_user: allocator.is_named_by_user,

@@ -64,7 +64,7 @@ impl Log {
         embedding: Embedding,
         original: &Layout,
         tickets: Option<Tickets>,
-        watches_leaks: bool,
+        shows_heap: bool,
     ) -> Self {
         // A page reads the logs of its workers.
         let is_read_by_page = embedding == Embedding::Hosted(Host::Page) && tickets.is_some();
@@ -78,7 +78,7 @@ impl Log {
             .is_hosted()
             .then(|| add_import(module, &host, REENTERED_NAME, &[ValType::I32]));
         let flush = match embedding {
-            Embedding::Component { .. } => component_hook::add(module, memory, watches_leaks),
+            Embedding::Component { .. } => component_hook::add(module, memory, shows_heap),
             Embedding::Alone | Embedding::Hosted(_) => add_import(module, &host, HOOK_NAME, &[]),
         };
         Self {
@@ -100,6 +100,10 @@ impl Log {
 
     pub(super) fn owns_global(&self, global: GlobalId) -> bool {
         global.index() >= self.guest_globals
+    }
+
+    pub(super) fn owns_function(&self, function: FunctionId) -> bool {
+        function == self.flush || Some(function) == self.is_reentered
     }
 
     /// The memories that the original module has.

@@ -33,12 +33,13 @@
 //! The second event has one frame and a depth of two, so the reader keeps the outer frame, `F2`.
 
 use walrus::ir::{BinaryOp, StoreKind, UnaryOp};
-use walrus::{InstrSeqBuilder, LocalId, ModuleLocals, ValType};
+use walrus::{InstrSeqBuilder, LocalId, MemoryId, ModuleLocals, ValType};
 
 use super::edit::if_nonzero;
 use super::log::{Log, WORD, word_aligned};
 use super::operands::{HeapBlock, Operand};
 use super::tickets::Tickets;
+use crate::toolchain::SlotLocals;
 use crate::wire::log_memory::{CURSOR, LOG_FULL, STACK_START};
 use crate::wire::threads::{EVENT_HEAD_BYTES, EVENT_LENGTH, EVENT_TICKET};
 use crate::wire::{TypeNumber, event};
@@ -284,6 +285,37 @@ impl<'a> LogWriter<'a> {
     pub fn write_block_notice(self, code: &mut InstrSeqBuilder, kind: u32, block: HeapBlock) {
         self.write_header(code, event::header(event::NOTICE, kind));
         self.write_wide_values(code, &[block.address, block.size]);
+    }
+
+    /// Writes a sweep of slots in the guest's memory `heap`.
+    pub fn write_swept_slots(self, code: &mut InstrSeqBuilder, heap: MemoryId, slots: SlotLocals) {
+        let [start, slot_bytes, count] = [slots.start, slots.slot_bytes, slots.count]
+            .map(|local| Operand::of_local(local, ValType::I32));
+        self.write_header(code, event::header(event::NOTICE, event::SLOTS_SWEPT));
+        self.write_values(code, &[start, slot_bytes, count]);
+        let push_length = |code: &mut InstrSeqBuilder| {
+            // (count + 31) / 32 * WORD
+            code.local_get(slots.count).i32_const(31);
+            code.binop(BinaryOp::I32Add).i32_const(32);
+            code.binop(BinaryOp::I32DivU).i32_const(WORD as i32);
+            code.binop(BinaryOp::I32Mul);
+        };
+        // memory[cursor..][..length] = heap[kept_bits..][..length]; cursor += length
+        code.local_get(self.cursor).local_get(slots.kept_bits);
+        push_length(code);
+        code.memory_copy(heap, self.log.memory);
+        code.local_get(self.cursor);
+        push_length(code);
+        code.binop(BinaryOp::I32Add).local_set(self.cursor);
+    }
+
+    /// Writes a notice whose value is zero.
+    pub fn write_bare_notice(self, code: &mut InstrSeqBuilder, kind: u32) {
+        let words = event::notice(kind, 0);
+        for word in words {
+            self.write_header(code, word);
+            self.advance(code, WORD);
+        }
     }
 
     /// `payload` is zero, or [`event::BY_REALLOC`].

@@ -3,16 +3,17 @@
 
 use anyhow::Result;
 use walrus::ir::{BinaryOp, UnaryOp};
-use walrus::{FunctionId, ImportKind, InstrSeqBuilder, Memory, Module, ValType};
+use walrus::{FunctionId, GlobalId, ImportKind, InstrSeqBuilder, Memory, Module, ValType};
 
-use super::edit::{defined_function, if_nonzero, push_memory_bytes, push_minimum};
+use super::collected_heap;
+use super::edit::{add_variable, defined_function, if_nonzero, push_memory_bytes, push_minimum};
 use super::log::{Log, WORD};
 use super::log_writer::LogWriter;
 use super::operands::{HeapBlock, Operand};
 use crate::wire::event;
 use crate::wire::log_memory::is_mark;
 
-pub fn add(module: &mut Module, log: &Log) -> Result<()> {
+pub fn add(module: &mut Module, log: &Log, has_collector: bool) -> Result<()> {
     let Some(heap) = log.heap(module) else {
         return Ok(());
     };
@@ -22,6 +23,7 @@ pub fn add(module: &mut Module, log: &Log) -> Result<()> {
         ValType::I32
     };
     let heap = heap.id();
+    let offers_made = has_collector.then(|| add_variable(module));
     for id in mark_imports(module, address_type) {
         let writer = LogWriter::new(log, &mut module.locals);
         let length = Operand::new(&mut module.locals, ValType::I64);
@@ -38,6 +40,7 @@ pub fn add(module: &mut Module, log: &Log) -> Result<()> {
             heap: module.memories.get(heap),
             name,
             length,
+            offers_made,
         };
         mark.write(&mut function.builder_mut().func_body());
     }
@@ -69,11 +72,16 @@ struct Mark<'a> {
     name: HeapBlock,
     /// An `i64` for how many bytes of the name are logged.
     length: Operand,
+    /// Present if the heap has a collector. It counts the marks at which garbage was looked for.
+    offers_made: Option<GlobalId>,
 }
 
 impl Mark<'_> {
     fn write(&self, code: &mut InstrSeqBuilder) {
         self.return_if_out_of_bounds(code);
+        if let Some(offers_made) = self.offers_made {
+            collected_heap::offer(code, self.log, offers_made);
+        }
         // length = min(size, LONGEST_NAME)
         push_minimum(code, |code| {
             self.name.size.push_as_i64(code);

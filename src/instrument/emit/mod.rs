@@ -29,6 +29,7 @@
 //! them as pseudo-code, in which `top` is the global [`Log::stack_top`].
 
 pub mod callers;
+mod collected_heap;
 mod component_hook;
 mod edit;
 mod enclose;

@@ -48,14 +48,19 @@ pub fn add(module: &mut Module, log: &Log) -> Roots {
     };
     let copier = Copier::new(log, &globals, stack_pointer);
 
-    if let Some(heap) = heap.map(|memory| memory.id()) {
-        module.exports.add(HEAP_EXPORT, heap);
-    }
+    export_heap(module, log);
     let functions = module.funcs.par_iter_local_mut();
     functions.for_each(|(_, function)| copier.copy_after_each_set(function));
     Roots {
         layout,
         copy_all: copier.add_copy_all(module),
+    }
+}
+
+/// The export also tells a JavaScript host that there is to be a scan.
+pub fn export_heap(module: &mut Module, log: &Log) {
+    if let Some(heap) = log.heap(module).map(|memory| memory.id()) {
+        module.exports.add(HEAP_EXPORT, heap);
     }
 }
 
@@ -184,7 +189,7 @@ impl<'a> Copier<'a> {
 }
 
 /// Sets `copies[position]` to the `i64` that `push_value` puts on the operand stack.
-fn store_copy(
+pub(super) fn store_copy(
     code: &mut InstrSeqBuilder,
     log: &Log,
     position: u32,

@@ -4,9 +4,11 @@
 use anyhow::{Result, ensure};
 use walrus::ir::{BinaryOp, Block, Value};
 use walrus::{
-    ConstExpr, Data, DataId, DataKind, InstrSeqBuilder, LocalId, MemoryId, Module, ValType,
+    ConstExpr, Data, DataId, DataKind, GlobalId, InstrSeqBuilder, LocalId, MemoryId, Module,
+    ValType,
 };
 
+use super::collected_heap;
 use super::edit::defined_function;
 use super::enclose::detach_body;
 use super::log::{Log, WORD};
@@ -15,7 +17,7 @@ use super::operands::{HeapBlock, Operand};
 use crate::instrument::manifest::CallSite;
 use crate::instrument::plan::CallGraph;
 use crate::module::{FunctionIndex, Layout, OriginalOffset};
-use crate::toolchain::{RuntimeTables, WalkWriter};
+use crate::toolchain::{CollectorStep, RuntimeTables, WalkWriter};
 use crate::wire::log_memory::{BYTES, STACK_START};
 use crate::wire::{SiteId, SiteKind, event};
 
@@ -106,8 +108,25 @@ impl WalkWriter for Writer<'_> {
         code
     }
 
+    fn before_body(
+        &self,
+        module: &mut Module,
+        function: FunctionIndex,
+        write: &dyn Fn(&mut InstrSeqBuilder, &[LocalId]),
+    ) {
+        let function = defined_function(&mut module.funcs, self.graph.ids[function.into()]);
+        let parameters = function.args.clone();
+        let mut code = function.builder_mut().func_body();
+        code.block_at(0, None, |code| write(code, &parameters));
+    }
+
     fn begin_event(&self, code: &mut InstrSeqBuilder, cursor: LocalId) {
         LogWriter::with_cursor(self.log, cursor).begin(code);
+    }
+
+    fn write_address(&self, code: &mut InstrSeqBuilder, cursor: LocalId, address: LocalId) {
+        let address = Operand::of_local(address, ValType::I64);
+        LogWriter::with_cursor(self.log, cursor).write_notice(code, event::PLACED, address);
     }
 
     fn write_grown_buffer(
@@ -151,6 +170,21 @@ impl WalkWriter for Writer<'_> {
         let writer = LogWriter::with_cursor(self.log, cursor);
         writer.write_count(code, top.local, Operand::of_local(size, ValType::I64));
         writer.commit(code);
+    }
+
+    fn log_collector_step(&self, code: &mut InstrSeqBuilder, cursor: LocalId, step: CollectorStep) {
+        let writer = LogWriter::with_cursor(self.log, cursor);
+        writer.begin(code);
+        match step {
+            CollectorStep::MarkingEnded => writer.write_bare_notice(code, event::MARKING_ENDED),
+            CollectorStep::Swept { heap, slots } => writer.write_swept_slots(code, heap, slots),
+            CollectorStep::SweepingEnded => writer.write_bare_notice(code, event::SWEEPING_ENDED),
+        }
+        writer.commit(code);
+    }
+
+    fn show_heap_to_host(&self, module: &mut Module, stack_pointer: GlobalId) {
+        collected_heap::show_to_host(module, self.log, stack_pointer);
     }
 }
 

@@ -4,6 +4,7 @@
 //! methods below, and copy its answer into `Recorded`.
 
 mod anomalies;
+mod collections;
 mod extent;
 mod guest_stack;
 mod lifetimes;
@@ -27,6 +28,7 @@ use super::context_tree::{ContextId, PhaseId};
 use super::heap::Freed;
 use super::membership::Membership;
 pub use anomalies::{Anomalies, InvalidFree};
+pub use collections::Collections;
 pub use extent::Extent;
 pub use guest_stack::GuestStack;
 pub use lifetimes::Ages;
@@ -66,6 +68,8 @@ pub struct Aggregators {
     pub warmup_blocks: u64,
     /// Present if the guest reports on its stack in memory.
     pub guest_stack: Option<GuestStack>,
+    /// Present if a collector frees the blocks.
+    pub collections: Option<Collections>,
     /// Present only for a leak scan.
     pub retention: Option<Box<Retention>>,
     /// Present once the log has spoken of what JavaScript holds.
@@ -127,17 +131,35 @@ impl Aggregators {
             objects.free(address, block);
         }
         if block.is_from_warmup() {
-            self.warmup_blocks -= 1;
-            if let Some(retention) = &mut self.retention {
-                retention.free_warmup_block(block);
-            }
-            return;
+            return self.free_warmup_block(block);
         }
         let stack = self.stacks.entry(block.context());
         stack.figures.free(&freed, self.peak.id());
         self.maxima.free(&stack.maximum, block.size);
         stack.ages.free(freed.birth, self.clock);
         self.peak.free(block.size);
+    }
+
+    /// A collector has freed a block that was given to [`Self::count`].
+    pub fn collect(&mut self, block: Block) {
+        if block.is_from_warmup() {
+            return self.free_warmup_block(block);
+        }
+        let freed = Freed {
+            block,
+            birth: 0,
+            was_temporary: false,
+        };
+        let stack = self.stacks.entry(block.context());
+        stack.figures.free(&freed, self.peak.id());
+        self.peak.free(block.size);
+    }
+
+    fn free_warmup_block(&mut self, block: Block) {
+        self.warmup_blocks -= 1;
+        if let Some(retention) = &mut self.retention {
+            retention.free_warmup_block(block);
+        }
     }
 
     /// `old` is the first block to be freed after `new` was made. Says whether that looks like growth.
@@ -172,6 +194,9 @@ impl Aggregators {
     }
 
     pub fn mark(&mut self, name: &str, micros: u64) -> PhaseId {
+        if let Some(collections) = &mut self.collections {
+            collections.marks_with_garbage += u64::from(collections.may_hold_garbage);
+        }
         self.phases
             .mark(name, micros, || self.stacks.live_by_context())
     }
@@ -183,10 +208,14 @@ impl Aggregators {
     }
 
     pub fn sample_timeline(&mut self, micros: u64) {
+        let (live, highest) = match &self.collections {
+            Some(collections) => (collections.kept_bytes, collections.kept_bytes),
+            None => (self.peak.live_bytes(), self.peak.take_recent_high()),
+        };
         self.timeline.add(Moment {
             micros,
-            live: self.peak.live_bytes(),
-            highest: self.peak.take_recent_high(),
+            live,
+            highest,
             linear_memory: self.linear_memory.bytes(),
         });
     }
@@ -211,6 +240,9 @@ impl Aggregators {
         self.sizes = Sizes::default();
         self.timeline = Timeline::default();
         self.phases.forget_marks();
+        if let Some(collections) = &mut self.collections {
+            *collections = Collections::default();
+        }
         if let Some(objects) = &mut self.objects {
             objects.forget_figures();
         }

@@ -44,7 +44,7 @@ impl Block {
         self.origin |= Self::GROWN;
     }
 
-    pub(super) fn mark_as_warmup(&mut self) {
+    pub fn mark_as_warmup(&mut self) {
         self.origin |= Self::WARMUP;
     }
 

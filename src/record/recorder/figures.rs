@@ -31,6 +31,7 @@ impl Recorder {
             regrown: aggregators.regrowth.found(),
             refusals: self.refusals(),
             guest_stack: aggregators.guest_stack.clone(),
+            collections: aggregators.collections,
         }
     }
 

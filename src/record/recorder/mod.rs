@@ -1,6 +1,7 @@
 //! Takes each event of a log to the cursor, the heap and the aggregators.
 
 mod arena_events;
+mod collector_events;
 mod figures;
 mod host_events;
 mod request_events;
@@ -12,11 +13,14 @@ use anyhow::{Context, Result};
 use rustc_hash::FxHashMap;
 
 use super::Amount;
-use super::aggregators::{Aggregators, Anomalies, InvalidFree, LinearMemory, Objects, Request};
+use super::aggregators::{
+    Aggregators, Anomalies, Collections, InvalidFree, LinearMemory, Objects, Request,
+};
 use super::arenas::Arenas;
 use super::block_table::{Block, DatedBlock, PlacedBlock};
 use super::callers::Callers;
 use super::clock::LogClock;
+use super::collected_heap::CollectedHeap;
 use super::context_tree::{ContextId, ContextTree, Limits, PhaseId};
 use super::cursor::StackCursor;
 use super::heap::{Freed, Heap};
@@ -25,7 +29,7 @@ use super::stores::{Frees, StoreJudge};
 use crate::wire::Batch;
 use crate::wire::decode::{
     Caller, ClassId, EventHandler, GrownBuffer, ImportCall, Notice, Report, StackChange,
-    ThreadIndex, decode,
+    SweptSlots, ThreadIndex, decode,
 };
 use crate::wire::threads::ThreadNumber;
 use thread_events::Threads;
@@ -50,6 +54,8 @@ pub struct Recorder {
     contexts: ContextTree,
     callers: Callers,
     heap: Heap,
+    /// Takes the place of `heap` if a collector frees the blocks.
+    collected: Option<Box<CollectedHeap>>,
     aggregators: Aggregators,
     frees: Frees,
     /// Without one, each stack is a line of its own.
@@ -73,6 +79,8 @@ struct LogState {
     is_in_finalizer: bool,
     /// The address of the block that the last [`Notice::Resize`] named.
     resized_address: u64,
+    /// The address that the last [`Notice::Placed`] gave.
+    placed_address: u32,
     /// The stack of the free that comes next, where the guest logs those.
     freeing_context: Option<ContextId>,
     /// The block that a `realloc` has freed, and that the next allocation replaces.
@@ -109,17 +117,13 @@ impl Recorder {
             contexts: ContextTree::new(site_count, limits),
             callers: Callers::default(),
             heap: Heap::default(),
+            collected: None,
             aggregators,
             frees: Frees::Seen,
             classifier: None,
             stores: None,
             arenas: None,
         }
-    }
-
-    /// Prepares for a log from which frees are missing. It comes before any replay.
-    pub fn expect_unseen_frees(&mut self) {
-        self.frees = Frees::Unseen;
     }
 
     /// It comes before any replay.
@@ -198,7 +202,10 @@ impl Recorder {
 
     /// Every live block, by address.
     pub fn live_blocks(&self) -> Vec<PlacedBlock> {
-        self.heap.blocks().collect()
+        match &self.collected {
+            Some(heap) => heap.blocks(),
+            None => self.heap.blocks().collect(),
+        }
     }
 
     /// The addresses of the live blocks that the host may hold.
@@ -331,6 +338,9 @@ impl Recorder {
 
     fn end_warmup(&mut self) {
         self.heap.end_warmup();
+        if let Some(heap) = &mut self.collected {
+            heap.end_warmup();
+        }
         self.aggregators.end_warmup();
         self.log.cursor.cut_stacks = 0;
         for log in self.threads.other_logs_mut().chain([&mut self.log]) {
@@ -391,11 +401,7 @@ impl EventHandler for Recorder {
     #[inline(always)]
     fn count(&mut self, stack: StackChange, size: u64) -> Result<()> {
         let context = self.context_of(stack)?;
-        self.aggregators.count(context, size);
-        if let Some(buffer) = self.log.grown_buffer.take() {
-            let regrowth = &mut self.aggregators.regrowth;
-            regrowth.grow_buffer(buffer, Block::new(context, size));
-        }
+        self.count_in(context, size);
         Ok(())
     }
 
@@ -456,6 +462,10 @@ impl EventHandler for Recorder {
         self.enter_latest_phase()
     }
 
+    fn sweep(&mut self, slots: SweptSlots) {
+        self.sweep_slots(slots);
+    }
+
     #[cold]
     fn define_caller(&mut self, caller: Caller) -> Result<()> {
         self.callers.define(caller, &mut self.log.cursor.callers)
@@ -499,6 +509,9 @@ impl EventHandler for Recorder {
             }
             Notice::ReallocFreed { address } => self.end_realloc(address),
             Notice::BufferGrown(buffer) => self.log.grown_buffer = Some(buffer),
+            Notice::Placed { address } => self.log.placed_address = address,
+            Notice::MarkingEnded => self.update_collections(|it, _| it.end_marking()),
+            Notice::SweepingEnded => self.update_collections(Collections::end_sweeping),
             Notice::TaskResumed(call) => self.resume_task(call),
             Notice::StackFound { bytes } => {
                 let stack = self.aggregators.guest_stack.get_or_insert_default();

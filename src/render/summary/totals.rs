@@ -23,6 +23,7 @@ pub fn totals(summary: &Summary, site_count: usize) -> Vec<Vec<Span>> {
     }
 
     lines.extend(blocks_line(summary, "Peak", PEAK_SPACE, PEAK_OBJECTS));
+    lines.extend(peak_at_collections_line(summary));
     let live = live_label(summary);
     lines.extend(blocks_line(summary, live, INUSE_SPACE, INUSE_OBJECTS));
     if let Some(run) = &profile.run {
@@ -69,6 +70,13 @@ fn spread_remark(summary: &Summary, linear_memory: u64) -> &'static str {
     } else {
         ""
     }
+}
+
+/// It is a figure of the whole run, which no filter can narrow.
+fn peak_at_collections_line(summary: &Summary) -> Option<Vec<Span>> {
+    let bytes = summary.profile.run.as_ref()?.peak_at_collections?;
+    let is_of_whole_run = summary.unfiltered.is_none() && summary.total(ALLOC_SPACE).is_some();
+    is_of_whole_run.then(|| line("Peak", units::size(bytes), ", as of garbage collections"))
 }
 
 fn live_label(summary: &Summary) -> &'static str {

@@ -87,6 +87,9 @@ impl Session<'_> {
         outcome: &Outcome,
     ) -> Result<Profile> {
         let ended_in_warmup = outcome.calls_returned < self.settings.guest.warmup;
+        if let Some(halted) = &outcome.halted {
+            live.tracing.log.collect_garbage(halted);
+        }
         let instances = live.collector.instances();
         if ended_in_warmup {
             let notice = event::notice(event::WARMUP_ENDED, 0);
@@ -144,6 +147,9 @@ impl RunningGuest<'_> {
 
     /// The profile of a guest that has not ended.
     fn profile_so_far(&self, halted: Option<&Halted>) -> Option<Profile> {
+        if let Some(halted) = halted {
+            self.tracing.log.collect_garbage(halted);
+        }
         let content = content_for(halted);
         let snapshot = self.ask(move |collector| collector.run_snapshot(content))?;
         self.profile_of(snapshot, self.checkpoint(), self.elapsed(), halted)

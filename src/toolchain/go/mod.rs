@@ -1,6 +1,8 @@
 //! Go, as its own compiler builds it. The allocator, the stacks, the names and the lines all come
 //! from the runtime's tables.
 
+mod calls;
+mod collector;
 mod packages;
 mod stack_walk;
 mod tables;
@@ -14,8 +16,8 @@ use regex::Regex;
 use walrus::Module;
 
 use super::interface::{
-    NamedFunction, Numbering, Owner, Package, RuntimeTables, RuntimeWording, TableFrame,
-    TestFrames, Toolchain, TypeEvidence, WalkWriter,
+    GarbageCollector, NamedFunction, Numbering, Owner, Package, RuntimeTables, RuntimeWording,
+    TableFrame, TestFrames, Toolchain, TypeEvidence, WalkWriter,
 };
 use crate::module::{FunctionIndex, Layout, OriginalOffset};
 pub use tables::GoTables;
@@ -117,7 +119,8 @@ impl RuntimeTables for GoTables {
         writer: &mut dyn WalkWriter,
     ) -> Result<()> {
         let allocators = self.allocator_functions(layout);
-        stack_walk::add(module, layout, self, &allocators, writer)
+        stack_walk::add(module, layout, self, &allocators, writer)?;
+        collector::add_hooks(module, self, writer)
     }
 
     /// A site's offset is that of its function's body plus the number of its block.
@@ -130,6 +133,10 @@ impl RuntimeTables for GoTables {
     /// The number is the address of the type's descriptor.
     fn type_name(&self, number: u32) -> Option<&str> {
         self.name_of_type_at(number as usize)
+    }
+
+    fn collector(&self) -> Option<&dyn GarbageCollector> {
+        self.runtime.is_some().then_some(self)
     }
 }
 

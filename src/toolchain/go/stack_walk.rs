@@ -22,6 +22,7 @@ use walrus::{
     FunctionBuilder, FunctionId, GlobalId, InstrSeqBuilder, LocalId, MemoryId, Module, ValType,
 };
 
+use super::calls::{on_return, stack_pointer};
 use super::tables::{BLOCK_BITS, FIRST_FUNCTION, GoTables};
 use crate::module::{FunctionIndex, Layout};
 use crate::toolchain::interface::WalkWriter;
@@ -61,11 +62,13 @@ pub fn add(
 ) -> Result<()> {
     let table = build_table(layout, tables, allocators, writer)?;
     writer.set_table(module, table)?;
-    let walk = Walk::new(module, layout, writer)
+    let walk = Walk::new(module, layout, writer, tables.runtime.is_some())
         .context("the module is not laid out as Go's are")?
         .add_to(module);
     for &allocator in allocators {
-        call_on_return(module, allocator, walk, writer);
+        on_return(module, allocator, writer, |code| {
+            code.call(walk);
+        });
     }
     Ok(())
 }
@@ -103,34 +106,14 @@ fn build_table(
     Ok(table)
 }
 
-/// Makes `allocator` call `walk` as it returns. A result of 1 means that the wasm stack is being
-/// emptied, and that the call will be resumed. So only a result of 0 is a return.
-fn call_on_return(
-    module: &mut Module,
-    allocator: FunctionIndex,
-    walk: FunctionId,
-    writer: &dyn WalkWriter,
-) {
-    let is_unwinding = module.locals.add(ValType::I32);
-    writer
-        .after_body(module, allocator, ValType::I32)
-        .local_tee(is_unwinding)
-        .local_get(is_unwinding)
-        .if_else(
-            None,
-            |_unwinding| {},
-            |returned| {
-                returned.call(walk);
-            },
-        );
-}
-
 /// The function that walks the stack, while it is being written.
 struct Walk<'a> {
     writer: &'a dyn WalkWriter,
     memory: MemoryId,
     stack_pointer: GlobalId,
     function_count: i32,
+    /// An `i64` for the block's address. It is present if that is logged.
+    address: Option<LocalId>,
     /// The address of the return address that is being looked at.
     slot: LocalId,
     /// The position in the table of the function that the return address is in.
@@ -154,16 +137,18 @@ struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    /// None unless the module has a memory, and a first global that can be Go's stack pointer.
-    fn new(module: &mut Module, layout: &Layout, writer: &'a dyn WalkWriter) -> Option<Self> {
-        let first_global = module.globals.iter().next()?;
-        if first_global.ty != ValType::I32 {
-            return None;
-        }
+    /// None unless the module has a memory and a stack pointer.
+    fn new(
+        module: &mut Module,
+        layout: &Layout,
+        writer: &'a dyn WalkWriter,
+        logs_address: bool,
+    ) -> Option<Self> {
         Some(Self {
             writer,
             memory: writer.guest_memory(module)?,
-            stack_pointer: first_global.id(),
+            stack_pointer: stack_pointer(module)?,
+            address: logs_address.then(|| module.locals.add(ValType::I64)),
             function_count: layout.defined_functions().len() as i32,
             slot: module.locals.add(ValType::I32),
             entry: module.locals.add(ValType::I32),
@@ -191,6 +176,12 @@ impl<'a> Walk<'a> {
         self.find_first_slot(code);
 
         self.writer.begin_event(code, self.cursor);
+        if let Some(address) = self.address {
+            code.global_get(self.stack_pointer);
+            self.load_slot(code, NEW_ADDRESS);
+            code.local_set(address);
+            self.writer.write_address(code, self.cursor, address);
+        }
         code.block(None, |code| {
             let stack_ends = code.id();
             code.loop_(None, |code| {

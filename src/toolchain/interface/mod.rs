@@ -1,6 +1,7 @@
 //! What a toolchain is asked, and the terms in which it answers.
 
 mod facts;
+mod garbage_collector;
 mod harness;
 mod imports;
 mod names;
@@ -16,6 +17,10 @@ use wasmtime::Linker;
 
 use crate::module::{FunctionIndex, Layout, OriginalOffset};
 pub use facts::{Access, Call, Facts, Limit, ModuleFacts, Place, Returns, Signature, Value};
+pub use garbage_collector::{
+    Contents, GarbageCollector, NamedPointers, Roots, SourceFile, SourcesBeside, StaticPointer,
+    TypedBlock,
+};
 pub use harness::{Announcement, HarnessPart, TestAnswer, TestFrames, TestProgram};
 pub use imports::{
     AllocatingImport, GuestProcess, ImportHost, ImportName, Printer, elapsed_millis,
@@ -26,7 +31,9 @@ pub use names::{
     bounded_name, without_return_type,
 };
 pub use role::{Candidate, InlinedTraces, KeptBlocks, Operation, Role};
-pub use runtime_tables::{RuntimeTables, RuntimeWording, TableFrame, WalkWriter};
+pub use runtime_tables::{
+    CollectorStep, RuntimeTables, RuntimeWording, SlotLocals, TableFrame, WalkWriter,
+};
 pub use shape::{AllocatorData, FoundAllocator, KnownMalloc, Shape};
 pub use types::{AllocatingFrame, TypeEvidence, arguments_of, type_arguments};
 

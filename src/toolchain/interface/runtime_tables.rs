@@ -1,11 +1,12 @@
 //! For a runtime that keeps its stacks in linear memory, and has tables that describe them.
 //!
 //! Such a toolchain adds code that walks the stack at each allocation, and later names the places
-//! that the walk found. The runtime's collector frees unseen, so only allocations are counted.
+//! that the walk found. Unless the runtime's collector can be followed, only allocations are counted.
 
 use anyhow::Result;
-use walrus::{InstrSeqBuilder, LocalId, MemoryId, Module, ValType};
+use walrus::{GlobalId, InstrSeqBuilder, LocalId, MemoryId, Module, ValType};
 
+use super::GarbageCollector;
 use crate::module::{FunctionIndex, Layout, OriginalOffset};
 
 /// The tables in which a runtime describes the functions and the stacks of one module.
@@ -28,6 +29,9 @@ pub trait RuntimeTables: Send {
 
     /// The name for a number that the walk has given to [`WalkWriter::write_type`].
     fn type_name(&self, number: u32) -> Option<&str>;
+
+    /// Present if the walk also logs each block's address, and the steps of the collector.
+    fn collector(&self) -> Option<&dyn GarbageCollector>;
 }
 
 /// How messages speak of a runtime.
@@ -78,7 +82,18 @@ pub trait WalkWriter {
         result: ValType,
     ) -> InstrSeqBuilder<'m>;
 
+    /// Adds code that runs before a function's body. `write` is also given the parameters.
+    fn before_body(
+        &self,
+        module: &mut Module,
+        function: FunctionIndex,
+        write: &dyn Fn(&mut InstrSeqBuilder, &[LocalId]),
+    );
+
     fn begin_event(&self, code: &mut InstrSeqBuilder, cursor: LocalId);
+
+    /// Says, before any frame, where the block is. `address` is an `i64`.
+    fn write_address(&self, code: &mut InstrSeqBuilder, cursor: LocalId, address: LocalId);
 
     /// Says, before any frame, that the allocation takes the place of a smaller buffer. Both are
     /// `i64`s: `addresses` has the old buffer's, with the new one's in its upper half.
@@ -103,4 +118,28 @@ pub trait WalkWriter {
 
     /// `depth` is an `i32` that holds the number of frames, and is overwritten. `size` is an `i64`.
     fn end_event(&self, code: &mut InstrSeqBuilder, cursor: LocalId, depth: LocalId, size: LocalId);
+
+    /// Writes a whole event.
+    fn log_collector_step(&self, code: &mut InstrSeqBuilder, cursor: LocalId, step: CollectorStep);
+
+    /// Provides what a [`GarbageCollector`] is given. It comes after all other changes to the module.
+    fn show_heap_to_host(&self, module: &mut Module, stack_pointer: GlobalId);
+}
+
+#[derive(Clone, Copy)]
+pub enum CollectorStep {
+    MarkingEnded,
+    Swept { heap: MemoryId, slots: SlotLocals },
+    SweepingEnded,
+}
+
+/// The `i32` locals that describe a row of slots of one size.
+#[derive(Clone, Copy)]
+pub struct SlotLocals {
+    pub start: LocalId,
+    pub slot_bytes: LocalId,
+    /// Below 65,536.
+    pub count: LocalId,
+    /// The address of a bit for each slot, which is set if the slot is kept.
+    pub kept_bits: LocalId,
 }

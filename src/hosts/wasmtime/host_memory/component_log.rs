@@ -5,8 +5,8 @@ use std::sync::Arc;
 use wasmtime::error::Context;
 use wasmtime::{LinearMemory, Result, bail};
 
-use super::Run;
 use super::mapping::Mapping;
+use super::{Guests, Run};
 use crate::hosts::InstanceHandle;
 use crate::module::ModuleNumber;
 use crate::wire::log_memory::PAGE_BYTES;
@@ -15,8 +15,8 @@ pub struct ComponentLog {
     mapping: Arc<Mapping>,
     run: Run,
     instance: InstanceHandle,
-    is_scanned: bool,
-    /// The guest's first memory, once it has been found for a leak scan.
+    needs_heap: bool,
+    /// The guest's first memory, once it has been found.
     heap: Option<Arc<Mapping>>,
 }
 
@@ -26,7 +26,7 @@ impl ComponentLog {
         let log = Self {
             mapping,
             instance: instance.context("the log is that of no module")?,
-            is_scanned: run.forwarder.is_scanned(module),
+            needs_heap: run.guests == Guests::One && run.forwarder.needs_heap(module),
             run,
             heap: None,
         };
@@ -46,9 +46,8 @@ impl ComponentLog {
     }
 
     fn run_hook(&mut self) {
-        if self.is_scanned && self.heap.is_none() {
-            // SAFETY: a scan is made only of a run that has its engine to itself, and that run's
-            // thread is here.
+        if self.needs_heap && self.heap.is_none() {
+            // SAFETY: the run has its engine to itself, and its thread is here.
             self.heap = unsafe { self.run.guest_memories.find_marked() };
         }
         // The heap may have grown.

@@ -39,6 +39,15 @@ pub struct HostMemories {
 struct Run {
     forwarder: Arc<LogForwarder>,
     guest_memories: GuestMemories,
+    guests: Guests,
+}
+
+/// How many guests may run in an engine at once.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Guests {
+    One,
+    /// No guest's heap can then be looked for among all memories.
+    Many,
 }
 
 /// The memories of a run, apart from its logs.
@@ -103,10 +112,11 @@ impl HostMemories {
     }
 
     /// Sends the logs of all instances that are made from now on to `forwarder`.
-    pub fn connect(&self, forwarder: Arc<LogForwarder>) {
+    pub fn connect(&self, forwarder: Arc<LogForwarder>, guests: Guests) {
         *lock(&self.run) = Some(Run {
             forwarder,
             guest_memories: GuestMemories::default(),
+            guests,
         });
     }
 

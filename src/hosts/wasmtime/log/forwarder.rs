@@ -27,6 +27,7 @@ pub struct LogForwarder {
 struct LoggingModule {
     handle: ModuleHandle,
     is_scanned: bool,
+    has_collector: bool,
     /// The sink knows of it from the start, so that a guest that never starts has figures too.
     first_instance: Mutex<Option<InstanceHandle>>,
 }
@@ -41,6 +42,7 @@ struct State {
 }
 
 struct Log {
+    has_collector: bool,
     /// Present from when it is first reached until its store is about to be dropped.
     memory: Option<LogMemory>,
     /// The address up to which the log has been forwarded.
@@ -54,8 +56,9 @@ impl State {
         self.started.elapsed().as_micros() as u64
     }
 
-    fn add_log(&mut self, instance: InstanceHandle) {
+    fn add_log(&mut self, instance: InstanceHandle, has_collector: bool) {
         let log = Log {
+            has_collector,
             memory: None,
             forwarded_to: LOG_START,
             forwarded_at: self.now(),
@@ -92,6 +95,13 @@ impl State {
         }
     }
 
+    /// Blocks until the sink has taken in all that was sent.
+    fn wait_for_sink(&self) {
+        let (sender, receiver) = mpsc::channel::<()>();
+        self.send(Message::Task(Box::new(move || drop(sender))));
+        _ = receiver.recv();
+    }
+
     fn send_notice(&self, instance: InstanceHandle, kind: u32, value: u64) {
         self.send(Message::Events {
             instance,
@@ -114,10 +124,12 @@ impl LogForwarder {
         let mut add_module = |prepared: &Arc<Prepared>| {
             let handle = sink.add_module(Arc::clone(prepared));
             let instance = sink.add_instance(handle);
-            state.add_log(instance);
+            let has_collector = prepared.manifest.has_collector;
+            state.add_log(instance, has_collector);
             LoggingModule {
                 handle,
                 is_scanned: prepared.manifest.heap.is_some(),
+                has_collector,
                 first_instance: Mutex::new(Some(instance)),
             }
         };
@@ -133,9 +145,10 @@ impl LogForwarder {
         self.modules.get(number.index())?.as_ref()
     }
 
-    /// Whether a module was rewritten for a leak scan.
-    pub fn is_scanned(&self, module: ModuleNumber) -> bool {
-        self.module(module).is_some_and(|module| module.is_scanned)
+    /// Whether leaks or garbage are to be found in a module's memory.
+    pub fn needs_heap(&self, module: ModuleNumber) -> bool {
+        self.module(module)
+            .is_some_and(|it| it.is_scanned || it.has_collector)
     }
 
     /// Starts the log of one more instance. Gives nothing for a module that was not rewritten.
@@ -145,7 +158,7 @@ impl LogForwarder {
             return Some(first);
         }
         let instance = self.sink.add_instance(module.handle);
-        lock(&self.state).add_log(instance);
+        lock(&self.state).add_log(instance, module.has_collector);
         Some(instance)
     }
 
@@ -214,6 +227,31 @@ impl LogForwarder {
         {
             memory.rewind();
             log.forwarded_to = LOG_START;
+            if memory.offers_heap() {
+                self.collect_in(&mut state, instance, &Halted::on_guests_thread());
+            }
+        }
+    }
+
+    /// Has the sink find the garbage in each heap that has a collector.
+    pub fn collect_garbage(&self, halted: &Halted) {
+        let mut state = lock(&self.state);
+        for instance in state.instances() {
+            self.collect_in(&mut state, instance, halted);
+        }
+    }
+
+    fn collect_in(&self, state: &mut State, instance: InstanceHandle, halted: &Halted) {
+        if !state.logs[&instance].has_collector {
+            return;
+        }
+        state.forward(instance);
+        state.wait_for_sink();
+        if let Some(memory) = &state.logs[&instance].memory
+            && let Some(heap) = memory.heap(halted)
+        {
+            let guest = memory.guest_state(halted, &heap, 0);
+            self.sink.collect_garbage(instance, &guest);
         }
     }
 

@@ -9,7 +9,7 @@ use super::racing_copy;
 use crate::hosts::wasmtime::halted::Halted;
 use crate::wire::log_memory::{
     COPIES_START, COPY_BYTES, CURSOR, FIRST_GLOBAL, GuestState, HEAP_SIZE, LOG_START, MOST_COPIES,
-    STACK_LOWEST, STACK_TOP,
+    OFFERS_HEAP, STACK_LOWEST, STACK_TOP,
 };
 
 const WORD_BYTES: usize = size_of::<u32>();
@@ -65,6 +65,12 @@ impl LogMemory {
             slice::from_raw_parts(first_word, word_count)
         };
         NewEvents { words, end }
+    }
+
+    /// Whether the guest wants its garbage found. Only the guest's own thread may call this.
+    pub fn offers_heap(&self) -> bool {
+        // SAFETY: the word is inside the memory and aligned, and only this thread writes it.
+        unsafe { self.start.byte_add(OFFERS_HEAP as usize).read() != 0 }
     }
 
     /// Empties the log. Only the guest's own thread may call this, or events would be lost.

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::compile::Compiled;
+use super::host_memory::Guests;
 use super::log::LogForwarder;
 use super::pause::PauseControl;
 use crate::hosts::LogSink;
@@ -65,7 +66,7 @@ impl AllocationTracing {
     pub fn new(compiled: &Compiled, sink: Arc<dyn LogSink>) -> Result<Self> {
         let log = Arc::new(LogForwarder::new(sink, &compiled.rewritten)?);
         if let Some(memories) = &compiled.memories {
-            memories.connect(Arc::clone(&log));
+            memories.connect(Arc::clone(&log), Guests::One);
         }
         let engine = compiled.code.engine();
         let can_halt = engine.get_epoch_interruption();

@@ -13,6 +13,7 @@ use super::outcome::Outcome;
 use super::status::RunStatus;
 use crate::hosts::wasmtime::compile::{Code, THREAD_STACK_BYTES};
 use crate::hosts::wasmtime::entry::{EntryPoint, prepare_call};
+use crate::hosts::wasmtime::halted::Halted;
 use crate::hosts::wasmtime::halted::StoreRelease;
 use crate::hosts::wasmtime::host_memory::is_address_space_limited;
 use crate::hosts::wasmtime::log::LogForwarder;
@@ -188,8 +189,10 @@ impl GuestThread {
         }
     }
 
+    /// Each such notice is about what is live, so any garbage is found first.
     fn log_notice(&self, kind: u32, value: u64) {
         if let Some(log) = self.measurement.log() {
+            log.collect_garbage(&Halted::on_guests_thread());
             log.add_notice(kind, value);
         }
     }

@@ -16,6 +16,7 @@ const RECORDS: usize = 64;
 /// The addresses of the header and of the parts that follow it, in their order in memory.
 pub struct Header {
     pub address: usize,
+    pub function_count: usize,
     /// The names of functions, each ended by a zero.
     pub function_names: usize,
     /// For each compilation unit, the offsets of its files' names.
@@ -39,6 +40,7 @@ impl Header {
     pub fn read(image: &Image, address: usize) -> Option<Self> {
         Some(Self {
             address,
+            function_count: image.u64_at(address + FUNCTION_COUNT)?,
             function_names: address_of_part(image, address, FUNCTION_NAMES)?,
             file_lists: address_of_part(image, address, FILE_LISTS)?,
             file_names: address_of_part(image, address, FILE_NAMES)?,

@@ -28,8 +28,8 @@ const TREES_TO_CHECK: usize = 16;
 
 /// Where the trees of all functions are.
 pub struct InlineTrees {
-    /// The address that the offsets in records count from.
-    base: usize,
+    /// The address that the offsets of all functions' data count from.
+    pub base: usize,
 }
 
 /// An entry of a tree.

@@ -8,6 +8,8 @@
 //! | [`record`] | A function's name, its flags, and where its value tables are |
 //! | [`value_table`] | A frame size, a file, a line or an inlined call for each block |
 //! | [`inline_tree`] | The callee and the place of each call that was inlined into a function |
+//! | [`stack_maps`] | The words of a frame that hold pointers |
+//! | [`runtime`] | The functions and the structs of the collector |
 //!
 //! In WebAssembly, a program counter is a function's number in its upper bits, and a *block* of
 //! that function in its lower 16. A block is a place where the function can be resumed.
@@ -18,6 +20,8 @@ mod header;
 mod image;
 mod inline_tree;
 mod record;
+mod runtime;
+mod stack_maps;
 mod type_names;
 mod value_table;
 
@@ -29,6 +33,8 @@ use header::Header;
 use image::Image;
 use inline_tree::InlineTrees;
 use record::FunctionRecord;
+pub use runtime::Runtime;
+pub use stack_maps::{FrameMaps, PointerMap, StackObject};
 pub use value_table::BLOCK_BITS;
 
 /// The number that a program counter has for the first function that the module defines.
@@ -46,6 +52,8 @@ pub struct GoTables {
     inline_trees: Option<InlineTrees>,
     /// The address of the runtime's `moduledata`.
     module_data: Option<usize>,
+    /// None for a version of Go whose collector cannot be followed.
+    pub(super) runtime: Option<Runtime>,
 }
 
 /// What a walk up a goroutine's stack needs to know of a function.
@@ -81,6 +89,7 @@ impl GoTables {
             header,
             imported_functions: layout.imported_functions as usize,
             inline_trees: None,
+            runtime: None,
         };
         let records = layout
             .defined_functions()
@@ -88,6 +97,7 @@ impl GoTables {
         tables.inline_trees = tables.module_data.and_then(|module_data| {
             InlineTrees::find(&tables.image, &tables.header, module_data, records)
         });
+        tables.runtime = Runtime::find(&tables, layout);
         Ok(Some(tables))
     }
 
@@ -128,6 +138,16 @@ impl GoTables {
         }
         frames.push(frame_at(record.name()?, &record, block));
         Some(frames)
+    }
+
+    /// The file and the line of a block's own code, which may be inlined.
+    pub fn place(&self, function: FunctionIndex, block: u32) -> Option<TableFrame<'_>> {
+        self.frames(function, block)?.into_iter().next()
+    }
+
+    /// What the memory holds at an address before any code runs.
+    pub fn initial_word(&self, address: u64) -> Option<u64> {
+        Some(self.image.u64_at(address as usize)? as u64)
     }
 
     fn record(&self, function: FunctionIndex) -> Option<FunctionRecord<'_>> {

@@ -12,6 +12,7 @@ const OFFSET_IN_INDEX_ENTRY: usize = 4;
 
 // Where a record's fields are.
 const NAME: usize = 4;
+const ARGUMENT_BYTES: usize = 8;
 const FRAME_SIZE_TABLE: usize = 16;
 const FILE_TABLE: usize = 20;
 const LINE_TABLE: usize = 24;
@@ -23,6 +24,8 @@ const DATA_COUNT: usize = 43;
 /// An offset for each extra value table, and then one for each piece of the function's data.
 const EXTRAS: usize = 44;
 
+/// The extra table that gives a position among the function's maps of pointers.
+const POINTER_MAP_TABLE: usize = 1;
 /// The extra table that gives a position in the tree of inlined calls.
 const INLINED_CALL_TABLE: usize = 2;
 /// The piece of data that is the tree of inlined calls.
@@ -91,15 +94,40 @@ impl<'a> FunctionRecord<'a> {
         Some(line as u32)
     }
 
-    /// Where the function's tree of inlined calls is, from the start of all functions' data.
-    pub fn inline_tree_offset(&self) -> Option<usize> {
-        let table_count = self.field(EXTRA_TABLE_COUNT)?;
-        let data_count = usize::from(self.image.byte_at(self.address + DATA_COUNT)?);
-        if table_count <= INLINED_CALL_TABLE || data_count <= INLINE_TREE_DATA {
+    /// The size of the function's frame at a block.
+    pub fn frame_bytes_at(&self, block: u32) -> Option<usize> {
+        self.value_table(FRAME_SIZE_TABLE)?.value_at(block)
+    }
+
+    pub fn has_arguments(&self) -> bool {
+        self.field(ARGUMENT_BYTES)
+            .is_some_and(|bytes| bytes as i32 > 0)
+    }
+
+    /// Which of the function's maps of pointers hold at a block.
+    pub fn pointer_map_at(&self, block: u32) -> Option<usize> {
+        if self.field(EXTRA_TABLE_COUNT)? <= POINTER_MAP_TABLE {
             return None;
         }
-        let offset = self.field(EXTRAS + OFFSET_BYTES * (table_count + INLINE_TREE_DATA))?;
+        self.value_table(EXTRAS + OFFSET_BYTES * POINTER_MAP_TABLE)?
+            .value_at(block)
+    }
+
+    /// Where one piece of the function's data is, from the start of all functions' data.
+    pub fn data_offset(&self, piece: usize) -> Option<usize> {
+        let table_count = self.field(EXTRA_TABLE_COUNT)?;
+        let data_count = usize::from(self.image.byte_at(self.address + DATA_COUNT)?);
+        if data_count <= piece {
+            return None;
+        }
+        let offset = self.field(EXTRAS + OFFSET_BYTES * (table_count + piece))?;
         (offset != NO_DATA).then_some(offset)
+    }
+
+    /// As [`Self::data_offset`], for the function's tree of inlined calls.
+    pub fn inline_tree_offset(&self) -> Option<usize> {
+        let has_table = self.field(EXTRA_TABLE_COUNT)? > INLINED_CALL_TABLE;
+        self.data_offset(INLINE_TREE_DATA).filter(|_| has_table)
     }
 
     /// The position in the function's tree of the innermost call that is inlined at a block. Only

@@ -3,10 +3,10 @@
 use super::image::Image;
 
 /// Where `moduledata` has the address that the offsets of names count from.
-const TYPES_FIELD: usize = 37 * 8;
+pub const TYPES_FIELD: usize = 37 * 8;
 // Where a descriptor's fields are.
 const FLAGS: usize = 20;
-const NAME_OFFSET: usize = 40;
+pub const NAME_OFFSET: usize = 40;
 /// The flag of a type that shares the name of the pointer to it.
 const HAS_EXTRA_STAR: u8 = 1 << 1;
 

@@ -1,0 +1,67 @@
+//! The events of a heap whose blocks are not freed by the program.
+
+use super::Recorder;
+use crate::record::ContextId;
+use crate::record::aggregators::Collections;
+use crate::record::block_table::Block;
+use crate::record::stores::Frees;
+use crate::wire::TypeNumber;
+use crate::wire::decode::SweptSlots;
+
+impl Recorder {
+    /// Prepares for a log from which frees are missing. It comes before any replay.
+    pub fn expect_unseen_frees(&mut self) {
+        self.frees = Frees::Unseen;
+    }
+
+    /// Prepares for a log that has the steps of a collector in place of frees.
+    pub fn expect_collector(&mut self) {
+        self.expect_unseen_frees();
+        self.collected = Some(Box::default());
+        self.aggregators.collections = Some(Collections::default());
+    }
+
+    /// The type that the runtime has given for the blocks of a context.
+    pub fn type_of(&self, context: ContextId) -> Option<TypeNumber> {
+        self.contexts.contexts()[context.index()].type_number()
+    }
+
+    /// Frees all that a collection would free now. `addresses` are sorted. With stale words among the
+    /// roots, they may not be all.
+    pub fn free_garbage(&mut self, addresses: &[u64], has_stale_words: bool) {
+        if let Some(heap) = &mut self.collected {
+            heap.remove(addresses, |block| self.aggregators.collect(block));
+        }
+        self.update_collections(|it, live_bytes| it.settle(live_bytes, has_stale_words));
+        self.aggregators
+            .sample_timeline(self.clock.micros_before(0));
+    }
+
+    pub(super) fn count_in(&mut self, context: ContextId, size: u64) {
+        let block = Block::new(context, size);
+        self.aggregators.count(context, size);
+        if let Some(buffer) = self.log.grown_buffer.take() {
+            self.aggregators.regrowth.grow_buffer(buffer, block);
+        }
+        if let Some(heap) = &mut self.collected
+            && let Some(collections) = &mut self.aggregators.collections
+        {
+            heap.add(self.log.placed_address, block);
+            collections.allocate(size);
+        }
+    }
+
+    pub(super) fn sweep_slots(&mut self, slots: SweptSlots) {
+        if let Some(heap) = &mut self.collected {
+            heap.sweep(slots, |block| self.aggregators.collect(block));
+        }
+    }
+
+    /// `update` is also given the bytes that have not been freed.
+    pub(super) fn update_collections(&mut self, update: impl FnOnce(&mut Collections, u64)) {
+        let live_bytes = self.live_bytes();
+        if let Some(collections) = &mut self.aggregators.collections {
+            update(collections, live_bytes);
+        }
+    }
+}
