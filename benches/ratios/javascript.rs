@@ -21,6 +21,7 @@ const PACKAGES: &[&str] = &[
     "rapier",
     "resvg",
     "loro",
+    "pyodide",
     "vips",
 ];
 

@@ -37,6 +37,14 @@ impl FramesClass {
         }
     }
 
+    /// For frames that are never the site.
+    pub fn without_claim(self) -> Self {
+        Self {
+            strongest: None,
+            ..self
+        }
+    }
+
     pub fn add_outer(&mut self, outer: Self) {
         let claim = |class: &Self| class.strongest.map(|(claim, _)| claim);
         if claim(&outer) > claim(self) {

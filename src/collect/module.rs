@@ -12,7 +12,7 @@ use crate::instrument::{CallSite, Manifest, Prepared};
 use crate::module::Original;
 use crate::symbols::{Frame, Symbolizer, demangle, is_in_npm_package, is_nameless, npm_package};
 use crate::sync::lock;
-use crate::toolchain::{self, NamedFunction};
+use crate::toolchain::{self, Interpreter, NamedFunction};
 use crate::wire::SiteId;
 
 /// The exports by which a module is started as a program.
@@ -70,6 +70,7 @@ pub struct CollectedModule {
     patterns: Arc<[Regex]>,
     site_classes: Mutex<FxHashMap<SiteId, FramesClass>>,
     yielding_to_callers: OnceLock<Yielding>,
+    interpreter: OnceLock<Option<Box<dyn Interpreter>>>,
     /// The packages that are not the user's, among those of all its functions.
     dependencies: OnceLock<Vec<String>>,
 }
@@ -82,6 +83,7 @@ impl CollectedModule {
             patterns,
             site_classes: Mutex::default(),
             yielding_to_callers: OnceLock::new(),
+            interpreter: OnceLock::new(),
             dependencies: OnceLock::new(),
         }
     }
@@ -92,6 +94,11 @@ impl CollectedModule {
 
     pub fn manifest(&self) -> &Manifest {
         &self.prepared.manifest
+    }
+
+    pub fn interpreter(&self) -> Option<&dyn Interpreter> {
+        let find = || toolchain::find_interpreter(self.original().layout())?.ok();
+        self.interpreter.get_or_init(find).as_deref()
     }
 
     pub fn patterns(&self) -> &[Regex] {

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::module::Yielding;
 use super::scripts::Scripts;
-use super::site_frames::{frames_at, marker};
+use super::site_frames::{frames_at, interpreted_frame, marker};
 use super::type_labels;
 use crate::instrument::Manifest;
 use crate::module::OriginalOffset;
@@ -13,8 +13,9 @@ use crate::profile::{
     LocationId, NO_LABELS, Names, PEAK_OBJECTS, PEAK_SPACE, PHASE_LABEL, Profile, ProfileBuilder,
     Sample, SampleId, SampleType, StackId, TEMP_OBJECTS, THREAD_LABEL, UNKNOWN_CALLER_FRAME,
 };
-use crate::record::{CallerFrame, ContextId, Figures, Recorded, Step};
-use crate::symbols::{Symbolizer, Twin};
+use crate::record::{CallerFrame, ContextId, Figures, InterpretedId, Recorded, Step};
+use crate::symbols::{Frame, Symbolizer, Twin};
+use crate::toolchain::Interpreter;
 use crate::wire::{ScriptId, SiteId, SiteKind};
 
 /// The name and the unit of each sample type.
@@ -84,6 +85,7 @@ impl SampleOfContext {
 pub struct Naming<'a, 'module> {
     pub symbolizer: &'a Symbolizer<'module>,
     pub scripts: &'a Scripts,
+    pub interpreter: Option<&'a dyn Interpreter>,
     pub yielding: Yielding,
     pub names: Names,
 }
@@ -117,6 +119,8 @@ pub fn build(
         marker_locations: FxHashMap::default(),
         script_locations: FxHashMap::default(),
         caller_stacks: FxHashMap::default(),
+        interpreted_locations: FxHashMap::default(),
+        is_in_interpreted: vec![false; recorded.contexts.len()],
     };
 
     let mut samples = vec![SampleId::default(); figures.len()];
@@ -234,7 +238,11 @@ struct StackBuilder<'a, 'module> {
     /// The offsets of the locations that are among those calls.
     twin_called_at: FxHashMap<LocationId, OriginalOffset>,
     /// A site in merged code has one more location for each call of a twin that leads to it.
-    site_locations: FxHashMap<(SiteId, Option<OriginalOffset>), LocationId>,
+    /// So has a site that is met below an interpreted frame.
+    site_locations: FxHashMap<(SiteId, Option<OriginalOffset>, bool), LocationId>,
+    interpreted_locations: FxHashMap<InterpretedId, LocationId>,
+    /// By context, for those that have been added.
+    is_in_interpreted: Vec<bool>,
     marker_locations: FxHashMap<&'static str, LocationId>,
     /// By a script, a line, a column and a function.
     script_locations: FxHashMap<(ScriptId, u32, u32, &'a str), LocationId>,
@@ -248,17 +256,22 @@ impl StackBuilder<'_, '_> {
         if context == ContextId::ROOT {
             return sample;
         }
-        match self.recorded.contexts[context.index()].step() {
+        let node = self.recorded.contexts[context.index()];
+        let is_in_interpreted = matches!(node.step(), Step::Interpreted(_))
+            || self.is_in_interpreted[node.parent.index()];
+        self.is_in_interpreted[context.index()] = is_in_interpreted;
+        match node.step() {
             Step::Call(site) => {
                 // The log leaves out the sites that always follow this one.
                 let mut next = Some(site);
                 while let Some(site) = next {
-                    let location = self.location_of(site, sample.stack);
+                    let location = self.location_of(site, sample.stack, is_in_interpreted);
                     sample.stack = self.profile.add_stack(sample.stack, location);
                     next = self.manifest.sites[site.index()].implied;
                 }
             }
             Step::Caller(frame) => sample.stack = self.add_callers(sample.stack, frame),
+            Step::Interpreted(id) => sample.stack = self.add_interpreted(sample.stack, id),
             Step::Type(_) => {}
             Step::Cut => sample.stack = self.add_marker(sample.stack, CUT_FRAME),
             Step::Phase(_) => {
@@ -268,8 +281,7 @@ impl StackBuilder<'_, '_> {
                 }
             }
             Step::Thread(thread) => {
-                let parent = self.recorded.contexts[context.index()].parent;
-                let mut labels = self.phase_label(parent);
+                let mut labels = self.phase_label(node.parent);
                 labels.push((THREAD_LABEL.to_owned(), thread.name()));
                 sample.labels = self.profile.add_labels(labels);
             }
@@ -297,6 +309,14 @@ impl StackBuilder<'_, '_> {
         self.profile.add_stack(stack, location)
     }
 
+    fn add_interpreted(&mut self, stack: StackId, id: InterpretedId) -> StackId {
+        let location = *self.interpreted_locations.entry(id).or_insert_with(|| {
+            let frame = interpreted_frame(id, &self.recorded.interpreted, self.naming.interpreter);
+            self.profile.add_location(0, vec![frame])
+        });
+        self.profile.add_stack(stack, location)
+    }
+
     /// Adds a frame of JavaScript after all those outside it, of which there are only so many.
     fn add_callers(&mut self, stack: StackId, frame: CallerFrame) -> StackId {
         if let Some(&known) = self.caller_stacks.get(&(stack, frame)) {
@@ -321,10 +341,11 @@ impl StackBuilder<'_, '_> {
     }
 
     /// `callers` is the stack around the site.
-    fn location_of(&mut self, id: SiteId, callers: StackId) -> LocationId {
+    fn location_of(&mut self, id: SiteId, callers: StackId, is_in_interpreted: bool) -> LocationId {
         let call = self.profile.innermost_location(callers);
         let call_of_twin = call.and_then(|call| self.twin_called_at.get(&call).copied());
-        if let Some(&location) = self.site_locations.get(&(id, call_of_twin)) {
+        let key = (id, call_of_twin, is_in_interpreted);
+        if let Some(&location) = self.site_locations.get(&key) {
             return location;
         }
         let site = &self.manifest.sites[id.index()];
@@ -334,8 +355,11 @@ impl StackBuilder<'_, '_> {
         }
         let naming = self.naming;
         naming.yielding.tag(&mut frames, site, naming.symbolizer);
+        if is_in_interpreted {
+            frames.iter_mut().for_each(Frame::tag_as_interpreters);
+        }
         let location = self.profile.add_location(site.offset.0.into(), frames);
-        self.site_locations.insert((id, call_of_twin), location);
+        self.site_locations.insert(key, location);
         if self.twins.contains_key(&site.offset) {
             self.twin_called_at.insert(location, site.offset);
         }

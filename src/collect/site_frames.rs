@@ -2,9 +2,12 @@
 
 use crate::instrument::CallSite;
 use crate::profile::CUT_FRAME;
+use crate::record::{InterpretedFrames, InterpretedId};
 use crate::symbols::{ADAPTER, Frame, Symbolizer, without_tag};
-use crate::toolchain::is_allocator_name;
+use crate::toolchain::{Interpreter, is_allocator_name};
 use crate::wire::SiteKind;
+
+const DEEPER_CALLS_FRAME: &str = "[deeper calls of the interpreter]";
 
 /// Innermost first. There are several where functions were inlined.
 pub fn frames_at<'a>(site: &CallSite, symbolizer: &'a Symbolizer) -> Vec<Frame<'a>> {
@@ -16,6 +19,27 @@ pub fn frames_at<'a>(site: &CallSite, symbolizer: &'a Symbolizer) -> Vec<Frame<'
             .unwrap_or_else(|| symbolizer.frames(site.offset)),
         SiteKind::Cut => marker(CUT_FRAME),
         SiteKind::Adapter => marker(ADAPTER),
+    }
+}
+
+/// The frame of an interpreted program, or the marker that stands for several frames.
+pub fn interpreted_frame<'a>(
+    id: InterpretedId,
+    frames: &'a InterpretedFrames,
+    interpreter: Option<&dyn Interpreter>,
+) -> Frame<'a> {
+    match frames.get(id) {
+        Some(frame) => Frame {
+            symbol: frame.code.name.as_str().into(),
+            file: &frame.code.file,
+            line: interpreter.map_or(0, |it| it.line_at(&frame.code, frame.position)),
+        },
+        None if id == InterpretedId::DEEPER_CALLS => {
+            let mut frame = marker(DEEPER_CALLS_FRAME).remove(0);
+            frame.tag_as_interpreters();
+            frame
+        }
+        None => marker(CUT_FRAME).remove(0),
     }
 }
 

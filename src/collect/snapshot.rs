@@ -166,6 +166,7 @@ impl Snapshot {
             let naming = Naming {
                 symbolizer,
                 scripts: &self.scripts,
+                interpreter: self.module.interpreter(),
                 yielding: self.yielding(symbolizer),
                 names: self.names,
             };

@@ -54,6 +54,8 @@ pub enum Diagnostic {
     GarbageAtMarks {
         count: u64,
     },
+    /// In the words of the interpreter's toolchain.
+    AboutInterpreter(String),
     CountsMemoryGrowth,
     ObjectSizesEstimated,
 
@@ -358,6 +360,7 @@ impl Diagnostic {
             | Self::SourceMapUnusable { .. }
             | Self::AllocatorInferred { .. }
             | Self::FreesUnseen(_)
+            | Self::AboutInterpreter(_)
             | Self::GarbageAmongLive
             | Self::GarbageOnStoppedStack
             | Self::GarbageAtMarks { .. }

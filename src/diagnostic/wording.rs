@@ -57,6 +57,7 @@ impl Display for Diagnostic {
             Self::FreesUnseen(reason) => {
                 write!(f, "live, peak and temporary figures are left out: {reason}")
             }
+            Self::AboutInterpreter(note) => f.write_str(note),
             Self::GarbageAmongLive => f.write_str(
                 "live figures include garbage that has not been collected yet, since the guest's \
                  memory could not be read at that moment",

@@ -7,8 +7,8 @@ use super::detect::Counted;
 use super::detect::Strategy;
 use super::emit::{
     self, Log, OffsetMap, Places, Reporter, StackChecks, StackLog, Tickets, Watch, callers,
-    entries, growth, handles, hooks, marks, objects, roots, shadow_stack, shortcut, stack_walk,
-    tasks,
+    entries, growth, handles, hooks, interpreter, marks, objects, roots, shadow_stack, shortcut,
+    stack_walk, tasks,
 };
 use super::manifest::{HeapLayout, Manifest};
 use super::options::{Embedding, Host, Options};
@@ -16,7 +16,7 @@ use super::plan::{CallGraph, Plan, shared_heap};
 use super::verify::StoreCheck;
 use crate::diagnostic::Diagnostic;
 use crate::module::{FunctionIndex, Layout, OriginalOffset, embed};
-use crate::toolchain::{Operation, Role};
+use crate::toolchain::{self, Interpreter, Operation, Role, Unreadable};
 use crate::wire::log_memory::HEAP_EXPORT;
 
 /// A rewritten module, and what is needed to read its events and its traps.
@@ -44,6 +44,8 @@ pub fn instrument(
     // A collector's own tables give the roots of a scan, so the guest need not log any.
     let watches_leaks = is_scanned && !has_collector;
 
+    let interpreter = find_interpreter(layout, &mut strategy);
+
     let mut module = parse(layout, embedding)?;
     let tickets = Tickets::add_to(&mut module, embedding);
     let store_check =
@@ -53,7 +55,12 @@ pub fn instrument(
     let places = Places::find(&module, &strategy.allocator.checkpoints);
     let mut graph = CallGraph::new(&mut module, embedding);
     shortcut::apply(&mut module, &mut graph, &strategy.allocator.hooks);
-    let mut plan = Plan::new(&graph, &strategy.allocator, watches_leaks, is_inlined);
+    // Each call of an evaluator has a run of its own, so none may share its caller's frame.
+    let evaluator = interpreter
+        .as_ref()
+        .and_then(|it| layout.body(it.evaluator()));
+    let needs_frame = |call| is_inlined(call) || evaluator.is_some_and(|it| it.contains(call));
+    let mut plan = Plan::new(&graph, &strategy.allocator, watches_leaks, &needs_frame);
 
     // The shadow stack goes by the blocks that the graph has listed, so it comes before the hooks,
     // which move them.
@@ -63,10 +70,17 @@ pub fn instrument(
     if embedding.is_javascript() && !options.omits_callers && strategy.runtime_tables.is_none() {
         callers::add_request(&mut module, &mut log);
     }
+    if let Some((interpreter, body)) = interpreter.as_deref().zip(evaluator) {
+        interpreter::add_logging(&mut module, &mut log, interpreter, body, &plan.sites)?;
+    }
     let reporter = Reporter::add_to(&mut module, &log);
     let watch = Watch::add_to(&mut module, &log, reporter);
     watch.add_checks(&mut module, &graph, &plan, &places);
     shadow_stack::add(&mut module, &graph, &plan, &log, &watch);
+    if let Some(interpreter) = interpreter.as_deref() {
+        let evaluator = graph.ids[interpreter.evaluator().into()];
+        interpreter::add_frame(&mut module, &log, interpreter, evaluator)?;
+    }
     let roots = watches_leaks.then(|| roots::add(&mut module, &log));
     if let Some(check) = &store_check {
         at_start.push(check.after_plan(&mut module, &mut plan, &mut log));
@@ -126,6 +140,20 @@ pub fn instrument(
         manifest,
         offsets,
     })
+}
+
+/// The module's interpreter, if it has one whose frames can be read. The user is told if they cannot.
+fn find_interpreter(layout: &Layout, strategy: &mut Strategy) -> Option<Box<dyn Interpreter>> {
+    let (interpreter, notes) = match toolchain::find_interpreter(layout)? {
+        Ok(interpreter) => {
+            let notes = interpreter.notes();
+            (Some(interpreter), notes)
+        }
+        Err(Unreadable(note)) => (None, vec![note]),
+    };
+    let notes = notes.into_iter().map(Diagnostic::AboutInterpreter);
+    strategy.allocator.diagnostics.extend(notes);
+    interpreter
 }
 
 /// Where instructions such as `memory.grow` are counted in place of calls, adds a function that is

@@ -6,12 +6,14 @@
 //! the stack without the innermost frame, and its step is that frame's call site. Moving to a stack
 //! that differs in one frame is then one lookup of (parent, site).
 //!
-//! Two rules keep the tree small:
+//! Three rules keep the tree small:
 //!
 //! 1. **Folding.** A run of calls that repeats back to back is kept once. So recursion of any depth
 //!    ends in a few contexts.
 //! 2. **Cutting.** Once a stack is too deep or the tree too large, a new stack is
 //!    [`ContextId::UNLISTED`]. The cursor then asks for its two ends alone, around a [`Step::Cut`].
+//! 3. **Few calls below an interpreted frame.** An interpreter's own calls, such as its parser's, go
+//!    deep and vary without end. Past the first few, one step stands for them all.
 //!
 //! # Invariants
 //!
@@ -36,7 +38,8 @@ use anyhow::{Context as _, Result, ensure};
 use rustc_hash::FxHashMap;
 
 use super::callers::{CallerFrame, CallerSites};
-use crate::wire::event::{self, FIRST_TYPE_SITE, RESTART_SITE};
+use super::interpreted::InterpretedId;
+use crate::wire::event::{self, FIRST_INTERPRETED_SITE, RESTART_SITE};
 use crate::wire::threads::ThreadNumber;
 use crate::wire::{SiteId, TypeNumber};
 
@@ -46,6 +49,9 @@ const RECENT_EDGES: usize = 1 << 13;
 const LOOKUPS_BEFORE_CACHE: usize = 1 << 15;
 /// 2^64 divided by the golden ratio, which spreads neighbouring keys over the cache.
 const HASH_MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
+
+/// How many of an interpreter's own calls are kept below an interpreted frame.
+pub(super) const CALLS_BELOW_INTERPRETED: usize = 10;
 
 /// The number of a call stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -82,6 +88,8 @@ pub enum Step {
     Call(SiteId),
     /// The JavaScript that has called the guest.
     Caller(CallerFrame),
+    /// A frame of a program that the guest interprets.
+    Interpreted(InterpretedId),
     /// What was allocated, as its runtime has said. It comes after all calls.
     Type(TypeNumber),
     /// A phase is kept as a frame outside all others.
@@ -103,6 +111,7 @@ impl PackedStep {
     /// Higher numbers are taken together.
     const LAST_THREAD_NUMBER: u32 = 1 << 30;
     const CUT: Self = Self(u32::MAX);
+    const DEEPER_CALLS: Self = Self(InterpretedId::DEEPER_CALLS.site().0);
 
     fn of_site(site: SiteId) -> Self {
         Self(site.0)
@@ -124,6 +133,9 @@ impl PackedStep {
             }
             number @ Self::FIRST_PHASE.. => Step::Phase(PhaseId(number - Self::FIRST_PHASE)),
             number if let Some(number) = SiteId(number).type_number() => Step::Type(number),
+            number if let Some(id) = InterpretedId::of_site(SiteId(number)) => {
+                Step::Interpreted(id)
+            }
             number => {
                 let site = SiteId(number);
                 CallerFrame::of_site(site).map_or(Step::Call(site), Step::Caller)
@@ -198,6 +210,7 @@ pub struct ContextTree {
     recent: Option<Box<[RecentEdge; RECENT_EDGES]>>,
     lookups_without_cache: usize,
     site_count: usize,
+    has_interpreted_frames: bool,
     limits: Limits,
     /// The sum of all contexts' depths.
     frames: usize,
@@ -218,6 +231,7 @@ impl ContextTree {
             recent: None,
             lookups_without_cache: 0,
             site_count,
+            has_interpreted_frames: false,
             limits,
             frames: 0,
             ancestors: Vec::new(),
@@ -282,7 +296,7 @@ impl ContextTree {
         const UNKNOWN_SITE: &str = "the event log names an unknown call site";
         let site = callers.resolve(site).context(UNKNOWN_SITE)?;
         let caller = CallerFrame::of_site(site);
-        let is_known = site.index() < self.site_count || site >= FIRST_TYPE_SITE;
+        let is_known = site.index() < self.site_count || site >= FIRST_INTERPRETED_SITE;
         ensure!(is_known, UNKNOWN_SITE);
         if parent == ContextId::UNLISTED || caller == Some(CallerFrame::Nothing) {
             return Ok(parent);
@@ -290,7 +304,16 @@ impl ContextTree {
         if site == RESTART_SITE {
             return Ok(self.base_of(parent));
         }
-        let step = PackedStep::of_site(site);
+        let mut step = PackedStep::of_site(site);
+        if site < FIRST_INTERPRETED_SITE {
+            if self.contexts[parent.index()].step == PackedStep::DEEPER_CALLS {
+                return Ok(parent);
+            }
+            if self.has_interpreted_frames && self.is_deep_in_interpreter(parent) {
+                step = PackedStep::DEEPER_CALLS;
+            }
+        }
+        self.has_interpreted_frames |= InterpretedId::of_site(site).is_some();
         if let Some(&child) = self.edges.get(&(parent, step)) {
             return Ok(child);
         }
@@ -347,6 +370,18 @@ impl ContextTree {
         } else {
             KeptFrames { outer: 1, inner: 1 }
         }
+    }
+
+    /// Whether a context ends with as many calls as are kept below an interpreted frame.
+    fn is_deep_in_interpreter(&self, context: ContextId) -> bool {
+        let steps = self.steps_of(context).take(CALLS_BELOW_INTERPRETED + 1);
+        let first_other = steps
+            .enumerate()
+            .find(|(_, it)| !matches!(it, Step::Call(_)));
+        matches!(
+            first_other,
+            Some((CALLS_BELOW_INTERPRETED, Step::Interpreted(_)))
+        )
     }
 
     fn is_full(&self) -> bool {

@@ -6,10 +6,16 @@
 use anyhow::{Result, ensure};
 
 use super::callers::CallerSites;
-use super::context_tree::{ContextId, ContextTree};
+use super::context_tree::{CALLS_BELOW_INTERPRETED, ContextId, ContextTree};
+use super::interpreted::InterpretedId;
+use super::runs::Runs;
 use crate::wire::SiteId;
 use crate::wire::decode::StackChange;
-use crate::wire::event::{self, RESTART_SITE, UNKNOWN_CALLER_SITE};
+use crate::wire::event::{
+    self, FIRST_INTERPRETED_SITE, INTERPRETER_SITE, RESTART_SITE, UNKNOWN_CALLER_SITE,
+};
+
+const INTERPRETER_FRAME: u32 = event::header(event::FRAME, INTERPRETER_SITE.0);
 
 #[derive(Clone, Copy)]
 struct Frame {
@@ -32,6 +38,7 @@ pub struct StackCursor {
     /// How many events have had a stack that lost its middle.
     pub cut_stacks: u64,
     pub callers: CallerSites,
+    pub runs: Runs,
 }
 
 impl Default for StackCursor {
@@ -41,6 +48,7 @@ impl Default for StackCursor {
             depth: 0,
             cut_stacks: 0,
             callers: CallerSites::default(),
+            runs: Runs::default(),
         }
     }
 }
@@ -62,7 +70,11 @@ impl StackCursor {
 
         let mut context = self.frames[unchanged].context;
         for (position, &word) in (unchanged + 1..).zip(change.frames.iter().rev()) {
-            context = tree.follow(context, word, &self.callers)?;
+            context = if word == INTERPRETER_FRAME {
+                self.runs.follow(position, context, tree)?
+            } else {
+                tree.follow(context, word, &self.callers)?
+            };
             let site = SiteId(event::payload(word));
             self.frames[position] = Frame { site, context };
         }
@@ -83,8 +95,12 @@ impl StackCursor {
     pub fn rebase(&mut self, base: ContextId, tree: &mut ContextTree) -> Result<()> {
         let mut context = base;
         self.frames[0].context = context;
-        for frame in &mut self.frames[1..=self.depth] {
-            context = tree.call(context, frame.site, &self.callers)?;
+        for (position, frame) in (1..).zip(&mut self.frames[1..=self.depth]) {
+            context = if frame.site == INTERPRETER_SITE {
+                self.runs.follow(position, context, tree)?
+            } else {
+                tree.call(context, frame.site, &self.callers)?
+            };
             frame.context = context;
         }
         Ok(())
@@ -93,11 +109,17 @@ impl StackCursor {
     /// A context for a stack that the tree has no room for: its two ends around a cut.
     #[inline(never)]
     fn context_of_both_ends(&mut self, tree: &mut ContextTree) -> ContextId {
+        let mut kept = tree.frames_to_keep();
+        let spelled_out;
         let mut stack = &self.frames[1..=self.depth];
+        if !self.runs.is_empty() {
+            spelled_out = self.with_interpreted_frames();
+            stack = &spelled_out;
+            kept.inner += CALLS_BELOW_INTERPRETED;
+        }
         if let Some(restart) = stack.iter().rposition(|frame| frame.site == RESTART_SITE) {
             stack = &stack[restart + 1..];
         }
-        let mut kept = tree.frames_to_keep();
         if stack
             .last()
             .is_some_and(|it| it.site.type_number().is_some())
@@ -112,6 +134,34 @@ impl StackCursor {
         let outer_end = self.add_calls(base, &stack[..kept.outer], tree);
         let cut = tree.cut(outer_end);
         self.add_calls(cut, &stack[stack.len() - kept.inner..], tree)
+    }
+
+    /// The stack with its runs spelled out, and with few calls below each, as the tree has them.
+    fn with_interpreted_frames(&self) -> Vec<Frame> {
+        let mut sites = Vec::new();
+        let mut calls_below_run = None;
+        for (position, frame) in (1..).zip(&self.frames[1..=self.depth]) {
+            if frame.site == INTERPRETER_SITE {
+                sites.extend(self.runs.sites(position));
+                calls_below_run = Some(0);
+            } else if frame.site >= FIRST_INTERPRETED_SITE {
+                sites.push(frame.site);
+                calls_below_run = None;
+            } else {
+                calls_below_run = calls_below_run.map(|calls| calls + 1);
+                match calls_below_run.unwrap_or(0) {
+                    ..=CALLS_BELOW_INTERPRETED => sites.push(frame.site),
+                    calls if calls == CALLS_BELOW_INTERPRETED + 1 => {
+                        sites.push(InterpretedId::DEEPER_CALLS.site())
+                    }
+                    _ => {}
+                }
+            }
+        }
+        sites
+            .into_iter()
+            .map(|site| Frame { site, ..BASE })
+            .collect()
     }
 
     fn add_calls(

@@ -2,6 +2,7 @@
 
 use super::callers::Callers;
 use super::context_tree::Step;
+use super::interpreted::InterpretedFrames;
 
 /// Stands for the line of source that a stack is charged to.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -44,5 +45,12 @@ pub struct Membership {
 /// tight, and never wrong, since a profile says which stacks were counted together.
 pub trait StackClassifier: Send + Sync {
     /// `steps` are innermost first.
-    fn classify(&self, steps: &mut dyn Iterator<Item = Step>, callers: &Callers) -> Membership;
+    fn classify(&self, steps: &mut dyn Iterator<Item = Step>, frames: DefinedFrames) -> Membership;
+}
+
+/// The frames that a log has defined, as opposed to those of the module's own sites.
+#[derive(Clone, Copy)]
+pub struct DefinedFrames<'a> {
+    pub callers: &'a Callers,
+    pub interpreted: &'a InterpretedFrames,
 }

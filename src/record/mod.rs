@@ -13,8 +13,8 @@
 //! `collected_heap` takes the place of `heap`.
 //! Where a guest logs its stores, `stores` holds each against the live blocks. Where the user has
 //! named an arena, `arenas` tells its blocks from its chunks. Under JavaScript, `callers` has the
-//! frames that the host has defined. `membership` is how the recorder learns which stacks are of one
-//! line.
+//! frames that the host has defined. In an interpreter, `interpreted` numbers the program's frames, and
+//! `runs` has those on a log's stack. `membership` is how the recorder learns which stacks are of one line.
 
 mod aggregators;
 mod amount;
@@ -27,9 +27,11 @@ mod context_tree;
 mod cursor;
 mod gaps;
 mod heap;
+mod interpreted;
 mod membership;
 mod recorded;
 mod recorder;
+mod runs;
 mod stores;
 #[cfg(test)]
 mod tests;
@@ -41,7 +43,8 @@ pub use amount::Amount;
 pub use block_table::PlacedBlock;
 pub use callers::{CallerFrame, Callers};
 pub use context_tree::{ContextId, Step};
-pub use membership::{LineKey, Membership, PatternSet, StackClassifier};
+pub use interpreted::{InterpretedFrames, InterpretedId};
+pub use membership::{DefinedFrames, LineKey, Membership, PatternSet, StackClassifier};
 pub use recorded::{Holdings, Recorded};
 pub use recorder::{Detail, Recorder};
 pub use stores::StoreFindings;

@@ -7,7 +7,7 @@ use super::aggregators::{
 use super::callers::Callers;
 use super::context_tree::Context;
 use super::gaps::Gaps;
-use super::{Amount, ContextId, StoreFindings};
+use super::{Amount, ContextId, InterpretedFrames, StoreFindings};
 use crate::wire::TypeNumber;
 
 #[derive(Default)]
@@ -29,6 +29,7 @@ pub struct Recorded {
     pub sizes: Vec<Amount>,
     pub phases: Phases,
     pub callers: Callers,
+    pub interpreted: InterpretedFrames,
     pub objects: ObjectFigures,
     /// Present if frees are seen.
     pub holdings: Option<Holdings>,

@@ -22,6 +22,10 @@ fn is_made_up(name: &str) -> bool {
 /// `<Type as Trait>::method` gives `Type::method`, since the type says most.
 fn without_trait(name: &str) -> Option<String> {
     let (implementation, method) = split_at_closing(name.strip_prefix('<')?)?;
+    // Python's `<module>` and `<lambda>` are whole names.
+    if method.is_empty() {
+        return None;
+    }
     let own_type = implementation.split(" as ").next().unwrap_or_default();
     Some(format!("{own_type}{method}"))
 }

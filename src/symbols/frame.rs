@@ -27,7 +27,10 @@ pub const SCRIPT_LIBRARY_TAG: &str = " [JavaScript library]";
 /// The tag of a function that looks like the user's, but that gives way to their JavaScript: one
 /// in a package, or one without a name.
 pub const PACKAGE_TAG: &str = " [package]";
-pub const TAGS: [&str; 5] = [
+/// The tag of an interpreter's own function, where it works for a frame of the interpreted program.
+pub const INTERPRETER_TAG: &str = " [interpreter]";
+pub const TAGS: [&str; 6] = [
+    INTERPRETER_TAG,
     LIBRARY_TAG,
     WRAPPER_TAG,
     SCRIPT_TAG,
@@ -55,6 +58,12 @@ impl Frame<'_> {
         if !has_tag && !self.symbol.ends_with(WRAPPER_SUFFIX) {
             self.symbol.to_mut().push_str(PACKAGE_TAG);
         }
+    }
+
+    /// Gives the frame [`INTERPRETER_TAG`], in place of any other.
+    pub fn tag_as_interpreters(&mut self) {
+        let untagged = TAGS.iter().find_map(|tag| self.symbol.strip_suffix(tag));
+        self.symbol = format!("{}{INTERPRETER_TAG}", untagged.unwrap_or(&self.symbol)).into();
     }
 
     /// A frame with no file and no line.

@@ -8,8 +8,8 @@ use rustc_hash::FxHashSet;
 
 use super::demangle::demangle;
 use super::frame::{
-    LIBRARY_TAG, NAMELESS_PREFIX, OBJECT_PREFIX, PACKAGE_TAG, SCRIPT_LIBRARY_TAG, SCRIPT_TAG,
-    WRAPPER_SUFFIX, WRAPPER_TAG,
+    INTERPRETER_TAG, LIBRARY_TAG, NAMELESS_PREFIX, OBJECT_PREFIX, PACKAGE_TAG, SCRIPT_LIBRARY_TAG,
+    SCRIPT_TAG, WRAPPER_SUFFIX, WRAPPER_TAG,
 };
 use crate::toolchain::{self, NamedFunction, Owner, Toolchain, without_return_type};
 
@@ -51,6 +51,11 @@ pub fn library_functions(functions: &[NamedFunction], dependencies: &[String]) -
 /// Whether a function was found to do no more than pass a size on to the allocator.
 pub fn is_wrapper(symbol: &str) -> bool {
     symbol.ends_with(WRAPPER_SUFFIX) || symbol.ends_with(WRAPPER_TAG)
+}
+
+/// Whether a function is an interpreter's, at work for the program that it runs.
+pub fn is_interpreters(symbol: &str) -> bool {
+    symbol.ends_with(INTERPRETER_TAG)
 }
 
 /// Whether a function is JavaScript.
@@ -99,7 +104,7 @@ fn owner(symbol: &str, file: &str, dependencies: &[String]) -> Option<Owner> {
     if is_own_script(symbol) {
         return Some(Owner::User);
     }
-    if is_script(symbol) {
+    if is_script(symbol) || is_interpreters(symbol) {
         return Some(Owner::Library);
     }
     let symbol = symbol.strip_suffix(PACKAGE_TAG).unwrap_or(symbol);

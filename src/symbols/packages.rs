@@ -2,7 +2,7 @@
 //!
 //! It is judged from what a pprof file holds, so it works for any producer's.
 
-use super::ownership::{as_path, is_library, is_own_script, is_script};
+use super::ownership::{as_path, is_interpreters, is_library, is_own_script, is_script};
 use crate::toolchain::{self, NamedFunction, Package};
 
 const NPM_FOLDER: &str = "/node_modules/";
@@ -16,7 +16,7 @@ pub fn package_of(name: &str, symbol: &str, file: &str) -> Option<Package> {
     if let Some(package) = npm_package(&path) {
         return Some(Package::Named(package.to_owned()));
     }
-    if is_script(symbol) {
+    if is_script(symbol) || is_interpreters(symbol) {
         return Some(Package::Standard);
     }
     let function = NamedFunction { name, file: &path };

@@ -20,6 +20,7 @@ mod dart;
 mod emscripten;
 mod go;
 mod moonbit;
+mod python;
 mod rust;
 mod tinygo;
 mod zig;
@@ -35,11 +36,12 @@ pub use allocators::dlmalloc::recognise as recognise_malloc;
 pub use go::GoTables;
 pub use interface::{
     Access, AllocatingFrame, AllocatorData, Announcement, Call, Candidate, CollectorStep, Contents,
-    ExportNames, Facts, Footprint, FoundAllocator, GarbageCollector, GuestProcess, HarnessPart,
-    ImportHost, InlinedTraces, KeptBlocks, Limit, ModuleFacts, NamedFunction, NamedPointers,
-    Operation, Owner, Package, Place, Printer, Returns, Role, Roots, RuntimeTables, Shape,
-    Signature, SlotLocals, SourceFile, SourcePlace, TableFrame, TestAnswer, TestFrames,
-    TestProgram, Toolchain, TypeEvidence, TypedBlock, Value, WalkWriter, without_return_type,
+    ExportNames, Facts, Footprint, FoundAllocator, FrameLocals, GarbageCollector, GuestProcess,
+    HarnessPart, ImportHost, InlinedTraces, Interpreter, KeptBlocks, Limit, ModuleFacts,
+    NamedFunction, NamedPointers, Operation, Owner, Package, Part, PartLocals, Place, Printer,
+    Returns, Role, Roots, RuntimeTables, Shape, Signature, SlotLocals, SourceFile, SourcePlace,
+    TableFrame, TestAnswer, TestFrames, TestProgram, Toolchain, TypeEvidence, TypedBlock,
+    Unreadable, Value, WalkWriter, without_return_type,
 };
 use numbering::Renumbering;
 
@@ -67,6 +69,7 @@ toolchains![
     moonbit::MoonBit,
     assemblyscript::AssemblyScript,
     dart::Dart,
+    python::Python,
     emscripten::Emscripten,
     c::C,
 ];
@@ -146,6 +149,12 @@ pub fn find_runtime_tables(layout: &Layout) -> Result<Option<Box<dyn RuntimeTabl
         }
     }
     Ok(None)
+}
+
+/// The interpreter that a module has, if it has one.
+pub fn find_interpreter(layout: &Layout) -> Option<Result<Box<dyn Interpreter>, Unreadable>> {
+    ALL.iter()
+        .find_map(|toolchain| toolchain.interpreter(layout))
 }
 
 /// A readable name without the numbers that compilers hand out, which change from build to build.

@@ -6,6 +6,7 @@
 use anyhow::{Context, Result, bail};
 
 use super::event::{self, payload, tag};
+use super::interpreted::{CodeKey, CodePart, InterpreterNotice};
 use super::threads::{Disorder, ThreadNumber};
 use super::{ScriptId, SiteId};
 
@@ -160,6 +161,8 @@ pub trait EventHandler {
 
     fn sweep(&mut self, slots: SweptSlots);
 
+    fn interpreter_notice(&mut self, notice: InterpreterNotice) -> Result<()>;
+
     fn define_caller(&mut self, caller: Caller) -> Result<()>;
 
     fn define_class(&mut self, name: String);
@@ -260,6 +263,13 @@ fn decode_any<'a>(
             handler.notice(Notice::Placed { address });
             Ok(rest)
         }
+        (event::NOTICE, &[low, high, ref rest @ ..])
+            if (event::CODE_PART..=event::INTERPRETED_FRAME).contains(&payload(header)) =>
+        {
+            let (notice, rest) = split_interpreter_notice(payload(header), low, high, rest)?;
+            handler.interpreter_notice(notice)?;
+            Ok(rest)
+        }
         (event::NOTICE, _) if payload(header) == event::SLOTS_SWEPT => {
             let (slots, rest) =
                 split_slots(operands).context("the event log ends inside a sweep")?;
@@ -343,6 +353,30 @@ fn decode_any<'a>(
 
 fn wide(low: u32, high: u32) -> u64 {
     u64::from(high) << 32 | u64::from(low)
+}
+
+fn split_interpreter_notice(
+    kind: u32,
+    low: u32,
+    high: u32,
+    words: &[u32],
+) -> Result<(InterpreterNotice, &[u32])> {
+    let notice = match kind {
+        event::INTERPRETED_FRAME => InterpreterNotice::Frame {
+            code: CodeKey(low),
+            position: high,
+        },
+        event::INTERPRETED_RUN => InterpreterNotice::Run {
+            depth: low,
+            frames_kept: high,
+        },
+        event::CODE => InterpreterNotice::Code(CodeKey(low)),
+        _ => {
+            let (part, rest) = CodePart::split(low, high, words)?;
+            return Ok((InterpreterNotice::CodePart(part), rest));
+        }
+    };
+    Ok((notice, words))
 }
 
 fn split_slots(words: &[u32]) -> Option<(SweptSlots<'_>, &[u32])> {

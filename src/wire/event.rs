@@ -172,8 +172,25 @@ pub const MARKING_ENDED: u32 = 43;
 /// Nothing is left to sweep. It may come more than once for a collection.
 pub const SWEEPING_ENDED: u32 = 44;
 
+// Kinds of notice about the frames of an interpreter.
+
+/// The value is a length, with a detail in its upper half. That many bytes follow, padded to a whole
+/// word. Three of these come before a [`CODE`]: its name and its file, whose detail is the size of a
+/// character, and its table of lines, whose detail is its first line.
+pub const CODE_PART: u32 = 45;
+/// The value is the key by which frames name that code, until other code is given the same key.
+pub const CODE: u32 = 46;
+/// The value is the depth of an [`INTERPRETER_SITE`] in the stack. Of the frames that it has stood for
+/// at that depth, as many outer ones stay as the value's upper half says.
+pub const INTERPRETED_RUN: u32 = 47;
+/// Adds an inner frame to that run. The value is a code's key, with a position in the code in its
+/// upper half. A key of zero stands for frames that were cut.
+pub const INTERPRETED_FRAME: u32 = 48;
+
 // The sites of frames that stand for no call of the guest's. They lie above any module's own.
 
+/// No log has sites from here up to the next kind. A reader may number interpreted frames with them.
+pub const FIRST_INTERPRETED_SITE: SiteId = SiteId(0x0400_0000);
 /// An allocation's innermost frame may be this plus the number by which its runtime knows its type.
 pub const FIRST_TYPE_SITE: SiteId = SiteId(0x0800_0000);
 /// The site of the first caller that is defined. The others follow in order.
@@ -181,6 +198,8 @@ pub const FIRST_CALLER_SITE: SiteId = SiteId(0x1000_0000);
 /// An entry point pushes a frame from here on, for the host to replace with one of the others. It
 /// adds twice its own number, and one more if the guest was running already.
 pub const FIRST_ENTRY_SITE: SiteId = SiteId(0x1800_0000);
+/// Stands for the interpreted frames that one call of an interpreter is running.
+pub const INTERPRETER_SITE: SiteId = SiteId(0x1FFF_FFFC);
 /// Stands for JavaScript whose frames were not captured.
 pub const UNKNOWN_CALLER_SITE: SiteId = SiteId(0x1FFF_FFFD);
 /// Stands for no frames at all.

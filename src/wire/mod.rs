@@ -12,6 +12,7 @@
 pub mod channel;
 pub mod decode;
 pub mod event;
+pub mod interpreted;
 pub mod javascript;
 pub mod log_memory;
 pub mod recording;

@@ -44,6 +44,8 @@ pub struct Log {
     pub(super) store_floor: Option<GlobalId>,
     /// Present if the host can be asked for the JavaScript on a stack.
     pub(super) callers: Option<CallerRequest>,
+    /// Present in an interpreter. It takes the top of the shadow stack, and logs the program's frames.
+    pub(super) log_interpreted: Option<FunctionId>,
     /// Present if other threads may share the guest's heap.
     pub(super) tickets: Option<Tickets>,
     pub(super) publishes_atomically: bool,
@@ -92,6 +94,7 @@ impl Log {
             guest_globals: original.global_count(),
             store_floor: None,
             callers: None,
+            log_interpreted: None,
             tickets,
             // A page may run on any machine.
             publishes_atomically: is_read_by_page || publishes_atomically(embedding),

@@ -100,6 +100,9 @@ impl<'a> LogWriter<'a> {
                 code.local_get(top).call(request.ask);
             });
         }
+        if let Some(log_interpreted) = self.log.log_interpreted {
+            code.local_get(top).call(log_interpreted);
+        }
         self.begin(code);
     }
 
@@ -287,26 +290,53 @@ impl<'a> LogWriter<'a> {
         self.write_wide_values(code, &[block.address, block.size]);
     }
 
-    /// Writes a sweep of slots in the guest's memory `heap`.
+    /// Writes a sweep of slots in the guest's memory `heap`. Their count is overwritten.
     pub fn write_swept_slots(self, code: &mut InstrSeqBuilder, heap: MemoryId, slots: SlotLocals) {
         let [start, slot_bytes, count] = [slots.start, slots.slot_bytes, slots.count]
             .map(|local| Operand::of_local(local, ValType::I32));
         self.write_header(code, event::header(event::NOTICE, event::SLOTS_SWEPT));
         self.write_values(code, &[start, slot_bytes, count]);
-        let push_length = |code: &mut InstrSeqBuilder| {
-            // (count + 31) / 32 * WORD
-            code.local_get(slots.count).i32_const(31);
-            code.binop(BinaryOp::I32Add).i32_const(32);
-            code.binop(BinaryOp::I32DivU).i32_const(WORD as i32);
-            code.binop(BinaryOp::I32Mul);
-        };
-        // memory[cursor..][..length] = heap[kept_bits..][..length]; cursor += length
-        code.local_get(self.cursor).local_get(slots.kept_bits);
-        push_length(code);
+        // count = (count + 7) / 8, which is the length of the bits
+        code.local_get(slots.count).i32_const(7);
+        code.binop(BinaryOp::I32Add).i32_const(8);
+        code.binop(BinaryOp::I32DivU).local_set(slots.count);
+        self.write_bytes(code, heap, slots.kept_bits, slots.count);
+    }
+
+    /// Copies bytes of the guest's memory `heap`, and pads them to a whole word. `length` is an `i32`.
+    pub fn write_bytes(
+        self,
+        code: &mut InstrSeqBuilder,
+        heap: MemoryId,
+        start: LocalId,
+        length: LocalId,
+    ) {
+        // memory[cursor..][..length] = heap[start..][..length]
+        code.local_get(self.cursor)
+            .local_get(start)
+            .local_get(length);
         code.memory_copy(heap, self.log.memory);
-        code.local_get(self.cursor);
-        push_length(code);
-        code.binop(BinaryOp::I32Add).local_set(self.cursor);
+        // cursor = cursor + length, rounded up to a whole word
+        code.local_get(self.cursor).local_get(length);
+        code.binop(BinaryOp::I32Add);
+        code.i32_const(WORD as i32 - 1).binop(BinaryOp::I32Add);
+        code.i32_const(-(WORD as i32)).binop(BinaryOp::I32And);
+        code.local_set(self.cursor);
+    }
+
+    /// Writes a notice whose value has two halves, which are `i32`s.
+    pub fn write_split_notice(
+        self,
+        code: &mut InstrSeqBuilder,
+        kind: u32,
+        low: LocalId,
+        high: LocalId,
+    ) {
+        self.write_header(code, event::header(event::NOTICE, kind));
+        self.write_values(
+            code,
+            &[low, high].map(|it| Operand::of_local(it, ValType::I32)),
+        );
     }
 
     /// Writes a notice whose value is zero.

@@ -3,11 +3,11 @@
 
 use anyhow::Result;
 use walrus::ir::{BinaryOp, UnaryOp};
-use walrus::{FunctionId, GlobalId, ImportKind, InstrSeqBuilder, Memory, Module, ValType};
+use walrus::{FunctionId, GlobalId, ImportKind, InstrSeqBuilder, LocalId, Memory, Module, ValType};
 
 use super::collected_heap;
 use super::edit::{add_variable, defined_function, if_nonzero, push_memory_bytes, push_minimum};
-use super::log::{Log, WORD};
+use super::log::Log;
 use super::log_writer::LogWriter;
 use super::operands::{HeapBlock, Operand};
 use crate::wire::event;
@@ -27,6 +27,7 @@ pub fn add(module: &mut Module, log: &Log, has_collector: bool) -> Result<()> {
     for id in mark_imports(module, address_type) {
         let writer = LogWriter::new(log, &mut module.locals);
         let length = Operand::new(&mut module.locals, ValType::I64);
+        let narrow_length = module.locals.add(ValType::I32);
         module.replace_imported_func(id, |_| {})?;
 
         let function = defined_function(&mut module.funcs, id);
@@ -40,6 +41,7 @@ pub fn add(module: &mut Module, log: &Log, has_collector: bool) -> Result<()> {
             heap: module.memories.get(heap),
             name,
             length,
+            narrow_length,
             offers_made,
         };
         mark.write(&mut function.builder_mut().func_body());
@@ -72,6 +74,8 @@ struct Mark<'a> {
     name: HeapBlock,
     /// An `i64` for how many bytes of the name are logged.
     length: Operand,
+    /// The same as an `i32`.
+    narrow_length: LocalId,
     /// Present if the heap has a collector. It counts the marks at which garbage was looked for.
     offers_made: Option<GlobalId>,
 }
@@ -91,7 +95,11 @@ impl Mark<'_> {
 
         self.writer.begin(code);
         self.writer.write_notice(code, event::MARK, self.length);
-        self.write_name(code);
+        code.local_get(self.length.local).unop(UnaryOp::I32WrapI64);
+        code.local_set(self.narrow_length);
+        let start = self.name.address.local;
+        self.writer
+            .write_bytes(code, self.heap.id(), start, self.narrow_length);
         // Ending the batch gives the mark its time.
         self.writer.commit_and_flush(code);
     }
@@ -113,20 +121,5 @@ impl Mark<'_> {
         if_nonzero(code, |code| {
             code.return_();
         });
-    }
-
-    fn write_name(&self, code: &mut InstrSeqBuilder) {
-        let cursor = self.writer.cursor;
-        // memory[cursor..][..length] = heap[address..][..length]
-        code.local_get(cursor).local_get(self.name.address.local);
-        code.local_get(self.length.local).unop(UnaryOp::I32WrapI64);
-        code.memory_copy(self.heap.id(), self.log.memory);
-        // cursor = cursor + length, rounded up to a whole word
-        code.local_get(cursor);
-        code.local_get(self.length.local).unop(UnaryOp::I32WrapI64);
-        code.binop(BinaryOp::I32Add);
-        code.i32_const(WORD as i32 - 1).binop(BinaryOp::I32Add);
-        code.i32_const(-(WORD as i32)).binop(BinaryOp::I32And);
-        code.local_set(cursor);
     }
 }

@@ -10,6 +10,7 @@
 //! | [`shortcut`]     | Leads an allocator's own calls past its thin layers               |
 //! | [`log`]          | Adds the log's memory, the host's imports and a few globals       |
 //! | [`callers`]      | Adds the way to ask a JavaScript host who has called the guest    |
+//! | [`interpreter`]  | Adds the way to log the frames of a program that is interpreted   |
 //! | [`reports`]      | Adds the function that logs rare events with their stacks         |
 //! | [`watch`]        | Adds the reports of memory's size and of a bypassed allocator     |
 //! | [`shadow_stack`] | Carries out the plan's steps around calls                         |
@@ -40,6 +41,7 @@ pub mod handles;
 mod handover;
 mod hook_events;
 pub mod hooks;
+pub mod interpreter;
 mod log;
 mod log_writer;
 pub mod marks;

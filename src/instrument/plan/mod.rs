@@ -99,13 +99,13 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// `traces_frees` gives frees a stack too. `is_inlined` says whether the code at an offset
-    /// belongs to a function that was inlined there.
+    /// `traces_frees` gives frees a stack too. `needs_frame` says whether a function's call to
+    /// itself at an offset must have a frame.
     pub fn new(
         graph: &CallGraph,
         allocator: &Allocator,
         traces_frees: bool,
-        is_inlined: &dyn Fn(OriginalOffset) -> bool,
+        needs_frame: &dyn Fn(OriginalOffset) -> bool,
     ) -> Self {
         let callers = graph.callees.reversed();
         // Of the allocator's functions, only some go on to become hooks.
@@ -118,7 +118,7 @@ impl Plan {
         let flag_readers = hooks::flag_readers(graph, &hooks, &regions.program, &exposed);
         hooks::mark_nesting(&mut hooks, &callers, &regions.inside_hooks, &flag_readers);
 
-        let chosen = steps::choose(graph, &hooks, &regions, is_inlined);
+        let chosen = steps::choose(graph, &hooks, &regions, needs_frame);
         Self {
             sites: chosen.sites,
             steps: chosen.steps,

@@ -46,9 +46,9 @@ pub fn choose(
     graph: &CallGraph,
     hooks: &Hooks,
     regions: &Regions,
-    is_inlined: &dyn Fn(OriginalOffset) -> bool,
+    needs_frame: &dyn Fn(OriginalOffset) -> bool,
 ) -> SitesAndSteps {
-    let chooser = Chooser::new(graph, hooks, regions, is_inlined);
+    let chooser = Chooser::new(graph, hooks, regions, needs_frame);
     let mut sites = SiteTable::new(graph);
     let mut steps = NodeMap::with_defaults(graph.bodies.len());
     for (function, body) in graph.bodies.iter() {
@@ -88,7 +88,7 @@ struct TrackedCall<'a> {
 struct Chooser<'a> {
     hooks: &'a Hooks,
     regions: &'a Regions,
-    is_inlined: &'a dyn Fn(OriginalOffset) -> bool,
+    needs_frame: &'a dyn Fn(OriginalOffset) -> bool,
     tail_calls: TailCalls,
     /// The functions that can be reached other than by a direct call at a site. No caller's site
     /// can then stand for theirs, so theirs cannot be implied.
@@ -104,7 +104,7 @@ impl<'a> Chooser<'a> {
         graph: &CallGraph,
         hooks: &'a Hooks,
         regions: &'a Regions,
-        is_inlined: &'a dyn Fn(OriginalOffset) -> bool,
+        needs_frame: &'a dyn Fn(OriginalOffset) -> bool,
     ) -> Self {
         let tail_calls = TailCalls::new(graph, &regions.tracked);
         let frame_dropping = tail_calls.frame_dropping_edges(graph);
@@ -113,7 +113,7 @@ impl<'a> Chooser<'a> {
         Self {
             hooks,
             regions,
-            is_inlined,
+            needs_frame,
             tail_calls,
             entered_without_site,
             returns_to_host: frame_dropping.reach(graph.in_hosts_table.iter()),
@@ -171,7 +171,7 @@ impl<'a> Chooser<'a> {
     /// Whether a call is recursion that needs no frame. One made by inlined code does, or the
     /// inlined function would be missing from the stack.
     fn folds(&self, caller: NodeId, call: &Call) -> bool {
-        call.target == caller && !(self.is_inlined)(call.offset)
+        call.target == caller && !(self.needs_frame)(call.offset)
     }
 
     fn frame_style(&self, function: NodeId, body: &Body, calls: &[TrackedCall]) -> FrameStyle {

@@ -56,7 +56,7 @@ impl Charge {
             self.site = Some(frame);
             self.via = None;
             self.claim = class.claim;
-        } else if self.via.is_none() {
+        } else if self.via.is_none() && !class.is_hidden {
             self.via = Some(class.canonical);
         }
         self.in_allocator_export |= class.claim == Claim::AllocatorExport;

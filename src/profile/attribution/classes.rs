@@ -6,15 +6,15 @@ use rustc_hash::FxHashMap;
 use super::rules::Rules;
 use crate::profile::{CUT_FRAME, Function, FunctionId, Profile, UNKNOWN_CALLER_FRAME};
 use crate::symbols::{
-    is_allocator_export, is_nameless, is_own_script, is_packaged, is_script, is_wrapper,
-    library_functions,
+    is_allocator_export, is_interpreters, is_nameless, is_own_script, is_packaged, is_script,
+    is_wrapper, library_functions,
 };
 use crate::toolchain::NamedFunction;
 
 /// How strongly a frame asks to be the site. The innermost frame with the highest claim is.
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
 pub enum Claim {
-    /// It only passes a size on to the allocator.
+    /// It only passes a size on to the allocator, or only carries out an interpreted line.
     #[default]
     Wrapper,
     Library,
@@ -36,6 +36,8 @@ impl Claim {
             } else {
                 Self::Own
             }
+        } else if is_interpreters(symbol) {
+            Self::Wrapper
         } else if is_allocator_export(symbol) {
             Self::AllocatorExport
         } else if is_wrapper(symbol) {
@@ -65,6 +67,8 @@ pub struct FunctionClass {
     pub is_caller: bool,
     pub is_allocator: bool,
     pub is_nameless: bool,
+    /// Whether it is an interpreter's, and nothing asks to see those.
+    pub is_hidden: bool,
 }
 
 /// The class of each of the profile's functions, in their order.
@@ -139,6 +143,7 @@ impl<'a> Classifier<'a> {
             is_caller,
             is_allocator,
             is_nameless: is_nameless(&function.symbol),
+            is_hidden: is_interpreters(&function.symbol) && !claim.is_own(),
         }
     }
 

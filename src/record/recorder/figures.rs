@@ -27,6 +27,7 @@ impl Recorder {
             sizes: aggregators.sizes.classes(),
             phases: aggregators.phases.clone(),
             callers: self.callers.clone(),
+            interpreted: self.interpreted.frames.clone(),
             objects: objects.map(|it| it.figures.clone()).unwrap_or_default(),
             regrown: aggregators.regrowth.found(),
             refusals: self.refusals(),

@@ -24,13 +24,15 @@ use super::collected_heap::CollectedHeap;
 use super::context_tree::{ContextId, ContextTree, Limits, PhaseId};
 use super::cursor::StackCursor;
 use super::heap::{Freed, Heap};
-use super::membership::{LineKey, Membership, PatternSet, StackClassifier};
+use super::interpreted::{Definitions, Numbering};
+use super::membership::{DefinedFrames, LineKey, Membership, PatternSet, StackClassifier};
 use super::stores::{Frees, StoreJudge};
 use crate::wire::Batch;
 use crate::wire::decode::{
     Caller, ClassId, EventHandler, GrownBuffer, ImportCall, Notice, Report, StackChange,
     SweptSlots, ThreadIndex, decode,
 };
+use crate::wire::interpreted::InterpreterNotice;
 use crate::wire::threads::ThreadNumber;
 use thread_events::Threads;
 
@@ -53,6 +55,7 @@ pub struct Recorder {
     clock: LogClock,
     contexts: ContextTree,
     callers: Callers,
+    interpreted: Box<Numbering>,
     heap: Heap,
     /// Takes the place of `heap` if a collector frees the blocks.
     collected: Option<Box<CollectedHeap>>,
@@ -76,6 +79,7 @@ struct LogState {
     phase: Option<PhaseId>,
     /// Each log numbers its classes from zero. These are their numbers among those of all logs.
     classes: Vec<ClassId>,
+    codes: Definitions,
     is_in_finalizer: bool,
     /// The address of the block that the last [`Notice::Resize`] named.
     resized_address: u64,
@@ -116,6 +120,7 @@ impl Recorder {
             clock: LogClock::default(),
             contexts: ContextTree::new(site_count, limits),
             callers: Callers::default(),
+            interpreted: Box::default(),
             heap: Heap::default(),
             collected: None,
             aggregators,
@@ -273,7 +278,11 @@ impl Recorder {
     #[inline(always)]
     fn count_block(&mut self, context: ContextId, address: u64, size: u64) -> bool {
         let classifier = self.classifier.as_deref();
-        let classify = || classify(context, classifier, &self.contexts, &self.callers);
+        let frames = DefinedFrames {
+            callers: &self.callers,
+            interpreted: &self.interpreted.frames,
+        };
+        let classify = || classify(context, classifier, &self.contexts, frames);
         self.aggregators.allocate(context, address, size, classify)
     }
 
@@ -356,10 +365,10 @@ fn classify(
     context: ContextId,
     classifier: Option<&dyn StackClassifier>,
     contexts: &ContextTree,
-    callers: &Callers,
+    frames: DefinedFrames,
 ) -> Membership {
     match classifier {
-        Some(classifier) => classifier.classify(&mut contexts.steps_of(context), callers),
+        Some(classifier) => classifier.classify(&mut contexts.steps_of(context), frames),
         None => Membership {
             line: LineKey(context.index() as u64),
             patterns: PatternSet::default(),
@@ -464,6 +473,22 @@ impl EventHandler for Recorder {
 
     fn sweep(&mut self, slots: SweptSlots) {
         self.sweep_slots(slots);
+    }
+
+    fn interpreter_notice(&mut self, notice: InterpreterNotice) -> Result<()> {
+        let LogState { cursor, codes, .. } = &mut self.log;
+        match notice {
+            InterpreterNotice::CodePart(part) => codes.add_part(part),
+            InterpreterNotice::Code(key) => self.interpreted.define(key, codes)?,
+            InterpreterNotice::Run { depth, frames_kept } => {
+                cursor.runs.open(depth as usize, frames_kept as usize);
+            }
+            InterpreterNotice::Frame { code, position } => {
+                let id = self.interpreted.id_of(code, position, codes)?;
+                cursor.runs.push(id.site())?;
+            }
+        }
+        Ok(())
     }
 
     #[cold]

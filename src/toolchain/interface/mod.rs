@@ -4,6 +4,7 @@ mod facts;
 mod garbage_collector;
 mod harness;
 mod imports;
+mod interpreter;
 mod names;
 mod role;
 mod runtime_tables;
@@ -26,6 +27,7 @@ pub use imports::{
     AllocatingImport, GuestProcess, ImportHost, ImportName, Printer, elapsed_millis,
     exported_memory, unix_millis,
 };
+pub use interpreter::{FrameLocals, Interpreter, LoadWord, Part, PartLocals, Unreadable};
 pub use names::{
     ArrayCookies, ExportNames, Footprint, NamedFunction, Numbering, Owner, Package, SourcePlace,
     bounded_name, without_return_type,
@@ -121,6 +123,11 @@ pub trait Toolchain {
     /// For a module that the toolchain made, the one step that keeps its allocator from being
     /// inlined. It completes "For exact figures, ", and ends with something to paste.
     fn keeping_allocator_whole(&self, _layout: &Layout) -> Option<String> {
+        None
+    }
+
+    /// For a module that is the toolchain's interpreter, or has it inside.
+    fn interpreter(&self, _layout: &Layout) -> Option<Result<Box<dyn Interpreter>, Unreadable>> {
         None
     }
 
