@@ -76,7 +76,7 @@ impl<'a> TracedHeap<'a> {
         let mut in_variables = self.roots.in_variables.clone();
         in_variables.retain(|pointer| self.position_of(pointer.value).is_some());
         let sources = Sources::around(module);
-        let read = |file: &str| sources.files_beside(file);
+        let read = |file: &str| sources.files_beside(file, &module.wasm().path);
         let variables = self
             .collector
             .name_variables(module.layout(), &in_variables, &read);

@@ -67,6 +67,9 @@ pub struct HeapLayout {
     pub table_bytes: u64,
     /// Whether blocks go back to a collector, and are not freed by the program.
     pub is_collected: bool,
+    /// Whether a pointer into a block is as good as one to its start. An interpreter puts headers of
+    /// several sizes before its objects.
+    pub points_inside: bool,
     /// Whether the scan misses some of the guest's state: more memories, or very many globals.
     pub has_unseen_roots: bool,
 }

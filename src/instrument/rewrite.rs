@@ -128,7 +128,10 @@ pub fn instrument(
 
     let (bytes, offsets) = emit::encode(module, embedding);
     let heap = match roots {
-        Some(roots) => Some(strategy.describe_heap(roots.layout)),
+        Some(roots) => Some(HeapLayout {
+            points_inside: interpreter.is_some(),
+            ..strategy.describe_heap(roots.layout)
+        }),
         None => is_scanned.then(HeapLayout::default),
     };
     let manifest = Manifest {

@@ -77,6 +77,7 @@ fn origin_of(function: &Function) -> Origin {
     match package_of(&demangle(name), symbol, file) {
         Some(Package::Standard) => Origin::Standard,
         Some(Package::Named(name)) => Origin::Named(name),
+        Some(Package::Program) => Origin::UsersScript,
         None if is_script(symbol) => Origin::UsersScript,
         None => Origin::Module,
     }

@@ -20,6 +20,8 @@ pub struct HeapFormat {
     /// Where the allocator keeps its bins, if it works as dlmalloc does. A chunk then starts in the
     /// last word of the block before it.
     pub chunk_pointers: Option<Range<u64>>,
+    /// Whether a pointer into a block is as good as one to its start.
+    pub points_inside: bool,
 }
 
 impl HeapFormat {
@@ -28,6 +30,7 @@ impl HeapFormat {
             pointer_bytes: if layout.is_64_bit { 8 } else { 4 },
             header_bytes: layout.header_bytes,
             chunk_pointers: layout.chunk_pointers.clone(),
+            points_inside: layout.points_inside,
         }
     }
 }
@@ -93,9 +96,13 @@ impl<'a> Heap<'a> {
 
     /// A heap in which a pointer to any part of a block is as good as one to its start.
     pub fn with_known_pointers(blocks: &'a [LiveBlock], pointers: KnownPointers<'a>) -> Self {
+        let format = HeapFormat {
+            points_inside: true,
+            ..HeapFormat::of(&HeapLayout::default())
+        };
         Self {
             known_pointers: Some(pointers),
-            ..Self::new(&[], blocks, HeapFormat::of(&HeapLayout::default()))
+            ..Self::new(&[], blocks, format)
         }
     }
 
@@ -163,8 +170,6 @@ impl<'a> Heap<'a> {
         let offset = value - self.block(block).address;
         let points_to = if offset == 0 || offset == self.format.header_bytes {
             PointsTo::Start
-        } else if self.known_pointers.is_some() {
-            (offset < self.block(block).size).then_some(PointsTo::Start)?
         } else if self.follows_cookie(block, offset) {
             self.judge_array_pointer(block, value, found_in)?
         } else {
@@ -172,7 +177,11 @@ impl<'a> Heap<'a> {
             if value >= end || (found_in != FoundIn::Root && self.is_next_chunk(value, end)) {
                 return None;
             }
-            PointsTo::Interior
+            if self.format.points_inside {
+                PointsTo::Start
+            } else {
+                PointsTo::Interior
+            }
         };
         Some(Target { block, points_to })
     }

@@ -14,6 +14,7 @@ const FORMAT: HeapFormat = HeapFormat {
     pointer_bytes: 4,
     header_bytes: 0,
     chunk_pointers: None,
+    points_inside: false,
 };
 
 /// A heap in which blocks are known by their numbers, and each block is its own owner.

@@ -43,8 +43,8 @@ impl Sources {
     }
 
     /// A source file, and the others of its language in its folder. A relative path may start with the
-    /// name of a package in place of a nearby folder.
-    pub fn files_beside(&self, file: &str) -> Vec<SourceFile> {
+    /// name of a package in place of a nearby folder. Gives none if any is newer than `module`.
+    pub fn files_beside(&self, file: &str, module: &Path) -> Vec<SourceFile> {
         let by_ending = || relative_endings(file).find_map(|ending| self.find(ending));
         let found = self
             .find(file)
@@ -61,7 +61,12 @@ impl Sources {
             })
         };
         let of_language = paths.filter(|other| other.extension() == path.extension());
-        of_language.filter_map(read).collect()
+        let of_language: Vec<_> = of_language.collect();
+        let modified = |path: &Path| path.metadata().and_then(|it| it.modified()).ok();
+        if of_language.iter().any(|it| modified(it) > modified(module)) {
+            return Vec::new();
+        }
+        of_language.into_iter().filter_map(read).collect()
     }
 
     pub(super) fn text(&self, file: &str) -> Option<String> {

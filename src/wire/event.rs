@@ -189,6 +189,8 @@ pub const INTERPRETED_FRAME: u32 = 48;
 
 // The sites of frames that stand for no call of the guest's. They lie above any module's own.
 
+/// Stands for the interpreted frames that one call of an interpreter is running.
+pub const INTERPRETER_SITE: SiteId = SiteId(0x03FF_FFFF);
 /// No log has sites from here up to the next kind. A reader may number interpreted frames with them.
 pub const FIRST_INTERPRETED_SITE: SiteId = SiteId(0x0400_0000);
 /// An allocation's innermost frame may be this plus the number by which its runtime knows its type.
@@ -198,8 +200,6 @@ pub const FIRST_CALLER_SITE: SiteId = SiteId(0x1000_0000);
 /// An entry point pushes a frame from here on, for the host to replace with one of the others. It
 /// adds twice its own number, and one more if the guest was running already.
 pub const FIRST_ENTRY_SITE: SiteId = SiteId(0x1800_0000);
-/// Stands for the interpreted frames that one call of an interpreter is running.
-pub const INTERPRETER_SITE: SiteId = SiteId(0x1FFF_FFFC);
 /// Stands for JavaScript whose frames were not captured.
 pub const UNKNOWN_CALLER_SITE: SiteId = SiteId(0x1FFF_FFFD);
 /// Stands for no frames at all.

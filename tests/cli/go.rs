@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::time::{Duration, SystemTime};
 
 use memprofile::{Options, Profiler};
 use serde_json::{Value, json};
@@ -33,6 +34,7 @@ fn with_sources() -> Scratch {
         let name = path.file_name().unwrap().to_str().unwrap();
         scratch.write(name, fs::read(&path).unwrap());
     }
+    scratch.write("server.wasm", fs::read(fixture("go/server.wasm")).unwrap());
     scratch
 }
 
@@ -104,7 +106,7 @@ fn assert_names_holders(scratch: &Scratch) {
 fn live_figures_are_what_go_itself_keeps() {
     let scratch = with_sources();
     let output = scratch
-        .run(&format!("{SERVER} --invoke scene --leaks -o p.pb.gz"))
+        .run("server.wasm --invoke scene --leaks -o p.pb.gz")
         .stderr;
     assert_agrees_with_go(&scratch, &output);
     assert_has(&output, &["Peak: 20.0 MiB, as of garbage collections"]);
@@ -147,8 +149,14 @@ fn under_javascript_they_are_too() {
 }
 
 #[test]
-fn a_variable_whose_source_is_missing_is_named_by_its_use() {
-    let leaks = Scratch::new().json("leaks", &format!("{SERVER} --invoke handle"));
+fn a_variable_whose_source_has_changed_is_named_by_its_use() {
+    let scratch = with_sources();
+    let source = fs::File::options()
+        .append(true)
+        .open(scratch.path("server.go"));
+    let later = SystemTime::now() + Duration::from_secs(60);
+    source.unwrap().set_modified(later).unwrap();
+    let leaks = scratch.json("leaks", "server.wasm --invoke handle");
     assert_eq!(
         holders_of(&leaks, "main.login"),
         json!(["a variable used in main.login"])
@@ -200,4 +208,37 @@ fn the_library_measures_what_a_call_leaves() {
         (totals.bytes, totals.live, totals.peak),
         (64 + 50 * 1024, Some(64), None)
     );
+}
+
+#[test]
+#[ignore = "needs go"]
+fn variables_on_neighbouring_lines_and_in_other_packages_are_told_apart() {
+    let scratch = Scratch::new();
+    let mut build = scratch.program("go");
+    build
+        .current_dir(fixture("go/neighbours"))
+        .args(["build", "-buildvcs=false", "-o"]);
+    build
+        .arg(scratch.path("app.wasm"))
+        .env("GOCACHE", scratch.path("cache"));
+    finish(build.envs([("GOOS", "wasip1"), ("GOARCH", "wasm")]), 0);
+
+    // Each line that makes a block ends with the variable that keeps it.
+    let source = fs::read_to_string(fixture("go/neighbours/main.go")).unwrap();
+    let leaks = scratch.json("leaks", "app.wasm --top 100");
+    let (mut checked, mut unsettled) = (0, 0);
+    for (number, line) in (1..).zip(source.lines()) {
+        if let Some((_, holders)) = line.split_once("// by ") {
+            let mut sites = leaks["sites"].as_array().unwrap().iter();
+            let site = sites.find(|it| it["line"] == number && it["function"] == "main.put");
+            let named = site.unwrap()["held_by"][0].as_str().unwrap();
+            assert!(
+                named.split(" or ").any(|it| it == holders),
+                "{line}: {named}"
+            );
+            unsettled += usize::from(named != holders);
+            checked += 1;
+        }
+    }
+    assert_eq!((checked, unsettled), (9, 2));
 }

@@ -65,6 +65,26 @@ test("stacks pass over the interpreter and the library, unless all frames are as
   assert.deepEqual(inOrder.slice(0, 4), [evaluator, "größe", evaluator, "work"]);
 });
 
+test("JavaScript and Python that call each other are in order", (t) => {
+  const folder = scratch(t);
+  folder.run(
+    "exec",
+    "--all-js-stacks",
+    "-o",
+    "p.pb.gz",
+    "--",
+    "node",
+    fixture("python/callbacks.mjs"),
+  );
+  const top = (...words) => folder.summary("p.pb.gz", "--focus", "^keep$", ...words).sites[0];
+  const site = top("--by", "stack");
+  assert.deepEqual(
+    [site, ...site.callers].map((frame) => frame.function),
+    ["keep", "relay", "start", "main", "[anonymous]"],
+  );
+  assert.equal(top("--by", "package").function, "[program]");
+});
+
 test("an older Python gets a note, and the frames of its C", (t) => {
   const folder = scratch(t);
   const { stderr } = profile(folder, "pyodide-python-3.12");

@@ -379,6 +379,7 @@ fn way_to_get(measure: Measure) -> &'static str {
         Measure::Forgotten => {
             "no object of wasm-bindgen or embind was seen, so limit unfreed or live"
         }
+        Measure::Peak => "take that limit out, and limit live if the module is Go's",
         _ => "take that limit out, or check a profile that has it",
     }
 }

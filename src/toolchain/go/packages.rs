@@ -48,7 +48,7 @@ pub fn is_standard_library(name: &str, path: &str) -> bool {
     !is_in_own_folder && (below_src == "runtime" || (name.contains(".func") && is_go_root(root)))
 }
 
-fn is_standard(package: &str) -> bool {
+pub fn is_standard(package: &str) -> bool {
     STANDARD_ROOTS.contains(&first_element(package))
 }
 

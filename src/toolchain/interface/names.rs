@@ -21,6 +21,8 @@ pub enum Owner {
 pub enum Package {
     /// The runtime, the standard library, or glue that the toolchain writes.
     Standard,
+    /// The user's program, which is no part of the module that runs it.
+    Program,
     Named(String),
 }
 

@@ -54,20 +54,25 @@ impl Toolchain for Python {
     }
 
     fn package(&self, function: &NamedFunction, _symbol: &str) -> Option<Package> {
-        if let Some(name) = installed_package(function.file) {
-            return Some(Package::Named(name.to_owned()));
-        }
-        is_standard(function.file).then_some(Package::Standard)
-    }
-
-    fn owner_by_file(&self, _name: &str, path: &str) -> Option<Owner> {
-        if installed_package(path).is_some() || is_standard(path) {
-            Some(Owner::Library)
+        let path = function.file;
+        if let Some(name) = installed_package(path) {
+            Some(Package::Named(name.to_owned()))
+        } else if is_standard(path) {
+            Some(Package::Standard)
         } else {
             // Pyodide gives these names to the code of `runPython` and of its console.
             let is_python = path.ends_with(".py") || ["/<exec>", "/<console>"].contains(&path);
-            is_python.then_some(Owner::User)
+            is_python.then_some(Package::Program)
         }
+    }
+
+    fn owner_by_file(&self, name: &str, path: &str) -> Option<Owner> {
+        Some(
+            match self.package(&NamedFunction { name, file: path }, name)? {
+                Package::Program => Owner::User,
+                Package::Standard | Package::Named(_) => Owner::Library,
+            },
+        )
     }
 }
 

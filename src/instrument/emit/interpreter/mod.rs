@@ -34,7 +34,7 @@ use crate::instrument::manifest::CallSite;
 use crate::module::BodyRange;
 use crate::toolchain::Interpreter;
 use crate::wire::SiteId;
-use crate::wire::event::{self, INTERPRETER_SITE, NO_CALLER_SITE};
+use crate::wire::event::{self, INTERPRETER_SITE};
 use crate::wire::log_memory::STACK_START;
 use tables::{OUTER_FRAME, Reader, THREAD};
 
@@ -80,8 +80,7 @@ pub fn add_frame(
     let thread = thread.context("the interpreter's evaluator takes no thread")?;
     let code = &mut function.builder_mut().func_body();
     log.save_top(code, slot);
-    // Until an event looks at it, the frame is one that every host passes over.
-    log.push_frame(code, slot, NO_CALLER_SITE);
+    log.push_frame(code, slot, INTERPRETER_SITE);
     // activations[slot] = (the innermost frame outside the run, thread)
     reader.refresh(code);
     tables::push_activation(code, slot);

@@ -7,6 +7,7 @@
 //! | [`goroutines`] | Finds what each goroutine holds |
 //! | [`variables`] | Finds the pointers in package variables |
 //! | [`references`] | Finds the code that uses each of them |
+//! | [`package_source`] | Finds the variables that a line of source mentions |
 //! | [`variable_names`] | Names those variables, for which a module has no symbols |
 //!
 //! Finalizers and cleanups are kept outside the heap, so what only they hold counts as garbage.
@@ -14,6 +15,7 @@
 mod goroutines;
 mod hooks;
 mod memory;
+mod package_source;
 mod references;
 mod variable_names;
 mod variables;

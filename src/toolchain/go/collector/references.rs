@@ -3,7 +3,8 @@
 //! Code takes a variable's address as a constant. So a word belongs to the nearest address below it
 //! that anything uses.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
 use wasmparser::Operator;
 
@@ -18,8 +19,8 @@ const LONGEST_CHAIN: usize = 8;
 pub struct Use {
     pub function: FunctionIndex,
     is_initialisation: bool,
-    /// The blocks of Go's tables that it may be in.
-    pub blocks: Vec<u32>,
+    /// The blocks of Go's tables from the last call before it up to its own.
+    pub since_call: RangeInclusive<u32>,
 }
 
 pub struct References {
@@ -36,12 +37,18 @@ impl References {
             let is_initialisation = tables
                 .name(function)
                 .is_some_and(|it| it.ends_with(".init"));
-            for (address, blocks) in constants_of(layout, function, &is_variable) {
-                in_code.entry(address).or_default().push(Use {
-                    function,
-                    is_initialisation,
-                    blocks,
-                });
+            let mut last_call = 0;
+            for stretch in stretches_of(layout, function, &is_variable) {
+                for &address in &stretch.addresses {
+                    in_code.entry(address).or_default().push(Use {
+                        function,
+                        is_initialisation,
+                        since_call: last_call..=stretch.last_block,
+                    });
+                }
+                if stretch.ends_with_call {
+                    last_call = stretch.last_block;
+                }
             }
         }
         let mut in_data = BTreeMap::new();
@@ -78,21 +85,34 @@ impl References {
     }
 }
 
+/// The code from one place at which a function can be resumed to the next.
+#[derive(Default)]
+struct Stretch {
+    addresses: BTreeSet<u64>,
+    last_block: u32,
+    ends_with_call: bool,
+}
+
+/// Gives those that have a wanted address or a call, in order.
+///
 /// A function starts with a jump to the block at which it is to resume. The jump's targets are nested
 /// wasm blocks, so the end of each starts the code of the next.
-fn constants_of(
+fn stretches_of(
     layout: &Layout,
     function: FunctionIndex,
     is_wanted: &dyn Fn(u64) -> bool,
-) -> Vec<(u64, Vec<u32>)> {
+) -> Vec<Stretch> {
     let instructions = layout
         .body(function)
         .and_then(|it| layout.instructions(it.start));
-    let mut constants = Vec::new();
+    let instructions = instructions.into_iter().flatten().map_while(Result::ok);
+    let mut stretches = BTreeMap::<u32, Stretch>::new();
     let mut targets: Option<Vec<u32>> = None;
     let (mut depth, mut ends_passed) = (0u32, 0u32);
-    for instruction in instructions.into_iter().flatten().map_while(Result::ok) {
-        match instruction {
+    let mut has_just_called = false;
+    for instruction in instructions {
+        let target = ends_passed.saturating_sub(1);
+        match &instruction {
             Operator::BrTable { targets: table } if targets.is_none() => {
                 targets = Some(table.targets().map_while(Result::ok).collect());
                 (depth, ends_passed) = (0, 0);
@@ -100,13 +120,30 @@ fn constants_of(
             Operator::Block { .. } | Operator::Loop { .. } | Operator::If { .. } => depth += 1,
             Operator::End if depth > 0 => depth -= 1,
             Operator::End => ends_passed += 1,
-            Operator::I64Const { value } if is_wanted(value as u64) => {
-                let blocks = (0..).zip(targets.as_deref().unwrap_or(&[0]));
-                let here = blocks.filter(|&(_, &target)| target == ends_passed.saturating_sub(1));
-                constants.push((value as u64, here.map(|(block, _)| block).collect()));
+            &Operator::I64Const { value } if is_wanted(value as u64) => {
+                stretches
+                    .entry(target)
+                    .or_default()
+                    .addresses
+                    .insert(value as u64);
+            }
+            // After a call of Go's own, the function leaves if the wasm stack is being emptied.
+            Operator::BrIf { .. } if has_just_called => {
+                stretches.entry(target).or_default().ends_with_call = true;
             }
             _ => {}
         }
+        has_just_called = match instruction {
+            Operator::Call { .. } | Operator::CallIndirect { .. } => true,
+            // These renew the function's copy of the stack pointer.
+            Operator::GlobalGet { .. } | Operator::LocalSet { .. } => has_just_called,
+            _ => false,
+        };
     }
-    constants
+    for (block, target) in (0..).zip(targets.unwrap_or_default()) {
+        if let Some(stretch) = stretches.get_mut(&target) {
+            stretch.last_block = block;
+        }
+    }
+    stretches.into_values().collect()
 }

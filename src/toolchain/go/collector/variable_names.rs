@@ -1,14 +1,16 @@
 //! Names package variables. Go's linker writes no symbols for them, so the name comes from the source:
-//! it is the package variable that the lines which use the address have in common.
+//! it is the variable that every use of the address may be of.
 //!
-//! Where the source is not at hand, or does not settle it, the root is named by a function that uses it.
+//! Only the line of a call is sure. Any other block may have that of a neighbouring statement, so a use
+//! stands for all lines since the call before it. Where the source is not at hand, or does not settle it,
+//! the root is named by a function that uses it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::LazyLock;
+use std::ops::RangeInclusive;
 
 use itertools::Itertools;
-use regex::Regex;
 
+use super::package_source::PackageSource;
 use super::references::{References, Use};
 use crate::module::Layout;
 use crate::toolchain::go::packages::{is_standard_library, package_of};
@@ -16,16 +18,10 @@ use crate::toolchain::go::tables::{GoTables, Runtime};
 use crate::toolchain::interface::{NamedPointers, SourcesBeside, StaticPointer, TableFrame};
 
 const UNUSED_VARIABLES: &str = "variables that no code uses";
-/// With more names that fit equally well, none is given.
+/// With more names that fit, none is given.
 const MOST_ALTERNATIVES: usize = 3;
-const MOST_LINES_IN_BLOCK: usize = 50;
-
-/// A name that is not a field's, since no dot comes before it.
-static IDENTIFIER: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?:^|[^.\w])(\w+)").expect("a valid pattern"));
-/// The names at the start of a declaration, such as `a, b` in `a, b = 1, 2`.
-static DECLARED: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"^\w+(?:, *\w+)*").expect("a valid pattern"));
+/// How far past the known lines a use may lie, in a block that ends by going back to the head of a loop.
+const LINES_IN_BLOCK: u32 = 20;
 
 pub fn group(
     tables: &GoTables,
@@ -66,143 +62,70 @@ struct Namer<'a> {
 
 impl<'a> Namer<'a> {
     fn name(&mut self, uses: &[Use]) -> Option<String> {
-        let uses: Vec<_> = uses.iter().filter_map(|it| self.lines_of(it)).collect();
-        if let Some(name) = self.name_in_source(&uses) {
+        let outermost = |it: &Use| self.frames(it, *it.since_call.end()).pop();
+        let functions: Vec<_> = uses.iter().filter_map(outermost).collect();
+        // A function of the standard library cannot use a variable of the user's.
+        if let Some(standard) = functions.iter().find(|it| is_standard(it)) {
+            return Some(format!("variables of {}", package_of(standard.function)));
+        }
+        if let Some(name) = self.name_in_source(uses) {
             return Some(name);
         }
-        // Code of the standard library cannot use a variable of the user's.
-        if let Some(standard) = uses.iter().find(|it| it.known.iter().all(is_standard)) {
-            let package = package_of(standard.known[0].function);
-            return Some(format!("variables of {package}"));
-        }
-        let mut functions = uses.iter().flat_map(|it| &it.known).map(|it| it.function);
-        let first = functions.clone().next()?;
-        let function = functions.find(|it| !it.ends_with(".init")).unwrap_or(first);
+        let after_initialisation = functions.iter().find(|it| !it.function.ends_with(".init"));
+        let function = after_initialisation.or(functions.first())?.function;
         Some(format!("a variable used in {function}"))
     }
 
-    fn lines_of(&self, instruction: &Use) -> Option<Lines<'a>> {
-        let place = |block| self.tables.place(instruction.function, block);
-        let known: Vec<_> = instruction
-            .blocks
-            .iter()
-            .filter_map(|&it| place(it))
-            .collect();
-        let first = known.first()?;
-        let before = instruction.blocks[0].checked_sub(1).and_then(place);
-        let before = before.filter(|it| it.function == first.function);
-        let earlier = before.map_or(first.line, |it| it.line)..first.line;
-        let possible = earlier
-            .rev()
-            .take(MOST_LINES_IN_BLOCK)
-            .map(|line| TableFrame { line, ..*first })
-            .collect();
-        Some(Lines { known, possible })
+    fn name_in_source(&mut self, uses: &[Use]) -> Option<String> {
+        let each = uses.iter().map(|it| self.variables_at(it));
+        let names = each.filter(|it| !it.is_empty()).reduce(|a, b| &a & &b)?;
+        (1..=MOST_ALTERNATIVES)
+            .contains(&names.len())
+            .then(|| names.iter().join(" or "))
     }
 
-    /// The variable that most of the uses may be of, if that is more than half of those that mention any.
-    fn name_in_source(&mut self, uses: &[Lines<'a>]) -> Option<String> {
-        let mut votes = BTreeMap::<String, Votes>::new();
-        let mut voters = 0;
-        for lines in uses {
-            let known = self.variables_in(&lines.known);
-            let mut possible = self.variables_in(&lines.possible);
-            possible.extend(known.iter().cloned());
-            voters += usize::from(!possible.is_empty());
-            for name in possible {
-                let is_known = known.contains(&name);
-                let votes = votes.entry(name).or_default();
-                votes.possible += 1;
-                votes.known += usize::from(is_known);
-            }
+    /// Innermost first.
+    fn frames(&self, instruction: &Use, block: u32) -> Vec<TableFrame<'a>> {
+        self.tables
+            .frames(instruction.function, block)
+            .unwrap_or_default()
+    }
+
+    /// The variables that a use may be of, in its function and in those that are inlined there.
+    fn variables_at(&mut self, instruction: &Use) -> BTreeSet<String> {
+        let mut names = BTreeSet::new();
+        let blocks = instruction.since_call.clone();
+        let frames = blocks.flat_map(|block| self.frames(instruction, block));
+        for frames in frames
+            .into_group_map_by(|frame| frame.function)
+            .into_values()
+        {
+            names.extend(self.variables_in(&frames[0], possible_lines(&frames)));
         }
-        let most = *votes.values().max()?;
-        votes.retain(|_, votes| *votes == most);
-        let is_settled = 2 * most.possible > voters && votes.len() <= MOST_ALTERNATIVES;
-        is_settled.then(|| votes.keys().join(" or "))
+        names
     }
 
-    fn variables_in(&mut self, places: &[TableFrame<'a>]) -> BTreeSet<String> {
-        places.iter().flat_map(|it| self.variables_at(it)).collect()
-    }
-
-    /// The variables of a line's own package that it mentions, each with the package's name.
-    fn variables_at(&mut self, place: &TableFrame<'a>) -> Vec<String> {
+    fn variables_in(&mut self, frame: &TableFrame<'a>, lines: RangeInclusive<u32>) -> Vec<String> {
         // Under `-trimpath`, a dependency's file could be taken for the user's of the same name.
-        let is_trimmed_dependency = place.file.contains('@') && !place.file.starts_with('/');
-        if is_standard(place) || is_trimmed_dependency {
+        let is_trimmed_dependency = frame.file.contains('@') && !frame.file.starts_with('/');
+        if is_standard(frame) || is_trimmed_dependency {
             return Vec::new();
         }
-        let (folder, file) = place.file.rsplit_once('/').unwrap_or(("", place.file));
-        let read = || PackageSource::read(place.file, self.sources);
+        let (folder, file) = frame.file.rsplit_once('/').unwrap_or(("", frame.file));
+        let read = || PackageSource::new((self.sources)(frame.file));
         let source = self.packages.entry(folder).or_insert_with(read);
-        let lines = source.files.get(file);
-        let line = lines.and_then(|lines| lines.get((place.line as usize).checked_sub(1)?));
-        let code = line.and_then(|line| line.split("//").next()).unwrap_or("");
-        let package = package_of(place.function);
-        let words = IDENTIFIER
-            .captures_iter(code)
-            .map(|it| it.extract::<1>().1[0]);
-        let variables = words.filter(|&word| source.variables.contains(word));
-        variables.map(|name| format!("{package}.{name}")).collect()
+        source.variables_in(file, lines, package_of(frame.function))
     }
 }
 
-/// Where an instruction may come from. The tables give only the last line of each block.
-struct Lines<'a> {
-    /// Never empty.
-    known: Vec<TableFrame<'a>>,
-    /// Those since the block before.
-    possible: Vec<TableFrame<'a>>,
+/// `frames` are those of one function, in the order of their blocks.
+fn possible_lines(frames: &[TableFrame]) -> RangeInclusive<u32> {
+    let lines = frames.iter().map(|frame| frame.line);
+    let (lowest, highest) = lines.minmax().into_option().unwrap_or_default();
+    let goes_back = frames.last().map(|it| it.line) < frames.first().map(|it| it.line);
+    lowest..=highest.saturating_add(if goes_back { LINES_IN_BLOCK } else { 0 })
 }
 
-/// How many uses have a name in their lines. The first field decides, and the second breaks a tie.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Votes {
-    possible: usize,
-    known: usize,
-}
-
-fn is_standard(place: &TableFrame) -> bool {
-    is_standard_library(place.function, &format!("/{}", place.file))
-}
-
-#[derive(Default)]
-struct PackageSource {
-    /// The lines of each file, by its name.
-    files: BTreeMap<String, Vec<String>>,
-    variables: BTreeSet<String>,
-}
-
-impl PackageSource {
-    fn read(any_file: &str, sources: SourcesBeside) -> Self {
-        let mut package = Self::default();
-        for file in sources(any_file) {
-            package.add_declarations(&file.text);
-            let lines = file.text.lines().map(str::to_owned).collect();
-            package.files.insert(file.name, lines);
-        }
-        package
-    }
-
-    /// Goes by the layout of `gofmt`, in which only a package's own declarations start a line.
-    fn add_declarations(&mut self, text: &str) {
-        let mut is_in_group = false;
-        for line in text.lines() {
-            let declaration = if line.starts_with("var (") {
-                is_in_group = true;
-                continue;
-            } else if is_in_group {
-                is_in_group = !line.starts_with(')');
-                line.strip_prefix('\t')
-            } else {
-                line.strip_prefix("var ")
-            };
-            if let Some(names) = declaration.and_then(|it| DECLARED.find(it)) {
-                let names = names.as_str().split(',').map(str::trim);
-                self.variables
-                    .extend(names.filter(|&name| name != "_").map(str::to_owned));
-            }
-        }
-    }
+fn is_standard(frame: &TableFrame) -> bool {
+    is_standard_library(frame.function, &format!("/{}", frame.file))
 }

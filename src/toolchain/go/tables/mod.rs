@@ -140,11 +140,6 @@ impl GoTables {
         Some(frames)
     }
 
-    /// The file and the line of a block's own code, which may be inlined.
-    pub fn place(&self, function: FunctionIndex, block: u32) -> Option<TableFrame<'_>> {
-        self.frames(function, block)?.into_iter().next()
-    }
-
     /// What the memory holds at an address before any code runs.
     pub fn initial_word(&self, address: u64) -> Option<u64> {
         Some(self.image.u64_at(address as usize)? as u64)
