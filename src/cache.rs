@@ -104,6 +104,15 @@ impl Cache {
         }))
     }
 
+    /// Whether there is an entry, which may yet be damaged.
+    pub fn has(&self, key: &Key) -> bool {
+        self.path_of(key).exists()
+    }
+
+    pub fn remove(&self, key: &Key) {
+        _ = fs::remove_file(self.path_of(key));
+    }
+
     pub fn store<const N: usize>(&self, key: &Key, parts: [&[u8]; N]) -> Result<()> {
         let lengths = parts.map(|part| (part.len() as u64).to_le_bytes());
         let content = [&parts[..], &[lengths.as_flattened()]].concat();

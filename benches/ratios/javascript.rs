@@ -63,10 +63,17 @@ pub fn threads(bench: &Bench) {
     }
 }
 
-pub fn packages(bench: &Bench) {
-    if !fixture("js/packages").join("node_modules").exists() {
+/// Says so when they are missing.
+pub fn has_packages(bench: &Bench) -> bool {
+    let are_installed = fixture("js/packages").join("node_modules").exists();
+    if !are_installed {
         println!("\nSkipped the part that needs: npm install --prefix fixtures/js/packages");
-    } else if bench.has("node", &["--version"]) {
+    }
+    are_installed && bench.has("node", &["--version"])
+}
+
+pub fn packages(bench: &Bench) {
+    if has_packages(bench) {
         ratio_table("npm packages", PACKAGES, |name| {
             compare(bench, "js/packages/workloads.mjs", &[name.into()])
         });

@@ -2,8 +2,10 @@
 //!
 //! `cargo bench` runs every part that it can. `cargo bench -- WORD...` runs the parts that are named.
 
+mod first_runs;
 #[path = "../../tests/cli/fixtures.rs"]
 mod fixtures;
+mod instructions;
 mod javascript;
 mod large;
 mod measure;
@@ -35,6 +37,9 @@ const PARTS: &[(&str, Part)] = &[
     ("realistic", realistic),
     ("worst", worst_cases),
     ("one-core", one_core),
+    ("instructions", instructions::count),
+    ("first", first_runs::programs),
+    ("loading", first_runs::packages),
     ("memory", own_memory),
     ("extremes", extremes),
     ("large", large::measure),

@@ -14,7 +14,17 @@ const TIME_FOR_ROUNDS: Duration = Duration::from_secs(20);
 #[derive(Clone, Copy)]
 pub struct Timing {
     pub seconds: f64,
+    /// That of all its threads and processes.
+    pub cpu_seconds: f64,
     pub peak_bytes: u64,
+}
+
+impl Timing {
+    /// A busy machine only ever adds time.
+    pub fn fastest(runs: &[Self]) -> Self {
+        let fastest = runs.iter().min_by(|a, b| a.seconds.total_cmp(&b.seconds));
+        *fastest.expect("a run")
+    }
 }
 
 /// A scratch folder with a cache of its own, which starts empty.
@@ -27,6 +37,10 @@ impl Bench {
 
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
+    }
+
+    pub fn empty_cache(&self) {
+        _ = std::fs::remove_dir_all(self.path("cache"));
     }
 
     pub fn program(&self, program: &str) -> Command {
@@ -66,12 +80,13 @@ impl Bench {
         assert!(usage.status.success(), "{command:?} failed");
         Timing {
             seconds,
+            cpu_seconds: (usage.rusage.utime + usage.rusage.stime).as_secs_f64(),
             peak_bytes: usage.rusage.maxrss,
         }
     }
 
-    /// The fastest run of each command, since a busy machine only ever adds time. That also leaves out the
-    /// first round, which fills the cache. Taking turns spreads slow moments over all the commands.
+    /// The fastest run of each command. That leaves out the first round, which fills the cache. Taking
+    /// turns spreads slow moments over all the commands.
     pub fn alternate<const N: usize>(&self, mut commands: [Command; N]) -> [Timing; N] {
         let (started, mut rounds) = (Instant::now(), Vec::new());
         while rounds.len() <= FEWEST_ROUNDS
@@ -79,12 +94,9 @@ impl Bench {
         {
             rounds.push(commands.each_mut().map(|command| self.once(command)));
         }
-        let faster = |a: Timing, b: Timing| if b.seconds < a.seconds { b } else { a };
         std::array::from_fn(|command| {
-            rounds
-                .iter()
-                .map(|round| round[command])
-                .fold(rounds[0][command], faster)
+            let runs: Vec<_> = rounds.iter().map(|round| round[command]).collect();
+            Timing::fastest(&runs)
         })
     }
 }

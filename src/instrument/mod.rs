@@ -34,6 +34,8 @@ pub use named_allocator::AllocatorChoice;
 #[cfg(test)]
 pub use named_allocator::NamedAllocator;
 pub use options::{Embedding, Host, Options};
-pub use prepared::{Compiler, Preparation, Prepared, Rewriting, SavedCode, only_flag, prepare};
+pub use prepared::{
+    Compiler, Preparation, Prepared, Rewriting, SavedCode, is_cached, only_flag, prepare,
+};
 #[cfg(test)]
 pub use rewrite::instrument;

@@ -9,7 +9,6 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use regex::Regex;
-use serde::Serialize;
 
 use super::emit::OffsetMap;
 use super::limits;
@@ -41,7 +40,7 @@ pub fn only_flag(names: impl Iterator<Item = String>) -> Option<String> {
 }
 
 /// All that decides what the rewriter makes of a module.
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy)]
 pub struct Rewriting<'a> {
     pub embedding: Embedding,
     pub options: &'a Options,
@@ -126,10 +125,6 @@ pub fn prepare<C: Compiler>(
     compiler: &C,
     cache: Option<&Cache>,
 ) -> Result<(Prepared, C::Code)> {
-    let options = rewriting.map(|rewriting| rewriting.options.for_module(original));
-    let rewriting = rewriting
-        .zip(options.as_ref())
-        .map(|(given, options)| Rewriting { options, ..given });
     let Some(cache) = cache else {
         return build(original, rewriting, compiler);
     };
@@ -141,6 +136,17 @@ pub fn prepare<C: Compiler>(
     let (prepared, code) = build(original, rewriting, compiler)?;
     _ = store(cache, &key, &prepared, &code, compiler);
     Ok((prepared, code))
+}
+
+/// Whether the cache has an entry for what [`prepare`] would make.
+pub fn is_cached(
+    original: &Original,
+    rewriting: Option<Rewriting>,
+    compiler: &impl Compiler,
+    cache: Option<&Cache>,
+) -> Result<bool> {
+    let key = cache_key(original, rewriting, compiler)?;
+    Ok(cache.is_some_and(|cache| cache.has(&key)))
 }
 
 impl Prepared {
@@ -173,6 +179,7 @@ fn build<C: Compiler>(
         let prepared = Prepared::from_manifest(Arc::clone(original), Manifest::default());
         return Ok((prepared, code));
     };
+    let options = &options.for_module(original);
     compiler.admit(original)?;
     let symbolizer = Symbolizer::new(original);
     let is_inlined = |offset| symbolizer.is_inlined(offset);
@@ -210,7 +217,7 @@ fn cache_key(
         *original.hash().as_bytes(),
         debug_hash,
         split_hashes,
-        rewriting,
+        rewriting.map(|it| (it.embedding, it.options.for_module(original))),
         compiler.fingerprint(),
     );
     Ok(cache::Key::new(&postcard::to_stdvec(&identity)?))

@@ -38,7 +38,10 @@ pub fn instrument(
         layout.custom_section(emit::MARKER_SECTION).is_none(),
         "this module was already rewritten by memprofile; pass the original"
     );
-    let mut strategy = Strategy::choose(layout, options)?;
+    // The search for the allocator mostly keeps to one core.
+    let choose = || Strategy::choose(layout, options);
+    let (strategy, module) = rayon::join(choose, || parse(layout, embedding));
+    let mut strategy = strategy?;
     let is_scanned = is_scanned(&strategy, options)?;
     let has_collector = strategy.has_collector();
     // A collector's own tables give the roots of a scan, so the guest need not log any.
@@ -46,7 +49,7 @@ pub fn instrument(
 
     let interpreter = find_interpreter(layout, &mut strategy);
 
-    let mut module = parse(layout, embedding)?;
+    let mut module = module?;
     let tickets = Tickets::add_to(&mut module, embedding);
     let store_check =
         StoreCheck::before_plan(&mut module, layout, embedding, options, &mut strategy);

@@ -19,6 +19,7 @@ mod exec_faults;
 mod exports;
 #[cfg(unix)]
 mod faults;
+mod first_runs;
 mod fixtures;
 mod go;
 mod groupings;

@@ -6,7 +6,7 @@
 //! | --- | --- | --- |
 //! | the caller's | always | Supervises: watches for the end, the timeout and a request to stop. |
 //! | `guest` | always | Owns the store, and runs the guest's code, its host calls and the hook. |
-//! | `recorder` | for allocations | Passes copies of the guest's log to the sink, in order. |
+//! | `recorder` | for allocations, with two cores or more | Passes copies of the guest's log to the sink, in order. |
 //! | `sampler` | for CPU time | Advances the epoch, at which the guest samples its own stack. |
 //!
 //! The guest has a thread of its own so that a run can end while the guest spins or is blocked.
@@ -48,7 +48,7 @@ mod wasi_threads;
 
 #[cfg(any(test, fuzzing))]
 pub use compile::Code;
-pub use compile::{Compiled, Mode, TRAP_FRAMES, WasmFrame, compile, engine, validate};
+pub use compile::{Compiled, Mode, TRAP_FRAMES, WasmFrame, compile, engine, is_compiled, validate};
 pub use entry::check_entry;
 #[cfg(any(test, fuzzing))]
 pub use entry::prepare_call;

@@ -88,12 +88,14 @@ impl OffsetMap {
 /// The module in binary form, with the way back from its code to the original's.
 pub fn encode(mut module: Module, embedding: Embedding) -> (Vec<u8>, OffsetMap) {
     let distances = Arc::new(OnceLock::new());
-    module.customs.add(MarkerSection {
+    let marker = module.customs.add(MarkerSection {
         distances: Arc::clone(&distances),
     });
     let bytes = module.emit_wasm();
-    // The module holds the other reference to the distances.
-    drop(module);
+    // The section holds the other reference to the distances.
+    module.customs.delete(marker);
+    // Freeing millions of instructions takes a while, and nothing waits for it.
+    rayon::spawn(|| drop(module));
     let distances = Arc::into_inner(distances).and_then(OnceLock::into_inner);
 
     let added_imports = match embedding {

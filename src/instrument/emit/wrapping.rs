@@ -9,7 +9,7 @@ use walrus::{
     Module,
 };
 
-use super::edit::{append_at, each_instruction};
+use crate::instrument::plan::inner_blocks;
 
 /// The call inside a wrapper.
 pub struct InnerCall {
@@ -47,14 +47,17 @@ pub fn wrap_imports(module: &mut Module, imports: &[FunctionId], write_body: Wri
     let functions = module.funcs.par_iter_local_mut();
     let callers = functions.filter(|(id, _)| id.index() < first_wrapper);
     callers.for_each(|(_, caller)| {
-        each_instruction(caller, |code, mut instruction, position| {
-            if let Instr::Call(Call { func }) | Instr::ReturnCall(ReturnCall { func }) =
-                &mut instruction
-            {
-                redirect(func);
+        let mut pending = vec![caller.entry_block()];
+        while let Some(block) = pending.pop() {
+            for (instruction, _) in &mut caller.block_mut(block).instrs {
+                inner_blocks(instruction, |inner| pending.push(inner));
+                if let Instr::Call(Call { func }) | Instr::ReturnCall(ReturnCall { func }) =
+                    instruction
+                {
+                    redirect(func);
+                }
             }
-            append_at(code, instruction, position);
-        });
+        }
     });
     let active = module.elements.iter_mut();
     for segment in active.filter(|it| matches!(it.kind, ElementKind::Active { .. })) {

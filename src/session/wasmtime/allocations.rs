@@ -25,13 +25,18 @@ impl Session<'_> {
     }
 
     pub(super) fn compile_for_allocations(&self) -> Result<Compiled> {
+        self.compile(self.mode_for_allocations())
+    }
+
+    pub(super) fn mode_for_allocations(&self) -> Mode {
         let options = &self.settings.preparation.options;
-        let must_hold_still = options.watches_leaks || options.watches_leaks_if_able;
-        self.compile(if must_hold_still {
+        if self.is_quick_run {
+            Mode::Quick
+        } else if options.watches_leaks || options.watches_leaks_if_able {
             Mode::Haltable
         } else {
             Mode::Profiled
-        })
+        }
     }
 
     /// Runs the rewritten module for its output alone.
@@ -50,7 +55,10 @@ impl Session<'_> {
         let live = self.start_collecting(compiled)?;
         let measurement = Measurement::Allocations(live.tracing.clone());
         let outcome = self.run(compiled, measurement, &mut || {
-            on_tick(&live);
+            // Nothing may be seen of a run that may yet be given up.
+            if !self.is_quick_run {
+                on_tick(&live);
+            }
             self.console.progress(&|| live.describe_progress());
         })?;
         live.tracing.log.finish()?;

@@ -3,7 +3,9 @@
 mod allocations;
 mod cpu;
 mod fuel;
+mod held_console;
 mod outcome;
+mod quick_run;
 mod test_program;
 
 use std::sync::Arc;
@@ -67,6 +69,8 @@ pub struct Session<'a> {
     module: Arc<Original>,
     settings: &'a Settings,
     console: Arc<dyn Console>,
+    /// Whether this is a try on quickly compiled code, which fails if that does not suit the guest.
+    is_quick_run: bool,
 }
 
 impl<'a> Session<'a> {
@@ -89,6 +93,7 @@ impl<'a> Session<'a> {
             module: Arc::clone(module),
             settings,
             console,
+            is_quick_run: false,
         })
     }
 
@@ -125,6 +130,9 @@ impl<'a> Session<'a> {
             measurement,
             on_tick,
         )?;
+        if self.is_quick_run {
+            quick_run::ensure_suited(&outcome)?;
+        }
         for answer in &outcome.traffic.answers {
             // The figures are of use even if nobody reads this.
             _ = self
@@ -132,6 +140,16 @@ impl<'a> Session<'a> {
                 .write(Stream::Stderr, format!("{answer}\n").as_bytes());
         }
         Ok(outcome)
+    }
+
+    /// The same module, run in another way.
+    fn with<'b>(&self, settings: &'b Settings, console: Arc<dyn Console>) -> Session<'b> {
+        Session {
+            module: Arc::clone(&self.module),
+            settings,
+            console,
+            is_quick_run: self.is_quick_run,
+        }
     }
 
     fn show_running(&self) {

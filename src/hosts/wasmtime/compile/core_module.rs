@@ -8,9 +8,11 @@ use wasmtime::{Engine, Module};
 use super::engine::fingerprint;
 use super::{Artifact, Code, Compiled, Mode, engine, validate};
 use crate::cache;
-use crate::hosts::Console;
 use crate::hosts::wasmtime::host_memory::{HostMemories, is_address_space_limited};
-use crate::instrument::{Compiler, Embedding, Preparation, Rewriting, SavedCode, prepare};
+use crate::hosts::{Console, Silence};
+use crate::instrument::{
+    Compiler, Embedding, Preparation, Rewriting, SavedCode, is_cached, prepare,
+};
 use crate::module::{Original, embed};
 
 pub fn compile(
@@ -19,16 +21,8 @@ pub fn compile(
     preparation: &Preparation,
     console: &dyn Console,
 ) -> Result<Compiled> {
-    let rewriting = mode.rewrites().then_some(Rewriting {
-        embedding: Embedding::Alone,
-        options: &preparation.options,
-    });
-    let needs_small_log = mode.rewrites() && is_address_space_limited();
-    let memories = needs_small_log.then(|| HostMemories::for_runs_of(original).ok());
-    let compiler = Cranelift {
-        engine: engine(mode, memories.flatten())?,
-        console,
-    };
+    let rewriting = rewriting(mode, preparation);
+    let compiler = Wasmtime::new(original, mode, console)?;
     let (prepared, code) = prepare(original, rewriting, &compiler, preparation.cache.as_ref())?;
     Ok(Compiled {
         rewritten: vec![mode.rewrites().then(|| Arc::new(prepared))],
@@ -37,13 +31,40 @@ pub fn compile(
     })
 }
 
+/// Whether [`compile`] would find the code in the cache.
+pub fn is_compiled(original: &Original, mode: Mode, preparation: &Preparation) -> Result<bool> {
+    let compiler = Wasmtime::new(original, mode, &Silence(None))?;
+    is_cached(
+        original,
+        rewriting(mode, preparation),
+        &compiler,
+        preparation.cache.as_ref(),
+    )
+}
+
+fn rewriting(mode: Mode, preparation: &Preparation) -> Option<Rewriting<'_>> {
+    mode.rewrites().then_some(Rewriting {
+        embedding: Embedding::Alone,
+        options: &preparation.options,
+    })
+}
+
 /// Turns a core module into machine code, and that into a cache entry and back.
-struct Cranelift<'a> {
+struct Wasmtime<'a> {
     engine: Engine,
     console: &'a dyn Console,
 }
 
-impl Compiler for Cranelift<'_> {
+impl<'a> Wasmtime<'a> {
+    fn new(original: &Original, mode: Mode, console: &'a dyn Console) -> Result<Self> {
+        let needs_small_log = mode.rewrites() && is_address_space_limited();
+        let memories = needs_small_log.then(|| HostMemories::for_runs_of(original).ok());
+        let engine = engine(mode, memories.flatten())?;
+        Ok(Self { engine, console })
+    }
+}
+
+impl Compiler for Wasmtime<'_> {
     type Code = Code;
 
     fn fingerprint(&self) -> u64 {

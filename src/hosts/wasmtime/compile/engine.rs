@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use anyhow::Result;
-use wasmtime::{Config, Engine, WasmBacktraceDetails};
+use wasmtime::{Config, Engine, Strategy, WasmBacktraceDetails};
 
 use crate::hosts::wasmtime::host_memory::HostMemories;
 
@@ -27,6 +27,9 @@ pub enum Mode {
     Profiled,
     /// The rewritten module, with epoch checks at which it can be halted for a leak scan.
     Haltable,
+    /// As [`Self::Haltable`], by Winch. That compiles several times faster than Cranelift, to code that
+    /// is two or three times slower.
+    Quick,
     /// The module as it is, counting instructions.
     Fuel,
     /// The module as it is, with epoch checks at which its stack can be sampled.
@@ -35,7 +38,7 @@ pub enum Mode {
 
 impl Mode {
     pub(super) fn rewrites(self) -> bool {
-        matches!(self, Self::Profiled | Self::Haltable)
+        matches!(self, Self::Profiled | Self::Haltable | Self::Quick)
     }
 }
 
@@ -57,7 +60,7 @@ pub fn engine(mode: Mode, memories: Option<Arc<HostMemories>>) -> Result<Engine>
     config
         .max_wasm_stack(stack_bytes)
         .consume_fuel(mode == Mode::Fuel)
-        .epoch_interruption(matches!(mode, Mode::Sampled | Mode::Haltable))
+        .epoch_interruption(matches!(mode, Mode::Sampled | Mode::Haltable | Mode::Quick))
         .async_stack_size(THREAD_STACK_BYTES)
         .wasm_backtrace_details(WasmBacktraceDetails::Disable)
         .wasm_backtrace_max_frames(TRAP_FRAMES.try_into().ok())
@@ -66,6 +69,9 @@ pub fn engine(mode: Mode, memories: Option<Arc<HostMemories>>) -> Result<Engine>
         .wasm_component_model_more_async_builtins(true)
         .wasm_component_model_error_context(true)
         .shared_memory(true);
+    if mode == Mode::Quick {
+        config.strategy(Strategy::Winch);
+    }
     if let Some(memories) = memories {
         memories.install(&mut config);
     }

@@ -16,6 +16,7 @@ use crate::instrument::{Preparation, Prepared};
 use crate::module::Original;
 pub use code::{Artifact, Code, validate};
 pub use component::{compile_rewritten, rewrite_for};
+pub use core_module::is_compiled;
 pub use engine::{Mode, THREAD_STACK_BYTES, TRAP_FRAMES, engine};
 pub use frame::WasmFrame;
 

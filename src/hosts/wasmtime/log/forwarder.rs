@@ -7,7 +7,7 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 
 use super::memory::LogMemory;
-use super::recorder_thread::{Message, RecorderThread};
+use super::replay::Replay;
 use crate::hosts::wasmtime::halted::Halted;
 use crate::hosts::{InstanceHandle, LogSink, ModuleHandle};
 use crate::instrument::Prepared;
@@ -38,7 +38,7 @@ struct State {
     refused_bytes: Option<u64>,
     started: Instant,
     /// Absent once the recording has ended.
-    recorder: Option<RecorderThread>,
+    recorder: Option<Replay>,
 }
 
 struct Log {
@@ -73,7 +73,7 @@ impl State {
             && let (Some(memory), Some(recorder)) = (&log.memory, &self.recorder)
         {
             let events = memory.events_from(log.forwarded_to);
-            recorder.send_copy(instance, events.words, log.forwarded_at..now);
+            recorder.send_events(instance, events.words, log.forwarded_at..now);
             log.forwarded_to = events.end;
             log.forwarded_at = now;
         }
@@ -89,37 +89,35 @@ impl State {
         }
     }
 
-    fn send(&self, message: Message) {
+    fn send_task(&self, task: impl FnOnce() + Send + 'static) {
         if let Some(recorder) = &self.recorder {
-            recorder.send(message);
+            recorder.send_task(task);
         }
     }
 
     /// Blocks until the sink has taken in all that was sent.
     fn wait_for_sink(&self) {
         let (sender, receiver) = mpsc::channel::<()>();
-        self.send(Message::Task(Box::new(move || drop(sender))));
+        self.send_task(move || drop(sender));
         _ = receiver.recv();
     }
 
     fn send_notice(&self, instance: InstanceHandle, kind: u32, value: u64) {
-        self.send(Message::Events {
-            instance,
-            words: event::notice(kind, value).map(u32::to_le).to_vec(),
-            micros: 0..0,
-        });
+        if let Some(recorder) = &self.recorder {
+            recorder.send_events(instance, &event::notice(kind, value).map(u32::to_le), 0..0);
+        }
     }
 }
 
 impl LogForwarder {
-    /// `sink` is given each batch, on a thread of its own. Its first error ends that thread.
+    /// `sink` is given each batch, until its first error.
     /// `rewritten` is by number.
     pub fn new(sink: Arc<dyn LogSink>, rewritten: &[Option<Arc<Prepared>>]) -> Result<Self> {
         let mut state = State {
             logs: BTreeMap::new(),
             refused_bytes: None,
             started: Instant::now(),
-            recorder: Some(RecorderThread::spawn(Arc::clone(&sink))?),
+            recorder: Some(Replay::start(Arc::clone(&sink))?),
         };
         let mut add_module = |prepared: &Arc<Prepared>| {
             let handle = sink.add_module(Arc::clone(prepared));
@@ -186,9 +184,7 @@ impl LogForwarder {
             .is_some_and(|log| log.memory.is_some());
         if was_attached {
             let (sink, now) = (Arc::clone(&self.sink), state.now());
-            state.send(Message::Task(Box::new(move || {
-                sink.end_instance(instance, now)
-            })));
+            state.send_task(move || sink.end_instance(instance, now));
         }
     }
 
@@ -271,19 +267,16 @@ impl LogForwarder {
         }
     }
 
-    /// Calls `look` on the recorder's thread, once the sink has taken in all that the guest has
-    /// logged. Gives nothing if that thread has ended.
+    /// Calls `look` once the sink has taken in all that the guest has logged. Gives nothing if the
+    /// recording has ended.
     pub fn when_caught_up<T: Send + 'static>(
         &self,
         look: impl FnOnce() -> T + Send + 'static,
     ) -> Option<T> {
         let (reply, replies) = mpsc::channel();
-        let task = Box::new(move || {
-            _ = reply.send(look());
-        });
         let mut state = lock(&self.state);
         state.forward_all();
-        state.send(Message::Task(task));
+        state.send_task(move || _ = reply.send(look()));
         drop(state);
         replies.recv().ok()
     }
@@ -319,6 +312,8 @@ impl LogForwarder {
         state.forward_all();
         let recorder = state.recorder.take();
         drop(state);
-        recorder.context("the recording has already ended")?.join()
+        recorder
+            .context("the recording has already ended")?
+            .finish()
     }
 }

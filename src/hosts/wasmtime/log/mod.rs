@@ -12,7 +12,7 @@ mod forwarder;
 mod hook;
 mod memory;
 mod racing_copy;
-mod recorder_thread;
+mod replay;
 
 pub use forwarder::LogForwarder;
 pub use hook::add_core_hook;

@@ -20,7 +20,7 @@ pub use samples::CpuSamples;
 pub enum Measurement {
     /// Nothing, for `Mode::Plain`.
     None,
-    /// For `Mode::Profiled` and `Mode::Haltable`.
+    /// For the modes that rewrite the module.
     Allocations(AllocationTracing),
     /// The number of instructions, for `Mode::Fuel`.
     Fuel,
@@ -57,7 +57,7 @@ impl Measurement {
 pub struct AllocationTracing {
     pub log: Arc<LogForwarder>,
     pub(super) is_of_component: bool,
-    /// Present if the guest was compiled in `Mode::Haltable`.
+    /// Present if the guest was compiled with epoch checks.
     pub pause_control: Option<Arc<PauseControl>>,
 }
 

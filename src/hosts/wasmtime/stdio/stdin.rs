@@ -14,6 +14,19 @@ use crate::sync::lock;
 #[derive(Clone, Debug, Default)]
 pub struct RepeatableStdin {
     history: Arc<Mutex<History>>,
+    /// Set for the run that takes over from all others.
+    is_last: bool,
+}
+
+impl RepeatableStdin {
+    /// For one more run, which keeps nothing. An earlier guest that still waits for input gets none.
+    pub fn for_last_run(&self) -> Self {
+        lock(&self.history).is_in_last_run = true;
+        Self {
+            history: Arc::clone(&self.history),
+            is_last: true,
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -21,6 +34,7 @@ struct History {
     /// What each read gave, so that a later run gets its input in the same pieces. None is empty.
     pieces: Vec<Bytes>,
     has_ended: bool,
+    is_in_last_run: bool,
 }
 
 impl History {
@@ -49,6 +63,7 @@ impl StdinStream for RepeatableStdin {
     fn p2_stream(&self) -> Box<dyn InputStream> {
         Box::new(Reader {
             history: Arc::clone(&self.history),
+            is_last: self.is_last,
             real: stdin().p2_stream(),
             next_piece: 0,
             unread: Bytes::new(),
@@ -64,6 +79,7 @@ impl StdinStream for RepeatableStdin {
 /// One run's place in the input.
 struct Reader {
     history: Arc<Mutex<History>>,
+    is_last: bool,
     real: Box<dyn InputStream>,
     /// A position in [`History::pieces`].
     next_piece: usize,
@@ -81,8 +97,15 @@ impl Reader {
 impl InputStream for Reader {
     fn read(&mut self, size: usize) -> StreamResult<Bytes> {
         let mut history = lock(&self.history);
+        if history.is_in_last_run && !self.is_last {
+            return Err(StreamError::Closed);
+        }
         if self.unread.is_empty() {
             if self.next_piece == history.pieces.len() {
+                if self.is_last {
+                    history.pieces.clear();
+                    self.next_piece = 0;
+                }
                 history.read_more(&mut *self.real, size)?;
             }
             let Some(piece) = history.pieces.get(self.next_piece) else {

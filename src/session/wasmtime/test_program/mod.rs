@@ -15,7 +15,7 @@ use super::{Finished, Session, Settings};
 use crate::collect::OnTick;
 use crate::diagnostic::Diagnostic;
 use crate::hosts::wasmtime::Compiled;
-use crate::hosts::{Console, Silence, Stream};
+use crate::hosts::{Silence, Stream};
 use crate::profile::{Ending, EndingKind, Profile, Sequence};
 use crate::sync::lock;
 use crate::toolchain::{self, TestProgram};
@@ -25,6 +25,10 @@ use transcript::Transcript;
 impl Session<'_> {
     /// As [`Self::profile_allocations`], with a profile for each instance that it takes.
     pub fn profile_with_all_tests(&self, on_tick: OnTick) -> Result<Finished<Vec<Profile>>> {
+        self.quickly_if_short(|session| session.profile_each_instance(on_tick))
+    }
+
+    fn profile_each_instance(&self, on_tick: OnTick) -> Result<Finished<Vec<Profile>>> {
         let guest = &self.settings.guest;
         let is_usual_run = guest.runs_command() && guest.iterations == 1 && guest.warmup == 0;
         match toolchain::find_test_program(self.module.layout()).filter(|_| is_usual_run) {
@@ -118,7 +122,8 @@ impl Session<'_> {
             hear: move |output: &[u8]| lock(&kept).extend_from_slice(output),
         };
         let settings = self.with_arguments(program.listing(&self.settings.guest.arguments[1..]));
-        self.with(&settings, console).run_unrecorded(compiled)?;
+        self.with(&settings, Arc::new(console))
+            .run_unrecorded(compiled)?;
         let listing = lock(&listing);
         Ok(program.tests_in_listing(&String::from_utf8_lossy(&listing)))
     }
@@ -141,7 +146,7 @@ impl Session<'_> {
             },
         };
         let settings = self.with_arguments(arguments);
-        let session = self.with(&settings, console);
+        let session = self.with(&settings, Arc::new(console));
         let profile = session.profile_compiled(compiled, on_tick)?.result;
         let heard = std::mem::take(&mut *lock(&heard));
         Ok((profile, heard))
@@ -152,14 +157,6 @@ impl Session<'_> {
         settings.guest.arguments.truncate(1);
         settings.guest.arguments.extend(arguments);
         settings
-    }
-
-    fn with<'b>(&self, settings: &'b Settings, console: impl Console + 'static) -> Session<'b> {
-        Session {
-            module: Arc::clone(&self.module),
-            settings,
-            console: Arc::new(console),
-        }
     }
 }
 
