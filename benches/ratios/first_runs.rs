@@ -7,7 +7,7 @@ use std::process::Command;
 use crate::fixtures::fixture;
 use crate::measure::{Bench, Timing};
 
-/// A guest, and its arguments. The last runs for too long to stay on quickly compiled code.
+/// A guest, and its arguments.
 const PROGRAMS: &[(&str, &[&str])] = &[
     ("native/go-exact", &[]),
     ("rust/json-debug", &["1"]),

@@ -24,7 +24,7 @@ pub fn count(bench: &Bench) {
         let [plain, profiled] = [&["--no-profile"][..], &[]].map(|flags| {
             let mut command = bench.program("valgrind");
             command.args([
-                "-q",
+                "--log-file=valgrind.log",
                 "--tool=cachegrind",
                 "--cache-sim=no",
                 "--cachegrind-out-file=counts",

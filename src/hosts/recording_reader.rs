@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::io::Read;
+use std::io::BufRead;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -151,7 +151,7 @@ impl RecordingReader {
 
     /// Takes in a recording, or its next piece, and returns only at the end of `input`. A piece
     /// must end where a record does: the reading cannot go on after [`End::InsideRecord`].
-    pub fn read(&mut self, input: &mut impl Read, state: &mut RecordingState) -> Result<End> {
+    pub fn read(&mut self, input: &mut impl BufRead, state: &mut RecordingState) -> Result<End> {
         let mut records = std::mem::take(&mut self.records);
         while let Some(record) = records.next(input)? {
             match record {

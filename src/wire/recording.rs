@@ -4,7 +4,7 @@
 //! of its payload, and then that payload. The number says which instance the record is about.
 
 use std::fmt;
-use std::io::Read;
+use std::io::{BufRead, Read};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -208,7 +208,7 @@ pub struct RecordReader {
 
 impl RecordReader {
     /// Gives nothing at the end of the input.
-    pub fn next(&mut self, input: &mut impl Read) -> Result<Option<Record<'_>>> {
+    pub fn next(&mut self, input: &mut impl BufRead) -> Result<Option<Record<'_>>> {
         self.read_up_to(HEAD_BYTES as u64, input)?;
         if self.payload.is_empty() {
             return Ok(None);
@@ -220,6 +220,24 @@ impl RecordReader {
             head.length <= LARGEST_PAYLOAD,
             "a record is longer than any that is written"
         );
+        // Events are nearly all of a recording, so they are spared a copy where they are at hand.
+        let at_hand = input.fill_buf().context("cannot be read")?;
+        if let Some(payload) = at_hand.get(..head.length as usize)
+            && head.kind == *EVENTS
+            && let Some([from_millis, to_millis]) = split_events(payload, &mut self.words)
+        {
+            input.consume(head.length as usize);
+            let events = TimedEvents {
+                from_millis,
+                to_millis,
+                words: &self.words,
+            };
+            return Ok(Some(Record::Events {
+                number: InstanceNumber(head.number),
+                events,
+                is_whole: true,
+            }));
+        }
         self.read_up_to(head.length.into(), input)?;
         let is_whole = self.payload.len() == head.length as usize;
         self.parse(&head.kind, head.number, is_whole).map(Some)
@@ -241,16 +259,11 @@ impl RecordReader {
         }
         let number = InstanceNumber(number);
         if kind == EVENTS
-            && let Some((from, rest)) = self.payload.split_first_chunk::<TIME_BYTES>()
-            && let Some((to, rest)) = rest.split_first_chunk::<TIME_BYTES>()
+            && let Some([from_millis, to_millis]) = split_events(&self.payload, &mut self.words)
         {
-            let words = rest.as_chunks().0.iter();
-            self.words.clear();
-            self.words
-                .extend(words.map(|word| u32::from_le_bytes(*word)));
             let events = TimedEvents {
-                from_millis: f64::from_le_bytes(*from),
-                to_millis: f64::from_le_bytes(*to),
+                from_millis,
+                to_millis,
                 words: &self.words,
             };
             return Ok(Record::Events {
@@ -289,6 +302,15 @@ impl RecordReader {
             _ => bail!("a record is of an unknown kind"),
         }
     }
+}
+
+/// Gives the two times of a record of events, and puts the rest into `words`.
+fn split_events(payload: &[u8], words: &mut Vec<u32>) -> Option<[f64; 2]> {
+    let (from, rest) = payload.split_first_chunk::<TIME_BYTES>()?;
+    let (to, rest) = rest.split_first_chunk::<TIME_BYTES>()?;
+    words.clear();
+    words.extend(rest.as_chunks().0.iter().map(|it| u32::from_le_bytes(*it)));
+    Some([*from, *to].map(f64::from_le_bytes))
 }
 
 /// The error for a recording whose version is above [`FORMAT_VERSION`].
