@@ -2,7 +2,7 @@
 
 use crate::instrument::CallSite;
 use crate::profile::CUT_FRAME;
-use crate::record::{InterpretedFrames, InterpretedId};
+use crate::record::{InterpretedFrame, InterpretedFrames, InterpretedId};
 use crate::symbols::{ADAPTER, Frame, Symbolizer, without_tag};
 use crate::toolchain::{Interpreter, is_allocator_name};
 use crate::wire::SiteKind;
@@ -29,10 +29,12 @@ pub fn interpreted_frame<'a>(
     interpreter: Option<&dyn Interpreter>,
 ) -> Frame<'a> {
     match frames.get(id) {
-        Some(frame) => Frame {
-            symbol: frame.code.name.as_str().into(),
-            file: &frame.code.file,
-            line: interpreter.map_or(0, |it| it.line_at(&frame.code, frame.position)),
+        Some(InterpretedFrame { code, position }) => Frame {
+            symbol: code.name.as_str().into(),
+            file: &code.file,
+            line: interpreter.map_or(0, |it| {
+                it.line_at(&code.line_table, code.first_line, *position)
+            }),
         },
         None if id == InterpretedId::DEEPER_CALLS => {
             let mut frame = marker(DEEPER_CALLS_FRAME).remove(0);

@@ -43,7 +43,7 @@ pub use amount::Amount;
 pub use block_table::PlacedBlock;
 pub use callers::{CallerFrame, Callers};
 pub use context_tree::{ContextId, Step};
-pub use interpreted::{InterpretedFrames, InterpretedId};
+pub use interpreted::{InterpretedFrame, InterpretedFrames, InterpretedId};
 pub use membership::{DefinedFrames, LineKey, Membership, PatternSet, StackClassifier};
 pub use recorded::{Holdings, Recorded};
 pub use recorder::{Detail, Recorder};

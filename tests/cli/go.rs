@@ -183,6 +183,13 @@ fn growth_leaves_out_garbage_and_holds_a_budget() {
 }
 
 #[test]
+fn a_guest_that_is_not_halted_says_that_garbage_is_counted() {
+    let endless = format!("{SERVER} --invoke handle --iterations 1000000000 --timeout 1s");
+    let output = Scratch::new().ends_with(124, &endless).stderr;
+    assert_has(&output, &["live figures include garbage"]);
+}
+
+#[test]
 fn the_library_measures_what_a_call_leaves() {
     let profiler = Profiler::from_file(fixture("go/server.wasm"), &Options::default()).unwrap();
     let engine = Engine::default();

@@ -14,11 +14,11 @@ export const ENTRIES_EXPORT: string;
 export const ENTRY_FUNCTION: string;
 export const HEAP_EXPORT: string;
 export const COLLECTED_EXPORT: string;
-export const OFFERS_HEAP: number;
-export const MOST_OFFERS_AT_MARKS: number;
 
 // Addresses in the log memory.
 export const CURSOR: number;
+export const OFFERS_HEAP: number;
+export const MOST_OFFERS_AT_MARKS: number;
 export const HOST_BYTES: number;
 export const LOG_START: number;
 export const LOG_FULL: number;

@@ -6,7 +6,6 @@
 use walrus::{InstrSeqBuilder, LocalId};
 
 use crate::module::FunctionIndex;
-use crate::wire::interpreted::Code;
 
 /// Replaces an address on the operand stack with the guest's word at an offset from it. It never
 /// traps, whatever the address.
@@ -52,8 +51,8 @@ pub trait Interpreter: Send + Sync {
         found: PartLocals,
     );
 
-    /// Zero if the position has none.
-    fn line_at(&self, code: &Code, position: u32) -> u32;
+    /// `table` is the part [`Part::Lines`]. Zero if the position has no line.
+    fn line_at(&self, table: &[u8], first_line: u32, position: u32) -> u32;
 }
 
 #[derive(Clone, Copy)]

@@ -7,7 +7,6 @@ use super::line_table;
 use super::offsets::Offsets;
 use crate::module::FunctionIndex;
 use crate::toolchain::interface::{FrameLocals, Interpreter, LoadWord, Part, PartLocals};
-use crate::wire::interpreted::Code;
 
 /// A frame's reference to its code may have a tag in its lowest bits.
 const WITHOUT_TAG: i32 = !3;
@@ -127,8 +126,8 @@ impl Interpreter for CPython {
         }
     }
 
-    fn line_at(&self, code: &Code, position: u32) -> u32 {
-        line_table::line_at(&code.line_table, code.first_line, position)
+    fn line_at(&self, table: &[u8], first_line: u32, position: u32) -> u32 {
+        line_table::line_at(table, first_line, position)
     }
 }
 
