@@ -53,7 +53,8 @@ test("stacks pass over the interpreter and the library, unless all frames are as
     "<module>:1",
     "[anonymous]:8",
   ]);
-  const parsing = sites().find(({ file, line }) => file === SHOP && line === 62);
+  // The line also builds the text, which is more bytes, but keeps only what `loads` has made.
+  const parsing = sites("--sort", "live").find(({ file, line }) => file === SHOP && line === 62);
   assert.equal(parsing.via, "loads");
   const loop = sites().find(({ file, line }) => file === SHOP && line === 64);
   assert.equal(loop.max_live.bytes, 20_017);
