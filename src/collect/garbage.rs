@@ -1,18 +1,18 @@
 //! Works out what a runtime's collector would keep, from the memory of a guest that holds still.
 
+use std::collections::BTreeMap;
+
 use crate::module::Original;
 use crate::record::{ContextId, PlacedBlock};
 use crate::scan::Root;
-use crate::symbols::Sources;
-use crate::toolchain::{Contents, GarbageCollector, NamedPointers, Roots, TypedBlock};
+use crate::symbols::{Sources, Static, statics};
+use crate::toolchain::{Contents, GarbageCollector, Roots, StillHeap, TypedBlock};
 use crate::wire::TypeNumber;
 use crate::wire::log_memory::GuestState;
 
 pub struct TracedHeap<'a> {
     collector: &'a dyn GarbageCollector,
-    memory: &'a [u8],
-    /// By address.
-    blocks: Vec<TypedBlock>,
+    heap: StillHeap<'a>,
     roots: Roots,
 }
 
@@ -23,6 +23,7 @@ impl<'a> TracedHeap<'a> {
         guest: &GuestState<'a>,
         blocks: &[PlacedBlock],
         type_of: impl Fn(ContextId) -> Option<TypeNumber>,
+        lowest_block: Option<u64>,
     ) -> Self {
         let typed = |&PlacedBlock { address, block }: &PlacedBlock| TypedBlock {
             address,
@@ -33,12 +34,16 @@ impl<'a> TracedHeap<'a> {
                 Some(TypeNumber(number)) => Contents::Type(number),
             },
         };
-        let blocks: Vec<_> = blocks.iter().map(typed).collect();
+        let heap = StillHeap {
+            memory: guest.memory,
+            blocks: blocks.iter().map(typed).collect(),
+            stack_pointer: guest.stack_top,
+            lowest_block,
+        };
         Self {
             collector,
-            memory: guest.memory,
-            roots: collector.roots(guest.memory, &blocks, guest.stack_top),
-            blocks,
+            roots: collector.roots(&heap),
+            heap,
         }
     }
 
@@ -49,7 +54,7 @@ impl<'a> TracedHeap<'a> {
 
     /// The addresses of the blocks that no root leads to, in order.
     pub fn garbage(&self) -> Vec<u64> {
-        let mut is_reached = vec![false; self.blocks.len()];
+        let mut is_reached = vec![false; self.heap.blocks.len()];
         let in_variables = self.roots.in_variables.iter().map(|pointer| pointer.value);
         let named = self.roots.named.iter().flat_map(|root| &root.pointers);
         let mut pending: Vec<u64> = in_variables.chain(named.copied()).collect();
@@ -60,41 +65,46 @@ impl<'a> TracedHeap<'a> {
                 self.visit_pointers(position, &mut |pointer| pending.push(pointer));
             }
         }
-        let blocks = self.blocks.iter().zip(is_reached);
+        let blocks = self.heap.blocks.iter().zip(is_reached);
         let unreached = blocks.filter(|&(_, is_reached)| !is_reached);
         unreached.map(|(block, _)| block.address).collect()
     }
 
     /// Calls `visit` with each pointer in the block at a position.
     pub fn visit_pointers(&self, position: usize, visit: &mut dyn FnMut(u64)) {
-        let block = self.blocks[position];
-        self.collector.visit_pointers(self.memory, block, visit);
+        let block = self.heap.blocks[position];
+        self.collector
+            .visit_pointers(self.heap.memory, block, visit);
     }
 
     /// The roots that point to any block. Naming them takes a pass over the module's code.
     pub fn named_roots(&self, module: &Original) -> Vec<Root> {
-        let mut in_variables = self.roots.in_variables.clone();
-        in_variables.retain(|pointer| self.position_of(pointer.value).is_some());
+        let variables = statics(module.layout());
+        let mut by_name = BTreeMap::<&str, Vec<u64>>::new();
+        let mut nameless = Vec::new();
+        let pointers = self.roots.in_variables.iter();
+        for &pointer in pointers.filter(|it| self.position_of(it.value).is_some()) {
+            match Static::covering(&variables, pointer.address) {
+                Some(Static { name, .. }) => by_name.entry(name).or_default().push(pointer.value),
+                None => nameless.push(pointer),
+            }
+        }
+        let root = |(name, pointers): (&str, _)| Root {
+            name: name.to_owned(),
+            pointers,
+        };
+        let mut roots: Vec<_> = by_name.into_iter().map(root).collect();
+
         let sources = Sources::around(module);
         let read = |file: &str| sources.files_beside(file, &module.wasm().path);
-        let variables = self
-            .collector
-            .name_variables(module.layout(), &in_variables, &read);
-        let root = |NamedPointers { name, pointers }: &NamedPointers| Root {
-            name: name.clone(),
-            pointers: pointers.clone(),
-        };
-        variables
-            .iter()
-            .chain(&self.roots.named)
-            .map(root)
-            .collect()
+        let collector = self.collector;
+        roots.extend(collector.name_variables(module.layout(), &nameless, &read));
+        roots.extend(self.roots.named.iter().cloned());
+        roots.extend(collector.other_holders(&self.heap));
+        roots
     }
 
-    /// The block that a pointer leads into.
     fn position_of(&self, pointer: u64) -> Option<usize> {
-        let after = self.blocks.partition_point(|it| it.address <= pointer);
-        let block = self.blocks[..after].last()?;
-        (pointer - block.address < block.size).then(|| after - 1)
+        TypedBlock::position_in(&self.heap.blocks, pointer)
     }
 }

@@ -39,6 +39,8 @@ impl Instance {
         let mut recorder = Recorder::new(manifest.sites.len(), detail);
         if manifest.sees_frees {
             recorder.classify_with(Arc::new(classifier));
+        } else if manifest.traced.is_some() {
+            recorder.expect_tracing();
         } else if manifest.has_collector {
             recorder.expect_collector();
         } else {
@@ -57,11 +59,15 @@ impl Instance {
         if !module.manifest().has_collector || guest.memory.is_empty() {
             return;
         }
-        let found = module.with_symbolizer(|symbolizer| {
+        for recorder in self.measurements.values_mut().chain([&mut self.recorder]) {
+            recorder.free_overwritten();
+        }
+        let found = module.with_collector(|collector| {
             let blocks = self.recorder.live_blocks();
             let type_of = |context| self.recorder.type_of(context);
-            let heap = TracedHeap::new(symbolizer.garbage_collector()?, guest, &blocks, type_of);
-            Some((heap.garbage(), heap.has_stale_words()))
+            let lowest_block = self.recorder.lowest_block();
+            let heap = TracedHeap::new(collector, guest, &blocks, type_of, lowest_block);
+            (heap.garbage(), heap.has_stale_words())
         });
         let Some((garbage, has_stale_words)) = found else {
             return;

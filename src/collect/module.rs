@@ -12,7 +12,7 @@ use crate::instrument::{CallSite, Manifest, Prepared};
 use crate::module::Original;
 use crate::symbols::{Frame, Symbolizer, demangle, is_in_npm_package, is_nameless, npm_package};
 use crate::sync::lock;
-use crate::toolchain::{self, Interpreter, NamedFunction};
+use crate::toolchain::{self, GarbageCollector, Interpreter, NamedFunction};
 use crate::wire::SiteId;
 
 /// The exports by which a module is started as a program.
@@ -190,6 +190,17 @@ impl CollectedModule {
         let paths = std::iter::once(&wasm.path).chain(loader);
         let mut paths = paths.map(|path| path.to_string_lossy());
         paths.find(|path| is_in_npm_package(path))
+    }
+
+    /// Gives nothing unless the module has a collector that can be followed.
+    pub fn with_collector<T>(&self, work: impl FnOnce(&dyn GarbageCollector) -> T) -> Option<T> {
+        match &self.manifest().traced {
+            Some(runtime) => {
+                let collector = toolchain::tracing_collector(self.original().layout(), runtime)?;
+                Some(work(&*collector))
+            }
+            None => self.with_symbolizer(|symbolizer| symbolizer.garbage_collector().map(work)),
+        }
     }
 
     pub fn with_symbolizer<T>(&self, work: impl FnOnce(&Symbolizer) -> T) -> T {

@@ -138,7 +138,9 @@ pub fn build(
                 .profile
                 .add_sample(sample, &values(figures)[..type_count]);
             samples[context.index()] = id;
-            if let Step::Type(number) = recorded.contexts[context.index()].step() {
+            if let Step::Type(number) = recorded.contexts[context.index()].step()
+                && manifest.traced.is_none()
+            {
                 type_numbers.insert(id, number);
             }
         }

@@ -128,20 +128,22 @@ impl Snapshot {
         blocks: Vec<PlacedBlock>,
         progress: &Progress,
     ) -> Leaks {
-        self.with_symbolizer(|symbolizer| {
-            let collector = symbolizer.garbage_collector();
-            let Some(collector) = collector.filter(|_| !guest.memory.is_empty()) else {
-                return Leaks {
-                    partial: true,
-                    unscanned_instances: 1,
-                    ..Leaks::default()
-                };
-            };
+        let unscanned = || Leaks {
+            partial: true,
+            unscanned_instances: 1,
+            ..Leaks::default()
+        };
+        if guest.memory.is_empty() {
+            return unscanned();
+        }
+        let found = self.module.with_collector(|collector| {
             let type_of = |context| self.recorded.type_of(context);
-            let heap = TracedHeap::new(collector, &guest, &blocks, type_of);
+            let lowest_block = self.recorded.lowest_block;
+            let heap = TracedHeap::new(collector, &guest, &blocks, type_of, lowest_block);
             let roots = heap.named_roots(self.module.original());
             scan.run_on_traced(&heap, &roots, blocks, progress)
-        })
+        });
+        found.unwrap_or_else(unscanned)
     }
 
     /// Lends the module's debug information, which all of its snapshots share.
@@ -219,7 +221,7 @@ impl Snapshot {
             ..
         } = &*self.recorded;
         run.linear_memory = Some(self.recorded.linear_memory);
-        run.peak_at_collections = self.recorded.collections.map(|it| it.peak_bytes);
+        run.peak_at_collections = self.recorded.collections.and_then(|it| it.peak());
         run.counts_growth = manifest.counts_growth;
         run.timeline = timeline.iter().map(|moment| self.moment(moment)).collect();
         run.sizes = sizes.iter().map(|&class| class.into()).collect();

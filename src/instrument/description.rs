@@ -79,6 +79,7 @@ impl Description {
                 sites,
                 sees_frees: stored.sees_frees,
                 has_collector: stored.has_collector,
+                traced: None,
                 is_named_by_user: stored.is_named_by_user,
                 heap: None,
                 explains_growth: stored.explains_growth,

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::Diagnostic;
 use crate::module::{FunctionIndex, OriginalOffset};
+use crate::toolchain::TracedRuntime;
 use crate::wire::{SiteId, SiteKind};
 
 /// What is needed to make sense of a rewritten module's events.
@@ -13,9 +14,12 @@ pub struct Manifest {
     pub sites: Vec<CallSite>,
     /// Whether frees are logged, so that there are figures for what is live.
     pub sees_frees: bool,
-    /// Whether a runtime's collector frees the blocks, and logs that. What is live is then known,
+    /// Whether a runtime's collector frees the blocks, and can be followed. What is live is then known,
     /// but not when each block died.
     pub has_collector: bool,
+    /// Present if that collector logs nothing, and the host traces the heap in its place. The number
+    /// that is logged for a block's type then only says where its pointers are.
+    pub traced: Option<TracedRuntime>,
     /// Present if the module was rewritten for a leak scan.
     pub heap: Option<HeapLayout>,
     /// Whether the hooks are meant to account for all that the guest keeps in linear memory.

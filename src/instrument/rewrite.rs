@@ -8,7 +8,7 @@ use super::detect::Strategy;
 use super::emit::{
     self, Log, OffsetMap, Places, Reporter, StackChecks, StackLog, Tickets, Watch, callers,
     entries, growth, handles, hooks, interpreter, marks, objects, roots, shadow_stack, shortcut,
-    stack_walk, tasks,
+    stack_walk, tasks, traced_heap,
 };
 use super::manifest::{HeapLayout, Manifest};
 use super::options::{Embedding, Host, Options};
@@ -42,6 +42,10 @@ pub fn instrument(
     let choose = || Strategy::choose(layout, options);
     let (strategy, module) = rayon::join(choose, || parse(layout, embedding));
     let mut strategy = strategy?;
+    if embedding == Embedding::Hosted(Host::Page) {
+        // A recording has no memory to trace.
+        strategy.allocator.do_without_tracing();
+    }
     let is_scanned = is_scanned(&strategy, options)?;
     let has_collector = strategy.has_collector();
     // A collector's own tables give the roots of a scan, so the guest need not log any.
@@ -93,6 +97,8 @@ pub fn instrument(
         StackLog::add_to(&mut module, checks, &log, reporter)
     });
     at_start.extend(stack_log.map(|it| it.start));
+    let traced = strategy.allocator.traced.as_ref();
+    log.places_blocks = traced.is_some();
     hooks::wrap(&mut module, &graph, &plan, &log, reporter);
 
     // Reporting the memory's size calls the host, which may scan for leaks at once. So the globals
@@ -112,6 +118,9 @@ pub fn instrument(
     };
     entries::wrap(&mut module, &mut plan, &surroundings, &at_start);
 
+    if let Some(runtime) = traced {
+        traced_heap::add(&mut module, &graph, layout, &plan, runtime, &log)?;
+    }
     let sites = match strategy.runtime_tables.as_deref() {
         Some(tables) => stack_walk::add(&mut module, &graph, layout, tables, &log)?,
         None => plan.sites,
@@ -131,10 +140,10 @@ pub fn instrument(
 
     let (bytes, offsets) = emit::encode(module, embedding);
     let heap = match roots {
-        Some(roots) => Some(HeapLayout {
+        Some(roots) => Some(strategy.describe_heap(HeapLayout {
             points_inside: interpreter.is_some(),
-            ..strategy.describe_heap(roots.layout)
-        }),
+            ..roots.layout
+        })),
         None => is_scanned.then(HeapLayout::default),
     };
     let manifest = Manifest {

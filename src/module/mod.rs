@@ -22,7 +22,7 @@ mod wasm;
 pub use debug_file::{DebugFile, paths_for_url};
 pub use format::MAX_MODULE_BYTES;
 pub use ids::{BodyRange, FunctionIndex, ModuleNumber, OriginalOffset};
-pub use layout::{DataSegment, Layout, StackSize};
+pub use layout::{DataSegment, InitialData, Layout, StackSize};
 pub use original::Original;
 pub use split_dwarf::DwarfReader;
 pub use wasm::Wasm;

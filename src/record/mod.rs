@@ -33,8 +33,10 @@ mod recorded;
 mod recorder;
 mod runs;
 mod stores;
+mod swept_heap;
 #[cfg(test)]
 mod tests;
+mod unswept_heap;
 
 pub use aggregators::{
     Figures, GuestStack, MOST_PHASES, Mark, Moment, ObjectFigures, Retention, ThreadStacks,

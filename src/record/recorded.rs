@@ -39,6 +39,8 @@ pub struct Recorded {
     pub guest_stack: Option<GuestStack>,
     /// Present if a collector frees the blocks.
     pub collections: Option<Collections>,
+    /// The lowest address that a block of a traced heap has had.
+    pub lowest_block: Option<u64>,
 }
 
 /// How much was held, for how long, and where in memory.

@@ -3,10 +3,10 @@
 //! The top points to every root, and roots and blocks point to blocks. All edges are in one list,
 //! in the order of the nodes that they leave, so a node and an edge cost four bytes each.
 
+use super::Root;
 use super::heap::{FoundIn, Heap, PointsTo, Target};
 use super::ids::{BlockId, Id, Node, RootId};
 use super::progress::{Progress, Stopped};
-use super::roots::Root;
 
 /// The node that a pointer leads to, with a flag in the highest bit.
 #[derive(Clone, Copy, PartialEq)]

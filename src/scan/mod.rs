@@ -33,12 +33,13 @@ mod snapshot;
 #[cfg(test)]
 mod tests;
 
+pub use crate::toolchain::Root;
 pub use findings::{Findings, Group, GroupKey, RootFindings};
 pub use heap::KnownPointers;
 use heap::{Heap, HeapFormat};
 pub use paths::{SiteNumber, SiteOfSample};
 pub use progress::Progress;
-pub use roots::{RED_ZONE_BYTES, Root};
+pub use roots::RED_ZONE_BYTES;
 use scanner::scan_from_roots;
 pub use snapshot::{FromNew, HeapSnapshot, LiveBlock};
 

@@ -9,9 +9,9 @@ use std::ops::Range;
 use super::heap::{CHUNK_ALIGNMENT, FoundIn, Heap, PointsTo, Word};
 use super::snapshot::HeapSnapshot;
 use crate::instrument::names_stack_pointer;
-use crate::module::{DataSegment, Layout};
-use crate::symbols::{demangle, statics};
-use crate::toolchain;
+use crate::module::{DataSegment, InitialData, Layout};
+use crate::symbols::{Static, demangle, statics};
+use crate::toolchain::{self, Root};
 
 /// A function that calls nothing may use this much below the stack pointer without moving it.
 pub const RED_ZONE_BYTES: u64 = 128;
@@ -20,13 +20,6 @@ const MOST_NAMELESS: usize = 256;
 /// How far before its block a chunk of dlmalloc starts.
 const CHUNK_HEADER_BYTES: u64 = 8;
 const STACK_NAME: &str = "the stack";
-
-/// Something outside the heap that points into it.
-#[derive(Clone)]
-pub struct Root {
-    pub name: String,
-    pub pointers: Vec<u64>,
-}
 
 type PointersByName = BTreeMap<String, Vec<u64>>;
 
@@ -59,7 +52,8 @@ fn pointers_outside_heap(heap: &Heap, snapshot: &HeapSnapshot, stack: &Stack) ->
         };
         let is_stale = stack.dead.contains(&word.address)
             || (target.points_to != PointsTo::Start && is_chunk_pointer(word, snapshot));
-        if !is_stale && !initial_data.has(word) {
+        // A word that is as the module set it was never set to a block's address.
+        if !is_stale && initial_data.word_at(word.address) != word.value {
             pointers.push(word);
         }
     }
@@ -127,11 +121,7 @@ fn add_named_words(
     let variables = statics(module);
     let mut nameless = Vec::new();
     for word in words {
-        let after = variables.partition_point(|variable| variable.address <= word.address);
-        // A variable of unknown size is given only the word at its own address.
-        let name = if let Some(variable) = variables[..after].last()
-            && word.address - variable.address < variable.size.unwrap_or(1)
-        {
+        let name = if let Some(variable) = Static::covering(&variables, word.address) {
             variable.name.as_str()
         } else if stack.live.contains(&word.address) {
             STACK_NAME
@@ -212,55 +202,5 @@ impl Stack {
             dead: guest.stack_lowest.saturating_sub(RED_ZONE_BYTES)..pointer,
             live: pointer..guest.stack_top,
         })
-    }
-}
-
-/// What the module's data segments put into the memory. A word that is still as they left it was
-/// never set to a block's address, however much it looks like one.
-struct InitialData<'a> {
-    /// Sorted by address.
-    segments: Vec<Segment<'a>>,
-}
-
-struct Segment<'a> {
-    address: u64,
-    bytes: &'a [u8],
-}
-
-impl<'a> InitialData<'a> {
-    fn new(module: &Layout<'a>) -> Self {
-        let mut segments = Vec::new();
-        for segment in &module.data_segments {
-            if let Some(address) = segment.address {
-                segments.push(Segment {
-                    address,
-                    bytes: segment.bytes,
-                });
-            }
-        }
-        segments.sort_by_key(|segment| segment.address);
-        Self { segments }
-    }
-
-    /// Whether a word's value is what the first four bytes at its address started as.
-    fn has(&self, word: Word) -> bool {
-        // A linker leaves out the zeros at a segment's end.
-        let mut initial = [0; 4];
-        for (byte, &stored) in initial.iter_mut().zip(self.bytes_from(word.address)) {
-            *byte = stored;
-        }
-        u64::from(u32::from_le_bytes(initial)) == word.value
-    }
-
-    /// The bytes from an address to the end of its segment. Empty for an address in no segment.
-    fn bytes_from(&self, address: u64) -> &[u8] {
-        let after = self
-            .segments
-            .partition_point(|segment| segment.address <= address);
-        let Some(segment) = self.segments[..after].last() else {
-            return &[];
-        };
-        let offset = (address - segment.address) as usize;
-        segment.bytes.get(offset..).unwrap_or_default()
     }
 }

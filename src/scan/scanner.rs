@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use super::Root;
 use super::dominators::Retainers;
 use super::findings::{Findings, GroupKey, RootFindings};
 use super::graph::Graph;
@@ -13,7 +14,6 @@ use super::holders::{BATCH_SIZE, Components, Holders, RootSet};
 use super::ids::{Id, Node, RootId, Table};
 use super::paths::SiteOfSample;
 use super::progress::{Progress, Stopped};
-use super::roots::Root;
 use super::search::{DepthFirstSearch, Predecessors};
 use super::{classes, paths};
 use crate::profile::LeakClass;

@@ -33,6 +33,6 @@ pub use ownership::{
 pub use packages::{npm_package, package_of};
 pub use scripts::{Script, ScriptText};
 pub use sources::Sources;
-pub use statics::statics;
+pub use statics::{Static, statics};
 pub use symbolizer::Symbolizer;
 pub use types::{CallPlace, TypeNamer};

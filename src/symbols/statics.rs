@@ -19,6 +19,16 @@ pub struct Static {
     pub name: String,
 }
 
+impl Static {
+    /// The one of `variables`, which are sorted, that an address lies in. A variable of unknown size
+    /// has only its own address.
+    pub fn covering(variables: &[Self], address: u64) -> Option<&Self> {
+        let after = variables.partition_point(|variable| variable.address <= address);
+        let variable = variables[..after].last()?;
+        (address - variable.address < variable.size.unwrap_or(1)).then_some(variable)
+    }
+}
+
 /// A stretch of memory that holds all of a variable or a part of it.
 struct Piece {
     address: u64,

@@ -4,7 +4,7 @@
 //! # Adding a toolchain
 //!
 //! 1. Add a file or a folder here, with its `mod` line, and implement [`Toolchain`] in it. Only
-//!    the name is required. `tinygo.rs` is a short example.
+//!    the name is required. `dart.rs` is a short example.
 //! 2. Add it to the list below.
 //! 3. Add a guest with known figures to `fixtures/`, and a test of those figures.
 //!
@@ -19,6 +19,7 @@ mod c;
 mod dart;
 mod emscripten;
 mod go;
+mod go_packages;
 mod moonbit;
 mod python;
 mod rust;
@@ -38,10 +39,11 @@ pub use interface::{
     Access, AllocatingFrame, AllocatorData, Announcement, Call, Candidate, CollectorStep, Contents,
     ExportNames, Facts, Footprint, FoundAllocator, FrameLocals, GarbageCollector, GuestProcess,
     HarnessPart, ImportHost, InlinedTraces, Interpreter, KeptBlocks, Limit, ModuleFacts,
-    NamedFunction, NamedPointers, Operation, Owner, Package, Part, PartLocals, Place, Printer,
-    Returns, Role, Roots, RuntimeTables, Shape, Signature, SlotLocals, SourceFile, SourcePlace,
-    TableFrame, TestAnswer, TestFrames, TestProgram, Toolchain, TypeEvidence, TypedBlock,
-    Unreadable, Value, WalkWriter, without_return_type,
+    NamedFunction, Operation, Owner, Package, Part, PartLocals, Place, Printer, Reclaiming,
+    Returns, Role, Root, Roots, RuntimeTables, Shape, Signature, SlotLocals, SourceFile,
+    SourcePlace, StillHeap, TableFrame, TestAnswer, TestFrames, TestProgram, Toolchain,
+    TracedRuntime, TypeEvidence, TypedBlock, Unreadable, Value, WalkWriter, WholeRuntime,
+    without_return_type,
 };
 use numbering::Renumbering;
 
@@ -112,6 +114,18 @@ pub fn find_shape(facts: &ModuleFacts) -> Option<Shape> {
     // From last to first, since AssemblyScript's allocator can also pass for MoonBit's.
     let mut toolchains = ALL.iter().rev();
     toolchains.find_map(|toolchain| toolchain.allocator_shape(facts))
+}
+
+pub fn find_whole_runtime(layout: &Layout, facts: &ModuleFacts) -> Option<WholeRuntime> {
+    ALL.iter().find_map(|it| it.whole_runtime(layout, facts))
+}
+
+pub fn tracing_collector<'a>(
+    layout: &'a Layout<'a>,
+    runtime: &'a TracedRuntime,
+) -> Option<Box<dyn GarbageCollector + 'a>> {
+    ALL.iter()
+        .find_map(|it| it.tracing_collector(layout, runtime))
 }
 
 pub fn find_test_program(layout: &Layout) -> Option<Box<dyn TestProgram>> {

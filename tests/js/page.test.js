@@ -1,10 +1,12 @@
 // A module from `memprofile instrument`, recorded in a browser.
 import assert from "node:assert/strict";
 import { once } from "node:events";
+import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
-import { extname } from "node:path";
+import { extname, join } from "node:path";
 import { after, test } from "node:test";
-import { copyPackage, fixture, launchBrowser, newPage, scratch } from "./support.js";
+import { gunzipSync } from "node:zlib";
+import { copyPackage, fixture, launchBrowser, newPage, root, scratch } from "./support.js";
 
 const browser = await launchBrowser();
 after(() => browser.close());
@@ -61,6 +63,62 @@ test("a downloaded recording gives the figures that wasmtime does", async (t) =>
     stacks(folder, "memprofile.pb.gz"),
     stacks(folder, fixture("moonbit/markup_before.wasm")),
   );
+});
+
+/** Imports what the page has recorded of `app.wasm`, and gives its summary with the notes. */
+async function importRecording({ folder, page }) {
+  const bytes = await page.evaluate(async () => {
+    const { recording } = await import("./app.memprofile.js");
+    return Array.from(new Uint8Array(await recording().arrayBuffer()));
+  });
+  folder.write("app.recording", Buffer.from(bytes));
+  const { stderr } = folder.run("import", "app.recording", "-o", "app.pb.gz");
+  return { stderr, ...folder.summary("app.pb.gz") };
+}
+
+/** Runs in the page, with just enough of WASI for Go to start. */
+async function runGoServer() {
+  await import("./app.memprofile.js");
+  const BAD_DESCRIPTOR = 8;
+  const answers = {
+    fd_prestat_get: () => BAD_DESCRIPTOR,
+    clock_time_get(_clock, _precision, address) {
+      new DataView(exports.memory.buffer).setBigUint64(address, 1n << 60n, true);
+    },
+  };
+  const wasi = new Proxy(answers, { get: (known, name) => known[name] ?? (() => 0) });
+  const imports = { wasi_snapshot_preview1: wasi };
+  const { exports } = (await WebAssembly.instantiateStreaming(fetch("app.wasm"), imports)).instance;
+  exports._initialize();
+  exports.handle();
+}
+
+test("Go's live figures say that they hold garbage, and there is no peak before a collection", async (t) => {
+  const source = scratch(t);
+  source.write("go.wasm", gunzipSync(readFileSync(fixture("go/server.wasm.gz"))));
+  const opened = await open(t, { app: source.path("go.wasm") });
+  await opened.page.evaluate(runGoServer);
+  const { stderr, totals, run } = await importRecording(opened);
+  assert.match(stderr, /live figures include garbage/);
+  assert.equal(totals.inuse_space, totals.alloc_space);
+  assert.equal(run.peak_at_collections, null);
+});
+
+test("TinyGo gets only the allocated figures, and a note says so", async (t) => {
+  const shell = join(root, "node_modules/sh-syntax-tinygo-0.37");
+  const opened = await open(t, { app: join(shell, "main.wasm") });
+  await opened.page.addScriptTag({ path: join(shell, "vendors/wasm_exec.cjs") });
+  await opened.page.evaluate(async () => {
+    await import("./app.memprofile.js");
+    const go = new globalThis.Go();
+    const { instance } = await WebAssembly.instantiateStreaming(fetch("app.wasm"), go.importObject);
+    go.run(instance);
+    instance.exports.wasmAlloc(1 << 20);
+  });
+  const { stderr, totals } = await importRecording(opened);
+  assert.match(stderr, /live, peak and temporary figures are left out/);
+  assert.deepEqual(Object.keys(totals), ["alloc_objects", "alloc_space"]);
+  assert.ok(totals.alloc_space > 1 << 20);
 });
 
 test("a stream keeps nothing, and several modules share it", async (t) => {

@@ -11,7 +11,7 @@ export const binary = resolve(process.env.MEMPROFILE ?? join(root, "target/debug
 
 /** The path of a file in fixtures/. */
 export function fixture(name) {
-  return join(root, "fixtures", name);
+  return resolve(root, "fixtures", name);
 }
 
 /** Copies one of the packages in fixtures/js/. */

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::diagnostic::{AllocatorDoubt, Diagnostic, Doubt, UnseenFrees};
 use crate::module::{FunctionIndex, Layout, OriginalOffset};
-use crate::toolchain::{self, AllocatorData, Operation, Role};
+use crate::toolchain::{self, AllocatorData, Operation, Role, TracedRuntime};
 
 /// What was found of a module's allocator. It may have no hooks.
 #[derive(Default)]
@@ -23,6 +23,12 @@ pub struct Allocator {
     /// Nameless functions that only pass a size on to a hook.
     pub wrappers: BTreeSet<FunctionIndex>,
     pub own_data: AllocatorData,
+    /// Present if the host is to work out what the runtime's collector frees.
+    pub traced: Option<TracedRuntime>,
+    /// Whether the language points into blocks as freely as to their starts.
+    pub points_inside: bool,
+    /// The toolchain's name, if more than the names of the hooks tells it.
+    pub toolchain: Option<&'static str>,
     /// Why frees cannot be seen, if they cannot.
     pub frees_unseen: Option<UnseenFrees>,
     /// Completes "the allocator was found by ".
@@ -84,6 +90,15 @@ impl Allocator {
             .any(|(_, operation)| !operation.allocates());
         if !has_free && self.frees_unseen.is_none() {
             self.frees_unseen = Some(UnseenFrees::NoFreeFunction);
+        }
+    }
+
+    /// Counts only the allocations of a runtime whose frees would have to be traced.
+    pub(in crate::instrument) fn do_without_tracing(&mut self) {
+        if self.traced.take().is_some() {
+            for role in self.hooks.values_mut() {
+                role.type_number = None;
+            }
         }
     }
 

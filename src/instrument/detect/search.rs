@@ -14,7 +14,8 @@ use crate::interpreter::Program;
 use crate::module::{FunctionIndex, Layout};
 use crate::symbols::is_library;
 use crate::toolchain::{
-    self, Candidate, FoundAllocator, ModuleFacts, Operation, Place, Returns, Role, Shape,
+    self, Candidate, FoundAllocator, ModuleFacts, Operation, Place, Reclaiming, Returns, Role,
+    Shape, WholeRuntime,
 };
 
 type Roles = BTreeMap<FunctionIndex, Role>;
@@ -23,6 +24,9 @@ type Roles = BTreeMap<FunctionIndex, Role>;
 pub fn search(layout: &Layout) -> Allocator {
     let program = Program::read(layout);
     let facts = facts::gather(layout, &program.constant_globals());
+    if let Some(runtime) = toolchain::find_whole_runtime(layout, &facts) {
+        return of_whole_runtime(runtime, layout);
+    }
     let trial = Trial::new(layout, &program, &facts);
     let named = roles(layout, layout.named_functions());
     let exported = roles(layout, defined_exports(layout));
@@ -121,6 +125,20 @@ fn by_names(hooks: Roles) -> Allocator {
     };
     if is_collected && !sees_collector {
         allocator.note_collector("the garbage collector");
+    }
+    allocator
+}
+
+fn of_whole_runtime(runtime: WholeRuntime, layout: &Layout) -> Allocator {
+    let mut allocator = by_names([(runtime.allocator, runtime.role)].into());
+    allocator.toolchain = Some(runtime.toolchain);
+    allocator.points_inside = true;
+    if layout.name(runtime.allocator).is_none() {
+        allocator.found_by = "the shape of their code";
+        note_inference(&mut allocator, Some(&format!("{}'s", runtime.toolchain)));
+    }
+    if let Reclaiming::Traced(traced) = runtime.reclaiming {
+        allocator.traced = Some(traced);
     }
     allocator
 }

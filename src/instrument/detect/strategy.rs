@@ -71,6 +71,9 @@ impl Strategy {
         } else if !named.is_empty() {
             allocator = named::alone(layout, named)?;
         }
+        if !named.is_empty() {
+            allocator.do_without_tracing();
+        }
         if creates_objects(layout) {
             Ok(Self::counting_objects(allocator))
         } else if allocator.allocates() || allocator.is_inlined_away {
@@ -143,7 +146,7 @@ impl Strategy {
     /// Whether the runtime has a collector that can be followed.
     pub(in crate::instrument) fn has_collector(&self) -> bool {
         let tables = self.runtime_tables.as_deref();
-        tables.is_some_and(|tables| tables.collector().is_some())
+        self.allocator.traced.is_some() || tables.is_some_and(|it| it.collector().is_some())
     }
 
     /// Completes "the allocator was found by ".
@@ -167,7 +170,10 @@ impl Strategy {
         }
         let hooks = self.allocator.hooks.keys();
         let names: Vec<_> = hooks.filter_map(|&hook| layout.name(hook)).collect();
-        let toolchain = toolchain::with_allocator_named(&names)?;
+        let mut all = toolchain::ALL.iter().copied();
+        let toolchain = all
+            .find(|it| Some(it.name()) == self.allocator.toolchain)
+            .or_else(|| toolchain::with_allocator_named(&names))?;
         Some(BuiltWith {
             name: toolchain.name(),
             debug_build_advice: toolchain.debug_build_advice(),
@@ -185,6 +191,7 @@ impl Strategy {
             header_bytes: header_bytes.unwrap_or(0),
             is_collected: hooks.values().any(|role| role.is_collected),
             table_bytes: own_data.table_bytes,
+            points_inside: heap.points_inside || self.allocator.points_inside,
             chunk_pointers: own_data.chunk_pointers.clone(),
             ..heap
         }
@@ -203,6 +210,7 @@ impl Strategy {
             sites,
             sees_frees: allocator.frees_unseen.is_none(),
             has_collector: self.has_collector(),
+            traced: allocator.traced.clone(),
             explains_growth: self.runtime_tables.is_none() && self.counted.is_none(),
             counts_growth: self.counted == Some(Counted::Growth),
             is_named_by_user: allocator.is_named_by_user,

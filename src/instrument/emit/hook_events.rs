@@ -151,6 +151,9 @@ impl HookEvents<'_> {
                 if role.size_bias != 0 {
                     size.apply(code, BinaryOp::I32Add, role.size_bias);
                 }
+                if !role.has_empty_blocks {
+                    size.skip_if_zero(code);
+                }
                 self.log_allocation(code, locals, returned_block(size));
             }
             Operation::Allocate {
@@ -384,6 +387,13 @@ impl HookEvents<'_> {
         if self.logs_as == LogsAs::Chunks {
             self.writer
                 .write_block_notice(code, event::CHUNK_TAKEN, block);
+        } else if self.log.places_blocks {
+            let address = widen(code, locals, block.address);
+            let size = widen(code, locals, block.size);
+            self.writer.write_notice(code, event::PLACED, address);
+            let top = self.write_type(code, locals);
+            self.writer.write_changed_frames(code, locals, self.top);
+            self.writer.write_count(code, top, size);
         } else {
             self.write_arena(code, locals);
             let top = self.write_type(code, locals);

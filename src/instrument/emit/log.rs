@@ -40,6 +40,8 @@ pub struct Log {
     pub(super) requested: GlobalId,
     /// How many globals the original module has.
     guest_globals: usize,
+    /// Whether a collector frees the blocks, so that they are logged as placed and counted.
+    pub places_blocks: bool,
     /// Present if stores are checked. Those below the address that it holds are not logged.
     pub(super) store_floor: Option<GlobalId>,
     /// Present if the host can be asked for the JavaScript on a stack.
@@ -92,6 +94,7 @@ impl Log {
             noted_size: add_variable(module),
             requested: add_wide_variable(module),
             guest_globals: original.global_count(),
+            places_blocks: false,
             store_floor: None,
             callers: None,
             log_interpreted: None,

@@ -84,7 +84,7 @@ impl Mark<'_> {
     fn write(&self, code: &mut InstrSeqBuilder) {
         self.return_if_out_of_bounds(code);
         if let Some(offers_made) = self.offers_made {
-            collected_heap::offer(code, self.log, offers_made);
+            collected_heap::offer_at_mark(code, self.log, offers_made);
         }
         // length = min(size, LONGEST_NAME)
         push_minimum(code, |code| {

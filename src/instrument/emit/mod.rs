@@ -60,6 +60,7 @@ pub mod store_log;
 pub mod stores;
 pub mod tasks;
 mod tickets;
+pub mod traced_heap;
 mod watch;
 mod wrapping;
 

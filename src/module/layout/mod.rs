@@ -3,6 +3,7 @@
 //! The index borrows from the module's bytes, and is built without decoding any function's code.
 //! Instructions are decoded only for the questions that need them.
 
+mod initial_data;
 mod instructions;
 mod passive;
 mod read;
@@ -11,6 +12,7 @@ mod stack;
 use wasmparser::{BinaryReader, FuncType, Import, MemoryType, NameSectionReader};
 
 use super::ids::{BodyRange, FunctionIndex, OriginalOffset};
+pub use initial_data::InitialData;
 pub use stack::StackSize;
 
 #[derive(Clone, Copy)]

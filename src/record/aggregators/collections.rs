@@ -5,7 +5,7 @@ pub struct Collections {
     /// What the latest collection has kept.
     pub kept_bytes: u64,
     /// The most that any has kept.
-    pub peak_bytes: u64,
+    peak_bytes: Option<u64>,
     /// Whether anything was allocated since the host last looked for garbage.
     pub may_hold_garbage: bool,
     /// How many marks were made while that was so.
@@ -17,6 +17,11 @@ pub struct Collections {
 }
 
 impl Collections {
+    /// None until there has been a collection, or the host has looked for garbage.
+    pub fn peak(&self) -> Option<u64> {
+        self.peak_bytes
+    }
+
     pub fn allocate(&mut self, size: u64) {
         self.may_hold_garbage = true;
         if let Some(bytes) = &mut self.new_bytes {
@@ -43,6 +48,6 @@ impl Collections {
 
     fn keep(&mut self, bytes: u64) {
         self.kept_bytes = bytes;
-        self.peak_bytes = self.peak_bytes.max(bytes);
+        self.peak_bytes = self.peak_bytes.max(Some(bytes));
     }
 }

@@ -4,6 +4,7 @@ use super::Recorder;
 use crate::record::ContextId;
 use crate::record::aggregators::Collections;
 use crate::record::block_table::Block;
+use crate::record::collected_heap::CollectedHeap;
 use crate::record::stores::Frees;
 use crate::wire::TypeNumber;
 use crate::wire::decode::SweptSlots;
@@ -16,9 +17,33 @@ impl Recorder {
 
     /// Prepares for a log that has the steps of a collector in place of frees.
     pub fn expect_collector(&mut self) {
+        self.collect_in(CollectedHeap::Swept(Default::default()));
+    }
+
+    /// Prepares for a log of a collected heap that has neither.
+    pub fn expect_tracing(&mut self) {
+        self.collect_in(CollectedHeap::Unswept(Default::default()));
+    }
+
+    fn collect_in(&mut self, heap: CollectedHeap) {
         self.expect_unseen_frees();
-        self.collected = Some(Box::default());
+        self.collected = Some(Box::new(heap));
         self.aggregators.collections = Some(Collections::default());
+    }
+
+    /// The lowest address that a block of a traced heap has had.
+    pub fn lowest_block(&self) -> Option<u64> {
+        match self.collected.as_deref()? {
+            CollectedHeap::Unswept(heap) => heap.lowest_address(),
+            CollectedHeap::Swept(_) => None,
+        }
+    }
+
+    /// Frees the blocks that newer ones have taken the place of. It comes before each search for garbage.
+    pub fn free_overwritten(&mut self) {
+        if let Some(CollectedHeap::Unswept(heap)) = self.collected.as_deref_mut() {
+            heap.remove_overwritten(|block| self.aggregators.collect(block));
+        }
     }
 
     /// The type that the runtime has given for the blocks of a context.
@@ -46,13 +71,15 @@ impl Recorder {
         if let Some(heap) = &mut self.collected
             && let Some(collections) = &mut self.aggregators.collections
         {
-            heap.add(self.log.placed_address, block);
             collections.allocate(size);
+            heap.add(self.log.placed_address, block, |older| {
+                self.aggregators.collect(older);
+            });
         }
     }
 
     pub(super) fn sweep_slots(&mut self, slots: SweptSlots) {
-        if let Some(heap) = &mut self.collected {
+        if let Some(CollectedHeap::Swept(heap)) = self.collected.as_deref_mut() {
             heap.sweep(slots, |block| self.aggregators.collect(block));
         }
     }

@@ -33,6 +33,7 @@ impl Recorder {
             refusals: self.refusals(),
             guest_stack: aggregators.guest_stack.clone(),
             collections: aggregators.collections,
+            lowest_block: self.lowest_block(),
         }
     }
 

@@ -3,7 +3,6 @@
 
 mod calls;
 mod collector;
-mod packages;
 mod stack_walk;
 mod tables;
 mod testing;
@@ -15,6 +14,7 @@ use anyhow::Result;
 use regex::Regex;
 use walrus::Module;
 
+use super::go_packages;
 use super::interface::{
     GarbageCollector, NamedFunction, Numbering, Owner, Package, RuntimeTables, RuntimeWording,
     TableFrame, TestFrames, Toolchain, TypeEvidence, WalkWriter,
@@ -73,10 +73,10 @@ impl Toolchain for Go {
         let NamedFunction { name, file } = *function;
         if !file.ends_with(".go") {
             None
-        } else if packages::is_standard_library(name, file) {
+        } else if go_packages::is_standard_library(name, file) {
             Some(Package::Standard)
         } else {
-            Some(Package::Named(packages::package_of(name).to_owned()))
+            Some(Package::Named(go_packages::package_of(name).to_owned()))
         }
     }
 
@@ -88,7 +88,7 @@ impl Toolchain for Go {
         if !path.ends_with(".go") && !path.ends_with("_wasm.s") {
             return None;
         }
-        if packages::is_dependency(name, path) || packages::is_standard_library(name, path) {
+        if go_packages::is_dependency(name, path) || go_packages::is_standard_library(name, path) {
             Some(Owner::Library)
         } else {
             Some(Owner::User)

@@ -10,6 +10,7 @@ mod role;
 mod runtime_tables;
 mod shape;
 mod types;
+mod whole_runtime;
 
 use std::collections::BTreeMap;
 
@@ -19,7 +20,7 @@ use wasmtime::Linker;
 use crate::module::{FunctionIndex, Layout, OriginalOffset};
 pub use facts::{Access, Call, Facts, Limit, ModuleFacts, Place, Returns, Signature, Value};
 pub use garbage_collector::{
-    Contents, GarbageCollector, NamedPointers, Roots, SourceFile, SourcesBeside, StaticPointer,
+    Contents, GarbageCollector, Root, Roots, SourceFile, SourcesBeside, StaticPointer, StillHeap,
     TypedBlock,
 };
 pub use harness::{Announcement, HarnessPart, TestAnswer, TestFrames, TestProgram};
@@ -38,6 +39,7 @@ pub use runtime_tables::{
 };
 pub use shape::{AllocatorData, FoundAllocator, KnownMalloc, Shape};
 pub use types::{AllocatingFrame, TypeEvidence, arguments_of, type_arguments};
+pub use whole_runtime::{Reclaiming, TracedRuntime, WholeRuntime};
 
 /// A language or a compiler. Each default means that the toolchain has nothing to say.
 ///
@@ -77,6 +79,20 @@ pub trait Toolchain {
 
     /// Recognises the allocator by its code, for a runtime that a trial cannot find by itself.
     fn allocator_shape(&self, _facts: &ModuleFacts) -> Option<Shape> {
+        None
+    }
+
+    /// Recognises a runtime by its code. The search for an allocator then looks no further.
+    fn whole_runtime(&self, _layout: &Layout, _facts: &ModuleFacts) -> Option<WholeRuntime> {
+        None
+    }
+
+    /// For a runtime that [`Self::whole_runtime`] has described.
+    fn tracing_collector<'a>(
+        &self,
+        _layout: &'a Layout<'a>,
+        _runtime: &'a TracedRuntime,
+    ) -> Option<Box<dyn GarbageCollector + 'a>> {
         None
     }
 

@@ -176,6 +176,8 @@ pub struct Role {
     pub is_collected: bool,
     /// Whether it can be given memory on the stack to hand out. Such a block is not counted.
     pub may_serve_stack: bool,
+    /// Whether a request for no bytes gives a block, as opposed to an address that others get too.
+    pub has_empty_blocks: bool,
     /// The position of the `i32` parameter by which the runtime knows the block's type.
     pub type_number: Option<usize>,
 }
@@ -189,6 +191,7 @@ impl From<Operation> for Role {
             counts_nested: false,
             is_collected: false,
             may_serve_stack: false,
+            has_empty_blocks: true,
             type_number: None,
         }
     }

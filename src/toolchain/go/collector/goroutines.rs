@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::memory::{Memory, WORD_BYTES};
-use crate::toolchain::go::packages::package_of;
 use crate::toolchain::go::tables::{FrameMaps, GoTables, PointerMap, Runtime, StackObject};
-use crate::toolchain::interface::{Contents, NamedPointers, Roots, TypedBlock};
+use crate::toolchain::go_packages::package_of;
+use crate::toolchain::interface::{Contents, Root, Roots, TypedBlock};
 
 const RUNNING: u32 = 2;
 /// The statuses of a goroutine that has not begun, and the two of one that has ended.
@@ -43,7 +43,7 @@ pub fn roots(
     }
     let named = by_name.into_iter();
     roots.named = named
-        .map(|(name, pointers)| NamedPointers { name, pointers })
+        .map(|(name, pointers)| Root { name, pointers })
         .collect();
     roots
 }

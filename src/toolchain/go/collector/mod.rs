@@ -23,20 +23,20 @@ mod variables;
 use super::tables::GoTables;
 use crate::module::Layout;
 use crate::toolchain::interface::{
-    Contents, GarbageCollector, NamedPointers, Roots, SourcesBeside, StaticPointer, TypedBlock,
+    Contents, GarbageCollector, Root, Roots, SourcesBeside, StaticPointer, StillHeap, TypedBlock,
 };
 pub use hooks::add_hooks;
 use memory::Memory;
 
 impl GarbageCollector for GoTables {
-    fn roots(&self, memory: &[u8], blocks: &[TypedBlock], stack_pointer: u64) -> Roots {
+    fn roots(&self, heap: &StillHeap) -> Roots {
         let Some(runtime) = &self.runtime else {
             return Roots::default();
         };
-        let memory = Memory(memory);
+        let memory = Memory(heap.memory);
         Roots {
             in_variables: variables::pointers(memory, runtime),
-            ..goroutines::roots(self, runtime, memory, blocks, stack_pointer)
+            ..goroutines::roots(self, runtime, memory, &heap.blocks, heap.stack_pointer)
         }
     }
 
@@ -54,7 +54,7 @@ impl GarbageCollector for GoTables {
         layout: &Layout,
         pointers: &[StaticPointer],
         sources: SourcesBeside,
-    ) -> Vec<NamedPointers> {
+    ) -> Vec<Root> {
         match &self.runtime {
             Some(runtime) => variable_names::group(self, runtime, layout, pointers, sources),
             None => Vec::new(),

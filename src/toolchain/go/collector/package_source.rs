@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::toolchain::go::packages::is_standard;
+use crate::toolchain::go_packages::is_standard;
 use crate::toolchain::interface::SourceFile;
 
 /// A name that is no field's, with the exported name after it if there is one.

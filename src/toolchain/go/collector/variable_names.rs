@@ -13,9 +13,9 @@ use itertools::Itertools;
 use super::package_source::PackageSource;
 use super::references::{References, Use};
 use crate::module::Layout;
-use crate::toolchain::go::packages::{is_standard_library, package_of};
 use crate::toolchain::go::tables::{GoTables, Runtime};
-use crate::toolchain::interface::{NamedPointers, SourcesBeside, StaticPointer, TableFrame};
+use crate::toolchain::go_packages::{is_standard_library, package_of};
+use crate::toolchain::interface::{Root, SourcesBeside, StaticPointer, TableFrame};
 
 const UNUSED_VARIABLES: &str = "variables that no code uses";
 /// With more names that fit, none is given.
@@ -29,7 +29,7 @@ pub fn group(
     layout: &Layout,
     pointers: &[StaticPointer],
     sources: SourcesBeside,
-) -> Vec<NamedPointers> {
+) -> Vec<Root> {
     let references = References::find(tables, runtime, layout);
     let mut by_variable = BTreeMap::<_, Vec<u64>>::new();
     for pointer in pointers {
@@ -49,7 +49,7 @@ pub fn group(
     }
     let named = by_name.into_iter();
     named
-        .map(|(name, pointers)| NamedPointers { name, pointers })
+        .map(|(name, pointers)| Root { name, pointers })
         .collect()
 }
 

@@ -17,7 +17,7 @@ pub struct Image {
 impl Image {
     /// Copies each data segment to its address. None if the data reaches too high an address.
     pub fn new(layout: &Layout) -> Option<Self> {
-        let end = end_of_data(layout);
+        let end = layout.end_of_data();
         if end > MAX_MODULE_BYTES {
             return None;
         }
@@ -74,14 +74,4 @@ impl Image {
         *address += reader.current_position();
         Some(value)
     }
-}
-
-/// The address after the last byte of the segments whose addresses are known.
-fn end_of_data(layout: &Layout) -> u64 {
-    layout
-        .data_segments
-        .iter()
-        .filter_map(|segment| Some(segment.address?.saturating_add(segment.bytes.len() as u64)))
-        .max()
-        .unwrap_or(0)
 }

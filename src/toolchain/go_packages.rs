@@ -1,4 +1,4 @@
-//! Which package a Go function belongs to, and whose that package is.
+//! Which package a Go function belongs to, and whose that package is. Go and TinyGo share this.
 //!
 //! A function's name and its file may disagree. The runtime defines functions for other packages,
 //! as `internal/runtime/maps` does for the runtime. And a closure in an inlined function takes the
@@ -68,8 +68,10 @@ fn first_element(path: &str) -> &str {
     path.split('/').next().unwrap_or(path)
 }
 
-/// `example.com/app/store.(*DB).Get[int]` gives `example.com/app/store`.
+/// `example.com/app/store.(*DB).Get[int]` gives `example.com/app/store`, and so does TinyGo's
+/// `(*example.com/app/store.DB).Get`.
 pub fn package_of(name: &str) -> &str {
+    let name = name.trim_start_matches(['(', '*']);
     let name = name.split('[').next().unwrap_or(name);
     let last_slash = name.rfind('/').unwrap_or(0);
     match name[last_slash..].find('.') {
