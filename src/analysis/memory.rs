@@ -23,8 +23,8 @@ pub struct MemoryMap<'a> {
 impl<'a> MemoryMap<'a> {
     pub fn new(attribution: &Attribution<'a>) -> Result<Self> {
         Self::if_known(attribution).context(
-            "the profile does not say where its memory went; record it again, from a guest whose \
-             frees are all seen, and leave out --at",
+            "the profile does not say where its memory went; that takes a guest whose frees are all \
+             seen, which those of Go, TinyGo and wasm-gc are not, and a whole run, without --at",
         )
     }
 

@@ -23,8 +23,8 @@ impl<'a> Rounds<'a> {
         }
         let mut by_instance = BTreeMap::<&str, BTreeMap<&str, Vec<&Mark>>>::new();
         for mark in profile.run.iter().flat_map(|run| &run.marks) {
-            // A mark without a name only ends a phase.
-            if !mark.name.is_empty() {
+            // A mark without a name only ends a phase, and garbage would pass for growth.
+            if !mark.name.is_empty() && !mark.has_garbage {
                 let by_name = by_instance.entry(&mark.instance).or_default();
                 by_name.entry(name_of(mark)).or_default().push(mark);
             }

@@ -9,6 +9,9 @@ use crate::symbols::demangle;
 use crate::toolchain;
 use crate::wire::threads::Disorder;
 
+/// Less garbage than this, or than a tenth of what is live, is not worth a note.
+const LEAST_KEPT_BY_CHANCE: u64 = 256 << 10;
+
 /// Completes "For exact figures, ".
 const NAME_THE_REST: &str = "name the allocator's other functions too, or add those that \
                              memprofile finds by itself with --allocator auto";
@@ -66,6 +69,10 @@ pub fn diagnose(
             found.push(Diagnostic::GarbageAmongLive);
         } else if collections.has_stale_words {
             found.push(Diagnostic::GarbageOnStoppedStack);
+        }
+        let bytes = collections.bytes_kept_by_chance;
+        if bytes >= LEAST_KEPT_BY_CHANCE.max(collections.kept_bytes / 10) {
+            found.push(Diagnostic::GarbageKeptByChance { bytes });
         }
         if let count @ 1.. = collections.marks_with_garbage {
             found.push(Diagnostic::GarbageAtMarks { count });

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
+
 use crate::module::Original;
 use crate::record::{ContextId, PlacedBlock};
 use crate::scan::Root;
@@ -52,22 +54,57 @@ impl<'a> TracedHeap<'a> {
         self.roots.has_stale_words
     }
 
-    /// The addresses of the blocks that no root leads to, in order.
-    pub fn garbage(&self) -> Vec<u64> {
-        let mut is_reached = vec![false; self.heap.blocks.len()];
+    /// The blocks that no root leads to, in order.
+    pub fn garbage(&self) -> Vec<TypedBlock> {
         let in_variables = self.roots.in_variables.iter().map(|pointer| pointer.value);
         let named = self.roots.named.iter().flat_map(|root| &root.pointers);
-        let mut pending: Vec<u64> = in_variables.chain(named.copied()).collect();
-        while let Some(pointer) = pending.pop() {
-            if let Some(position) = self.position_of(pointer)
-                && !std::mem::replace(&mut is_reached[position], true)
-            {
-                self.visit_pointers(position, &mut |pointer| pending.push(pointer));
-            }
-        }
+        let pointers = in_variables.chain(named.copied()).collect();
+        let is_reached = self.reach(&self.heap.blocks, pointers);
         let blocks = self.heap.blocks.iter().zip(is_reached);
         let unreached = blocks.filter(|&(_, is_reached)| !is_reached);
-        unreached.map(|(block, _)| block.address).collect()
+        unreached.map(|(&block, _)| block).collect()
+    }
+
+    /// The garbage that the runtime's own collector keeps, because of its false pointers. `earlier` is
+    /// what this gave last time.
+    pub fn kept_by_chance(
+        &self,
+        garbage: &[TypedBlock],
+        earlier: &[TypedBlock],
+    ) -> Vec<TypedBlock> {
+        if self.roots.false_pointers.is_empty() {
+            return Vec::new();
+        }
+        let blocks = &self.heap.blocks;
+        let is_intact = |old: &&TypedBlock| {
+            let next = blocks.partition_point(|it| it.address + it.size <= old.address);
+            blocks
+                .get(next)
+                .is_none_or(|it| it.address >= old.address + old.size)
+        };
+        let intact = earlier.iter().filter(is_intact);
+        let by_address = intact.merge_by(garbage, |a, b| a.address < b.address);
+        let candidates: Vec<_> = by_address.copied().collect();
+        let is_reached = self.reach(&candidates, self.roots.false_pointers.clone());
+        let reached = candidates.into_iter().zip(is_reached);
+        reached
+            .filter_map(|(block, is_reached)| is_reached.then_some(block))
+            .collect()
+    }
+
+    /// For each of `blocks`, whether `pointers` lead to it through others of them.
+    fn reach(&self, blocks: &[TypedBlock], mut pointers: Vec<u64>) -> Vec<bool> {
+        let mut is_reached = vec![false; blocks.len()];
+        while let Some(pointer) = pointers.pop() {
+            if let Some(position) = TypedBlock::position_in(blocks, pointer)
+                && !std::mem::replace(&mut is_reached[position], true)
+            {
+                let visit = &mut |pointer| pointers.push(pointer);
+                self.collector
+                    .visit_pointers(self.heap.memory, blocks[position], visit);
+            }
+        }
+        is_reached
     }
 
     /// Calls `visit` with each pointer in the block at a position.

@@ -11,7 +11,8 @@ use super::headroom::{Alarm, HeadroomSettings, HeadroomWatch};
 use super::module::CollectedModule;
 use crate::hosts::MeasurementId;
 use crate::profile::Leaks;
-use crate::record::{Detail, Recorder};
+use crate::record::{Detail, Garbage, Recorder};
+use crate::toolchain::TypedBlock;
 use crate::wire::Batch;
 use crate::wire::log_memory::GuestState;
 
@@ -22,6 +23,8 @@ pub struct Instance {
     pub measurements: BTreeMap<MeasurementId, Recorder>,
     /// The scan of the memory that the host has sent, until more events follow.
     pub leaks: Option<Leaks>,
+    /// Garbage that the guest's collector keeps, though the recorders have freed it.
+    kept_by_chance: Vec<TypedBlock>,
     headroom: Option<HeadroomWatch>,
 }
 
@@ -50,6 +53,7 @@ impl Instance {
             recorder,
             measurements: BTreeMap::new(),
             leaks: None,
+            kept_by_chance: Vec::new(),
             headroom: headroom.map(|settings| HeadroomWatch::new(module, settings)),
         }
     }
@@ -67,13 +71,19 @@ impl Instance {
             let type_of = |context| self.recorder.type_of(context);
             let lowest_block = self.recorder.lowest_block();
             let heap = TracedHeap::new(collector, guest, &blocks, type_of, lowest_block);
-            (heap.garbage(), heap.has_stale_words())
+            let garbage = heap.garbage();
+            self.kept_by_chance = heap.kept_by_chance(&garbage, &self.kept_by_chance);
+            Garbage {
+                addresses: garbage.iter().map(|block| block.address).collect(),
+                has_stale_words: heap.has_stale_words(),
+                bytes_kept_by_chance: self.kept_by_chance.iter().map(|block| block.size).sum(),
+            }
         });
-        let Some((garbage, has_stale_words)) = found else {
+        let Some(garbage) = found else {
             return;
         };
         for recorder in self.measurements.values_mut().chain([&mut self.recorder]) {
-            recorder.free_garbage(&garbage, has_stale_words);
+            recorder.free_garbage(&garbage);
         }
     }
 

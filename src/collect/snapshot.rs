@@ -281,6 +281,7 @@ impl Snapshot {
         let mut mark = profile::Mark {
             name: self.recorded.phases.name(recorded.phase).to_owned(),
             micros: recorded.micros,
+            has_garbage: recorded.has_garbage,
             ..profile::Mark::default()
         };
         if self.has_live_figures() {

@@ -54,8 +54,11 @@ pub enum Diagnostic {
     GarbageAtMarks {
         count: u64,
     },
-    /// In the words of the interpreter's toolchain.
-    AboutInterpreter(String),
+    GarbageKeptByChance {
+        bytes: u64,
+    },
+    /// In the toolchain's own words.
+    AboutToolchain(String),
     CountsMemoryGrowth,
     ObjectSizesEstimated,
 
@@ -360,7 +363,8 @@ impl Diagnostic {
             | Self::SourceMapUnusable { .. }
             | Self::AllocatorInferred { .. }
             | Self::FreesUnseen(_)
-            | Self::AboutInterpreter(_)
+            | Self::AboutToolchain(_)
+            | Self::GarbageKeptByChance { .. }
             | Self::GarbageAmongLive
             | Self::GarbageOnStoppedStack
             | Self::GarbageAtMarks { .. }

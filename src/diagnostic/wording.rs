@@ -57,7 +57,13 @@ impl Display for Diagnostic {
             Self::FreesUnseen(reason) => {
                 write!(f, "live, peak and temporary figures are left out: {reason}")
             }
-            Self::AboutInterpreter(note) => f.write_str(note),
+            Self::GarbageKeptByChance { bytes } => write!(
+                f,
+                "the guest's collector also keeps about {} of garbage, since constants in the module \
+                 look like pointers to it. That is in no live figure, but takes room in linear memory",
+                ByteSize(*bytes)
+            ),
+            Self::AboutToolchain(note) => f.write_str(note),
             Self::GarbageAmongLive => f.write_str(
                 "live figures include garbage that has not been collected yet, since the guest's \
                  memory could not be read at that moment",
@@ -68,7 +74,8 @@ impl Display for Diagnostic {
             ),
             Self::GarbageAtMarks { count } => write!(
                 f,
-                "at {count} of the marks, live figures include garbage that had not been collected yet"
+                "at {count} of the marks, live figures include garbage that had not been collected \
+                 yet, so those do not count towards growth"
             ),
             Self::CountsMemoryGrowth => {
                 f.write_str("these figures are growth of linear memory, not allocations")

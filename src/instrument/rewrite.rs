@@ -166,7 +166,7 @@ fn find_interpreter(layout: &Layout, strategy: &mut Strategy) -> Option<Box<dyn 
         }
         Err(Unreadable(note)) => (None, vec![note]),
     };
-    let notes = notes.into_iter().map(Diagnostic::AboutInterpreter);
+    let notes = notes.into_iter().map(Diagnostic::AboutToolchain);
     strategy.allocator.diagnostics.extend(notes);
     interpreter
 }

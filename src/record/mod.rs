@@ -39,7 +39,7 @@ mod tests;
 mod unswept_heap;
 
 pub use aggregators::{
-    Figures, GuestStack, MOST_PHASES, Mark, Moment, ObjectFigures, Retention, ThreadStacks,
+    Figures, Garbage, GuestStack, MOST_PHASES, Mark, Moment, ObjectFigures, Retention, ThreadStacks,
 };
 pub use amount::Amount;
 pub use block_table::PlacedBlock;

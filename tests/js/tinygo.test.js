@@ -15,6 +15,17 @@ const MEBIBYTE = 1 << 20;
 const leaks = (folder, ...words) =>
   JSON.parse(folder.run("leaks", "--format", "json", ...words).stdout);
 
+function scriptThatCalls(statements, times, module = SHELL_MODULE) {
+  return `require(${JSON.stringify(join(SHELL_MODULE, "../vendors/wasm_exec.cjs"))});
+    const go = new Go();
+    const bytes = require("fs").readFileSync(${JSON.stringify(module)});
+    WebAssembly.instantiate(bytes, go.importObject).then(({ instance }) => {
+      go.run(instance);
+      const { malloc, free, process: parse } = instance.exports;
+      for (let round = 0; round < ${times}; round++) { ${statements} }
+    });`;
+}
+
 for (const [name, rounds] of [
   [NEWEST, "60"],
   ["sh-syntax-tinygo-0.37", "5"],
@@ -48,20 +59,30 @@ test("leaks names what holds the buffers that each round keeps", (t) => {
   assert.ok(holders.includes("goroutine runtime.finalizerRunner"), `${holders}`);
 });
 
+test("marks at which garbage is no longer looked for do not count towards growth", (t) => {
+  const folder = scratch(t);
+  folder.write("app.cjs", scriptThatCalls("free(malloc(5000)); memprofile.mark('round');", 400));
+  const { bytes } = leaks(folder, "--", "node", "app.cjs").growth_per_iteration;
+  // Hashes in statics keep about one buffer in a hundred.
+  assert.ok(bytes < 5000 / 20, `${bytes}`);
+});
+
+test("a note gives the garbage that only constants keep", (t) => {
+  const folder = scratch(t);
+  // Text of three letters and a zero is an address in the first 8 MiB.
+  folder.write("app.cjs", scriptThatCalls("free(malloc(1 << 20));", 20));
+  const { stderr } = folder.run("exec", "-o", "p.pb.gz", "--", "node", "app.cjs");
+  const [, mebibytes] = stderr.match(/also keeps about\s+([\d.]+)\s+MiB\s+of\s+garbage/);
+  const { inuse_space: live, alloc_space: all } = folder.summary("p.pb.gz").totals;
+  assert.ok(mebibytes >= 1 && live + Math.floor(mebibytes) * MEBIBYTE <= all, stderr);
+});
+
 test("under wasmtime, a goroutine holds its stack, and the site is outside the standard library", (t) => {
   const { sites } = leaks(scratch(t), SHELL_MODULE, "--stub", "gojs");
   assert.ok(sites.some((site) => site.held_by.includes("goroutine runtime.run$1")));
   const folder = scratch(t);
+  folder.write("app.cjs", scriptThatCalls("parse();", 1, "main.wasm"));
   folder.write("main.wasm", readFileSync(SHELL_MODULE));
-  folder.write(
-    "app.cjs",
-    `require(${JSON.stringify(join(SHELL_MODULE, "../vendors/wasm_exec.cjs"))});
-     const go = new Go();
-     WebAssembly.instantiate(require("fs").readFileSync("main.wasm"), go.importObject).then((it) => {
-       go.run(it.instance);
-       it.instance.exports.process();
-     });`,
-  );
   const parsing = folder.summary("--focus", "process", "--", "node", "app.cjs").sites;
   assert.ok(parsing.length > 0);
   for (const site of parsing) {
@@ -74,6 +95,7 @@ test("with -gc=leaking all stays live, and what the program has dropped is lost"
   folder.write("stripped.wasm", withoutCustomSections(readFileSync(LEAKING_MODULE)));
   for (const module of [LEAKING_MODULE, "stripped.wasm"]) {
     const calls = [module, "--invoke", "alloc(100)", "--warmup", "1", "--iterations", "10"];
+    assert.match(folder.run("inspect", module).stdout, /no\s+garbage\s+collector/);
     const { totals } = folder.summary(...calls);
     assert.deepEqual([totals.alloc_space, totals.inuse_space], [1000, 1000]);
     const { classes } = leaks(folder, ...calls);

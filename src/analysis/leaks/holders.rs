@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+use rustc_hash::FxHashMap;
+
 use crate::profile::attribution::{Attribution, Place};
 use crate::profile::{Blocks, LeakRoot, LeakStep, Leaks};
 
@@ -46,12 +48,13 @@ pub fn find<'a>(
 }
 
 fn depth_first<'a>(root: &LeakRoot, attribution: &Attribution<'a>) -> Vec<Step<'a>> {
-    let tree = StepTree::new(&root.steps);
-    let mut steps = Vec::with_capacity(root.steps.len());
+    let merged = merge_siblings(&root.steps, attribution);
+    let tree = StepTree::new(&merged);
+    let mut steps = Vec::with_capacity(merged.len());
     // Each entry is a step's position and its depth. The last is taken first.
     let mut pending: Vec<_> = tree.top.iter().map(|&position| (position, 0)).collect();
     while let Some((position, depth)) = pending.pop() {
-        let step = &root.steps[position];
+        let step = &merged[position];
         steps.push(Step {
             depth,
             site: attribution.site_of(step.sample_id()),
@@ -61,6 +64,26 @@ fn depth_first<'a>(root: &LeakRoot, attribution: &Attribution<'a>) -> Vec<Step<'
         pending.extend(children.map(|&child| (child, depth + 1)));
     }
     steps
+}
+
+/// Makes one step of those that have one parent and one site, as each instance of a module has its own.
+fn merge_siblings(steps: &[LeakStep], attribution: &Attribution) -> Vec<LeakStep> {
+    let mut merged: Vec<LeakStep> = Vec::new();
+    let mut by_place = FxHashMap::default();
+    let mut new_positions: Vec<u32> = Vec::with_capacity(steps.len());
+    for step in steps {
+        let parent = step.parent.map(|parent| new_positions[parent as usize]);
+        let site = attribution.site_of(step.sample_id());
+        let position = *by_place
+            .entry((parent, site))
+            .or_insert(merged.len() as u32);
+        match merged.get_mut(position as usize) {
+            Some(known) => *known.blocks.get_or_insert_default() += step.blocks.unwrap_or_default(),
+            None => merged.push(LeakStep { parent, ..*step }),
+        }
+        new_positions.push(position);
+    }
+    merged
 }
 
 /// The positions of a root's steps. In each list, the lightest branch comes first.

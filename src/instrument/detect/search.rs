@@ -137,8 +137,13 @@ fn of_whole_runtime(runtime: WholeRuntime, layout: &Layout) -> Allocator {
         allocator.found_by = "the shape of their code";
         note_inference(&mut allocator, Some(&format!("{}'s", runtime.toolchain)));
     }
-    if let Reclaiming::Traced(traced) = runtime.reclaiming {
-        allocator.traced = Some(traced);
+    match runtime.reclaiming {
+        Reclaiming::Traced(traced) => allocator.traced = Some(traced),
+        Reclaiming::Never { note } => {
+            let note = Diagnostic::AboutToolchain(note.to_owned());
+            allocator.diagnostics.push(note);
+        }
+        Reclaiming::Unseen => {}
     }
     allocator
 }

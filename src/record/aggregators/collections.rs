@@ -1,5 +1,15 @@
 //! How much has each garbage collection kept, and is there garbage among the blocks now?
 
+/// What the host has found in one look at the heap.
+pub struct Garbage {
+    /// Sorted.
+    pub addresses: Vec<u64>,
+    /// With stale words among the roots, there may be more.
+    pub has_stale_words: bool,
+    /// Of this and of earlier garbage, what the guest's own collector fails to free.
+    pub bytes_kept_by_chance: u64,
+}
+
 #[derive(Clone, Copy, Default)]
 pub struct Collections {
     /// What the latest collection has kept.
@@ -12,6 +22,8 @@ pub struct Collections {
     pub marks_with_garbage: u64,
     /// Whether the host last looked without knowing which part of a stack was in use.
     pub has_stale_words: bool,
+    /// As in the latest [`Garbage`].
+    pub bytes_kept_by_chance: u64,
     /// While the collector sweeps, what has been allocated since its marking ended.
     new_bytes: Option<u64>,
 }
@@ -40,8 +52,9 @@ impl Collections {
     }
 
     /// The host has removed the garbage.
-    pub fn settle(&mut self, live_bytes: u64, has_stale_words: bool) {
-        self.has_stale_words = has_stale_words;
+    pub fn settle(&mut self, live_bytes: u64, garbage: &Garbage) {
+        self.has_stale_words = garbage.has_stale_words;
+        self.bytes_kept_by_chance = garbage.bytes_kept_by_chance;
         self.may_hold_garbage = false;
         self.keep(live_bytes);
     }

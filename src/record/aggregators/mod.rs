@@ -28,7 +28,7 @@ use super::context_tree::{ContextId, PhaseId};
 use super::heap::Freed;
 use super::membership::Membership;
 pub use anomalies::{Anomalies, InvalidFree};
-pub use collections::Collections;
+pub use collections::{Collections, Garbage};
 pub use extent::Extent;
 pub use guest_stack::GuestStack;
 pub use lifetimes::Ages;
@@ -194,11 +194,12 @@ impl Aggregators {
     }
 
     pub fn mark(&mut self, name: &str, micros: u64) -> PhaseId {
+        let has_garbage = self.collections.is_some_and(|it| it.may_hold_garbage);
         if let Some(collections) = &mut self.collections {
-            collections.marks_with_garbage += u64::from(collections.may_hold_garbage);
+            collections.marks_with_garbage += u64::from(has_garbage);
         }
-        self.phases
-            .mark(name, micros, || self.stacks.live_by_context())
+        let live = || self.stacks.live_by_context();
+        self.phases.mark(name, micros, has_garbage, live)
     }
 
     pub fn calls_made(&mut self, calls: u64) {

@@ -20,6 +20,8 @@ const MOST_ENTRIES_FOR_FIRSTS: usize = 4 << 20;
 pub struct Mark {
     pub phase: PhaseId,
     pub micros: u64,
+    /// Whether `live` may hold blocks that a collector has yet to free.
+    pub has_garbage: bool,
     pub live: Vec<(ContextId, Amount)>,
 }
 
@@ -54,6 +56,7 @@ impl Phases {
         &mut self,
         name: &str,
         micros: u64,
+        has_garbage: bool,
         live_by_context: impl FnOnce() -> Vec<Amount>,
     ) -> PhaseId {
         let phase = self.phase_named(name);
@@ -66,6 +69,7 @@ impl Phases {
             self.marks.push(Mark {
                 phase,
                 micros,
+                has_garbage,
                 live,
             });
         } else {

@@ -2,7 +2,7 @@
 
 use super::Recorder;
 use crate::record::ContextId;
-use crate::record::aggregators::Collections;
+use crate::record::aggregators::{Collections, Garbage};
 use crate::record::block_table::Block;
 use crate::record::collected_heap::CollectedHeap;
 use crate::record::stores::Frees;
@@ -51,13 +51,12 @@ impl Recorder {
         self.contexts.contexts()[context.index()].type_number()
     }
 
-    /// Frees all that a collection would free now. `addresses` are sorted. With stale words among the
-    /// roots, they may not be all.
-    pub fn free_garbage(&mut self, addresses: &[u64], has_stale_words: bool) {
+    /// Frees all that a collection would free now.
+    pub fn free_garbage(&mut self, garbage: &Garbage) {
         if let Some(heap) = &mut self.collected {
-            heap.remove(addresses, |block| self.aggregators.collect(block));
+            heap.remove(&garbage.addresses, |block| self.aggregators.collect(block));
         }
-        self.update_collections(|it, live_bytes| it.settle(live_bytes, has_stale_words));
+        self.update_collections(|it, live_bytes| it.settle(live_bytes, garbage));
         self.aggregators
             .sample_timeline(self.clock.micros_before(0));
     }

@@ -76,6 +76,8 @@ pub struct Roots {
     pub in_variables: Vec<StaticPointer>,
     /// Such as those of each stack.
     pub named: Vec<Root>,
+    /// Constants that the runtime's own collector takes for pointers.
+    pub false_pointers: Vec<u64>,
     /// Whether a stack was read without knowing which part of it is in use.
     pub has_stale_words: bool,
 }

@@ -18,7 +18,10 @@ pub struct WholeRuntime {
 
 /// What becomes of the blocks that the program drops.
 pub enum Reclaiming {
-    Never,
+    Never {
+        /// Tells the user why, and what to do about it.
+        note: &'static str,
+    },
     /// A collector frees them, and nothing tells when.
     Unseen,
     Traced(TracedRuntime),

@@ -30,8 +30,13 @@ impl GarbageCollector for Collector<'_> {
             in_use.map(|word| word.value).collect()
         };
         let name = STACK_NAME.to_owned();
+        let initial_data = InitialData::new(self.layout);
+        let (constants, in_variables): (Vec<_>, _) = self
+            .pointers_in_statics(heap)
+            .partition(|word| initial_data.word_at(word.address) == word.value);
         Roots {
-            in_variables: self.pointers_in_statics(heap),
+            in_variables,
+            false_pointers: constants.iter().map(|word| word.value).collect(),
             named: vec![Root { name, pointers }],
             has_stale_words: heap.stack_pointer == 0,
         }
@@ -67,18 +72,14 @@ impl GarbageCollector for Collector<'_> {
 }
 
 impl Collector<'_> {
-    fn pointers_in_statics(&self, heap: &StillHeap) -> Vec<StaticPointer> {
-        let Some(heap_start) = heap.lowest_block else {
-            return Vec::new();
-        };
-        let initial_data = InitialData::new(self.layout);
-        let may_point = |word: &StaticPointer| {
-            (heap_start..heap.memory.len() as u64).contains(&word.value)
+    fn pointers_in_statics(&self, heap: &StillHeap) -> impl Iterator<Item = StaticPointer> {
+        let statics_start = self.runtime.stack_top;
+        let heap_start = heap.lowest_block.unwrap_or(statics_start);
+        let heap_range = heap_start..heap.memory.len() as u64;
+        words(heap.memory, statics_start..heap_start).filter(move |word| {
+            heap_range.contains(&word.value)
                 && !self.runtime.bookkeeping.contains(&(word.address as u32))
-                && initial_data.word_at(word.address) != word.value
-        };
-        let statics = words(heap.memory, self.runtime.stack_top..heap_start);
-        statics.filter(may_point).collect()
+        })
     }
 }
 

@@ -22,6 +22,8 @@ use crate::toolchain::interface::{
 const MARKING_NAMES: [&str; 3] = ["runtime.runGC", "runtime.markRoot", "runtime.startMark"];
 /// The position of the allocator's parameter that says which words are pointers.
 const LAYOUT_PARAMETER: usize = 1;
+const LEAKING_NOTE: &str = "the module has no garbage collector, as with TinyGo's -gc=leaking, so all \
+                            that it allocates stays until its instance is dropped";
 
 pub fn find(layout: &Layout, facts: &ModuleFacts) -> Option<WholeRuntime> {
     // TinyGo has the linker put the stack first.
@@ -43,7 +45,7 @@ pub fn find(layout: &Layout, facts: &ModuleFacts) -> Option<WholeRuntime> {
         Reclaiming::Unseen
     } else {
         role.is_collected = false;
-        Reclaiming::Never
+        Reclaiming::Never { note: LEAKING_NOTE }
     };
     Some(WholeRuntime {
         toolchain: NAME,
