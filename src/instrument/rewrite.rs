@@ -1,21 +1,23 @@
 //! Runs the rewriter's stages on one core module.
 
-use anyhow::{Context, Result, bail, ensure};
-use walrus::{FunctionBuilder, FunctionId, InstrLocId, Module, ModuleConfig, ValType};
+use anyhow::{Result, bail, ensure};
+use walrus::{FunctionBuilder, FunctionId, Module, ValType};
 
 use super::detect::Counted;
 use super::detect::Strategy;
+use super::emit::hollow::{self, StandIns};
 use super::emit::{
-    self, Log, OffsetMap, Places, Reporter, StackChecks, StackLog, Tickets, Watch, callers,
-    entries, growth, handles, hooks, interpreter, marks, objects, roots, shadow_stack, shortcut,
-    stack_walk, tasks, traced_heap,
+    self, Encoder, Log, OffsetMap, Places, Reporter, StackChecks, StackLog, Tickets, Watch,
+    callers, entries, growth, handles, hooks, interpreter, marks, objects, roots, shadow_stack,
+    shortcut, stack_walk, tasks, traced_heap,
 };
+use super::limits;
 use super::manifest::{HeapLayout, Manifest};
 use super::options::{Embedding, Host, Options};
-use super::plan::{CallGraph, Plan, shared_heap};
+use super::plan::{CallGraph, Outlines, Plan, shared_heap};
 use super::verify::StoreCheck;
 use crate::diagnostic::Diagnostic;
-use crate::module::{FunctionIndex, Layout, OriginalOffset, embed};
+use crate::module::{FunctionIndex, Layout, OriginalOffset};
 use crate::toolchain::{self, Interpreter, Operation, Role, Unreadable};
 use crate::wire::log_memory::HEAP_EXPORT;
 
@@ -40,7 +42,7 @@ pub fn instrument(
     );
     // The search for the allocator mostly keeps to one core.
     let choose = || Strategy::choose(layout, options);
-    let (strategy, module) = rayon::join(choose, || parse(layout, embedding));
+    let (strategy, outlines) = rayon::join(choose, || Outlines::read(layout));
     let mut strategy = strategy?;
     if embedding == Embedding::Hosted(Host::Page) {
         // A recording has no memory to trace.
@@ -53,14 +55,16 @@ pub fn instrument(
 
     let interpreter = find_interpreter(layout, &mut strategy);
 
-    let mut module = module?;
+    let mut outlines = keep_unedited(outlines, layout, options, &strategy, interpreter.as_deref());
+    let mut module = hollow::parse(layout, &mut outlines, embedding)?;
     let tickets = Tickets::add_to(&mut module, embedding);
     let store_check =
         StoreCheck::before_plan(&mut module, layout, embedding, options, &mut strategy);
     let stack_checks = check_stack(&mut module, layout, options, &mut strategy);
     let mut at_start = Vec::from_iter(add_counter(&mut module, layout, &mut strategy, tickets));
     let places = Places::find(&module, &strategy.allocator.checkpoints);
-    let mut graph = CallGraph::new(&mut module, embedding);
+    let mut graph = CallGraph::new(&mut module, &outlines, embedding);
+    let stand_ins = StandIns::add_to(&mut module, layout, &graph, &outlines);
     shortcut::apply(&mut module, &mut graph, &strategy.allocator.hooks);
     // Each call of an evaluator has a run of its own, so none may share its caller's frame.
     let evaluator = interpreter
@@ -123,7 +127,7 @@ pub fn instrument(
     }
     let sites = match strategy.runtime_tables.as_deref() {
         Some(tables) => stack_walk::add(&mut module, &graph, layout, tables, &log)?,
-        None => plan.sites,
+        None => std::mem::take(&mut plan.sites),
     };
     marks::add(&mut module, &log, has_collector)?;
     if watches_leaks {
@@ -138,7 +142,17 @@ pub fn instrument(
         roots::export_heap(&mut module, &log);
     }
 
-    let (bytes, offsets) = emit::encode(module, embedding);
+    let encoder = Encoder {
+        layout,
+        embedding,
+        outlines: &outlines,
+        stand_ins,
+        graph: &graph,
+        plan: &plan,
+        log: &log,
+        watch: &watch,
+    };
+    let (bytes, offsets) = encoder.encode(module).map_err(limits::not_encoded)?;
     let heap = match roots {
         Some(roots) => Some(strategy.describe_heap(HeapLayout {
             points_inside: interpreter.is_some(),
@@ -155,6 +169,30 @@ pub fn instrument(
         manifest,
         offsets,
     })
+}
+
+/// Leaves the outlines of the functions that change only around their calls.
+fn keep_unedited(
+    mut outlines: Outlines,
+    layout: &Layout,
+    options: &Options,
+    strategy: &Strategy,
+    interpreter: Option<&dyn Interpreter>,
+) -> Outlines {
+    if options.checks_stores || options.watches_stack || strategy.counted.is_some() {
+        return Outlines::default();
+    }
+    let allocator = &strategy.allocator;
+    outlines.remove(allocator.hooks.keys().copied());
+    outlines.remove(allocator.checkpoints.keys().copied());
+    outlines.remove(interpreter.map(|it| it.evaluator()));
+    if let Some(runtime) = &allocator.traced {
+        outlines.remove(runtime.marking.iter().copied());
+    }
+    if let Some(tables) = &strategy.runtime_tables {
+        outlines.remove(tables.edited_functions(layout));
+    }
+    outlines
 }
 
 /// The module's interpreter, if it has one whose frames can be read. The user is told if they cannot.
@@ -243,25 +281,6 @@ fn is_scanned(strategy: &Strategy, options: &Options) -> Result<bool> {
         Some(_) => Ok(false),
         None => Ok(options.watches_leaks || options.watches_leaks_if_able),
     }
-}
-
-/// Each instruction of the parsed module has its [`OriginalOffset`] as its position.
-fn parse(layout: &Layout, embedding: Embedding) -> Result<Module> {
-    // A host of the user's prints its own stack traces, so it needs names and no offset map.
-    let is_hosted = embedding.is_hosted();
-    let spelled_out = embed::spell_out_type_groups(layout.bytes);
-    let bytes = spelled_out.as_deref().unwrap_or(layout.bytes);
-    // The code comes after the types, so all of it has moved by the same amount.
-    let moved = bytes.len().wrapping_sub(layout.bytes.len());
-    ModuleConfig::new()
-        .on_instr_loc(move |offset| InstrLocId::new(offset.wrapping_sub(moved) as u32))
-        .generate_name_section(is_hosted)
-        .generate_producers_section(false)
-        .preserve_code_transform(!is_hosted)
-        // With the functions in their original order, an index maps back by a subtraction.
-        .function_order(|_, functions| functions.sort_by_key(|function| function.id()))
-        .parse(bytes)
-        .context("the module cannot be rewritten; build it without the feature named here")
 }
 
 #[cfg(test)]

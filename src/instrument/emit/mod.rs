@@ -2,6 +2,7 @@
 //!
 //! | Pass             | What it does                                                      |
 //! | ---------------- | ----------------------------------------------------------------- |
+//! | [`hollow`]       | Parses the module, without the functions that can be copied       |
 //! | [`tickets`]      | Imports the counter that orders the events of threads             |
 //! | [`stores`]       | Follows each store with a call, for `--verify`                    |
 //! | [`stack_checks`] | Follows each new frame in memory with a call, for `--stack`       |
@@ -20,11 +21,14 @@
 //! | [`hooks`]        | Makes each allocator function log what it does                    |
 //! | [`entries`]      | Wraps the exports and the start, with [`recovery`] after traps    |
 //! | [`handover`]     | Has those wrappers log the addresses that JavaScript is given     |
+//! | [`traced_heap`]  | Has the host trace the heap as a collection starts                |
 //! | [`stack_walk`]   | Walks a runtime's own stacks, where no shadow stack can work      |
 //! | [`marks`]        | Logs the names of phases                                          |
 //! | [`handles`]      | Logs the addresses that a component leaves in resource handles    |
 //! | [`tasks`]        | Keeps the stacks of a component's tasks apart                     |
-//! | [`offsets`]      | Encodes the module, and maps its offsets back to the original's   |
+//! | [`encode`]       | Writes the module, with a [`copy`] of each function not parsed    |
+//!
+//! A pass can edit only the functions that `rewrite.rs` has had parsed.
 //!
 //! All events are written through [`log_writer`]. A comment above a group of instructions gives
 //! them as pseudo-code, in which `top` is the global [`Log::stack_top`].
@@ -32,13 +36,16 @@
 pub mod callers;
 mod collected_heap;
 mod component_hook;
+mod copy;
 mod edit;
 mod enclose;
+mod encode;
 pub mod entries;
 pub mod growth;
 mod guest_stack;
 pub mod handles;
 mod handover;
+pub mod hollow;
 mod hook_events;
 pub mod hooks;
 pub mod interpreter;
@@ -64,8 +71,9 @@ pub mod traced_heap;
 mod watch;
 mod wrapping;
 
+pub use encode::{Encoder, MARKER_SECTION};
 pub use log::Log;
-pub use offsets::{MARKER_SECTION, OffsetMap, RewrittenFunction, RewrittenOffset, encode};
+pub use offsets::{OffsetMap, RewrittenFunction, RewrittenOffset};
 pub use reports::Reporter;
 pub use stack_checks::StackChecks;
 pub use stack_log::StackLog;

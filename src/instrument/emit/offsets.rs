@@ -1,16 +1,9 @@
 //! The way back from a place in the rewritten module to the original, for the stack of a trap.
 
-use std::borrow::Cow;
-use std::sync::{Arc, OnceLock};
-
 use serde::{Deserialize, Serialize};
-use walrus::{CodeTransform, CustomSection, IdsToIndices, Module};
 
 use crate::instrument::options::Embedding;
 use crate::module::{FunctionIndex, Layout, OriginalOffset};
-
-/// An empty custom section that marks a module as rewritten.
-pub const MARKER_SECTION: &str = "memprofile";
 
 /// A place in the rewritten core module, in bytes from its start.
 #[derive(Clone, Copy, Debug)]
@@ -32,9 +25,11 @@ pub struct OffsetMap {
 
 /// The offset of one instruction in both modules, or the distance between two instructions.
 #[derive(Debug, Default, Clone, Copy, Serialize, Deserialize)]
-struct OffsetPair {
-    rewritten: u32,
-    original: u32,
+pub struct OffsetPair {
+    pub rewritten: u32,
+    pub original: u32,
+    /// Whether all the code up to the next pair is the same in both.
+    pub is_copied: bool,
 }
 
 impl OffsetPair {
@@ -42,6 +37,7 @@ impl OffsetPair {
         Self {
             rewritten: self.rewritten.wrapping_add(distance.rewritten),
             original: self.original.wrapping_add(distance.original),
+            ..distance
         }
     }
 
@@ -49,11 +45,32 @@ impl OffsetPair {
         Self {
             rewritten: self.rewritten.wrapping_sub(earlier.rewritten),
             original: self.original.wrapping_sub(earlier.original),
+            ..self
         }
     }
 }
 
 impl OffsetMap {
+    /// `pairs` are in the order of the rewritten module.
+    pub(super) fn new(mut pairs: Vec<OffsetPair>, embedding: Embedding) -> Self {
+        let mut previous = OffsetPair::default();
+        for entry in &mut pairs {
+            let pair = *entry;
+            *entry = pair.distance_from(previous);
+            previous = pair;
+        }
+        let added_imports = match embedding {
+            Embedding::Alone => 1,
+            Embedding::Component { .. } => 0,
+            // A host of the user's prints its own stack traces, so its map leads only to functions.
+            Embedding::Hosted(_) => 2,
+        };
+        Self {
+            distances: pairs,
+            added_imports,
+        }
+    }
+
     /// The original offset for a frame of the rewritten module, or the start of its function if the
     /// place is unknown. Gives nothing for a function that the rewriter added.
     pub fn original(
@@ -70,7 +87,7 @@ impl OffsetMap {
         }
     }
 
-    /// The original offset of the last listed instruction that does not lie after `offset`.
+    /// Where code has been added or changed, this is the last listed instruction before `offset`.
     fn last_at_or_before(&self, offset: RewrittenOffset) -> Option<OriginalOffset> {
         let mut found = None;
         let mut pair = OffsetPair::default();
@@ -79,75 +96,13 @@ impl OffsetMap {
             if pair.rewritten > offset.0 {
                 break;
             }
-            found = Some(OriginalOffset(pair.original));
+            let further = if pair.is_copied {
+                offset.0 - pair.rewritten
+            } else {
+                0
+            };
+            found = Some(OriginalOffset(pair.original.saturating_add(further)));
         }
         found
     }
-}
-
-/// The module in binary form, with the way back from its code to the original's.
-pub fn encode(mut module: Module, embedding: Embedding) -> (Vec<u8>, OffsetMap) {
-    let distances = Arc::new(OnceLock::new());
-    let marker = module.customs.add(MarkerSection {
-        distances: Arc::clone(&distances),
-    });
-    let bytes = module.emit_wasm();
-    // The section holds the other reference to the distances.
-    module.customs.delete(marker);
-    // Freeing millions of instructions takes a while, and nothing waits for it.
-    rayon::spawn(|| drop(module));
-    let distances = Arc::into_inner(distances).and_then(OnceLock::into_inner);
-
-    let added_imports = match embedding {
-        Embedding::Alone => 1,
-        Embedding::Component { .. } => 0,
-        // A host of the user's prints its own stack traces, so its map leads only to functions.
-        Embedding::Hosted(_) => 2,
-    };
-    let map = OffsetMap {
-        distances: distances.unwrap_or_default(),
-        added_imports,
-    };
-    (bytes, map)
-}
-
-/// Writes [`MARKER_SECTION`], and collects the map: walrus tells only custom sections where
-/// instructions went.
-#[derive(Debug)]
-struct MarkerSection {
-    distances: Arc<OnceLock<Vec<OffsetPair>>>,
-}
-
-impl CustomSection for MarkerSection {
-    fn name(&self) -> &str {
-        MARKER_SECTION
-    }
-
-    fn data(&self, _: &IdsToIndices) -> Cow<'_, [u8]> {
-        Cow::Borrowed(&[])
-    }
-
-    fn apply_code_transform(&mut self, transform: &CodeTransform) {
-        self.distances.get_or_init(|| distances(transform));
-    }
-}
-
-fn distances(transform: &CodeTransform) -> Vec<OffsetPair> {
-    let mut pairs: Vec<_> = transform
-        .instruction_map
-        .iter()
-        .map(|(original, rewritten)| OffsetPair {
-            rewritten: *rewritten as u32,
-            original: original.data(),
-        })
-        .collect();
-    // Walrus lists them in the original's order, which a tail call that was moved has left.
-    pairs.sort_unstable_by_key(|pair| pair.rewritten);
-    let mut previous = OffsetPair::default();
-    for entry in &mut pairs {
-        let pair = *entry;
-        *entry = pair.distance_from(previous);
-        previous = pair;
-    }
-    pairs
 }

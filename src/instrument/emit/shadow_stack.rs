@@ -13,6 +13,7 @@
 //! ```
 //!
 //! No step touches the operand stack, where the call's arguments or results lie.
+//! [`super::copy`] does the same for the functions that are not parsed.
 
 use rayon::prelude::*;
 use walrus::ir::{Instr, InstrLocId};
@@ -23,6 +24,7 @@ use super::log::Log;
 use super::watch::Watch;
 use crate::instrument::plan::{Body, CallGraph, CallStep, NodeId, Plan, Step};
 use crate::module::OriginalOffset;
+use crate::wire::SiteId;
 
 pub fn add(module: &mut Module, graph: &CallGraph, plan: &Plan, log: &Log, watch: &Watch) {
     // Walrus numbers the locals of each function afresh, so one id serves them all.
@@ -35,17 +37,10 @@ pub fn add(module: &mut Module, graph: &CallGraph, plan: &Plan, log: &Log, watch
             return;
         };
         let steps = &plan.steps[node];
-        if steps.is_empty() && !body.grows_memory {
+        if body.is_copied || (steps.is_empty() && !body.grows_memory) {
             return;
         }
-        let (announce_growth, report_growth) = if plan.regions.program.contains(node) {
-            (
-                watch.announce_growth_by_program,
-                watch.report_growth_by_program,
-            )
-        } else {
-            (watch.announce_growth, watch.report_memory)
-        };
+        let [announce_growth, report_growth] = watch.around_growth(plan, node);
         let rewriter = FunctionRewriter {
             log,
             body,
@@ -77,11 +72,7 @@ impl FunctionRewriter<'_> {
         for &block in &self.body.blocks_to_edit {
             self.rewrite_block(&mut builder.instr_seq(block));
         }
-        if self
-            .steps
-            .iter()
-            .any(|call| needs_slot_from_entry(call.step))
-        {
+        if needs_slot_from_entry(self.steps) {
             // slot = top
             builder
                 .func_body()
@@ -127,30 +118,22 @@ impl FunctionRewriter<'_> {
 
     fn write_call(&self, code: &mut InstrSeqBuilder, step: Step, call: Instr, at: InstrLocId) {
         let Self { log, slot, .. } = *self;
-        match step {
-            Step::Push(site) => {
-                log.push_frame(code, slot, site);
-                append_at(code, call, at);
-            }
-            Step::PushAndPop(site) => {
-                log.save_top(code, slot);
-                log.push_frame(code, slot, site);
-                append_at(code, call, at);
-                log.restore_top(code, slot);
-            }
-            Step::PushAndReset(site) => {
-                log.push_frame(code, slot, site);
-                self.write_call_and_reset(code, call, at);
-            }
-            Step::Share => {
-                log.restore_top(code, slot);
-                append_at(code, call, at);
-            }
-            Step::Restore => {
-                log.save_top(code, slot);
-                append_at(code, call, at);
-                log.restore_top(code, slot);
-            }
+        let work = Work::of(step);
+        if work.saves_top {
+            log.save_top(code, slot);
+        }
+        if work.lowers_top {
+            log.restore_top(code, slot);
+        }
+        if let Some(site) = work.pushes {
+            log.push_frame(code, slot, site);
+        }
+        if let Step::PushAndReset(_) = step {
+            return self.write_call_and_reset(code, call, at);
+        }
+        append_at(code, call, at);
+        if work.restores_top {
+            log.restore_top(code, slot);
         }
     }
 
@@ -171,9 +154,32 @@ impl FunctionRewriter<'_> {
     }
 }
 
-fn needs_slot_from_entry(step: Step) -> bool {
-    match step {
-        Step::Push(_) | Step::PushAndReset(_) | Step::Share => true,
-        Step::PushAndPop(_) | Step::Restore => false,
+/// What a step does, in this order.
+#[derive(Default)]
+pub(super) struct Work {
+    /// slot = top
+    pub saves_top: bool,
+    /// top = slot
+    pub lowers_top: bool,
+    pub pushes: Option<SiteId>,
+    /// After the call, top = slot.
+    pub restores_top: bool,
+}
+
+impl Work {
+    pub fn of(step: Step) -> Self {
+        Self {
+            saves_top: matches!(step, Step::PushAndPop(_) | Step::Restore),
+            lowers_top: step == Step::Share,
+            pushes: match step {
+                Step::Push(site) | Step::PushAndPop(site) | Step::PushAndReset(site) => Some(site),
+                Step::Share | Step::Restore => None,
+            },
+            restores_top: !matches!(step, Step::Push(_) | Step::Share),
+        }
     }
+}
+
+pub(super) fn needs_slot_from_entry(steps: &[CallStep]) -> bool {
+    steps.iter().any(|call| !Work::of(call.step).saves_top)
 }

@@ -59,6 +59,18 @@ impl Watch {
         }
     }
 
+    /// What a function is to call before it grows a memory, and after.
+    pub(super) fn around_growth(&self, plan: &Plan, function: NodeId) -> [FunctionId; 2] {
+        if plan.regions.program.contains(function) {
+            [
+                self.announce_growth_by_program,
+                self.report_growth_by_program,
+            ]
+        } else {
+            [self.announce_growth, self.report_memory]
+        }
+    }
+
     /// Has each function that the program can reach report when it passes its checkpoint. No pass
     /// may have moved an instruction since the `places` were found.
     pub fn add_checks(&self, module: &mut Module, graph: &CallGraph, plan: &Plan, places: &Places) {

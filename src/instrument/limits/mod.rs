@@ -260,6 +260,10 @@ pub fn not_compiled() -> Error {
     )
 }
 
+pub fn not_encoded(cause: Error) -> Error {
+    anyhow!("the module could not be written again ({cause}); {OUR_FAULT}, so please report it")
+}
+
 /// Whether the validator has stopped at a limit that Node does not have.
 fn is_limit_of_reader(error: &BinaryReaderError) -> bool {
     ValidatedLimit::behind(error)

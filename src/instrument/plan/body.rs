@@ -1,9 +1,10 @@
 //! What one pass over a function's instructions tells the plan.
 
 use walrus::ir::{BinaryOp, Instr, InstrLocId, InstrSeqId, LegacyCatch};
-use walrus::{FunctionId, LocalFunction};
+use walrus::{FunctionId, LocalFunction, TypeId};
 
 use super::node::NodeId;
+use super::outline::{Handlers, LandmarkKind, Outline};
 use super::signatures::Signatures;
 use crate::module::OriginalOffset;
 
@@ -24,6 +25,8 @@ pub struct Body {
     pub calls: Vec<Call>,
     /// The blocks that hold a call or a `memory.grow`, so that a pass can skip all others.
     pub blocks_to_edit: Vec<InstrSeqId>,
+    /// Whether the function is copied, so that walrus has none of its code.
+    pub is_copied: bool,
     /// The kind of exception handler that the function has, if it has any.
     pub handlers: Option<Handlers>,
     /// Whether it has a `memory.grow`, or calls the import that does the work of one.
@@ -31,13 +34,6 @@ pub struct Body {
     pub(super) reads_memory_size: bool,
     /// The functions that it names in a `ref.func`.
     pub(super) references: Vec<FunctionId>,
-}
-
-/// The two generations of exception handling.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Handlers {
-    TryTable,
-    Legacy,
 }
 
 /// A block that the scan has yet to read.
@@ -85,6 +81,35 @@ impl Body {
             }
         }
         body.calls.sort_unstable_by_key(|call| call.offset);
+        body
+    }
+
+    pub(super) fn of_outline(outline: &Outline, types: &[TypeId], signatures: &Signatures) -> Self {
+        let mut body = Self {
+            is_copied: true,
+            handlers: outline.handlers,
+            reads_memory_size: outline.reads_memory_size,
+            ..Self::default()
+        };
+        for landmark in &outline.landmarks {
+            let target = match landmark.kind {
+                LandmarkKind::Call(callee) => callee.into(),
+                LandmarkKind::IndirectCall { type_index, .. } => {
+                    signatures.node(types[type_index as usize])
+                }
+                LandmarkKind::MemoryGrow => {
+                    body.grows_memory = true;
+                    continue;
+                }
+                LandmarkKind::BlockOfType(_) | LandmarkKind::GlobalSet(_) => continue,
+            };
+            body.calls.push(Call {
+                target,
+                offset: landmark.offset,
+                is_tail: false,
+                in_loop: landmark.in_loop,
+            });
+        }
         body
     }
 

@@ -22,6 +22,7 @@ use walrus::{
 use super::body::Body;
 use super::growing_import;
 use super::node::{Edges, NodeId, NodeMap, NodeSet};
+use super::outline::Outlines;
 use super::signatures::Signatures;
 use crate::instrument::options::Embedding;
 use crate::module::FunctionIndex;
@@ -47,10 +48,10 @@ pub struct CallGraph {
 
 impl CallGraph {
     /// Changes the module only by dropping positions, as [`Body::scan`] does.
-    pub fn new(module: &mut Module, embedding: Embedding) -> Self {
+    pub fn new(module: &mut Module, outlines: &Outlines, embedding: Embedding) -> Self {
         let ids: NodeMap<_> = module.funcs.iter().map(|function| function.id()).collect();
         let signatures = Signatures::new(&module.types, ids.len());
-        let bodies = scan_bodies(module, ids.len(), &signatures);
+        let bodies = scan_bodies(module, outlines, ids.len(), &signatures);
         let address_taken = address_taken_functions(module, &bodies);
 
         let mut entries = address_taken.clone();
@@ -151,11 +152,21 @@ impl CallGraph {
     }
 }
 
-fn scan_bodies(module: &mut Module, count: usize, signatures: &Signatures) -> NodeMap<Body> {
+fn scan_bodies(
+    module: &mut Module,
+    outlines: &Outlines,
+    count: usize,
+    signatures: &Signatures,
+) -> NodeMap<Body> {
     let scanned: Vec<_> = module
         .funcs
         .par_iter_local_mut()
-        .map(|(id, function)| (id, Body::scan(function, signatures)))
+        .map(
+            |(id, function)| match outlines.get(FunctionIndex::from_index(id.index())) {
+                Some(outline) => (id, Body::of_outline(outline, &outlines.types, signatures)),
+                None => (id, Body::scan(function, signatures)),
+            },
+        )
         .collect();
     let mut bodies = NodeMap::with_defaults(count);
     for (id, body) in scanned {

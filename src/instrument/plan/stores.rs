@@ -8,6 +8,7 @@ use super::allocator_code::{self, AllocatorCode};
 use super::call_graph::CallGraph;
 use super::constants;
 use super::memory_map::{MemoryMap, shared_heap};
+use super::outline::Outlines;
 use crate::diagnostic::{UnseenFrees, Unverifiable};
 use crate::instrument::detect::{Allocator, Counted, Strategy};
 use crate::instrument::options::Embedding;
@@ -47,7 +48,7 @@ impl StorePlan {
             return Err(Unverifiable::Threads);
         }
         ensure_blocks_can_be_placed(strategy)?;
-        let graph = CallGraph::new(module, embedding);
+        let graph = CallGraph::new(module, &Outlines::default(), embedding);
         let memory = module.memories.iter().next();
         let memory = memory.ok_or(Unverifiable::NoLinearMemory)?;
         let functions = constants::scan(module);

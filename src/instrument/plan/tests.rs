@@ -21,7 +21,7 @@ fn the_documented_example_is_planned_as_described() {
     let layout = Layout::read(&bytes).unwrap();
     let strategy = Strategy::choose(&layout, &Options::default()).unwrap();
     let mut module = walrus::Module::from_buffer(&bytes).unwrap();
-    let graph = CallGraph::new(&mut module, Embedding::Alone);
+    let graph = CallGraph::new(&mut module, &super::Outlines::default(), Embedding::Alone);
     let traces_frees = false;
     let plan = Plan::new(&graph, &strategy.allocator, traces_frees, &|_| false);
     let name = |node| module.funcs.get(graph.ids[node]).name.as_deref().unwrap();

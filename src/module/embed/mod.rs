@@ -1,5 +1,6 @@
 //! Edits that change one section of a binary, and leave all its other bytes as they are.
 
+mod code;
 mod section;
 mod type_groups;
 
@@ -11,6 +12,7 @@ use wasm_encoder::{Encode, ExportKind, SectionId};
 use wasmparser::{BinaryReader, Parser, Payload, TypeRef};
 
 use super::{Layout, ModuleNumber, Original};
+pub use code::replace_code;
 use section::Section;
 pub use type_groups::spell_out_type_groups;
 

@@ -6,7 +6,7 @@ use wasm_encoder::{Encode, SectionId};
 use wasmparser::BinaryReader;
 
 /// The magic number and the version, which come before the first section.
-const HEADER_BYTES: usize = 8;
+pub const HEADER_BYTES: usize = 8;
 
 /// Where a section lies in its binary.
 pub struct Section {
@@ -19,7 +19,24 @@ pub struct Section {
 impl Section {
     /// The first section of a core module that has the id.
     pub fn with_id(module: &[u8], id: SectionId) -> Option<Self> {
-        sections(module).find(|section| section.id == u8::from(id))
+        sections(module).find(|section| section.has_id(id))
+    }
+
+    pub fn has_id(&self, id: SectionId) -> bool {
+        self.id == u8::from(id)
+    }
+
+    pub fn is_dwarf(&self, binary: &[u8]) -> bool {
+        let mut contents = BinaryReader::new(&binary[self.contents.clone()], 0);
+        self.has_id(SectionId::Custom)
+            && contents
+                .read_string()
+                .is_ok_and(|it| it.starts_with(".debug"))
+    }
+
+    /// With its id and its length.
+    pub fn whole(&self) -> Range<usize> {
+        self.start..self.contents.end
     }
 
     /// The section whose contents hold the byte at `position`.
@@ -38,7 +55,7 @@ impl Section {
 }
 
 /// The sections in order, up to the first that is cut short.
-fn sections(binary: &[u8]) -> impl Iterator<Item = Section> {
+pub fn sections(binary: &[u8]) -> impl Iterator<Item = Section> {
     let mut reader = BinaryReader::new(&binary[HEADER_BYTES..], HEADER_BYTES);
     std::iter::from_fn(move || read_section(&mut reader).ok())
 }

@@ -112,6 +112,15 @@ impl RuntimeTables for GoTables {
             .collect()
     }
 
+    fn edited_functions(&self, layout: &Layout) -> Vec<FunctionIndex> {
+        let mut functions = self.allocator_functions(layout);
+        if let Some(runtime) = &self.runtime {
+            let it = &runtime.functions;
+            functions.extend([it.start_sweeping, it.sweep_span, it.sweep_any_span]);
+        }
+        functions
+    }
+
     fn add_stack_walk(
         &self,
         module: &mut Module,

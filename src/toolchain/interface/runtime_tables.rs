@@ -16,6 +16,9 @@ pub trait RuntimeTables: Send {
     /// The functions through which the program allocates.
     fn allocator_functions(&self, layout: &Layout) -> Vec<FunctionIndex>;
 
+    /// All those whose code [`Self::add_stack_walk`] adds to.
+    fn edited_functions(&self, layout: &Layout) -> Vec<FunctionIndex>;
+
     /// Makes the allocator functions log each allocation with its stack.
     fn add_stack_walk(
         &self,
