@@ -184,7 +184,8 @@ fn build<C: Compiler>(
     let symbolizer = Symbolizer::new(original);
     let is_inlined = |offset| symbolizer.is_inlined(offset);
     let rewritten = instrument(layout, embedding, options, &is_inlined)?;
-    limits::check_rewritten(layout, &rewritten.bytes, &rewritten.offsets, embedding)?;
+    let (offsets, copied) = (&rewritten.offsets, &rewritten.copied);
+    limits::check_rewritten(layout, &rewritten.bytes, offsets, copied, embedding)?;
     let Ok(code) = compiler.compile(original, rewritten.bytes) else {
         // Admitting a module does not compile it, so only this shows whose fault the failure is.
         compiler.compile(original, layout.bytes.to_vec())?;

@@ -1,5 +1,7 @@
 //! Runs the rewriter's stages on one core module.
 
+use std::sync::OnceLock;
+
 use anyhow::{Result, bail, ensure};
 use walrus::{FunctionBuilder, FunctionId, Module, ValType};
 
@@ -7,9 +9,9 @@ use super::detect::Counted;
 use super::detect::Strategy;
 use super::emit::hollow::{self, StandIns};
 use super::emit::{
-    self, Encoder, Log, OffsetMap, Places, Reporter, StackChecks, StackLog, Tickets, Watch,
-    callers, entries, growth, handles, hooks, interpreter, marks, objects, roots, shadow_stack,
-    shortcut, stack_walk, tasks, traced_heap,
+    self, Encoder, Log, OffsetMap, Places, Reporter, RewrittenFunction, StackChecks, StackLog,
+    Tickets, Watch, callers, entries, growth, handles, hooks, interpreter, marks, objects, roots,
+    shadow_stack, shortcut, stack_walk, tasks, traced_heap,
 };
 use super::limits;
 use super::manifest::{HeapLayout, Manifest};
@@ -26,6 +28,8 @@ pub struct Instrumented {
     pub bytes: Vec<u8>,
     pub manifest: Manifest,
     pub offsets: OffsetMap,
+    /// The functions that were copied, and so are as valid as they were.
+    pub copied: Vec<RewrittenFunction>,
 }
 
 /// Rewrites a valid core module. `is_inlined` says whether the code at an offset belongs to a
@@ -40,10 +44,7 @@ pub fn instrument(
         layout.custom_section(emit::MARKER_SECTION).is_none(),
         "this module was already rewritten by memprofile; pass the original"
     );
-    // The search for the allocator mostly keeps to one core.
-    let choose = || Strategy::choose(layout, options);
-    let (strategy, outlines) = rayon::join(choose, || Outlines::read(layout));
-    let mut strategy = strategy?;
+    let (mut strategy, outlines) = choose_and_outline(layout, options)?;
     if embedding == Embedding::Hosted(Host::Page) {
         // A recording has no memory to trace.
         strategy.allocator.do_without_tracing();
@@ -153,6 +154,10 @@ pub fn instrument(
         watch: &watch,
     };
     let (bytes, offsets) = encoder.encode(module).map_err(limits::not_encoded)?;
+    let copied = outlines
+        .iter()
+        .map(|(it, _)| offsets.rewritten(it))
+        .collect();
     let heap = match roots {
         Some(roots) => Some(strategy.describe_heap(HeapLayout {
             points_inside: interpreter.is_some(),
@@ -168,7 +173,18 @@ pub fn instrument(
         bytes,
         manifest,
         offsets,
+        copied,
     })
+}
+
+fn choose_and_outline(layout: &Layout, options: &Options) -> Result<(Strategy, Outlines)> {
+    let outlines = OnceLock::new();
+    let strategy = rayon::in_place_scope(|scope| {
+        let start_reading = || scope.spawn(|_| _ = outlines.set(Outlines::read(layout)));
+        Strategy::choose_beside(layout, options, &start_reading)
+    })?;
+    let outlines = outlines.into_inner();
+    Ok((strategy, outlines.unwrap_or_else(|| Outlines::read(layout))))
 }
 
 /// Leaves the outlines of the functions that change only around their calls.
@@ -288,7 +304,7 @@ mod tests {
     use wasmparser::{Operator, Parser, Payload};
 
     use super::*;
-    use crate::instrument::emit::{RewrittenFunction, RewrittenOffset};
+    use crate::instrument::emit::RewrittenOffset;
 
     /// The offset of a module's first instruction that `is_wanted`.
     fn offset_of(module: &[u8], is_wanted: fn(&Operator) -> bool) -> u32 {

@@ -29,7 +29,9 @@ pub fn apply(instruction: &Operator, stack: &mut Vec<Bits>) -> Result<(), Trap> 
         _ => 0,
     };
     stack.truncate(first);
-    stack.resize(first + results, result);
+    for _ in 0..results {
+        stack.push(result);
+    }
     Ok(())
 }
 

@@ -17,7 +17,6 @@
 //! An instruction that is not modelled gives unknown results.
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
 use wasmparser::{BlockType, FuncType, Operator, ValType};
 
 use crate::interpreter::fixed_arity;
@@ -26,6 +25,8 @@ use crate::toolchain::{Access, Call, Facts, Limit, ModuleFacts, Place, Returns, 
 
 /// Linkers put nothing below this, so a smaller constant that is added to something is no table.
 const LOWEST_STATIC: u32 = 1024;
+/// No valid function has more.
+const MOST_LOCALS: usize = 50_000;
 
 /// The facts of every function. `globals` has the value of each global that never changes.
 pub fn gather(layout: &Layout, globals: &[Option<i32>]) -> ModuleFacts {
@@ -43,7 +44,8 @@ struct Pass<'a> {
     facts: Facts,
     /// Of the instruction at hand.
     offset: OriginalOffset,
-    locals: FxHashMap<u32, Value>,
+    /// By index. Those past the end have not been set.
+    locals: Vec<Value>,
     /// The top of the innermost block's operand stack. What lies below it is unknown.
     stack: Vec<Value>,
     /// For each open block, the operand stack as it will be after the block's end.
@@ -59,8 +61,8 @@ impl<'a> Pass<'a> {
     ) -> Option<Facts> {
         let ty = layout.signature(function)?;
         let body = layout.body(function)?;
-        let parameters = (0..ty.params().len())
-            .map(|position| (position as u32, Value::Parameter { position, added: 0 }));
+        let parameters =
+            (0..ty.params().len()).map(|position| Value::Parameter { position, added: 0 });
         let mut pass = Self {
             layout,
             globals,
@@ -73,12 +75,18 @@ impl<'a> Pass<'a> {
             stack: Vec::new(),
             outer_stacks: Vec::new(),
         };
-        for entry in layout.instructions(body.start)?.into_iter_with_offsets() {
-            let (instruction, offset) = entry.ok()?;
-            pass.offset = OriginalOffset(offset as u32);
-            pass.note_kind(&instruction);
-            pass.step(&instruction)?;
+        let mut instructions = layout.instructions(body.start)?;
+        while !instructions.eof() {
+            pass.offset = OriginalOffset(instructions.original_position() as u32);
+            // Moving an instruction out of its result costs as much as decoding it.
+            let Ok(instruction) = &instructions.read() else {
+                return None;
+            };
+            pass.note_kind(instruction);
+            pass.step(instruction)?;
         }
+        pass.facts.constants.sort_unstable();
+        pass.facts.constants.dedup();
         Some(pass.facts)
     }
 
@@ -87,11 +95,11 @@ impl<'a> Pass<'a> {
         use Operator::*;
         match *instruction {
             I32Const { value } => {
-                self.facts.constants.insert(value);
+                self.facts.constants.push(value);
                 self.stack.push(Value::Constant(value));
             }
             LocalGet { local_index } => {
-                let value = self.locals.get(&local_index).copied();
+                let value = self.locals.get(local_index as usize).copied();
                 self.stack.push(value.unwrap_or_default());
             }
             LocalSet { local_index } => _ = self.set_local(local_index),
@@ -198,7 +206,11 @@ impl<'a> Pass<'a> {
             Value::Constant(0) => Value::Unknown,
             _ => value,
         };
-        self.locals.insert(local, kept);
+        let local = (local as usize).min(MOST_LOCALS);
+        if local >= self.locals.len() {
+            self.locals.resize(local + 1, Value::Unknown);
+        }
+        self.locals[local] = kept;
         value
     }
 

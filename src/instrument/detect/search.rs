@@ -21,9 +21,11 @@ use crate::toolchain::{
 type Roles = BTreeMap<FunctionIndex, Role>;
 
 /// Finds a module's allocator. The result has no hooks if there is none to find.
-pub fn search(layout: &Layout) -> Allocator {
+/// `when_cores_are_free` is called once the rest of the search keeps to one core.
+pub fn search(layout: &Layout, when_cores_are_free: &dyn Fn()) -> Allocator {
     let program = Program::read(layout);
     let facts = facts::gather(layout, &program.constant_globals());
+    when_cores_are_free();
     if let Some(runtime) = toolchain::find_whole_runtime(layout, &facts) {
         return of_whole_runtime(runtime, layout);
     }

@@ -49,6 +49,15 @@ pub struct BuiltWith {
 impl Strategy {
     /// Fails if the module has nothing to count, or if the options name functions that do not fit.
     pub fn choose(layout: &Layout, options: &Options) -> Result<Self> {
+        Self::choose_beside(layout, options, &|| {})
+    }
+
+    /// If there is a search, it calls `start_other_work` as it leaves all cores but one idle.
+    pub(in crate::instrument) fn choose_beside(
+        layout: &Layout,
+        options: &Options,
+        start_other_work: &dyn Fn(),
+    ) -> Result<Self> {
         if options.counts_growth {
             return Ok(Self::counting_growth());
         }
@@ -65,7 +74,7 @@ impl Strategy {
             );
             return Ok(Self::walking_stacks(tables));
         }
-        let mut allocator = search(layout);
+        let mut allocator = search(layout, start_other_work);
         if !named.is_empty() && allocator.allocates() {
             allocator = named::above(allocator, layout, named)?;
         } else if !named.is_empty() {

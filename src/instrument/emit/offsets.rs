@@ -10,7 +10,7 @@ use crate::module::{FunctionIndex, Layout, OriginalOffset};
 pub struct RewrittenOffset(pub u32);
 
 /// The index of a function in the rewritten module, which may import more than the original.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct RewrittenFunction(pub u32);
 
 /// Where the instructions that can trap or call have gone.
@@ -69,6 +69,11 @@ impl OffsetMap {
             distances: pairs,
             added_imports,
         }
+    }
+
+    /// For a function that the original defines.
+    pub fn rewritten(&self, function: FunctionIndex) -> RewrittenFunction {
+        RewrittenFunction(function.0 + self.added_imports)
     }
 
     /// The original offset for a frame of the rewritten module, or the start of its function if the

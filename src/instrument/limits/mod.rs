@@ -193,7 +193,7 @@ impl ValidatedLimit {
 
 /// Refuses an original that is not valid in any engine, or that the rewriter cannot read.
 pub fn check_original(module: &[u8]) -> Result<()> {
-    validate(module).map_err(|error| {
+    validate(module, &[]).map_err(|error| {
         if is_limit_of_reader(&error) {
             anyhow!(
                 "memprofile cannot read a module this large, though an engine may run it: {}; \
@@ -207,10 +207,12 @@ pub fn check_original(module: &[u8]) -> Result<()> {
 }
 
 /// Refuses a rewritten core module that its engine would refuse. Its original must be valid.
+/// Of the functions that are `copied`, which are in order, only the size is checked.
 pub fn check_rewritten(
     original: &Layout,
     rewritten: &[u8],
     offsets: &OffsetMap,
+    copied: &[RewrittenFunction],
     embedding: Embedding,
 ) -> Result<()> {
     check_size(rewritten.len(), embedding)?;
@@ -220,7 +222,7 @@ pub fn check_rewritten(
             InterfaceSize::of(rewritten),
         )?;
     }
-    let Err(error) = validate(rewritten) else {
+    let Err(error) = validate(rewritten, copied) else {
         return Ok(());
     };
     let Some(crossed) = ValidatedLimit::behind(&error) else {
@@ -271,11 +273,15 @@ fn is_limit_of_reader(error: &BinaryReaderError) -> bool {
 }
 
 /// Validates with every feature, and with the functions in parallel.
-fn validate(module: &[u8]) -> Result<(), BinaryReaderError> {
+fn validate(module: &[u8], skipped: &[RewrittenFunction]) -> Result<(), BinaryReaderError> {
     let mut validator = Validator::new_with_features(WasmFeatures::all());
     let mut functions = Vec::new();
     for payload in Parser::new(0).parse_all(module) {
-        if let ValidPayload::Func(function, body) = validator.payload(&payload?)? {
+        if let ValidPayload::Func(function, body) = validator.payload(&payload?)?
+            && skipped
+                .binary_search(&RewrittenFunction(function.index))
+                .is_err()
+        {
             functions.push((function, body));
         }
     }

@@ -7,9 +7,15 @@ use super::*;
 
 fn refusal(rewritten: &[u8]) -> String {
     let offsets = OffsetMap::default();
-    check_rewritten(&Layout::default(), rewritten, &offsets, Embedding::Alone)
-        .unwrap_err()
-        .to_string()
+    check_rewritten(
+        &Layout::default(),
+        rewritten,
+        &offsets,
+        &[],
+        Embedding::Alone,
+    )
+    .unwrap_err()
+    .to_string()
 }
 
 #[test]

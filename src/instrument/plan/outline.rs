@@ -109,13 +109,16 @@ impl Outline {
         };
         let mut nesting = Nesting::default();
         while !instructions.eof() {
-            let (instruction, start) = instructions.read_with_offset().ok()?;
-            if layout.bytes[start] == GC_PREFIX || needs_walrus(&instruction) {
+            let start = instructions.original_position();
+            let Ok(instruction) = &instructions.read() else {
+                return None;
+            };
+            if layout.bytes[start] == GC_PREFIX || needs_walrus(instruction) {
                 return None;
             }
-            outline.note(&instruction);
-            nesting.follow(&instruction);
-            if let Some(kind) = landmark_kind(&instruction) {
+            outline.note(instruction);
+            nesting.follow(instruction);
+            if let Some(kind) = landmark_kind(instruction) {
                 let end = match kind {
                     LandmarkKind::BlockOfType(_) => end_of_block_type(layout.bytes, start)?,
                     _ => instructions.original_position(),

@@ -123,8 +123,16 @@ impl<'a> Execution<'_, 'a> {
             {
                 return Ok(0);
             }
-            let code = Rc::clone(&frame.code);
-            let position = frame.next;
+            self.run_until_call_or_return(&Rc::clone(&frame.code))?;
+        }
+        Ok(self.stack.first().map_or(0, |&bits| bits as u32))
+    }
+
+    /// `code` is that of the innermost frame.
+    fn run_until_call_or_return(&mut self, code: &Code) -> Result<(), Trap> {
+        let depth = self.frames.len();
+        while self.frames.len() == depth && std::ptr::addr_eq(&*self.frame().code, code) {
+            let position = self.frame().next;
             self.burn(1)?;
             if self.fuel_at_store - self.limits.fuel > MOST_FUEL_BETWEEN_STORES {
                 return Err(Trap);
@@ -132,7 +140,7 @@ impl<'a> Execution<'_, 'a> {
             self.frame().next += 1;
             self.step(code.instructions.get(position).ok_or(Trap)?, position)?;
         }
-        Ok(self.stack.first().map_or(0, |&bits| bits as u32))
+        Ok(())
     }
 
     fn step(&mut self, instruction: &Operator, position: usize) -> Result<(), Trap> {

@@ -87,8 +87,8 @@ pub struct Facts {
     /// The direct calls, in the order of the code.
     pub calls: Vec<Call>,
     pub calls_indirectly: bool,
-    /// The operand of each `i32.const`.
-    pub constants: BTreeSet<i32>,
+    /// The operands of its `i32.const`s, sorted, and each once.
+    pub constants: Vec<i32>,
     /// Its unsigned comparisons of a parameter with a constant, in the order of the code.
     pub limits: Vec<Limit>,
     /// Its loads and stores at places that are known, in the order of the code.
@@ -182,7 +182,7 @@ impl Facts {
     }
 
     pub fn has_constant(&self, constant: i32) -> bool {
-        self.constants.contains(&constant)
+        self.constants.binary_search(&constant).is_ok()
     }
 
     pub fn has_any_constant(&self, constants: &[i32]) -> bool {
