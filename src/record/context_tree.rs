@@ -274,15 +274,34 @@ impl ContextTree {
         slot: usize,
         key: u64,
     ) -> Result<ContextId> {
+        // Two hot edges with one hash would keep driving each other out, so each slot has a spare.
+        let spare = slot ^ 1;
+        if let Some(recent) = &self.recent
+            && recent[spare].key == key
+        {
+            return Ok(recent[spare].child);
+        }
         let child = self.call(parent, SiteId(event::payload(frame)), callers)?;
         match &mut self.recent {
-            Some(recent) => recent[slot] = RecentEdge { key, child },
+            Some(recent) => {
+                if recent[slot].key != UNUSED_EDGE.key {
+                    recent[spare] = recent[slot];
+                }
+                recent[slot] = RecentEdge { key, child };
+            }
             None if self.lookups_without_cache < LOOKUPS_BEFORE_CACHE => {
                 self.lookups_without_cache += 1
             }
-            None => self.recent = Some(Box::new([UNUSED_EDGE; RECENT_EDGES])),
+            None => self.add_cache(),
         }
         Ok(child)
+    }
+
+    /// It is apart so that no lookup pays for a frame of the array's size.
+    #[cold]
+    #[inline(never)]
+    fn add_cache(&mut self) {
+        self.recent = Some(Box::new([UNUSED_EDGE; RECENT_EDGES]));
     }
 
     /// The context of a call at `site` from `parent`. It may be folded, or unlisted.
