@@ -1,7 +1,6 @@
 //! Runs of a module that memprofile has not seen, as each run is for someone who keeps rebuilding.
 
 use std::ffi::OsString;
-use std::fs;
 use std::process::Command;
 
 use crate::fixtures::fixture;
@@ -15,40 +14,24 @@ const PROGRAMS: &[(&str, &[&str])] = &[
 ];
 /// Each is only loaded, and used once.
 const LARGE_PACKAGES: &[&str] = &["pyodide", "canvaskit", "mupdf"];
-const ROUNDS: u8 = 3;
+pub const ROUNDS: u8 = 3;
 
 pub fn programs(bench: &Bench) {
     print_head("First runs");
     for &(name, arguments) in PROGRAMS {
-        let module = fs::read(fixture(&format!("{name}.wasm"))).expect("the guest");
         let run = |flags: &[&str]| {
             let mut command = bench.memprofile();
-            command.args(["edited.wasm", "-q"]).args(flags);
-            bench.once(command.arg("--").args(arguments))
+            command.arg(fixture(&format!("{name}.wasm"))).arg("-q");
+            bench.once(command.args(flags).arg("--").args(arguments))
         };
-        let (mut plain, mut first, mut edited) = (Vec::new(), Vec::new(), Vec::new());
-        for round in 0..ROUNDS {
-            fs::write(bench.path("edited.wasm"), with_edit(&module, round)).expect("a copy");
+        let (mut plain, mut first) = (Vec::new(), Vec::new());
+        for _ in 0..ROUNDS {
             plain.push(run(&["--no-profile", "--no-cache"]));
             bench.empty_cache();
             first.push(run(&[]));
-            fs::write(
-                bench.path("edited.wasm"),
-                with_edit(&module, round + ROUNDS),
-            )
-            .expect("a copy");
-            edited.push(run(&[]));
         }
-        let title = format!("{name} {}", arguments.join(" "));
-        print_row(&title, &plain, &first);
-        print_row("the same, after an edit", &plain, &edited);
+        print_row(&format!("{name} {}", arguments.join(" ")), &plain, &first);
     }
-}
-
-/// The cache goes by a module's content, so one more custom section is as new to it as any edit.
-fn with_edit(module: &[u8], edit: u8) -> Vec<u8> {
-    let section = [0, 3, 1, b'x', edit];
-    [module, &section].concat()
 }
 
 pub fn packages(bench: &Bench) {
@@ -76,13 +59,13 @@ pub fn packages(bench: &Bench) {
     }
 }
 
-fn print_head(title: &str) {
+pub fn print_head(title: &str) {
     println!(
         "\n| {title} | Plain | Profiled | Ratio | Ratio of CPU time |\n| :-- | --: | --: | --: | --: |"
     );
 }
 
-fn print_row(title: &str, plain: &[Timing], profiled: &[Timing]) {
+pub fn print_row(title: &str, plain: &[Timing], profiled: &[Timing]) {
     let [plain, profiled] = [plain, profiled].map(Timing::fastest);
     println!(
         "| {title} | {:.2} s | {:.2} s | {:.2} | {:.2} |",

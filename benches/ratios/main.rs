@@ -2,6 +2,7 @@
 //!
 //! `cargo bench` runs every part that it can. `cargo bench -- WORD...` runs the parts that are named.
 
+mod edits;
 mod first_runs;
 #[path = "../../tests/cli/fixtures.rs"]
 mod fixtures;
@@ -39,6 +40,7 @@ const PARTS: &[(&str, Part)] = &[
     ("one-core", one_core),
     ("instructions", instructions::count),
     ("first", first_runs::programs),
+    ("edits", edits::measure),
     ("loading", first_runs::packages),
     ("memory", own_memory),
     ("extremes", extremes),

@@ -69,6 +69,10 @@ pub fn engine(mode: Mode, memories: Option<Arc<HostMemories>>) -> Result<Engine>
         .wasm_component_model_more_async_builtins(true)
         .wasm_component_model_error_context(true)
         .shared_memory(true);
+    // Only native debuggers read it, and making it keeps all cores but one waiting. Windows needs it.
+    if mode.rewrites() && cfg!(unix) {
+        config.native_unwind_info(false);
+    }
     if mode == Mode::Quick {
         config.strategy(Strategy::Winch);
     }

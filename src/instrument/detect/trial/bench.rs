@@ -63,8 +63,12 @@ pub struct Bench<'a> {
     blocks_made: usize,
     /// What is passed for [`Argument::Alignment`].
     pub alignment: u32,
+    /// What a call that frees may use.
+    pub fuel_for_free: u64,
     /// What the latest call did.
     pub events: Vec<Event>,
+    /// By the latest call.
+    pub fuel_used: u64,
 }
 
 impl<'a> Bench<'a> {
@@ -75,7 +79,9 @@ impl<'a> Bench<'a> {
             live: BTreeMap::new(),
             blocks_made: 0,
             alignment: USUAL_ALIGNMENT,
+            fuel_for_free: FUEL_FOR_CALL,
             events: Vec::new(),
+            fuel_used: 0,
         }
     }
 
@@ -153,7 +159,7 @@ impl<'a> Bench<'a> {
     pub fn free(&mut self, guess: &Guess, block: Block) -> Result<(), Failed> {
         self.check(block)?;
         self.live.remove(&block.address);
-        self.call(guess, 0, Some(block))?;
+        self.call_with_fuel(guess, 0, Some(block), self.fuel_for_free.min(FUEL_FOR_CALL))?;
         Ok(())
     }
 
@@ -218,6 +224,16 @@ impl<'a> Bench<'a> {
     }
 
     fn call(&mut self, guess: &Guess, size: u32, block: Option<Block>) -> Result<u32, Failed> {
+        self.call_with_fuel(guess, size, block, FUEL_FOR_CALL)
+    }
+
+    fn call_with_fuel(
+        &mut self,
+        guess: &Guess,
+        size: u32,
+        block: Option<Block>,
+        fuel: u64,
+    ) -> Result<u32, Failed> {
         let is_counted = guess.position(Argument::Count).is_some() && size.is_multiple_of(COUNT);
         let count = if is_counted { COUNT } else { 1 };
         let value_of = |argument: &Argument| match *argument {
@@ -231,7 +247,7 @@ impl<'a> Bench<'a> {
         };
         let arguments: Vec<_> = guess.arguments.iter().map(value_of).collect();
         let limits = Limits {
-            fuel: FUEL_FOR_CALL,
+            fuel,
             // A function that goes lower has taken an alignment for a block, or is not set up.
             lowest_address: OUT_ADDRESS.into(),
             ends_with_heap_setup: false,
@@ -255,6 +271,7 @@ impl<'a> Bench<'a> {
             self.budget.note_running_out(function);
         }
         self.events = call.events;
+        self.fuel_used = call.fuel_used;
         Ok(call.result?)
     }
 }

@@ -13,13 +13,21 @@ use crate::toolchain::Place;
 
 /// How many functions are looked at.
 const MOST_STEPS: usize = 300;
+/// Once one free is known, another may take this many times as long. A destructor that is given a
+/// block's filling for a length would otherwise run until its fuel is spent.
+const MOST_TIMES_SLOWER: u64 = 10;
+const LEAST_FUEL: u64 = 8000;
 
 /// Adds the innermost functions that free. `used` has some of the heap's blocks live.
 pub fn find(setting: &Setting, used: &Bench, heap: &mut Heap) {
     let mut proved = Vec::new();
+    let mut used = used.clone();
     let mut walk = walk_from_the_heap(setting, heap);
     while let Some(function) = walk.next() {
-        if let Some((guess, proof)) = try_as_free(setting, used, heap, function) {
+        if let Some((guess, proof)) = try_as_free(setting, &used, heap, function) {
+            if proved.is_empty() {
+                used.fuel_for_free = LEAST_FUEL.max(MOST_TIMES_SLOWER * proof.most_fuel);
+            }
             walk.add_first(proof.runs.iter().copied());
             proved.push((guess, proof));
         } else if function != heap.core() && setting.has_few_callers(function) {

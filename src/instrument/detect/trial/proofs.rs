@@ -85,6 +85,8 @@ pub struct Frees {
     pub reads_contents: bool,
     /// The functions that its latest call ran, with itself.
     pub runs: Vec<FunctionIndex>,
+    /// That of its longest call.
+    pub most_fuel: u64,
 }
 
 /// Shows that `free` makes the addresses of `malloc` come back, for several sizes, and harms no
@@ -92,6 +94,7 @@ pub struct Frees {
 pub fn frees(mut bench: Bench, malloc: &Guess, free: &Guess) -> Result<Frees, Failed> {
     let mut reads_contents = false;
     let mut runs = Vec::new();
+    let mut most_fuel = 0;
     for size in [1000, 200, 40] {
         let mut freed = Vec::new();
         loop {
@@ -102,6 +105,7 @@ pub fn frees(mut bench: Bench, malloc: &Guess, free: &Guess) -> Result<Frees, Fa
             bench.free(free, block)?;
             reads_contents |= reads_before_writing(&bench.events, block);
             runs = functions_run(&bench);
+            most_fuel = most_fuel.max(bench.fuel_used);
             freed.push(block);
             if freed.len() as u32 * size > MOST_BYTES_BEFORE_REUSE {
                 return Err(Failed);
@@ -116,6 +120,7 @@ pub fn frees(mut bench: Bench, malloc: &Guess, free: &Guess) -> Result<Frees, Fa
     Ok(Frees {
         reads_contents,
         runs,
+        most_fuel,
     })
 }
 
