@@ -10,6 +10,7 @@ mod instructions;
 mod javascript;
 mod large;
 mod measure;
+mod page;
 mod yosys;
 
 use std::process::Command;
@@ -45,6 +46,7 @@ const PARTS: &[(&str, Part)] = &[
     ("memory", own_memory),
     ("extremes", extremes),
     ("large", large::measure),
+    ("page", page::measure),
     ("node", javascript::programs),
     ("calls", javascript::tiny_calls),
     ("threads", javascript::threads),

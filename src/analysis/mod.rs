@@ -29,6 +29,7 @@ pub mod advice;
 pub mod budget;
 pub mod diff;
 mod fit;
+mod grouper;
 pub mod growth;
 pub mod holding;
 mod identity;

@@ -1,9 +1,10 @@
 //! What a ranking hides, and what there is to know about its figures.
 
 use super::advice::{self, Advice};
+use super::grouper::UNNAMED_TEST;
 use super::metric::mean_size;
 use super::settings::Grouping;
-use super::summary::{Row, Summary, UNNAMED_TEST};
+use super::summary::{Row, Summary};
 use crate::diagnostic::Diagnostic;
 use crate::profile::attribution::Place;
 use crate::profile::{ALLOC_OBJECTS, ALLOC_SPACE, Run, TEMP_OBJECTS, TYPE_LABEL};

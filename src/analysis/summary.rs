@@ -5,20 +5,12 @@ use std::cmp::{Ordering, Reverse};
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 
+use super::grouper::{GroupKey, Grouper};
 use super::holding::{Derived, Holding};
 use super::metric;
 use super::settings::{Grouping, ViewSettings};
 use crate::profile::attribution::{Attribution, Charge, Place};
-use crate::profile::{
-    FunctionId, Line, MODULE_LABEL, Packages, Profile, Sample, Tests, add_values,
-};
-use crate::toolchain::TestAnswer;
-
-/// The name of the row for the samples that lack the label or the caller which is grouped by.
-const UNLABELLED: &str = "[none]";
-const UNKNOWN_TYPE: &str = "[unknown]";
-pub const UNNAMED_TEST: &str = "[unnamed test]";
-const OUTSIDE_TESTS: &str = "[outside tests]";
+use crate::profile::{FunctionId, Profile, add_values};
 
 /// A site, a function, a stack or a label's value, with all that was charged to it.
 pub struct Row<'a> {
@@ -114,7 +106,7 @@ impl<'a> Summary<'a> {
             let group = std::mem::take(&mut groups[position]);
             if group.values.iter().any(|&value| value != 0) {
                 let holding = holdings.as_ref().map(|holdings| holdings[position]);
-                rows.push(grouper.row(key, group, holding));
+                rows.push(row(&grouper, key, group, holding));
             }
         }
         rows.sort_unstable_by(|a, b| largest_first(a, b, sort, profile.default_type));
@@ -172,16 +164,6 @@ fn largest_first(a: &Row, b: &Row, sort: usize, second_sort: usize) -> Ordering 
         .then_with(|| (a.site, &a.callers, a.module).cmp(&(b.site, &b.callers, b.module)))
 }
 
-/// What the samples of one row have in common.
-#[derive(PartialEq, Eq, Hash)]
-struct GroupKey<'a> {
-    site: Option<Line>,
-    /// The site and the user's frames outside it. Empty unless grouped by stack.
-    own_frames: Vec<Line>,
-    /// The package, the test or the value of the label that is grouped by, or else the module.
-    label: Option<&'a str>,
-}
-
 /// The sums of one row, while its names are still ids.
 #[derive(Default)]
 struct Group {
@@ -214,110 +196,36 @@ impl Group {
     }
 }
 
-/// Puts samples into groups, and makes a row of each group.
-struct Grouper<'attribution, 'a> {
-    attribution: &'attribution Attribution<'a>,
-    by: Grouping,
-    /// The key of the label that keeps rows apart.
-    label_key: Option<&'static str>,
-    /// By a file and a line, the frame that stands for all the functions on that line.
-    callers: FxHashMap<(&'a str, u32), Line>,
-    /// Present if the rows are packages.
-    packages: Option<Packages<'a>>,
-    /// Present if the rows are tests.
-    tests: Option<Tests<'a>>,
-}
-
-impl<'attribution, 'a> Grouper<'attribution, 'a> {
-    fn new(attribution: &'attribution Attribution<'a>, by: Grouping) -> Self {
-        // A line of JavaScript is one row, whichever modules it calls.
-        let splits_modules = by != Grouping::Caller && attribution.profile.has_several_modules();
-        Self {
-            attribution,
-            by,
-            label_key: by.label().or(splits_modules.then_some(MODULE_LABEL)),
-            callers: FxHashMap::default(),
-            packages: (by == Grouping::Package).then(|| Packages::new(attribution.profile)),
-            tests: (by == Grouping::Test).then(|| Tests::new(attribution.profile)),
-        }
-    }
-
-    fn first_on_line_of(&mut self, caller: Line) -> Line {
-        let place = self.attribution.place(caller);
-        *self
-            .callers
-            .entry((place.file, place.line))
-            .or_insert(caller)
-    }
-
-    fn key(&mut self, sample: Sample, charge: &Charge) -> GroupKey<'a> {
-        let site = match self.by {
-            Grouping::Line | Grouping::Stack => charge.site,
-            Grouping::Function => charge.site.map(|site| Line::anywhere_in(site.function)),
-            Grouping::Caller => charge.caller.map(|caller| self.first_on_line_of(caller)),
-            Grouping::Type
-            | Grouping::Package
-            | Grouping::Test
-            | Grouping::Phase
-            | Grouping::Module
-            | Grouping::Instance
-            | Grouping::Thread => None,
-        };
-        let own_frames = match self.by {
-            Grouping::Stack => self.attribution.own_frames(sample.stack),
-            _ => Vec::new(),
-        };
-        GroupKey {
-            site,
-            own_frames,
-            label: self.label_of(sample),
-        }
-    }
-
-    fn label_of(&self, sample: Sample) -> Option<&'a str> {
-        if let Some(packages) = &self.packages {
-            return Some(packages.name_of(sample));
-        }
-        if let Some(tests) = &self.tests {
-            return Some(match tests.of(sample) {
-                TestAnswer::Named(name) => name,
-                TestAnswer::Unnamed => UNNAMED_TEST,
-                TestAnswer::Outside => OUTSIDE_TESTS,
-            });
-        }
-        self.attribution
-            .profile
-            .label(sample.labels, self.label_key?)
-    }
-
-    fn row(&self, key: GroupKey<'a>, group: Group, holding: Option<Holding>) -> Row<'a> {
-        if self.by.has_names_as_rows() || (self.by == Grouping::Caller && key.site.is_none()) {
-            let otherwise = match self.by {
-                Grouping::Type => UNKNOWN_TYPE,
-                _ => UNLABELLED,
-            };
-            return Row {
-                site: Place::named(key.label.unwrap_or(otherwise)),
-                module: None,
-                is_own: false,
-                via: None,
-                callers: Vec::new(),
-                values: group.values,
-                holding,
-            };
-        }
-        let attribution = self.attribution;
-        // What the site has called says nothing of a caller further out.
-        let via = group.heaviest_via().filter(|_| self.by != Grouping::Caller);
-        let callers = key.own_frames.into_iter().skip(1);
-        Row {
-            site: attribution.site_place(key.site),
-            module: key.label,
-            is_own: group.is_own,
-            via: via.map(|via| attribution.profile.function(via).name.as_str()),
-            callers: callers.map(|frame| attribution.place(frame)).collect(),
+fn row<'a>(
+    grouper: &Grouper<'_, 'a>,
+    key: GroupKey<'a>,
+    group: Group,
+    holding: Option<Holding>,
+) -> Row<'a> {
+    if let Some(name) = grouper.name_of(&key) {
+        return Row {
+            site: name,
+            module: None,
+            is_own: false,
+            via: None,
+            callers: Vec::new(),
             values: group.values,
             holding,
-        }
+        };
+    }
+    let attribution = grouper.attribution;
+    // What the site has called says nothing of a caller further out.
+    let via = group
+        .heaviest_via()
+        .filter(|_| grouper.by != Grouping::Caller);
+    let callers = key.own_frames.into_iter().skip(1);
+    Row {
+        site: attribution.site_place(key.site),
+        module: key.label,
+        is_own: group.is_own,
+        via: via.map(|via| attribution.profile.function(via).name.as_str()),
+        callers: callers.map(|frame| attribution.place(frame)).collect(),
+        values: group.values,
+        holding,
     }
 }

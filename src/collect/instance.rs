@@ -40,13 +40,12 @@ impl Instance {
             None => Detail::Figures,
         };
         let mut recorder = Recorder::new(manifest.sites.len(), detail);
-        if manifest.sees_frees {
-            recorder.classify_with(Arc::new(classifier));
-        } else if manifest.traced.is_some() {
+        recorder.classify_with(Arc::new(classifier));
+        if manifest.traced.is_some() {
             recorder.expect_tracing();
         } else if manifest.has_collector {
             recorder.expect_collector();
-        } else {
+        } else if !manifest.sees_frees {
             recorder.expect_unseen_frees();
         }
         Self {

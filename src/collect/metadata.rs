@@ -1,9 +1,11 @@
 //! What every kind of profile says of its module and its run.
 
+use std::path::Path;
 use std::time::Duration;
 
 use crate::module::{Layout, Original};
-use crate::profile::{FORMAT_VERSION, Profile, Program, Run};
+use crate::profile::{FORMAT_VERSION, Profile, Program, Run, SourceStamper};
+use crate::symbols::Sources;
 use crate::toolchain::{self, NamedFunction};
 
 /// How many hexadecimal digits of the module's hash make its build id.
@@ -16,6 +18,16 @@ pub fn set_metadata(profile: &mut Profile, module: &Original, mut run: Run, dura
     run.format_version = FORMAT_VERSION;
     run.dependencies = dependencies(profile, module.layout());
     profile.run = Some(run);
+}
+
+/// Notes where the profile's source files are, and what they are like.
+pub fn add_source_stamps(profile: &mut Profile, module: &Original, stamper: &mut SourceStamper) {
+    let path = &module.wasm().path;
+    let stamps = stamper.stamp(profile, path, &Sources::around(module));
+    let folder = path.parent().and_then(Path::to_str);
+    let run = profile.run_mut();
+    run.source_stamps = stamps;
+    run.module_folders = Vec::from_iter(folder.filter(|it| !it.is_empty()).map(str::to_owned));
 }
 
 pub fn program_of(module: &Original) -> Program {

@@ -32,7 +32,7 @@ pub use collector::{Collector, CollectorSettings, MeasurementOfAll, SnapshotCont
 pub use headroom::HeadroomSettings;
 pub use live::{LiveSource, MemoryAlarm, OnTick};
 pub use measurement::Measurement;
-pub use metadata::set_metadata;
+pub use metadata::{add_source_stamps, set_metadata};
 pub use run_snapshot::RunSnapshot;
 pub use snapshot::Snapshot;
 

@@ -10,6 +10,7 @@ use super::frames_class::FramesClass;
 use super::site_frames::frames_at;
 use crate::instrument::{CallSite, Manifest, Prepared};
 use crate::module::Original;
+use crate::profile::SourceStamper;
 use crate::symbols::{Frame, Symbolizer, demangle, is_in_npm_package, is_nameless, npm_package};
 use crate::sync::lock;
 use crate::toolchain::{self, GarbageCollector, Interpreter, NamedFunction};
@@ -73,6 +74,7 @@ pub struct CollectedModule {
     interpreter: OnceLock<Option<Box<dyn Interpreter>>>,
     /// The packages that are not the user's, among those of all its functions.
     dependencies: OnceLock<Vec<String>>,
+    pub(super) stamper: Mutex<SourceStamper>,
 }
 
 impl CollectedModule {
@@ -85,6 +87,7 @@ impl CollectedModule {
             yielding_to_callers: OnceLock::new(),
             interpreter: OnceLock::new(),
             dependencies: OnceLock::new(),
+            stamper: Mutex::default(),
         }
     }
 

@@ -9,7 +9,9 @@ use super::garbage::TracedHeap;
 use super::module::{CollectedModule, Yielding};
 use super::samples::{self, Naming, SampleOfContext};
 use super::scripts::Scripts;
-use super::{findings, holdings, leaks, set_metadata, thread_roots, verification};
+use super::{
+    add_source_stamps, findings, holdings, leaks, set_metadata, thread_roots, verification,
+};
 use crate::diagnostic::{Diagnostic, Severity};
 use crate::profile::{
     self, Ending, EndingKind, FinalizedBlocks, Leaks, ModulePackage, Names, ObjectGroup, Profile,
@@ -18,6 +20,7 @@ use crate::profile::{
 use crate::record::{self, ObjectFigures, PlacedBlock, Recorded, StoreFindings};
 use crate::scan::{Progress, Root};
 use crate::symbols::Symbolizer;
+use crate::sync::lock;
 use crate::wire::log_memory::{GuestState, HeapImage};
 use crate::wire::threads::Disorder;
 
@@ -230,7 +233,10 @@ impl Snapshot {
             .iter()
             .map(|mark| self.mark(mark, &samples))
             .collect();
+        let histories = self.recorded.site_histories.iter();
+        run.site_histories = histories.map(|it| site_history(it, &samples)).collect();
         set_metadata(&mut profile, original, run, duration);
+        add_source_stamps(&mut profile, original, &mut lock(&self.module.stamper));
         (profile, samples)
     }
 
@@ -292,6 +298,14 @@ impl Snapshot {
             }
         }
         mark
+    }
+}
+
+fn site_history(recorded: &record::SiteHistory, samples: &SampleOfContext) -> profile::SiteHistory {
+    profile::SiteHistory {
+        sample: samples.get(recorded.context).0,
+        micros: recorded.micros.clone(),
+        bytes: recorded.bytes.clone(),
     }
 }
 

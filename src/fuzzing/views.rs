@@ -85,7 +85,7 @@ pub fn show(profile: &Profile) {
     }
     let settings = ViewSettings::default();
     let report = InteractiveReport::new(profile, Some(profile), &settings, &Sources::default());
-    render::page::write(&report.unwrap(), &mut io::sink()).unwrap();
+    render::page::write(&report.unwrap(), None, &mut io::sink()).unwrap();
     export_all(profile);
 }
 

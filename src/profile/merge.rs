@@ -129,6 +129,9 @@ impl Merger {
         );
         let mut run = part.profile.run.take().unwrap_or_default();
         self.timeline.add(&run.timeline, part.gone_at_micros);
+        if let Some(micros) = part.gone_at_micros {
+            run.end_site_histories_at(micros);
+        }
         let first_sample = self.tables.profile.samples.len();
         run.renumber_samples(|sample| SampleId::from_index(first_sample + sample.index()));
         for mark in std::mem::take(&mut run.marks) {
@@ -206,6 +209,7 @@ fn drop_partial_figures(run: &mut Run, has_live_figures: bool) {
     if has_live_figures {
         return run.add_diagnostic(&Diagnostic::PeaksDroppedInMerge);
     }
+    run.site_histories.clear();
     for moment in &mut run.timeline {
         moment.live = 0;
         moment.highest = 0;
@@ -261,6 +265,9 @@ fn add_run(whole: &mut Run, mut part: Run, module: &str) {
     add_missing(&mut whole.doubts, attributed_to(module, &part.doubts));
     add_missing(&mut whole.notes, attributed_to(module, &part.notes));
     add_missing(&mut whole.dependencies, part.dependencies);
+    add_missing(&mut whole.module_folders, part.module_folders);
+    add_missing(&mut whole.source_stamps, part.source_stamps);
+    whole.site_histories.append(&mut part.site_histories);
     if let Some(objects) = part.script_objects {
         whole.script_objects.get_or_insert_default().append(objects);
     }
@@ -296,7 +303,7 @@ fn attributed_to(module: &str, sentences: &[String]) -> Vec<String> {
 }
 
 /// Instances of one module repeat each other, so only what `all` lacks is added.
-fn add_missing(all: &mut Vec<String>, mut texts: Vec<String>) {
-    texts.retain(|text| !all.contains(text));
-    all.extend(texts);
+fn add_missing<T: PartialEq>(all: &mut Vec<T>, mut items: Vec<T>) {
+    items.retain(|item| !all.contains(item));
+    all.extend(items);
 }

@@ -30,6 +30,7 @@ mod packages;
 mod renumber;
 mod sequence;
 mod shrink;
+mod source_files;
 mod tables;
 mod test_names;
 mod timeline;
@@ -54,9 +55,11 @@ pub use proto::ending::Kind as EndingKind;
 pub use proto::{
     Blocks, Ending, FinalizedBlocks, Growth, GuestStack, Holdings, InvalidFree, LeakClass,
     LeakGroup, LeakRoot, LeakStep, Leaks, Leftover, Mark, MemoryUse, ModulePackage, Moment,
-    ObjectGroup, Pin, Refusal, Regrowth, Run, ScriptObjects, TrapFrame, WatchedPattern,
+    ObjectGroup, Pin, Refusal, Regrowth, Run, ScriptObjects, SiteHistory, SourceStamp, TrapFrame,
+    WatchedPattern,
 };
 pub use sequence::Sequence;
+pub use source_files::{Doubt, SourceStamper, SourceText};
 pub use test_names::Tests;
 
 /// The version of [`Run`] that this build writes, and the newest that it reads.

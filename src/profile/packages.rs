@@ -2,7 +2,7 @@
 
 use super::model::Origin;
 use super::{CUT_FRAME, Function, MODULE_LABEL, Profile, Sample, UNKNOWN_CALLER_FRAME};
-use crate::symbols::{demangle, is_script, package_of};
+use crate::symbols::{demangle, is_own_script, is_script, package_of};
 use crate::toolchain::Package;
 
 /// The row of code that belongs to no package that is known.
@@ -57,6 +57,13 @@ impl<'a> Packages<'a> {
                 .find(|it| it.module == module.unwrap_or_default())?
                 .name,
         )
+    }
+}
+
+impl Profile {
+    /// Whether JavaScript of the user's is on any stack.
+    pub fn has_own_scripts(&self) -> bool {
+        self.functions.iter().any(|it| is_own_script(&it.symbol))
     }
 }
 

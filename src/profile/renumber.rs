@@ -19,6 +19,9 @@ impl Run {
         for sample in self.marks.iter_mut().flat_map(|mark| &mut mark.samples) {
             visit(sample);
         }
+        for history in &mut self.site_histories {
+            visit(&mut history.sample);
+        }
         for sample in self.holdings.iter_mut().flat_map(|it| &mut it.samples) {
             visit(sample);
         }

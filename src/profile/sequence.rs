@@ -25,6 +25,9 @@ impl Sequence {
         for mark in &mut run.marks {
             mark.micros += start_micros;
         }
+        for micros in run.site_histories.iter_mut().flat_map(|it| &mut it.micros) {
+            *micros += start_micros;
+        }
         self.elapsed_nanos += profile.duration_nanos;
         let number = self.runs_by_module.entry(module.to_owned()).or_default();
         *number += 1;

@@ -22,6 +22,8 @@ const FIRST_CUT_FRAMES: usize = 256;
 const SAMPLE_BYTES: usize = 128;
 /// No location's number takes more.
 const FRAME_BYTES: usize = 4;
+/// Thousands of instances have more.
+const MOST_HISTORY_POINTS: usize = 200_000;
 /// This leaves room for the timeline and the notes.
 const MOST_MARKS: usize = 500_000;
 const MOST_REGROWN_STACKS: usize = 200_000;
@@ -44,6 +46,11 @@ pub fn fit_to_limits(mut profile: Profile) -> Profile {
     run.add_diagnostics(&cut);
     drop_late_marks(run);
     drop_holdings_if_too_many(run);
+    // With only some of them, a site would seem to have held less than it did.
+    let histories = run.site_histories.iter();
+    if cut.is_some() || histories.map(|it| it.bytes.len()).sum::<usize>() > MOST_HISTORY_POINTS {
+        run.site_histories.clear();
+    }
     profile
 }
 

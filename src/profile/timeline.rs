@@ -12,6 +12,15 @@ impl Run {
         let backwards = self.timeline.iter().rev();
         backwards.max_by_key(|moment| moment.highest)
     }
+
+    /// The instance is gone, and holds nothing from then on.
+    pub(super) fn end_site_histories_at(&mut self, micros: u64) {
+        for history in &mut self.site_histories {
+            let last = history.micros.last().copied().unwrap_or(0);
+            history.micros.push(micros.max(last.saturating_add(1)));
+            history.bytes.push(0);
+        }
+    }
 }
 
 /// The timelines of several instances, which count from one start.

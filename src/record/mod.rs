@@ -39,7 +39,8 @@ mod tests;
 mod unswept_heap;
 
 pub use aggregators::{
-    Figures, Garbage, GuestStack, MOST_PHASES, Mark, Moment, ObjectFigures, Retention, ThreadStacks,
+    Figures, Garbage, GuestStack, MOST_PHASES, Mark, Moment, ObjectFigures, Retention, SiteHistory,
+    ThreadStacks,
 };
 pub use amount::Amount;
 pub use block_table::PlacedBlock;

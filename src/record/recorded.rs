@@ -2,7 +2,7 @@
 
 use super::aggregators::{
     Ages, Anomalies, Collections, Extent, Figures, GuestStack, Moment, ObjectFigures, Phases,
-    Refusals, Regrown, Retention, StackMaximum, WatchedFunction,
+    Refusals, Regrown, Retention, SiteHistory, StackMaximum, WatchedFunction,
 };
 use super::callers::Callers;
 use super::context_tree::Context;
@@ -25,6 +25,7 @@ pub struct Recorded {
     /// How many allocations had a stack that lost its middle.
     pub cut_stacks: u64,
     pub timeline: Vec<Moment>,
+    pub site_histories: Vec<SiteHistory>,
     /// Entry `n` has the allocations of up to `2^n` bytes that are in no earlier entry.
     pub sizes: Vec<Amount>,
     pub phases: Phases,

@@ -233,8 +233,15 @@ fn culprit_json(culprit: &Culprit) -> Value {
     site
 }
 
-/// Workflow commands that mark the responsible lines. `path_of` gives a file's path in the repository.
-pub fn annotations(verdict: &Verdict, path_of: impl Fn(&str) -> String) -> String {
+/// One of a profile's source files, as the repository has it.
+pub struct RepositoryFile {
+    pub path: String,
+    /// Whether it differs from what was profiled, so that a line's number would mislead.
+    pub has_changed: bool,
+}
+
+/// Workflow commands that mark the responsible lines.
+pub fn annotations(verdict: &Verdict, find: impl Fn(&str) -> RepositoryFile) -> String {
     let mut commands = String::new();
     for finding in verdict.failures() {
         let sentence = limit_name(finding) + &complaint(finding);
@@ -250,14 +257,22 @@ pub fn annotations(verdict: &Verdict, path_of: impl Fn(&str) -> String) -> Strin
         }
         for culprit in with_lines {
             let site = culprit.site;
-            let file = escape_property(&path_of(site.file));
-            let line = site.line;
-            let message = escape_message(&format!(
-                "{sentence}. {} accounts for {}.",
-                site.function,
-                amount(finding, culprit.amount)
-            ));
-            commands += &format!("::error file={file},line={line},title=Over budget::{message}\n");
+            let RepositoryFile { path, has_changed } = find(site.file);
+            let mut place = format!("file={}", escape_property(&path));
+            let share = amount(finding, culprit.amount);
+            let mut message = format!("{sentence}. {} accounts for {share}.", site.function);
+            if has_changed {
+                message += &format!(
+                    " It was at line {}, but the file has changed since.",
+                    site.line
+                );
+            } else {
+                place += &format!(",line={}", site.line);
+            }
+            commands += &format!(
+                "::error {place},title=Over budget::{}\n",
+                escape_message(&message)
+            );
         }
     }
     commands

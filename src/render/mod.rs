@@ -22,6 +22,7 @@ pub mod leaks;
 pub mod page;
 pub mod run;
 pub mod scale;
+pub mod source_notes;
 pub mod summary;
 pub mod trace;
 

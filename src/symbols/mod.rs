@@ -28,11 +28,11 @@ pub use frame::{ADAPTER, Frame};
 pub use merged::Twin;
 pub use ownership::{
     is_allocator_export, is_in_npm_package, is_interpreters, is_library, is_library_file,
-    is_nameless, is_own_script, is_packaged, is_script, is_wrapper, library_functions,
+    is_nameless, is_own_script, is_packaged, is_script, is_wrapper, language_of, library_functions,
 };
 pub use packages::{npm_package, package_of};
 pub use scripts::{Script, ScriptText};
-pub use sources::Sources;
+pub use sources::{Sources, is_source_file};
 pub use statics::{Static, statics};
 pub use symbolizer::Symbolizer;
 pub use types::{CallPlace, TypeNamer};

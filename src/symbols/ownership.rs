@@ -63,6 +63,17 @@ pub fn is_script(symbol: &str) -> bool {
     is_own_script(symbol) || symbol.ends_with(SCRIPT_LIBRARY_TAG)
 }
 
+/// The language of a function that is not the module's own code: one of its host's, or one that it
+/// interprets.
+pub fn language_of(symbol: &str, file: &str) -> Option<&'static str> {
+    if is_script(symbol) {
+        return Some("JavaScript");
+    }
+    let path = as_path(file);
+    let mut toolchains = toolchain::ALL.iter();
+    Some(toolchains.find(|it| it.interprets(&path))?.name())
+}
+
 /// Whether a function is in the user's own JavaScript.
 pub fn is_own_script(symbol: &str) -> bool {
     symbol.ends_with(SCRIPT_TAG)

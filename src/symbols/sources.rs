@@ -42,6 +42,21 @@ impl Sources {
         }
     }
 
+    /// Also looks in `folders`, which may be relative to any of the nearby ones.
+    pub fn with_folders<'a>(&self, folders: impl Iterator<Item = &'a String>) -> Self {
+        let mut wider = self.clone();
+        for folder in folders {
+            let below = self.nearby.iter().map(|nearby| nearby.join(folder));
+            wider.nearby.extend(below);
+        }
+        wider
+    }
+
+    /// Whether files are looked for at all.
+    pub fn are_wanted(&self) -> bool {
+        !self.named.is_empty() || !self.nearby.is_empty()
+    }
+
     /// A source file, and the others of its language in its folder. A relative path may start with the
     /// name of a package in place of a nearby folder. Gives none if any is newer than `module`.
     pub fn files_beside(&self, file: &str, module: &Path) -> Vec<SourceFile> {
@@ -70,8 +85,7 @@ impl Sources {
     }
 
     pub(super) fn text(&self, file: &str) -> Option<String> {
-        let extension = Path::new(file).extension()?.to_str()?.to_lowercase();
-        if !is_source_extension(&extension) {
+        if !is_source_file(file) {
             return None;
         }
         let path = self.find(file)?;
@@ -80,7 +94,7 @@ impl Sources {
         Some(text.into_owned())
     }
 
-    pub(super) fn find(&self, file: &str) -> Option<PathBuf> {
+    pub fn find(&self, file: &str) -> Option<PathBuf> {
         for folder in &self.named {
             for ending in relative_endings(file) {
                 let path = folder.join(ending);
@@ -109,7 +123,10 @@ fn relative_endings(file: &str) -> impl Iterator<Item = &str> {
 
 /// A profile may come from anyone, and must not get other files of this machine into a page that is
 /// shared.
-fn is_source_extension(extension: &str) -> bool {
+pub fn is_source_file(file: &str) -> bool {
+    let extension = Path::new(file).extension().unwrap_or_default();
+    let extension = extension.to_string_lossy().to_lowercase();
+    let extension = extension.as_str();
     OTHER_EXTENSIONS.contains(&extension)
         || SCRIPT_EXTENSIONS.contains(&extension)
         || toolchain::ALL

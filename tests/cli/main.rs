@@ -44,6 +44,7 @@ mod runner;
 mod scale;
 mod serving;
 mod snapshots;
+mod sources;
 mod summary;
 mod support;
 mod symbols;

@@ -2,6 +2,7 @@
 
 use crate::fixtures::fixture;
 use crate::js_stacks::board_app;
+use crate::sources::{move_lines_down, profiled_project};
 use crate::support::{BINARY, Scratch, assert_has, eventually, finish};
 use crate::tmux::Tmux;
 
@@ -188,6 +189,17 @@ fn a_saved_profile_is_usable_at_any_size() {
     terminal.press("h", &["root and path", "definitely lost"]);
     terminal.press("C-c", &[]);
     terminal.assert_restored(0);
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn a_file_that_has_changed_is_not_shown() {
+    let scratch = profiled_project();
+    move_lines_down(&scratch);
+    let terminal = Terminal::top_in(scratch, 120, 40, "app.pb.gz");
+    terminal.press("", &["new_row"]);
+    let screen = terminal.press("Enter", &["src/phases.c has changed since"]);
+    assert!(!screen.contains("static char"));
 }
 
 #[test]

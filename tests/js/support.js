@@ -1,10 +1,11 @@
-// Runs the real binary and a real browser. MEMPROFILE names the binary, and CHROMIUM the browser.
+// Runs the real binary and a real browser. MEMPROFILE names the binary. TEST_BROWSER is `chromium`,
+// which is the default, or `firefox`. CHROMIUM and FIREFOX name those, if they are not on the PATH.
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
 export const root = resolve(import.meta.dirname, "../..");
 export const binary = resolve(process.env.MEMPROFILE ?? join(root, "target/debug/memprofile"));
@@ -52,10 +53,9 @@ export function scratch(test) {
   };
 }
 
-/** The path of the first browser on the PATH, if there is one. */
-function findBrowser() {
+/** The path of the first of some programs on the PATH, if there is one. */
+function findProgram(names) {
   const folders = process.env.PATH.split(delimiter);
-  const names = ["chromium", "chromium-browser", "google-chrome"];
   const paths = names.flatMap((name) => folders.map((folder) => join(folder, name)));
   return paths.find(existsSync);
 }
@@ -67,7 +67,15 @@ export const ISOLATION = {
 };
 
 export function launchBrowser() {
-  const executablePath = process.env.CHROMIUM ?? findBrowser();
+  if (process.env.TEST_BROWSER === "firefox") {
+    const executablePath = process.env.FIREFOX ?? findProgram(["firefox", "firefox-esr"]);
+    assert.ok(executablePath, "install Firefox, or name it with FIREFOX");
+    // This channel drives Firefox as it is shipped, and not Playwright's own build. From 1.65 on,
+    // Playwright sends it a command that Firefox 157 still lacks, so package.json stays below that.
+    return firefox.launch({ channel: "moz-firefox", executablePath });
+  }
+  const names = ["chromium", "chromium-browser", "google-chrome"];
+  const executablePath = process.env.CHROMIUM ?? findProgram(names);
   assert.ok(executablePath, "install Chromium, or name it with CHROMIUM");
   return chromium.launch({ executablePath });
 }

@@ -10,6 +10,7 @@ use anyhow::{Result, ensure};
 
 pub use caveats::{Caveat, Side, different_calls, mismatch};
 pub use change::{Change, Holdings, Row};
+pub(super) use pairing::{Member, pair_lines};
 
 use super::holding::Derived;
 use super::measure::Measure;

@@ -35,9 +35,22 @@ struct Site<'a> {
     module: Option<&'a str>,
     place: Place<'a>,
     callers: Vec<Place<'a>>,
+    /// The other lines that were merged into it.
+    merged: Vec<Member<'a>>,
     /// One for each sample type of the diff.
     values: Vec<i64>,
     holding: Holding,
+}
+
+/// A line of one profile, with its module where nothing else tells it from another.
+pub type Member<'a> = (Place<'a>, Option<&'a str>);
+
+/// The lines of each profile that are one site of a diff.
+pub struct Pair<'a> {
+    /// As in [`Row`].
+    pub site: Place<'a>,
+    pub before: Vec<Member<'a>>,
+    pub after: Vec<Member<'a>>,
 }
 
 /// All that must be equal for two sites to be paired.
@@ -84,6 +97,30 @@ pub fn pair_sites<'a>(
     types: &[SampleType],
     settings: &ViewSettings,
 ) -> Result<Vec<Row<'a>>> {
+    pair_with(before, after, types, settings, row_of)
+}
+
+/// As [`pair_sites`], but says which lines each row has.
+pub fn pair_lines<'a>(
+    before: &'a Profile,
+    after: &'a Profile,
+    types: &[SampleType],
+    settings: &ViewSettings,
+) -> Result<Vec<Pair<'a>>> {
+    pair_with(before, after, types, settings, |before, after| Pair {
+        site: after.place,
+        before: before.into_members(),
+        after: after.into_members(),
+    })
+}
+
+fn pair_with<'a, T>(
+    before: &'a Profile,
+    after: &'a Profile,
+    types: &[SampleType],
+    settings: &ViewSettings,
+    join: fn(Site<'a>, Site<'a>) -> T,
+) -> Result<Vec<T>> {
     let (earlier, later) = rayon::join(
         || sites_of(before, types, settings),
         || sites_of(after, types, settings),
@@ -108,7 +145,7 @@ pub fn pair_sites<'a>(
     }
     let mut rows = Vec::new();
     for bucket in buckets.into_values() {
-        bucket.add_rows(&mut rows);
+        bucket.pair(&mut |before, after| rows.push(join(before, after)));
     }
     Ok(rows)
 }
@@ -144,6 +181,7 @@ fn sites_of<'a>(
             module: row.module.filter(|_| row.site.file.is_empty()),
             place: row.site,
             callers: row.callers,
+            merged: Vec::new(),
             values: positions.iter().map(|&own| row.values[own]).collect(),
             holding: row.holding.unwrap_or_default(),
         });
@@ -172,9 +210,18 @@ impl<'a> Site<'a> {
             module: self.module,
             place: self.place,
             callers: Vec::new(),
+            merged: Vec::new(),
             values: vec![0; self.values.len()],
             holding: Holding::default(),
         }
+    }
+
+    /// There are none for what [`Self::without_figures`] gives.
+    fn into_members(mut self) -> Vec<Member<'a>> {
+        if self.values.iter().any(|&value| value != 0) {
+            self.merged.push((self.place, self.module));
+        }
+        self.merged
     }
 
     fn is_qualified(&self) -> bool {
@@ -223,6 +270,7 @@ fn merge_by_file<'a>(entries: &mut Vec<Site<'a>>, site: Site<'a>) {
         Some(entry) => {
             add_values(&mut entry.values, &site.values);
             entry.holding += site.holding;
+            entry.merged.push((site.place, site.module));
         }
         None => entries.push(site),
     }
@@ -252,8 +300,8 @@ struct Candidate {
 }
 
 impl<'a> Bucket<'a> {
-    /// Adds the sites that stayed or are new, and then those that vanished.
-    fn add_rows(self, rows: &mut Vec<Row<'a>>) {
+    /// Gives both sides of the sites that stayed or are new, and then of those that vanished.
+    fn pair(self, add: &mut dyn FnMut(Site<'a>, Site<'a>)) {
         let candidates = self.candidates();
         let mut unpaired: Vec<_> = self.before.into_iter().map(Some).collect();
         let mut partners: Vec<_> = self.after.iter().map(|_| None).collect();
@@ -265,12 +313,12 @@ impl<'a> Bucket<'a> {
 
         for (site, partner) in self.after.into_iter().zip(partners) {
             let partner = partner.unwrap_or_else(|| site.without_figures());
-            rows.push(row_of(partner, site));
+            add(partner, site);
         }
         for site in unpaired.into_iter().flatten() {
             let mut gone = site.without_figures();
             gone.callers.clone_from(&site.callers);
-            rows.push(row_of(site, gone));
+            add(site, gone);
         }
     }
 

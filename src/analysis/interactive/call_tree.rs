@@ -6,6 +6,7 @@ use serde::Serialize;
 use crate::analysis::identity::stable_name;
 use crate::profile::attribution::{Attribution, NO_STACK, Place};
 use crate::profile::{EMPTY_STACK, FunctionId, Line, StackId};
+use crate::symbols::language_of;
 
 /// A position in [`CallTree::nodes`].
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize)]
@@ -19,6 +20,9 @@ const ROOT: NodeId = NodeId(0);
 
 pub struct TreeFunction<'a> {
     pub name: &'a str,
+    pub file: &'a str,
+    /// Absent for the module's own code.
+    pub language: Option<&'static str>,
     /// Whether it is the user's, and not a library's.
     pub is_own: bool,
 }
@@ -63,14 +67,19 @@ impl<'a> CallTree<'a> {
         }
     }
 
-    fn intern_function(&mut self, place: Place<'a>, is_own: bool) -> TreeFunctionId {
+    fn intern_function(&mut self, place: Place<'a>, is_own: bool, symbol: &str) -> TreeFunctionId {
         let name = place.function;
         let key = match self.identity {
             FunctionIdentity::NameAndFile => (name.to_owned(), place.file),
             FunctionIdentity::StableName => (stable_name(name), ""),
         };
         *self.function_ids.entry(key).or_insert_with(|| {
-            self.functions.push(TreeFunction { name, is_own });
+            self.functions.push(TreeFunction {
+                name,
+                file: place.file,
+                language: language_of(symbol, place.file),
+                is_own,
+            });
             TreeFunctionId(self.functions.len() as u32 - 1)
         })
     }
@@ -109,14 +118,15 @@ impl<'tree, 'a> StackMapper<'tree, 'a> {
         *self.functions[function.index()].get_or_insert_with(|| {
             let place = self.attribution.place(Line::anywhere_in(function));
             let is_own = self.attribution.is_own(function);
-            self.tree.intern_function(place, is_own)
+            let symbol = &self.attribution.profile.function(function).symbol;
+            self.tree.intern_function(place, is_own, symbol)
         })
     }
 
     /// The function that stands in where a sample has no frames.
     pub fn no_stack(&mut self) -> TreeFunctionId {
         let is_own = false;
-        self.tree.intern_function(NO_STACK, is_own)
+        self.tree.intern_function(NO_STACK, is_own, "")
     }
 
     /// The node of a stack's innermost frame.

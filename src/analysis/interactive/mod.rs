@@ -1,40 +1,40 @@
 //! All that a reader can explore in the HTML report.
 //!
 //! The reader changes the metric and the filters in the browser. So besides the finished answers,
-//! the report holds every sample, with its place in a call tree and in a table of sites.
+//! the report holds every sample, with its place in a call tree and in each table.
 
+mod bands;
 mod call_tree;
 mod excerpts;
 mod marks;
 mod samples;
-mod sites;
+mod tables;
 
 use anyhow::Result;
 
+pub use bands::Bands;
 pub use call_tree::{CallTree, NodeId};
-pub use excerpts::Excerpt;
+pub use excerpts::{Excerpts, SourceState};
 pub use marks::MarkedSamples;
 pub use samples::SampleColumns;
-pub use sites::{Site, SiteIndex};
+pub use tables::{Row, RowId, Table};
 
 use super::diff::Diff;
+use super::incidents::{FailedAllocations, StackUse};
 use super::leaks::LeakReport;
+use super::memory::MemoryMap;
 use super::metric;
 use super::remarks::Remarks;
 use super::settings::{Grouping, ViewSettings};
 use super::summary::Summary;
 use crate::profile::attribution::Attribution;
-use crate::profile::{INUSE_SPACE, Profile, SampleType};
-use crate::symbols::{Sources, is_own_script};
+use crate::profile::{INUSE_SPACE, Profile, SampleId, SampleType};
+use crate::symbols::Sources;
 use call_tree::FunctionIdentity;
-use sites::SiteTable;
 
 /// What a report of two profiles has besides.
 pub struct Comparison<'a> {
     pub diff: Diff<'a>,
-    /// The site of each of the diff's rows.
-    pub row_sites: Vec<SiteIndex>,
-    /// The samples of the earlier profile. Their `sites` are no positions in the report's.
     pub earlier_samples: SampleColumns,
 }
 
@@ -42,6 +42,9 @@ pub struct InteractiveReport<'a> {
     /// By line.
     pub summary: Summary<'a>,
     pub remarks: Remarks<'a>,
+    pub failed: Option<FailedAllocations<'a>>,
+    pub stack: Option<StackUse<'a>>,
+    pub memory: Option<MemoryMap<'a>>,
     pub leaks: Option<LeakReport<'a>>,
     /// Present if JavaScript of the user's is on any stack. The lines that hold most come first.
     pub callers: Option<Summary<'a>>,
@@ -51,11 +54,12 @@ pub struct InteractiveReport<'a> {
     /// The position of the sample type to show first.
     pub first_metric: usize,
     pub tree: CallTree<'a>,
-    pub sites: Vec<Site<'a>>,
+    /// The first is that of the sites.
+    pub tables: Vec<Table<'a>>,
     pub samples: SampleColumns,
     pub marks: Vec<MarkedSamples<'a>>,
-    /// The source around the sites, for each file that is at hand.
-    pub excerpts: Vec<Excerpt<'a>>,
+    pub bands: Bands,
+    pub excerpts: Excerpts<'a>,
 }
 
 impl<'a> InteractiveReport<'a> {
@@ -82,62 +86,53 @@ impl<'a> InteractiveReport<'a> {
         };
         let first_metric = diff.as_ref().map_or(summary.sort, |diff| diff.sort);
 
+        let later = &summary.attribution;
+        let earlier = before.map(|before| Attribution::new(before, &settings.rules));
         let mut tree = CallTree::new(match diff {
             Some(_) => FunctionIdentity::StableName,
             None => FunctionIdentity::NameAndFile,
         });
-        let mut sites = SiteTable::default();
-        let attribution = Attribution::new(profile, &settings.rules);
-        let samples = SampleColumns::new(&attribution, &sample_types, &mut tree, &mut sites);
-        let comparison = diff.map(|diff| Comparison::new(diff, settings, &mut tree, &mut sites));
-        let sites = sites.into_list();
+        let samples = SampleColumns::new(later, &sample_types, &mut tree);
+        let comparison = diff
+            .zip(earlier.as_ref())
+            .map(|(diff, earlier)| Comparison {
+                diff,
+                earlier_samples: SampleColumns::new(earlier, &sample_types, &mut tree),
+            });
+        let mut tables = vec![match &earlier {
+            Some(earlier) => Table::of_paired_sites([earlier, later], &sample_types, settings)?,
+            None => Table::of_sites(&summary),
+        }];
+        tables.extend(Table::others(later, earlier.as_ref()));
+        // Bands are drawn only where no filter has taken a sample out.
+        let row_of = |sample: SampleId| tables[0].row_of_sample.get(sample.index()).copied();
 
         Ok(Self {
             remarks: Remarks::new(&summary, summary.rows.len()),
-            summary,
+            failed: FailedAllocations::new(later),
+            stack: StackUse::new(later),
+            memory: MemoryMap::new(later).ok(),
             leaks: LeakReport::new(profile, &settings.rules).ok(),
             callers: callers(profile, settings)?,
+            marks: marks::of_samples(later),
+            bands: Bands::new(later, settings, row_of),
+            excerpts: Excerpts::around(&tables, profile, before, sources),
+            summary,
             comparison,
             sample_types,
             first_metric,
             tree,
-            excerpts: excerpts::around(&sites, sources),
-            sites,
+            tables,
             samples,
-            marks: marks::of_samples(&attribution),
         })
     }
 }
 
 fn callers<'a>(profile: &'a Profile, settings: &ViewSettings) -> Result<Option<Summary<'a>>> {
-    let mut functions = profile.functions.iter();
-    if !functions.any(|function| is_own_script(&function.symbol)) {
+    if !profile.has_own_scripts() {
         return Ok(None);
     }
     let mut by_caller = settings.grouped_by(Grouping::Caller);
     by_caller.sort = profile.has_live_figures().then(|| INUSE_SPACE.to_owned());
     Summary::new(profile, &by_caller).map(Some)
-}
-
-impl<'a> Comparison<'a> {
-    /// Adds the earlier profile's stacks to the tree, and the sites that changed to the table.
-    fn new(
-        diff: Diff<'a>,
-        settings: &ViewSettings,
-        tree: &mut CallTree<'a>,
-        sites: &mut SiteTable<'a>,
-    ) -> Self {
-        let earlier = Attribution::new(diff.before, &settings.rules);
-        let earlier_sites = &mut SiteTable::default();
-        let earlier_samples = SampleColumns::new(&earlier, &diff.sample_types, tree, earlier_sites);
-        let changed_sites = diff.rows.iter().map(|row| Site {
-            place: row.site,
-            module: None,
-        });
-        Self {
-            row_sites: changed_sites.map(|site| sites.intern(site)).collect(),
-            diff,
-            earlier_samples,
-        }
-    }
 }

@@ -1,16 +1,14 @@
 //! A profile's samples, as a report keeps them.
 
 use super::call_tree::{CallTree, NodeId, StackMapper, TreeFunctionId};
-use super::sites::{Site, SiteIndex, SiteTable};
 use crate::profile::attribution::{Attribution, Charge};
-use crate::profile::{LabelSetId, MODULE_LABEL, SampleType};
+use crate::profile::{LabelSetId, SampleType};
 
 /// The samples that pass the filters. Each list has an entry for every one, since columns are
 /// several times smaller in a file than rows.
 #[derive(Default)]
 pub struct SampleColumns {
     pub nodes: Vec<NodeId>,
-    pub sites: Vec<SiteIndex>,
     /// The one library function that stays on the stack when the others are hidden.
     pub leaves: Vec<Option<TreeFunctionId>>,
     pub labels: Vec<LabelSetId>,
@@ -19,31 +17,24 @@ pub struct SampleColumns {
 }
 
 impl SampleColumns {
-    /// Also adds the samples' stacks to `tree`, and their sites to `sites`.
+    /// Also adds the samples' stacks to `tree`.
     pub(super) fn new<'a>(
         attribution: &Attribution<'a>,
         types: &[SampleType],
         tree: &mut CallTree<'a>,
-        sites: &mut SiteTable<'a>,
     ) -> Self {
         let profile = attribution.profile;
         let positions: Vec<_> = types
             .iter()
             .filter_map(|sample_type| profile.type_index(&sample_type.name))
             .collect();
-        let module_key = profile.has_several_modules().then_some(MODULE_LABEL);
         let mut mapper = StackMapper::new(tree, attribution);
         let mut columns = Self {
             values: vec![Vec::new(); positions.len()],
             ..Self::default()
         };
         for (stack, charge, values) in attribution.samples() {
-            let site = Site {
-                place: attribution.site_place(charge.site),
-                module: module_key.and_then(|key| profile.label(charge.labels, key)),
-            };
             columns.nodes.push(mapper.node(stack));
-            columns.sites.push(sites.intern(site));
             columns.leaves.push(leaf(&charge, &mut mapper));
             columns.labels.push(charge.labels);
             for (column, &position) in columns.values.iter_mut().zip(&positions) {

@@ -25,8 +25,10 @@ use crate::files;
 use crate::inspect::{Visibility, visibility};
 use crate::module::Original;
 use crate::profile::Profile;
+use crate::render::check::RepositoryFile;
 use crate::render::{self, printable};
 use crate::session::wasmtime::Settings;
+use crate::symbols::Sources;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -121,7 +123,7 @@ fn check(subject: &Subject, arguments: &Arguments) -> Result<u8> {
         |top| render::check::document(&verdict, &warnings, top),
         |top| render::check::json(&verdict, &warnings, top),
     )?;
-    annotate_in_github_actions(&verdict, &writer)?;
+    annotate_in_github_actions(&verdict, &profile, &writer)?;
     match refusal {
         Some(refusal) => Err(refusal),
         None if verdict.passes() => Ok(0),
@@ -214,7 +216,11 @@ fn look_for_pattern(pattern: &Regex, module: &Arc<Original>) -> Result<Option<Di
     }
 }
 
-fn annotate_in_github_actions(verdict: &Verdict, writer: &ReportWriter) -> Result<()> {
+fn annotate_in_github_actions(
+    verdict: &Verdict,
+    profile: &Profile,
+    writer: &ReportWriter,
+) -> Result<()> {
     if !std::env::var("GITHUB_ACTIONS").is_ok_and(|value| value == "true") {
         return Ok(());
     }
@@ -222,9 +228,15 @@ fn annotate_in_github_actions(verdict: &Verdict, writer: &ReportWriter) -> Resul
         Some(folder) => PathBuf::from(folder),
         None => std::env::current_dir()?,
     };
+    let sources = Sources {
+        named: Vec::new(),
+        nearby: vec![workspace.clone()],
+    };
     let repository = Repository::new(workspace);
     writer.print_beside(&render::check::annotations(verdict, |file| {
-        repository.path_of(file)
+        let path = repository.path_of(file);
+        let has_changed = profile.differs_from_source(file, &path, &sources);
+        RepositoryFile { path, has_changed }
     }))
 }
 

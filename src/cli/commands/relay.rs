@@ -103,7 +103,7 @@ fn answer(request: Request, session: &mut RelaySession, arguments: &Arguments) -
                 nearby: vec![PathBuf::from(".")],
             };
             let report = InteractiveReport::new(&profile, None, &settings, &sources)?;
-            render::page::write(&report, &mut body)?;
+            render::page::write(&report, None, &mut body)?;
         }
         other => bail!("the request \"{other}\" is not known; upgrade memprofile"),
     }

@@ -1,12 +1,14 @@
 //! `memprofile report`
 
-use std::path::PathBuf;
+use std::borrow::Cow;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
 
 use crate::analysis::ViewSettings;
-use crate::analysis::interactive::InteractiveReport;
+use crate::analysis::interactive::{Excerpts, InteractiveReport, SourceState};
 use crate::cli::input::naming;
 use crate::cli::loader::Loader;
 use crate::cli::options::input::InputOptions;
@@ -14,8 +16,10 @@ use crate::cli::options::sites::SiteOptions;
 use crate::cli::options::source::SourceOptions;
 use crate::cli::{output, paths};
 use crate::profile::Profile;
-use crate::render::page;
+use crate::render::{page, units};
 use crate::symbols::Sources;
+
+const FILES_TO_NAME: usize = 2;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -70,11 +74,41 @@ pub fn execute(arguments: &Arguments) -> Result<u8> {
     let report = naming(path, || {
         make_report(&profile, before.as_ref(), &sources, arguments)
     })?;
-    destination.write(|file| page::write(&report, file))?;
+    let names = earlier.map(|earlier| names_that_differ([earlier, path]));
+    let names = names.as_ref().map(|[before, after]| [&**before, &**after]);
+    destination.write(|file| page::write(&report, names, file))?;
     if !destination.is_stream() && !loader.quiet {
+        note_missing_sources(&report.excerpts);
         output::note(format!("wrote {}; open it in a browser", out.display()));
     }
     Ok(0)
+}
+
+/// A page is often shared, so folders are named only if nothing else tells the two apart.
+fn names_that_differ(paths: [&Path; 2]) -> [Cow<'_, str>; 2] {
+    match paths.map(Path::file_name) {
+        [Some(first), Some(second)] if first != second => {
+            [first, second].map(OsStr::to_string_lossy)
+        }
+        _ => paths.map(Path::to_string_lossy),
+    }
+}
+
+fn note_missing_sources(excerpts: &Excerpts) {
+    for (state, reason) in [
+        (
+            SourceState::NotFound,
+            "not found; name its folder with --source",
+        ),
+        (SourceState::Changed, "changed since it was profiled"),
+    ] {
+        let files = excerpts.not_shown.iter().filter(|&(_, &it)| it == state);
+        let files: Vec<_> = files.map(|(&file, _)| file).collect();
+        if !files.is_empty() {
+            let files = units::listed(&files, FILES_TO_NAME);
+            output::note(format!("the page has no source for {files}: {reason}"));
+        }
+    }
 }
 
 fn make_report<'a>(

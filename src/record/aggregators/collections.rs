@@ -45,6 +45,10 @@ impl Collections {
         self.new_bytes = Some(0);
     }
 
+    pub fn is_sweeping(&self) -> bool {
+        self.new_bytes.is_some()
+    }
+
     pub fn end_sweeping(&mut self, live_bytes: u64) {
         if let Some(new_bytes) = self.new_bytes.take() {
             self.keep(live_bytes.saturating_sub(new_bytes));

@@ -10,7 +10,7 @@ use crate::record::membership::{LineKey, Membership, PatternSet};
 use crate::record::{Amount, ContextId};
 
 /// The position of a line's gauge.
-#[derive(Clone, Copy, Default, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct LineId(pub u32);
 
 /// The live figures lie apart, or the compiler reads both at once just after it has written each,

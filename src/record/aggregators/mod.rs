@@ -7,6 +7,7 @@ mod anomalies;
 mod collections;
 mod extent;
 mod guest_stack;
+mod history;
 mod lifetimes;
 mod linear_memory;
 mod maxima;
@@ -31,6 +32,8 @@ pub use anomalies::{Anomalies, InvalidFree};
 pub use collections::{Collections, Garbage};
 pub use extent::Extent;
 pub use guest_stack::GuestStack;
+use history::History;
+pub use history::SiteHistory;
 pub use lifetimes::Ages;
 pub use linear_memory::LinearMemory;
 use maxima::Maxima;
@@ -61,6 +64,7 @@ pub struct Aggregators {
     pub refusals: Refusals,
     pub sizes: Sizes,
     pub timeline: Timeline,
+    pub history: History,
     pub phases: Phases,
     pub linear_memory: LinearMemory,
     pub anomalies: Anomalies,
@@ -105,7 +109,7 @@ impl Aggregators {
     }
 
     #[cold]
-    fn add_stack(&mut self, context: ContextId, membership: Membership) {
+    pub fn add_stack(&mut self, context: ContextId, membership: Membership) {
         let (maximum, joined) = self.maxima.add_stack(context, membership);
         self.stacks.entry(context).maximum = maximum;
         if let Some(joined) = joined {
@@ -240,6 +244,7 @@ impl Aggregators {
         self.peak = Peak::default();
         self.sizes = Sizes::default();
         self.timeline = Timeline::default();
+        self.history = History::default();
         self.phases.forget_marks();
         if let Some(collections) = &mut self.collections {
             *collections = Collections::default();

@@ -3,7 +3,7 @@
 //! They share the table so that an event looks its stack up once.
 
 use super::lifetimes::StackAges;
-use super::maxima::StackMaximum;
+use super::maxima::{LineId, StackMaximum};
 use super::peak::PeakId;
 use super::stack_figures::{Figures, StackFigures};
 use crate::record::{Amount, ContextId};
@@ -46,6 +46,22 @@ impl StackTable {
     pub fn allocated(&self) -> Amount {
         let entries = self.by_context.iter();
         entries.map(|entry| entry.figures.allocated()).sum()
+    }
+
+    pub fn count(&self) -> usize {
+        self.by_context.len()
+    }
+
+    /// The stacks that hold any bytes.
+    pub fn holding(&self) -> impl Iterator<Item = (ContextId, &StackEntry)> {
+        let entries = ContextId::all().zip(&self.by_context);
+        entries.filter(|(_, entry)| entry.figures.live().bytes > 0)
+    }
+
+    /// As [`Self::holding`], with the line of each and its bytes.
+    pub fn live_bytes_with_lines(&self) -> impl Iterator<Item = (ContextId, LineId, u64)> {
+        self.holding()
+            .map(|(context, entry)| (context, entry.maximum.line, entry.figures.live().bytes))
     }
 
     pub fn live_by_context(&self) -> Vec<Amount> {

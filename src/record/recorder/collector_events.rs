@@ -57,8 +57,18 @@ impl Recorder {
             heap.remove(&garbage.addresses, |block| self.aggregators.collect(block));
         }
         self.update_collections(|it, live_bytes| it.settle(live_bytes, garbage));
-        self.aggregators
-            .sample_timeline(self.clock.micros_before(0));
+        let micros = self.clock.micros_before(0);
+        self.aggregators.sample_timeline(micros);
+        self.sample_collected_sites(micros);
+    }
+
+    /// It may be told more than once of one collection.
+    pub(super) fn end_sweeping(&mut self) {
+        self.log.has_swept |= self
+            .aggregators
+            .collections
+            .is_some_and(|it| it.is_sweeping());
+        self.update_collections(Collections::end_sweeping);
     }
 
     pub(super) fn count_in(&mut self, context: ContextId, size: u64) {

@@ -3,7 +3,6 @@
 use anyhow::{Context, Result};
 
 use super::{LogState, Recorder};
-use crate::record::aggregators::Collections;
 use crate::record::block_table::Block;
 use crate::record::heap::Freed;
 use crate::record::stores::StoreJudge;
@@ -176,7 +175,7 @@ impl EventHandler for Recorder {
             Notice::BufferGrown(buffer) => self.log.grown_buffer = Some(buffer),
             Notice::Placed { address } => self.log.placed_address = address,
             Notice::MarkingEnded => self.update_collections(|it, _| it.end_marking()),
-            Notice::SweepingEnded => self.update_collections(Collections::end_sweeping),
+            Notice::SweepingEnded => self.end_sweeping(),
             Notice::TaskResumed(call) => self.resume_task(call),
             Notice::StackFound { bytes } => {
                 let stack = self.aggregators.guest_stack.get_or_insert_default();

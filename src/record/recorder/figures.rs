@@ -24,6 +24,7 @@ impl Recorder {
             stores: self.stores.as_ref().map(|judge| judge.findings.clone()),
             cut_stacks: self.log.cursor.cut_stacks,
             timeline: aggregators.timeline.moments().to_vec(),
+            site_histories: self.site_histories(),
             sizes: aggregators.sizes.classes(),
             phases: aggregators.phases.clone(),
             callers: self.callers.clone(),

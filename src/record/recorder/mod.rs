@@ -4,6 +4,7 @@ mod arena_events;
 mod collector_events;
 mod dispatch;
 mod figures;
+mod history;
 mod host_events;
 mod request_events;
 mod thread_events;
@@ -77,6 +78,8 @@ struct LogState {
     resized_address: u64,
     /// The address that the last `Notice::Placed` gave.
     placed_address: u32,
+    /// Whether a collection has ended since the sites were last sampled.
+    has_swept: bool,
     /// The stack of the free that comes next, where the guest logs those.
     freeing_context: Option<ContextId>,
     /// The block that a `realloc` has freed, and that the next allocation replaces.
@@ -148,9 +151,14 @@ impl Recorder {
             } else {
                 self.clock.words_per_sample()
             };
-            words = decode(words, words.len().saturating_sub(stride), self)?;
-            self.aggregators
-                .sample_timeline(self.clock.micros_before(words.len()));
+            let words_before = words.len();
+            words = decode(words, words_before.saturating_sub(stride), self)?;
+            let micros = self.clock.micros_before(words.len());
+            self.aggregators.sample_timeline(micros);
+            self.sample_sites_if_due(micros, words_before - words.len());
+            if std::mem::take(&mut self.log.has_swept) {
+                self.sample_collected_sites(micros);
+            }
             if is_awaiting && self.live_bytes() > live_before {
                 self.aggregators.linear_memory.stop_awaiting();
                 observe(self);

@@ -24,7 +24,21 @@ pub fn document(report: &LeakReport, top: usize) -> Document {
 }
 
 /// All that the scan found. Tables show at most `top` entries.
-pub fn findings(report: &LeakReport, top: usize) -> Document {
+fn findings(report: &LeakReport, top: usize) -> Document {
+    let mut document = what_is_left(report, top);
+    if !report.holders.is_empty() {
+        document.add_line([
+            Style::Strong.of("Who holds it."),
+            " A root retains what no other root reaches.".into(),
+        ]);
+        document.add_table(holders_table(&report.holders, top, STEPS_FOR_EACH_HOLDER));
+    }
+    document.append(faults_and_notes(report, top));
+    document
+}
+
+/// The findings that come before the holders.
+pub fn what_is_left(report: &LeakReport, top: usize) -> Document {
     let mut document = classes(report);
     let mut diagnosis = Vec::new();
     if let Some(growth) = &report.growth {
@@ -38,13 +52,12 @@ pub fn findings(report: &LeakReport, top: usize) -> Document {
     if let Some(growth) = &report.growth {
         document.add_table(tables::growth_table(growth, top));
     }
-    if !report.holders.is_empty() {
-        document.add_line([
-            Style::Strong.of("Who holds it."),
-            " A root retains what no other root reaches.".into(),
-        ]);
-        document.add_table(holders_table(&report.holders, top, STEPS_FOR_EACH_HOLDER));
-    }
+    document
+}
+
+/// The findings that come after the holders.
+pub fn faults_and_notes(report: &LeakReport, top: usize) -> Document {
+    let mut document = Document::default();
     document.add_table(tables::bad_frees_table(&report.bad_frees, top));
     document.add_notes(&report.notes());
     document

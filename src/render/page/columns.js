@@ -1,16 +1,17 @@
-// The columns of the table of sites. A site is given by its position in `data.sites`.
-import { data } from "./data.js";
+// The columns of the table. A row is given by its position in the current table.
+import { isDiff } from "./data.js";
 import { element } from "./dom.js";
-import { formatAmount, formatChange, formatPercent } from "./format.js";
+import { fileAndLine, formatAmount, formatChange, formatPercent } from "./format.js";
 import { metrics } from "./metrics.js";
-import { changeSettings, setting } from "./settings.js";
+import { changeSettings, currentTable, setting } from "./settings.js";
+import { sumsByRow } from "./tables.js";
 
 /**
  * @typedef {object} Column
  * @property {string} key what the `sort` setting calls it
  * @property {string} title
- * @property {(site: number) => number | string} sortValue
- * @property {(site: number) => HTMLElement} drawCell
+ * @property {(row: number) => number | string} sortValue
+ * @property {(row: number) => HTMLElement} drawCell
  */
 
 /** Like the metrics of marks, these get a column only while they are chosen. */
@@ -22,38 +23,31 @@ const MINOR_METRICS = ["inuse_objects", "peak_objects"];
  * @returns {Column[]}
  */
 export function figureColumns(chosen) {
-  const others = metrics
-    .filter((metric) => metric !== chosen && isMajorMetric(metric))
-    .map((metric) => metricColumn(metric, figuresBySite(metric)));
-  const figures = figuresBySite(chosen);
-  const details = data.changes
+  const others = metrics.filter((metric) => metric !== chosen && isMajorMetric(metric));
+  const details = isDiff
     ? [sideColumn(chosen, "before"), sideColumn(chosen, "after")]
-    : [shareColumn(figures)];
-  return [metricColumn(chosen, figures), ...details, ...others];
+    : [shareColumn(chosen)];
+  const column = isDiff ? changeColumn : amountColumn;
+  return [column(chosen), ...details, ...others.map(column)];
 }
 
 /**
- * The function, and then the source and the module if any site has one.
+ * The name, and then the source and the module if any row has one. Where room is short, those go
+ * below the name.
+ * @param {boolean} isNarrow
  * @returns {Column[]}
  */
-export function nameColumns() {
-  const columns = [functionColumn()];
-  if (data.sites.some((site) => site.source)) {
-    columns.push(pathColumn("source"));
-  }
-  if (data.sites.some((site) => site.module)) {
-    columns.push(pathColumn("module"));
-  }
-  return columns;
+export function nameColumns(isNarrow) {
+  const { rows } = currentTable();
+  const keys = /** @type {const} */ (["source", "module"]);
+  const paths = keys.filter((key) => rows.some((row) => row[key]));
+  return isNarrow ? [nameColumn(paths)] : [nameColumn([]), ...paths.map(pathColumn)];
 }
 
-/**
- * Whether a site's source is shown below its row.
- * @param {number} site
- * @returns {boolean}
- */
-export function isSiteOpen(site) {
-  return setting("site") === String(site);
+/** @returns {number | undefined} the row that shows its source, if one does */
+export function openRow() {
+  const row = setting("site");
+  return /^\d+$/.test(row) && Number(row) < currentTable().rows.length ? Number(row) : undefined;
 }
 
 /**
@@ -61,111 +55,94 @@ export function isSiteOpen(site) {
  * @returns {boolean}
  */
 function isMajorMetric(metric) {
-  const isOfMark = metric.position === undefined;
-  return !isOfMark && !MINOR_METRICS.includes(metric.key);
-}
-
-/**
- * Each site's figure, or in a diff how much that has changed.
- * @param {Metric} metric
- * @returns {number[]}
- */
-function figuresBySite(metric) {
-  const figures = data.sites.map(() => 0);
-  if (data.changes) {
-    const position = metric.position ?? 0;
-    for (const { site, before, after } of data.changes) {
-      figures[site] += after[position] - before[position];
-    }
-  } else {
-    for (const [sample, value] of metric.values().entries()) {
-      figures[data.samples.sites[sample]] += value;
-    }
-  }
-  return figures;
+  return !metric.isOfMark && !MINOR_METRICS.includes(metric.key);
 }
 
 /**
  * @param {Metric} metric
- * @param {number[]} figures by site
  * @returns {Column}
  */
-function metricColumn({ key, title, unit }, figures) {
-  const format = data.changes ? formatChange : formatAmount;
-  return numberColumn(key, title, figures, (value) => format(value, unit));
+function amountColumn(metric) {
+  return { ...sideColumn(metric, "after"), key: metric.key, title: metric.title };
 }
 
 /**
- * The figures of one of the two profiles in a diff.
+ * The figures of one profile.
  * @param {Metric} metric
  * @param {Side} side
  * @returns {Column}
  */
-function sideColumn({ position = 0, unit }, side) {
-  const figures = data.sites.map(() => 0);
-  for (const change of data.changes ?? []) {
-    figures[change.site] += change[side][position];
-  }
-  return numberColumn(side, side, figures, (value) => formatAmount(value, unit));
-}
-
-/**
- * It sorts by size, so that in a diff a large fall is beside a large rise.
- * @param {string} key
- * @param {string} title
- * @param {number[]} figures by site
- * @param {(value: number) => string} format
- * @returns {Column}
- */
-function numberColumn(key, title, figures, format) {
+function sideColumn(metric, side) {
+  const sums = sumsByRow(metric, side);
   return {
-    key,
-    title,
-    sortValue: (site) => Math.abs(figures[site]),
-    drawCell: (site) => element("td", { class: "number" }, [format(figures[site])]),
+    key: side,
+    title: side,
+    sortValue: (row) => Math.abs(sums[row]),
+    drawCell: (row) => element("td", { class: "number" }, [formatAmount(sums[row], metric.unit)]),
   };
 }
 
 /**
- * Each site's share of the total, over a bar of that length.
- * @param {number[]} figures by site
+ * It sorts by size, so that a large fall is beside a large rise.
+ * @param {Metric} metric
  * @returns {Column}
  */
-function shareColumn(figures) {
-  const total = figures.reduce((sum, value) => sum + value, 0);
+function changeColumn(metric) {
+  const [before, after] = [sumsByRow(metric, "before"), sumsByRow(metric, "after")];
   return {
-    key: "share",
-    title: "share",
-    sortValue: (site) => Math.abs(figures[site]),
-    drawCell(site) {
-      const cell = element("td", { class: "number share" }, [formatPercent(figures[site] / total)]);
-      cell.style.setProperty("--share", `${(100 * figures[site]) / total}%`);
+    key: metric.key,
+    title: metric.title,
+    sortValue: (row) => Math.abs(after[row] - before[row]),
+    drawCell(row) {
+      const change = after[row] - before[row];
+      const cell = element("td", { class: "number" }, [formatChange(change, metric.unit)]);
+      cell.classList.toggle("grown", change > 0);
+      cell.classList.toggle("shrunk", change < 0);
       return cell;
     },
   };
 }
 
 /**
- * Each name is a button that opens and closes the site's source.
+ * Each row's share of the total, over a bar of that length. A search leaves the total as it is.
+ * @param {Metric} metric
  * @returns {Column}
  */
-function functionColumn() {
+function shareColumn(metric) {
+  const sums = sumsByRow(metric, "after");
+  const total = metric.values("after").reduce((sum, value) => sum + value, 0);
+  return {
+    key: "share",
+    title: "share",
+    sortValue: (row) => Math.abs(sums[row]),
+    drawCell(row) {
+      const cell = element("td", { class: "number share" }, [formatPercent(sums[row] / total)]);
+      cell.style.setProperty("--share", `${(100 * sums[row]) / total}%`);
+      return cell;
+    },
+  };
+}
+
+/**
+ * @param {("source" | "module")[]} paths what to put below each name
+ * @returns {Column}
+ */
+function nameColumn(paths) {
+  const { rows, nameTitle } = currentTable();
   return {
     key: "function",
-    title: "function",
-    sortValue: (site) => data.sites[site].short,
-    drawCell(site) {
-      const { name, short } = data.sites[site];
-      const isOpen = isSiteOpen(site);
-      const attributes = {
-        class: "name",
-        id: `site-${site}`,
-        title: name,
-        "aria-expanded": String(isOpen),
-      };
-      const button = element("button", attributes, [short]);
-      button.onclick = () => changeSettings({ site: isOpen ? "" : String(site) });
-      return element("td", {}, [button]);
+    title: nameTitle,
+    sortValue: (row) => rows[row].short,
+    drawCell(row) {
+      const { name, short, tail, tag } = rows[row];
+      const button = drawOpener(row, "name", short, tail);
+      button.id = `site-${row}`;
+      button.title = name;
+      button.ariaExpanded = String(row === openRow());
+      if (tag) {
+        button.append(element("span", { class: `tag ${tag}` }, [tag]));
+      }
+      return element("td", {}, [button, ...paths.flatMap((key) => drawPath(row, key))]);
     },
   };
 }
@@ -175,14 +152,46 @@ function functionColumn() {
  * @returns {Column}
  */
 function pathColumn(key) {
-  /** @param {number} site */
-  function pathOf(site) {
-    return data.sites[site][key] ?? "";
-  }
+  const { rows } = currentTable();
   return {
     key,
     title: key,
-    sortValue: pathOf,
-    drawCell: (site) => element("td", {}, [element("span", { class: "path" }, [pathOf(site)])]),
+    sortValue: (row) => rows[row][key] ?? "",
+    drawCell: (row) => element("td", {}, drawPath(row, key)),
   };
+}
+
+/**
+ * @param {number} row
+ * @param {"source" | "module"} key
+ * @returns {HTMLElement[]} empty if the row has none
+ */
+function drawPath(row, key) {
+  const path = currentTable().rows[row][key];
+  if (!path) {
+    return [];
+  }
+  const button = drawOpener(row, "path link", path, fileAndLine(path));
+  button.title = path;
+  // The name does the same, and is the row's one stop for the Tab key.
+  button.tabIndex = -1;
+  return [button];
+}
+
+/**
+ * A button that opens and closes a row. Where its text is too long, the start gives way.
+ * @param {number} row
+ * @param {string} classes
+ * @param {string} text
+ * @param {string} tail the end of the text, which always shows
+ * @returns {HTMLElement}
+ */
+function drawOpener(row, classes, text, tail) {
+  const head = text.slice(0, text.length - tail.length);
+  const button = element("button", { class: `opener ${classes}` }, [
+    element("span", { class: "head" }, [element("bdi", { dir: "ltr" }, [head])]),
+    element("span", { class: "tail" }, [tail]),
+  ]);
+  button.onclick = () => changeSettings({ site: row === openRow() ? "" : String(row) });
+  return button;
 }

@@ -1,8 +1,19 @@
 // The menus, boxes and buttons that change the settings. Each has its setting's key as its id.
-import { hasOwnCode } from "./data.js";
+import { data, hasOwnCode, siteTable } from "./data.js";
 import { byId, controlById, element } from "./dom.js";
+import { focusFlame } from "./flame.js";
+import { capitalise } from "./format.js";
 import { currentMetric, filterKey, labelValues, metrics } from "./metrics.js";
-import { amendSettings, changeSettings, isOn, ON, setting } from "./settings.js";
+import {
+  changeSettings,
+  currentTable,
+  endTypedStep,
+  isOn,
+  ON,
+  setting,
+  typeSettings,
+} from "./settings.js";
+import { zoomInShape } from "./zoom.js";
 
 const CHECKBOXES = ["invert", "library"];
 /** The menus whose value is the setting as it stands. */
@@ -10,28 +21,60 @@ const PLAIN_MENUS = ["theme", ...[...labelValues.keys()].map(filterKey)];
 
 /** Fills the menus from the profile, and has each control change its setting. */
 export function connectControls() {
-  for (const { key, title } of metrics) {
-    byId("metric").append(element("option", { value: key }, [title]));
+  connectMenus();
+  connectSearch();
+  controlById("library").disabled = !hasOwnCode;
+  for (const key of CHECKBOXES) {
+    const checkbox = controlById(key);
+    checkbox.onchange = () => {
+      const showsLibrary = controlById("library").checked || !hasOwnCode;
+      const zoom = zoomInShape({ showsLibrary, isInverted: controlById("invert").checked });
+      changeSettings({ [key]: checkbox.checked ? ON : "", zoom });
+    };
   }
+  byId("reset").onclick = () => {
+    changeSettings({ zoom: "" });
+    // The button is now disabled, and would lose the focus.
+    focusFlame();
+  };
+}
+
+function connectMenus() {
   for (const [label, values] of labelValues) {
     byId("filters").append(drawFilter(label, values));
   }
-  controlById("library").disabled = !hasOwnCode;
-
   for (const key of PLAIN_MENUS) {
     const menu = controlById(key);
     menu.oninput = () => changeSettings({ [key]: menu.value });
   }
-  for (const key of CHECKBOXES) {
-    const checkbox = controlById(key);
-    // The graph takes another shape, in which the zoom means nothing.
-    checkbox.onchange = () => changeSettings({ [key]: checkbox.checked ? ON : "", zoom: "" });
-  }
+
   const metricMenu = controlById("metric");
-  metricMenu.onchange = () => changeSettings({ metric: metricMenu.value, sort: "", reverse: "" });
+  metricMenu.append(...metrics.map(({ key, title }) => element("option", { value: key }, [title])));
+  metricMenu.onchange = () =>
+    changeSettings({ metric: metricMenu.value, sort: "", reverse: "", page: "" });
+
+  const groupMenu = controlById("by");
+  groupMenu.append(...data.tables.map(({ noun }) => element("option", { value: noun }, [noun])));
+  groupMenu.disabled = data.tables.length === 1;
+  groupMenu.onchange = () => {
+    const by = groupMenu.value === siteTable.noun ? "" : groupMenu.value;
+    changeSettings({ by, site: "", page: "" });
+  };
+}
+
+function connectSearch() {
   const searchBox = controlById("search");
-  searchBox.oninput = () => amendSettings({ search: searchBox.value });
-  byId("reset").onclick = () => changeSettings({ zoom: "" });
+  searchBox.oninput = () => typeSettings({ search: searchBox.value, page: "" });
+  searchBox.onblur = endTypedStep;
+  searchBox.onkeydown = (event) => {
+    if (event.key === "Escape") {
+      // Some browsers would empty the box themselves, as if that had been typed.
+      event.preventDefault();
+      searchBox.blur();
+      changeSettings({ search: "" });
+      focusFlame();
+    }
+  };
   addEventListener("keydown", focusSearchOnSlash);
 }
 
@@ -48,6 +91,7 @@ export function drawControls() {
     controlById(key).checked = isOn(key);
   }
   controlById("metric").value = currentMetric().key;
+  controlById("by").value = currentTable().noun;
 }
 
 /**
@@ -57,7 +101,7 @@ export function drawControls() {
  */
 function drawFilter(label, values) {
   const options = ["", ...values].map((value) => element("option", { value }, [value || "all"]));
-  const title = label.charAt(0).toUpperCase() + label.slice(1);
+  const title = capitalise(label);
   return element("label", {}, [`${title} `, element("select", { id: filterKey(label) }, options)]);
 }
 

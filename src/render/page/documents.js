@@ -1,8 +1,10 @@
-// The parts that the terminal shows too: how the run ended, the totals, remarks and leak findings.
+// The parts that the terminal shows too: how the run ended, the totals, advice and leak findings.
 // They come already worded, and no setting changes them.
-import { data } from "./data.js";
+import { data, isDiff } from "./data.js";
 import { byId, element } from "./dom.js";
 import { formatCount } from "./format.js";
+import { drawHolders } from "./holders.js";
+import { linkToSite } from "./links.js";
 
 export function drawDocuments() {
   document.title = `${data.title} · memprofile`;
@@ -13,10 +15,38 @@ export function drawDocuments() {
   }
   byId("totals").append(...data.totals.map(drawTotal));
   byId("remarks").append(...drawBlocks(data.remarks));
-  byId("leaks").append(...drawBlocks(data.leaks ?? []));
-  byId("leaks-section").hidden = !data.leaks;
-  byId("callers").append(...drawBlocks(data.callers ?? []));
-  byId("callers-section").hidden = !data.callers;
+  byId("about-diff").hidden = !isDiff;
+  fillSection("advice", data.advice.map(drawAdvice));
+  fillSection("leaks", data.leaks ? drawLeaks(data.leaks) : []);
+  fillSection("callers", drawBlocks(data.callers ?? []));
+  fillSection("memory", drawBlocks(data.memory));
+}
+
+/**
+ * A section with nothing in it is hidden.
+ * @param {string} id
+ * @param {HTMLElement[]} parts
+ */
+function fillSection(id, parts) {
+  byId(id).append(...parts);
+  byId(`${id}-section`).hidden = parts.length === 0;
+}
+
+/**
+ * @param {Advice} advice
+ * @returns {HTMLElement}
+ */
+function drawAdvice({ line, row }) {
+  const link = row === null ? [] : [" ", linkToSite(row, ["Show the site"])];
+  return element("li", {}, [...line.map(drawSpan), ...link]);
+}
+
+/**
+ * @param {Leaks} leaks
+ * @returns {HTMLElement[]}
+ */
+function drawLeaks(leaks) {
+  return [...drawBlocks(leaks.left), ...drawHolders(leaks), ...drawBlocks(leaks.notes)];
 }
 
 /**
@@ -80,7 +110,9 @@ function drawTable(columns, rows) {
    * @param {(Node | string)[]} contents
    */
   function drawRow(tag, contents) {
-    const cells = contents.map((content, at) => element(tag, { class: styles[at] }, [content]));
+    const cells = contents.map((content, at) =>
+      element(tag, { class: styles[at], "data-title": titles[at] }, [content]),
+    );
     return element("tr", {}, cells);
   }
 
@@ -94,5 +126,5 @@ function drawTable(columns, rows) {
  * @returns {HTMLElement}
  */
 function drawSpan([style, text]) {
-  return element("span", { class: style }, [text]);
+  return element("span", { class: style }, text === "" ? [] : [text]);
 }

@@ -9,10 +9,11 @@ pub fn blocks(document: &Document) -> Value {
 }
 
 pub fn lines(lines: &[Vec<Span>]) -> Value {
-    lines
-        .iter()
-        .map(|line| line.iter().map(span).collect::<Value>())
-        .collect()
+    lines.iter().map(|spans| line(spans)).collect()
+}
+
+pub fn line(spans: &[Span]) -> Value {
+    spans.iter().map(span).collect()
 }
 
 fn block(block: &Block) -> Value {

@@ -1,21 +1,26 @@
 // Draws the flame graph, with a button for each frame that is wide enough to see, and answers the
 // pointer and the keyboard in it. frames.js works out the frames.
-import { data, functions } from "./data.js";
+import { keptWhile } from "./cache.js";
+import { colourFrame, drawColourKey } from "./colours.js";
+import { functions, isDiff } from "./data.js";
 import { byId, controlById, element } from "./dom.js";
 import { formatAmount, formatChange, formatPercent } from "./format.js";
-import { childrenOf, currentRoot } from "./frames.js";
+import { childrenOf, currentRoot, currentShape } from "./frames.js";
 import { currentMetric } from "./metrics.js";
-import { changeSettings, currentSearch, setting } from "./settings.js";
+import { currentMatches, describeMatches } from "./search.js";
+import { changeSettings, setting } from "./settings.js";
+import { hideTooltip, showTooltip } from "./tooltip.js";
+import { followZoom, zoomTo } from "./zoom.js";
 
 /** @import { Frame } from "./frames.js" */
-/** @import { Search } from "./settings.js" */
+/** @import { Matches } from "./search.js" */
 
 /**
  * What all frames of one drawing have in common.
  * @typedef {object} Drawing
  * @property {DocumentFragment} buttons where they go
  * @property {number} pixels the width of the graph
- * @property {Search | null} search
+ * @property {Matches | null} matches
  */
 
 // In pixels.
@@ -23,63 +28,82 @@ const ROW_HEIGHT = 22;
 const NARROWEST_FRAME = 2;
 const NARROWEST_LABEL = 24;
 
-/**
- * The root has no name, so that no search finds it.
- * @type {FunctionInfo}
- */
-const ROOT_FUNCTION = { name: "", short: "all", isOwn: false };
+/** How many of its callers stay in sight when the graph scrolls to a frame. */
+const CALLERS_IN_SIGHT = 3;
+
+/** @type {FunctionInfo} */
+const ROOT_FUNCTION = { name: "all", short: "all", file: "", isOwn: false, language: null };
 
 /** @type {WeakMap<EventTarget, Frame>} */
 const framesByButton = new WeakMap();
 
-export function drawFlame() {
-  const root = currentRoot();
+/** The `zoom` setting of the latest drawing. */
+let drawnZoom = "";
+
+export const drawFlame = keptWhile(
+  () => [currentRoot(), currentMatches(), setting("zoom"), byId("flame").offsetWidth],
+  drawGraph,
+);
+
+/** Gives the focus to the frame that fills the width. */
+export function focusFlame() {
+  followZoom().top.button?.focus({ preventScroll: true });
+}
+
+function drawGraph() {
   const graph = byId("flame");
   const hadFocus = graph.contains(document.activeElement);
+  const matches = currentMatches();
   const drawing = {
     buttons: document.createDocumentFragment(),
     pixels: graph.clientWidth,
-    search: currentSearch(),
+    matches,
   };
 
-  const { top, outer } = followZoom(root);
+  const { top, outer } = followZoom();
   for (const frame of outer) {
     drawFrame(frame, 0, 1, drawing).classList.add("outer");
   }
   const rows = drawSubtree(top, drawing);
   graph.replaceChildren(drawing.buttons);
   graph.style.height = `${rows * ROW_HEIGHT}px`;
+  hideTooltip();
 
   // The graph is one stop for the Tab key. The arrow keys move within it.
-  if (top.button) {
-    top.button.tabIndex = 0;
-    if (hadFocus) {
-      top.button.focus();
-    }
+  top.button?.setAttribute("tabindex", "0");
+  if (hadFocus) {
+    focusFlame();
   }
-  controlById("reset").disabled = top === root;
-  const legend = data.before ? ". Red has grown and blue has shrunk." : "";
-  byId("detail").textContent = rows > 0 ? describeFrame(top) + legend : "Nothing has this figure.";
-  byId("matched").textContent = drawing.search ? describeMatches(root, drawing.search) : "";
+  controlById("reset").disabled = !top.parent;
+  byId("detail").textContent = rows > 0 ? describeFrame(top) : "Nothing has this figure.";
+  byId("matched").textContent = matches ? describeMatches(matches) : "";
+  byId("hidden-matches").hidden = !matches || !areAllHidden(matches);
+  if (setting("zoom") !== drawnZoom) {
+    drawnZoom = setting("zoom");
+    scrollToFrame(top);
+  }
 }
 
 /**
- * Follows the `zoom` setting as far as it leads.
- * @param {Frame} root
- * @returns {{top: Frame, outer: Frame[]}} the frame that fills the width, and those above it
+ * Whether the search has found functions, but only ones that "Library frames" would show.
+ * @param {Matches} matches
+ * @returns {boolean}
  */
-function followZoom(root) {
-  const outer = [];
-  let top = root;
-  for (const id of setting("zoom").split(".")) {
-    const child = childrenOf(top).find((frame) => String(frame.id) === id);
-    if (!child) {
-      break;
-    }
-    outer.push(top);
-    top = child;
+function areAllHidden({ functions: isFound }) {
+  if (currentShape().showsLibrary || !isFound.includes(true)) {
+    return false;
   }
-  return { top, outer };
+  const isOwnFound = functions.some(({ isOwn }, id) => isOwn && isFound[id]);
+  return !isOwnFound && !currentRoot().stacks.some(({ path }) => path.some((id) => isFound[id]));
+}
+
+/**
+ * A deep graph scrolls within its box, and that box within the page.
+ * @param {Frame} frame
+ */
+function scrollToFrame(frame) {
+  byId("flame").scrollTop = (frame.depth - CALLERS_IN_SIGHT) * ROW_HEIGHT;
+  byId("flame").scrollIntoView({ block: "nearest" });
 }
 
 /**
@@ -117,19 +141,15 @@ function drawSubtree(top, drawing) {
  * @param {Drawing} drawing
  * @returns {HTMLElement}
  */
-function drawFrame(frame, left, share, { buttons, pixels, search }) {
-  const { name, short, isOwn } = frame.parent ? functions[frame.id] : ROOT_FUNCTION;
+function drawFrame(frame, left, share, { buttons, pixels, matches }) {
+  const { short } = functionOf(frame);
   const label = share * pixels >= NARROWEST_LABEL ? short : "";
   const button = element("button", { class: "frame", tabindex: -1, "aria-label": short }, [label]);
   button.style.left = `${left * 100}%`;
   button.style.width = `${share * 100}%`;
   button.style.top = `${frame.depth * ROW_HEIGHT}px`;
-  if (data.before) {
-    colourByChange(button, frame);
-  } else if (isOwn) {
-    colourAsOwn(button, frame);
-  }
-  if (search?.(name)) {
+  colourFrame(button, frame);
+  if (matches?.functions[frame.id]) {
     button.classList.add("found");
   }
   framesByButton.set(button, frame);
@@ -139,26 +159,11 @@ function drawFrame(frame, left, share, { buttons, pixels, search }) {
 }
 
 /**
- * The more of a frame has changed, the stronger its colour. Any change at all can be seen.
- * @param {HTMLElement} button
  * @param {Frame} frame
+ * @returns {FunctionInfo}
  */
-function colourByChange(button, frame) {
-  const growth = frame.after - frame.before;
-  if (growth !== 0) {
-    button.classList.add("changed", growth > 0 ? "more" : "less");
-    button.style.setProperty("--strength", `${20 + (80 * Math.abs(growth)) / frame.width}%`);
-  }
-}
-
-/**
- * A function's hue lies between red and yellow, and differs from those of the ids next to it.
- * @param {HTMLElement} button
- * @param {Frame} frame
- */
-function colourAsOwn(button, frame) {
-  button.classList.add("own");
-  button.style.setProperty("--hue", String(12 + ((frame.id * 13) % 36)));
+function functionOf(frame) {
+  return frame.parent ? functions[frame.id] : ROOT_FUNCTION;
 }
 
 /**
@@ -166,45 +171,29 @@ function colourAsOwn(button, frame) {
  * @returns {string}
  */
 function describeFrame(frame) {
-  const { unit } = currentMetric();
-  const name = frame.parent ? functions[frame.id].name : ROOT_FUNCTION.short;
-  const after = formatAmount(frame.after, unit);
-  if (data.before) {
-    const change = formatChange(frame.after - frame.before, unit);
-    return `${name}: ${change}, from ${formatAmount(frame.before, unit)} to ${after}`;
-  }
-  return `${name}: ${after}, ${formatPercent(frame.after / rootOf(frame).after)}`;
+  return `${functionOf(frame).name}: ${describeFigures(frame)}`;
 }
 
 /**
  * @param {Frame} frame
- * @returns {Frame}
- */
-function rootOf(frame) {
-  let root = frame;
-  while (root.parent) {
-    root = root.parent;
-  }
-  return root;
-}
-
-/**
- * Counts each stack that has a match once, whether it is drawn or not.
- * @param {Frame} root
- * @param {Search} search
  * @returns {string}
  */
-function describeMatches(root, search) {
-  const isFound = functions.map(({ name }) => search(name));
-  const found = root.stacks.filter(({ path }) => path.some((id) => isFound[id]));
-  const sum = found.reduce((total, { after }) => total + after, 0);
-  return `Found ${formatAmount(sum, currentMetric().unit)}, ${formatPercent(sum / root.after)}`;
+function describeFigures({ before, after }) {
+  const { unit } = currentMetric();
+  const amount = formatAmount(after, unit);
+  if (isDiff) {
+    return `${formatChange(after - before, unit)}, from ${formatAmount(before, unit)} to ${amount}`;
+  }
+  return `${amount}, ${formatPercent(after / currentRoot().after)}`;
 }
 
 /** Listens on the graph as a whole, since its buttons are made afresh for each drawing. */
 export function connectFlame() {
+  byId("colour-key").append(...drawColourKey());
   listenOnFrames("click", zoomTo);
   listenOnFrames("mouseover", showDetail);
+  listenOnFrames("mousemove", showFrameTooltip);
+  listenOnFrames("mouseout", hideTooltip);
   listenOnFrames("focusin", showDetail);
   listenOnFrames("keydown", answerKey);
 }
@@ -224,17 +213,18 @@ function listenOnFrames(type, listener) {
 }
 
 /** @param {Frame} frame */
-function zoomTo(frame) {
-  const ids = [];
-  for (let step = frame; step.parent; step = step.parent) {
-    ids.unshift(step.id);
-  }
-  changeSettings({ zoom: ids.join(".") });
-}
-
-/** @param {Frame} frame */
 function showDetail(frame) {
   byId("detail").textContent = describeFrame(frame);
+}
+
+/**
+ * @param {Frame} frame
+ * @param {MouseEvent} event
+ */
+function showFrameTooltip(frame, event) {
+  const { name, file, language } = functionOf(frame);
+  const origin = [language, file].filter(Boolean).join(" · ");
+  showTooltip([name, describeFigures(frame), origin], event);
 }
 
 /**

@@ -1,4 +1,4 @@
-// Figures as people read them.
+// Figures and words as people read them.
 
 const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
 const TIME_UNITS = ["µs", "ms", "s"];
@@ -42,6 +42,33 @@ export function formatTime(micros) {
  */
 export function formatCount(count) {
   return count.toLocaleString("en-US");
+}
+
+/**
+ * For example `1 site` or `2,000 sites`.
+ * @param {number} count
+ * @param {string} noun
+ * @returns {string}
+ */
+export function formatCounted(count, noun) {
+  return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/**
+ * @param {string} word
+ * @returns {string}
+ */
+export function capitalise(word) {
+  return word.charAt(0).toUpperCase() + word.slice(1);
+}
+
+/**
+ * A source without its folders, for example `app.c:12`.
+ * @param {string} source
+ * @returns {string}
+ */
+export function fileAndLine(source) {
+  return source.split(/[/\\]/).at(-1) ?? "";
 }
 
 /**

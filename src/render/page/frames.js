@@ -6,15 +6,18 @@
 //
 // With the stacks main > parse (3) and main > draw (1), the root and its one child `main` each hold
 // both, and have a width of 4. Asked for its children, `main` parts them by their second function.
-import { data, functions, hasOwnCode } from "./data.js";
-import { currentMetric, filterKey, labelValues } from "./metrics.js";
-import { isOn, setting } from "./settings.js";
+import { keptWhile } from "./cache.js";
+import { data, functions, hasOwnCode, isDiff, samplesOf, sides } from "./data.js";
+import { currentFilters, currentMetric } from "./metrics.js";
+import { isOn } from "./settings.js";
 
 /**
  * @typedef {object} Stack
  * @property {number[]} path positions in `functions`, from the root of the graph on
  * @property {number} after the figure, or in a diff that of the later profile
  * @property {number} before in a diff, the figure of the earlier profile
+ * @property {Side} side
+ * @property {number} sample one of that side's that has this path
  * @property {number} width how much room it takes, in the metric's unit
  */
 
@@ -32,28 +35,20 @@ import { isOn, setting } from "./settings.js";
  * @property {HTMLElement} [button] what it was last drawn as
  */
 
-/** @typedef {{showsLibrary: boolean, isInverted: boolean}} PathOptions */
+/** @typedef {{showsLibrary: boolean, isInverted: boolean}} Shape */
 
 const NO_FUNCTION = -1;
 const ROOT_NODE = 0;
 
-/**
- * The tree is kept with the settings that shaped it, so that a zoom or a search builds nothing.
- * @type {{settings: string, root: Frame} | undefined}
- */
-let builtTree;
+/** The root of the tree for the settings as they are. A zoom or a search builds nothing. */
+export const currentRoot = keptWhile(
+  () => [currentMetric(), currentFilters(), isOn("invert"), isOn("library")],
+  buildRoot,
+);
 
-/**
- * The root of the tree for the settings as they are.
- * @returns {Frame}
- */
-export function currentRoot() {
-  const keys = ["metric", "invert", "library", ...[...labelValues.keys()].map(filterKey)];
-  const settings = JSON.stringify(keys.map(setting));
-  if (builtTree?.settings !== settings) {
-    builtTree = { settings, root: buildRoot() };
-  }
-  return builtTree.root;
+/** @returns {Shape} */
+export function currentShape() {
+  return { showsLibrary: isOn("library") || !hasOwnCode, isInverted: isOn("invert") };
 }
 
 /**
@@ -84,13 +79,10 @@ export function childrenOf(frame) {
 
 /** @returns {Frame} */
 function buildRoot() {
-  const metric = currentMetric();
-  const options = { showsLibrary: isOn("library") || !hasOwnCode, isInverted: isOn("invert") };
   /** @type {Map<string | number, Stack>} */
   const stacks = new Map();
-  addSamples(stacks, data.samples, metric.values(), "after", options);
-  if (data.before) {
-    addSamples(stacks, data.before, data.before.values[metric.position ?? 0], "before", options);
+  for (const side of sides) {
+    addSamples(stacks, side, currentShape());
   }
   const root = newFrame(NO_FUNCTION, null);
   for (const stack of stacks.values()) {
@@ -101,22 +93,21 @@ function buildRoot() {
 
 /**
  * @param {Map<string | number, Stack>} stacks what to add to
- * @param {Samples} samples
- * @param {number[]} values by sample
  * @param {Side} side
- * @param {PathOptions} options
+ * @param {Shape} graphShape
  */
-function addSamples(stacks, samples, values, side, options) {
+function addSamples(stacks, side, graphShape) {
+  const values = currentMetric().values(side);
   for (let sample = 0; sample < values.length; sample++) {
     if (values[sample] === 0) {
       continue;
     }
-    const path = pathOfSample(samples, sample, options);
+    const path = pathOfSample(side, sample, graphShape);
     // Only a diff must match up equal stacks, and a key that does so is slow to make.
-    const key = data.before ? path.join() : sample;
+    const key = isDiff ? path.join() : sample;
     let stack = stacks.get(key);
     if (!stack) {
-      stack = { path, after: 0, before: 0, width: 0 };
+      stack = { path, side, sample, after: 0, before: 0, width: 0 };
       stacks.set(key, stack);
     }
     stack[side] += values[sample];
@@ -127,12 +118,13 @@ function addSamples(stacks, samples, values, side, options) {
 
 /**
  * The functions that the graph shows for a sample, from its root on.
- * @param {Samples} samples
+ * @param {Side} side
  * @param {number} sample
- * @param {PathOptions} options
+ * @param {Shape} graphShape
  * @returns {number[]}
  */
-function pathOfSample(samples, sample, { showsLibrary, isInverted }) {
+export function pathOfSample(side, sample, { showsLibrary, isInverted }) {
+  const samples = samplesOf(side);
   const path = [];
   for (let node = samples.nodes[sample]; node !== ROOT_NODE; node = data.parents[node]) {
     const id = data.nodeFunctions[node];

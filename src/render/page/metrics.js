@@ -1,6 +1,6 @@
 // The figures that can be shown for each sample, and the labels that filter the samples.
 // A diff has neither filters nor metrics for marks.
-import { data } from "./data.js";
+import { data, isDiff, samplesOf } from "./data.js";
 import { setting } from "./settings.js";
 
 /** The values that each label has, by its key. */
@@ -15,6 +15,11 @@ export function currentMetric() {
   return metrics.find((metric) => metric.key === key) ?? metrics[data.firstMetric];
 }
 
+/** @returns {string} a text that changes whenever a filter does */
+export function currentFilters() {
+  return JSON.stringify([...labelValues.keys()].map((label) => setting(filterKey(label))));
+}
+
 /**
  * The key of the setting that filters by a label, which is also the id of its menu.
  * @param {string} label
@@ -27,7 +32,7 @@ export function filterKey(label) {
 /** @returns {Map<string, Set<string>>} */
 function collectLabelValues() {
   const valuesByLabel = new Map();
-  if (data.before) {
+  if (isDiff) {
     return valuesByLabel;
   }
   for (const labelSet of data.labelSets) {
@@ -47,14 +52,14 @@ function profileMetrics() {
     key: name,
     title: word.replace("inuse_objects", "live blocks").replace("peak_objects", "peak blocks"),
     unit,
-    position,
-    values: () => applyFilters(data.samples.values[position]),
+    isOfMark: false,
+    values: (side) => applyFilters(samplesOf(side).values[position]),
   }));
 }
 
 /** @returns {Metric[]} */
 function markMetrics() {
-  if (data.before) {
+  if (isDiff) {
     return [];
   }
   const found = [];
@@ -64,6 +69,7 @@ function markMetrics() {
         key: `at:${title}`,
         title: `live at ${title}`,
         unit: "bytes",
+        isOfMark: true,
         values: () => applyFilters(bytesBySample(live)),
       });
     }

@@ -3,21 +3,25 @@
 //
 // metric      the key of a metric
 // label.KEY   the value that samples must have for that label
-// search      what the names to find contain
+// search      what to find in names and paths
 // invert      set if the flame graph starts from the sites
 // library     set if the flame graph shows library frames
 // zoom        the ids of the functions down to the widest frame, with dots between them
+// by          what the table has a row for, if not for each site
 // sort        the key of the column that orders the table
 // reverse     set if that order is reversed
-// rows        how many sites the table shows
-// site        the site whose source is open
+// page        which hundred rows the table shows, if not only the first few
+// site        the row that is open
 // theme       "light" or "dark"
+import { data, siteTable } from "./data.js";
 
 /** @typedef {Record<string, string>} Changes new values by key, where "" removes a setting */
-/** @typedef {(name: string) => boolean} Search */
 
 /** The value of a setting that is only on or off. */
 export const ON = "1";
+
+/** The state of an entry in the browser's history that is still being typed. */
+const TYPED_STEP = "typed";
 
 /**
  * @param {string} key
@@ -35,34 +39,41 @@ export function isOn(key) {
   return setting(key) !== "";
 }
 
+/** @returns {Table} */
+export function currentTable() {
+  const noun = setting("by");
+  return data.tables.find((table) => table.noun === noun) ?? siteTable;
+}
+
 /**
  * Goes to another view, as a step that the browser can go back by.
  * @param {Changes} changes
  */
 export function changeSettings(changes) {
-  history.pushState(null, "", fragmentWith(changes));
-  announceSettings();
+  const fragment = fragmentWith(changes);
+  // Going back by a step that changed nothing would seem to fail.
+  if (fragment !== fragmentWith({})) {
+    history.pushState(null, "", fragment);
+    announceSettings();
+  }
 }
 
 /**
- * Alters the view by a step that is too small to go back by, such as one typed letter.
+ * Like `changeSettings`, but the letters that are typed in a row make one step together.
  * @param {Changes} changes
  */
-export function amendSettings(changes) {
-  history.replaceState(null, "", fragmentWith(changes));
+export function typeSettings(changes) {
+  if (history.state === TYPED_STEP) {
+    history.replaceState(TYPED_STEP, "", fragmentWith(changes));
+  } else {
+    history.pushState(TYPED_STEP, "", fragmentWith(changes));
+  }
   announceSettings();
 }
 
-/**
- * The test of whether a name holds what is searched for, or null if nothing is.
- * @returns {Search | null}
- */
-export function currentSearch() {
-  const text = setting("search").toLowerCase();
-  if (text === "") {
-    return null;
-  }
-  return (name) => name.toLowerCase().includes(text);
+/** What is typed from now on is another step. */
+export function endTypedStep() {
+  history.replaceState(null, "");
 }
 
 /** @returns {URLSearchParams} */

@@ -1,45 +1,71 @@
-// Draws the table of sites, with the source of the one that is open. columns.js fills the cells.
-import { figureColumns, isSiteOpen, nameColumns } from "./columns.js";
-import { data } from "./data.js";
-import { byId, element } from "./dom.js";
-import { formatCount } from "./format.js";
+// Draws the table of sites, or of the groups that take their place. columns.js fills the cells.
+import { figureColumns, nameColumns, openRow } from "./columns.js";
+import { isDiff, siteTable } from "./data.js";
+import { byId, controlById, element } from "./dom.js";
+import { capitalise, formatCount, formatCounted } from "./format.js";
 import { currentMetric } from "./metrics.js";
-import { amendSettings, changeSettings, currentSearch, isOn, ON, setting } from "./settings.js";
+import { currentMatches } from "./search.js";
+import { changeSettings, currentTable, isOn, ON, setting } from "./settings.js";
+import { drawOpenRow } from "./source.js";
 
 /** @import { Column } from "./columns.js" */
 
 /** @typedef {{column: Column, isDescending: boolean}} SortOrder */
 
+/**
+ * @typedef {object} Layout
+ * @property {Column[]} columns those that are shown
+ * @property {Column[]} figures all that hold figures, whether there is room for them or not
+ */
+
 const FIRST_ROWS = 25;
-/** Each press of "Show more" multiplies the rows by this. */
-const MORE_ROWS_FACTOR = 4;
-const SOURCE_LINES_AROUND = 5;
-const LINE_NUMBER_WIDTH = 5;
+/** A browser lays out this many at once without a delay that can be felt. */
+const ROWS_PER_PAGE = 100;
+
+// In pixels.
+const FIGURE_WIDTH = 96;
+const NARROW_TABLE = 900;
+const LEAST_ROOM_FOR_NAMES = { narrow: 230, wide: 560 };
 
 export function drawSites() {
-  const figures = figureColumns(currentMetric());
-  const columns = [...figures, ...nameColumns()];
-  const order = currentOrder(columns, figures);
-  const sites = sitesToList(figures).sort((a, b) => compareSites(a, b, order));
-  const rowLimit = Number(setting("rows")) || FIRST_ROWS;
+  const layout = layOutColumns(byId("sites-box").clientWidth);
+  const order = currentOrder(layout);
+  const listed = rowsToList(layout.figures, order);
+  const { first, end } = currentPage(listed.length);
+  const shown = listed.slice(first, end);
+  // A link may lead to a row that is on another page, or has none of these figures.
+  const open = openRow();
+  if (open !== undefined && !shown.includes(open)) {
+    shown.push(open);
+  }
 
-  const titles = columns.map((column) => drawTitle(column, figures, order));
-  const rows = sites.slice(0, rowLimit).flatMap((site) => drawSiteRows(site, columns));
+  const titles = layout.columns.map((column) => drawTitle(column, layout, order));
+  const rows = shown.flatMap((row) => drawRow(row, layout));
   replaceTable(element("thead", {}, [element("tr", {}, titles)]), element("tbody", {}, rows));
+  byId("sites-title").textContent = `${capitalise(currentTable().noun)}s`;
+  byId("sites-caption").textContent = describeTable(listed.length);
+  drawPager(first, end, listed.length);
+}
 
-  const more = byId("more");
-  more.hidden = sites.length <= rowLimit;
-  more.textContent = `Show more of ${formatCount(sites.length)} sites`;
-  more.onclick = () => amendSettings({ rows: String(rowLimit * MORE_ROWS_FACTOR) });
+/**
+ * The names get their room first, so the table is never wider than the window.
+ * @param {number} width
+ * @returns {Layout}
+ */
+function layOutColumns(width) {
+  const isNarrow = width < NARROW_TABLE;
+  const room = width - LEAST_ROOM_FOR_NAMES[isNarrow ? "narrow" : "wide"];
+  const figures = figureColumns(currentMetric());
+  const fitting = figures.slice(0, Math.max(1, Math.floor(room / FIGURE_WIDTH)));
+  return { columns: [...fitting, ...nameColumns(isNarrow)], figures };
 }
 
 /**
  * Unless the order is reversed, figures start from the largest and names from A.
- * @param {Column[]} columns
- * @param {Column[]} figures those of them that hold figures
+ * @param {Layout} layout
  * @returns {SortOrder}
  */
-function currentOrder(columns, figures) {
+function currentOrder({ columns, figures }) {
   const key = setting("sort");
   const column = columns.find((each) => each.key === key) ?? columns[0];
   const isFigure = figures.includes(column);
@@ -47,53 +73,109 @@ function currentOrder(columns, figures) {
 }
 
 /**
- * The sites that have some figure, and that the search finds.
+ * The rows that have some figure.
  * @param {Column[]} figures
+ * @param {SortOrder} order
  * @returns {number[]}
  */
-function sitesToList(figures) {
-  const search = currentSearch();
-  const sites = [...data.sites.keys()].filter((site) =>
-    figures.some((column) => column.sortValue(site) !== 0),
-  );
-  if (!search) {
-    return sites;
-  }
-  return sites.filter((site) => search(`${data.sites[site].name} ${data.sites[site].source}`));
+function rowsToList(figures, { column, isDescending }) {
+  const all = [...currentTable().rows.keys()];
+  const values = all.map(column.sortValue);
+  const direction = isDescending ? -1 : 1;
+  return all
+    .filter((row) => figures.some((each) => each.sortValue(row) !== 0))
+    .sort((a, b) => direction * (Number(values[a] > values[b]) - Number(values[a] < values[b])));
 }
 
 /**
- * @param {number} a
- * @param {number} b
- * @param {SortOrder} order
- * @returns {number}
+ * @param {number} count how many rows there are
+ * @returns {{first: number, end: number}} the positions among them of those to show
  */
-function compareSites(a, b, { column, isDescending }) {
-  const first = column.sortValue(a);
-  const second = column.sortValue(b);
-  if (first === second) {
-    return 0;
+function currentPage(count) {
+  const wanted = Math.floor(Number(setting("page")));
+  if (!(wanted >= 1)) {
+    return { first: 0, end: Math.min(count, FIRST_ROWS) };
   }
-  const ascending = first < second ? -1 : 1;
-  return isDescending ? -ascending : ascending;
+  const lastPage = Math.max(1, Math.ceil(count / ROWS_PER_PAGE));
+  const first = (Math.min(wanted, lastPage) - 1) * ROWS_PER_PAGE;
+  return { first, end: Math.min(count, first + ROWS_PER_PAGE) };
+}
+
+/**
+ * @param {number} first
+ * @param {number} end
+ * @param {number} count
+ */
+function drawPager(first, end, count) {
+  const page = first / ROWS_PER_PAGE + 1;
+  const isWholePage = end - first > FIRST_ROWS || first > 0;
+  byId("pager").hidden = count <= FIRST_ROWS;
+  byId("position").textContent =
+    `${formatCount(first + 1)} to ${formatCount(end)} of ${formatCount(count)}`;
+  byId("previous").hidden = !isWholePage || count <= ROWS_PER_PAGE;
+  controlById("previous").disabled = first === 0;
+  byId("previous").onclick = () => turnToPage(page - 1);
+  byId("more").textContent = isWholePage ? "Next" : "Show more";
+  byId("more").hidden = isWholePage && count <= ROWS_PER_PAGE;
+  controlById("more").disabled = end === count;
+  byId("more").onclick = () => turnToPage(isWholePage ? page + 1 : page);
+}
+
+/**
+ * The focus goes to the table, since the button that was pressed may no longer take it.
+ * @param {number} page
+ */
+function turnToPage(page) {
+  const isAnotherPage = isOn("page");
+  changeSettings({ page: String(page) });
+  byId("sites").focus({ preventScroll: true });
+  if (isAnotherPage) {
+    byId("sites-title").scrollIntoView();
+  }
+}
+
+/**
+ * @param {number} count how many rows there are
+ * @returns {string}
+ */
+function describeTable(count) {
+  const { noun } = currentTable();
+  const search = `“${setting("search").trim()}”`;
+  if (count === 0) {
+    return currentMatches() ? `No stack has ${search} on it.` : `No ${noun} has these figures.`;
+  }
+  const counted = formatCounted(count, noun);
+  const sentences = [
+    currentMatches() ? `${counted} on stacks that have ${search}.` : `${counted}.`,
+  ];
+  if (currentTable() === siteTable || noun === "function") {
+    sentences.push(
+      `A row has what its ${isDiff ? "function" : noun} allocated itself or through a library.`,
+      "In the graph, a frame includes its callees.",
+    );
+  }
+  return sentences.join(" ");
 }
 
 /**
  * A press on a title sorts by its column, and another reverses that.
  * @param {Column} column
- * @param {Column[]} figures the columns that hold figures
+ * @param {Layout} layout
  * @param {SortOrder} order
  * @returns {HTMLElement}
  */
-function drawTitle(column, figures, order) {
+function drawTitle(column, { figures }, order) {
   const isSorted = column === order.column;
   const button = element("button", { id: `sort-${column.key}` }, [column.title]);
   button.onclick = () => {
     const reverses = isSorted && !isOn("reverse");
-    changeSettings({ sort: column.key, reverse: reverses ? ON : "" });
+    changeSettings({ sort: column.key, reverse: reverses ? ON : "", page: "" });
   };
-  const style = figures.includes(column) ? "number" : "";
-  const title = element("th", { scope: "col", class: style }, [button]);
+  const title = element("th", { scope: "col" }, [button]);
+  if (figures.includes(column)) {
+    title.className = "number";
+    title.style.width = `${FIGURE_WIDTH}px`;
+  }
   if (isSorted) {
     title.setAttribute("aria-sort", order.isDescending ? "descending" : "ascending");
   }
@@ -101,45 +183,22 @@ function drawTitle(column, figures, order) {
 }
 
 /**
- * A site's row, and another with its source if it is open.
- * @param {number} site
- * @param {Column[]} columns
+ * A row, and another with its source if it is open.
+ * @param {number} row
+ * @param {Layout} layout
  * @returns {HTMLElement[]}
  */
-function drawSiteRows(site, columns) {
-  const cells = columns.map((column) => column.drawCell(site));
-  const rows = [element("tr", {}, cells)];
-  if (isSiteOpen(site)) {
-    const cell = element("td", { colspan: columns.length }, [drawSource(data.sites[site])]);
-    rows.push(element("tr", {}, [cell]));
+function drawRow(row, { columns, figures }) {
+  const cells = columns.map((column) => column.drawCell(row));
+  const drawn = [element("tr", {}, cells)];
+  if (row === openRow()) {
+    const leftOut = figures.filter((column) => !columns.includes(column));
+    const texts = leftOut.map(({ title, drawCell }) => `${title} ${drawCell(row).textContent}`);
+    const parts = drawOpenRow(currentTable().rows[row], texts);
+    const cell = element("td", { colspan: columns.length }, parts);
+    drawn.push(element("tr", { class: "opened" }, [cell]));
   }
-  return rows;
-}
-
-/**
- * The lines around a site, or else why there are none.
- * @param {Site} site
- * @returns {HTMLElement}
- */
-function drawSource({ name, file, line }) {
-  // A file may be named like a member of every object, such as `constructor`.
-  const textByLine = Object.hasOwn(data.sources, file) ? data.sources[file] : {};
-  const lines = [];
-  for (const [number, text] of Object.entries(textByLine)) {
-    const distance = Math.abs(Number(number) - line);
-    if (distance <= SOURCE_LINES_AROUND) {
-      const tag = distance === 0 ? "mark" : "div";
-      lines.push(element(tag, {}, [`${number.padStart(LINE_NUMBER_WIDTH)}  ${text}`]));
-    }
-  }
-  if (lines.length > 0) {
-    return element("pre", { class: "source" }, lines);
-  }
-  const reason =
-    line > 0
-      ? "The file was not at hand. Name its folder with --source."
-      : "The module has no source line for it.";
-  return element("pre", { class: "source" }, [`${name}\n${reason}`]);
+  return drawn;
 }
 
 /**

@@ -1,4 +1,5 @@
 // The histogram of allocation sizes, with a bar for each power of two.
+import { keptWhile } from "./cache.js";
 import { data } from "./data.js";
 import { byId, element } from "./dom.js";
 import { formatBytes, formatCount } from "./format.js";
@@ -15,7 +16,9 @@ const MOST_SIZE_LABELS = 6;
 /** The rest of the height is for the labels. */
 const TALLEST_BAR_PERCENT = 86;
 
-export function drawSizes() {
+export const drawSizes = keptWhile(() => [currentMetric().unit], drawHistogram);
+
+function drawHistogram() {
   byId("sizes-section").hidden = data.sizes.length === 0;
   const measure = currentMetric().unit === "bytes" ? "bytes" : "count";
   const classes = usedSizeClasses();
@@ -26,6 +29,8 @@ export function drawSizes() {
     const label = position % labelEvery === 0 ? formatBytes(sizeClass.limit).replace(".0", "") : "";
     return drawBar(sizeClass, percent, label);
   });
+  // The chart is one stop for the Tab key. The arrow keys move within it.
+  bars[0]?.setAttribute("tabindex", "0");
   byId("sizes").replaceChildren(...bars);
   byId("sizes-reading").textContent = `by ${measure}, of the whole run`;
 }
@@ -51,7 +56,7 @@ function drawBar({ limit, count, bytes }, percent, label) {
   const fill = element("i");
   // Even a single allocation can be seen.
   fill.style.height = isEmpty ? "0" : `max(2px, ${percent}%)`;
-  const attributes = { class: "size", "aria-label": reading, tabindex: isEmpty ? -1 : 0 };
+  const attributes = { class: "size", "aria-label": reading, tabindex: -1 };
   const bar = element("button", attributes, [fill, element("span", {}, [label])]);
 
   function showReading() {
@@ -59,5 +64,23 @@ function drawBar({ limit, count, bytes }, percent, label) {
   }
   bar.onpointerenter = showReading;
   bar.onfocus = showReading;
+  bar.onkeydown = ({ key }) => focusNeighbour(bar, key);
   return bar;
+}
+
+/**
+ * @param {HTMLElement} bar
+ * @param {string} key the one that was pressed
+ */
+function focusNeighbour(bar, key) {
+  const neighbours = new Map([
+    ["ArrowLeft", bar.previousElementSibling],
+    ["ArrowRight", bar.nextElementSibling],
+  ]);
+  const neighbour = neighbours.get(key);
+  if (neighbour instanceof HTMLElement) {
+    bar.tabIndex = -1;
+    neighbour.tabIndex = 0;
+    neighbour.focus();
+  }
 }

@@ -24,8 +24,6 @@ interface Block {
 interface Samples {
   /** The innermost node of its stack, in the call tree. */
   nodes: number[];
-  /** A position in `Data.sites`. */
-  sites: number[];
   /** The library function that stays when the others are hidden, or -1. */
   leaves: number[];
   /** A position in `Data.labelSets`. */
@@ -34,17 +32,67 @@ interface Samples {
   values: number[][];
 }
 
-interface Site {
+/** A site, or a group such as a type or a package. What it lacks is left out. */
+interface Row {
   name: string;
+  /** The name without its arguments. */
   short: string;
-  /** A key of `Data.sources`, if the file was at hand. */
-  file: string;
-  /** Zero if it is not known. */
-  line: number;
+  /** The end of `short`, which always shows. */
+  tail: string;
   /** The file and the line, as they are shown. */
-  source: string;
+  source?: string;
   /** Given where there are several. */
-  module: string | null;
+  module?: string;
+  /** A key of `Data.sources` and a line there, if that text can be shown. */
+  excerpt?: [file: string, line: number];
+  /** Why it cannot, or may be the wrong text. */
+  sourceNote?: string;
+  /** The figures that do not add up, in words. */
+  facts?: string;
+  /** In a diff, if only one of the profiles has it. */
+  tag?: "gone" | "new";
+}
+
+/** One way to group the samples. For each side, it has the row of every sample. */
+interface Table extends Record<Side, number[]> {
+  /** What a row is, and what the `by` setting calls the table. */
+  noun: string;
+  nameTitle: string;
+  rows: Row[];
+}
+
+interface Advice {
+  line: Span[];
+  /** In the table of sites. */
+  row: number | null;
+}
+
+/** The blocks of one site on a path from a root. */
+interface HolderStep {
+  /** How many steps lie between the root and this one. */
+  depth: number;
+  name: string;
+  source: string;
+  /** In the table of sites. */
+  row: number | null;
+  bytes: number;
+  blocks: number;
+}
+
+/** A root, such as a static variable, and the bytes that it keeps alive. */
+interface Holder {
+  name: string;
+  retained: number;
+  reached: number;
+  steps: HolderStep[];
+}
+
+interface Leaks {
+  left: Block[];
+  /** The first few of `holderCount`. */
+  holders: Holder[];
+  holderCount: number;
+  notes: Block[];
 }
 
 interface Data {
@@ -52,12 +100,14 @@ interface Data {
   heading: Block[];
   totals: Span[][];
   remarks: Block[];
-  leaks: Block[] | null;
+  advice: Advice[];
+  memory: Block[];
+  leaks: Leaks | null;
   callers: Block[] | null;
   metrics: { name: string; word: string; unit: string }[];
   /** The position of the metric that is shown until another is chosen. */
   firstMetric: number;
-  functions: [name: string, short: string, isOwn: boolean][];
+  functions: [name: string, short: string, file: string, isOwn: boolean, language: string | null][];
   /** The call tree, by node. Node 0 is the root. */
   parents: number[];
   nodeFunctions: number[];
@@ -65,23 +115,27 @@ interface Data {
   samples: Samples;
   /** In a diff, the samples of the earlier profile. */
   before: Samples | null;
-  /** In a diff, the figures of each site, by metric. */
-  changes: { site: number; before: number[]; after: number[] }[] | null;
+  /** The first is that of the sites. */
+  tables: Table[];
+  /** What the largest sites had live at each of the times. */
+  bands: { micros: number[]; sites: { row: number; bytes: number[] }[] };
   marks: { name: string; title: string; micros: number; live: LiveAtMark | null }[];
   timeline: [micros: number, liveBytes: number, highestLiveBytes: number, memoryBytes: number][];
   /** By the power of two that the sizes go up to. */
   sizes: [count: number, bytes: number][];
   /** The lines around the sites, by file and then by line number. */
   sources: Record<string, Record<string, string>>;
-  sites: Site[];
 }
 
 /** An entry of `Data.functions`. */
 interface FunctionInfo {
   name: string;
   short: string;
+  file: string;
   /** Whether it is the user's own code, and not a library's. */
   isOwn: boolean;
+  /** Null for WebAssembly. */
+  language: string | null;
 }
 
 /** One figure for every sample, after the page's filters. */
@@ -90,7 +144,7 @@ interface Metric {
   key: string;
   title: string;
   unit: string;
-  values: () => number[];
-  /** Its position in `Samples.values`. Absent for a mark. */
-  position?: number;
+  /** Whether it is what was live at a mark. */
+  isOfMark: boolean;
+  values: (side: Side) => number[];
 }

@@ -7,10 +7,12 @@ mod memory;
 mod ranking;
 mod totals;
 
+pub use advice::describe as describe_advice;
 pub use incidents::{failures, stack_use};
 pub use json::json;
+pub use memory::document as memory_map;
 pub use ranking::ranking_table;
-pub use totals::totals;
+pub use totals::{totals, totals_across};
 
 use super::places::{function_and_source, mention};
 use super::{Column, Document, Span, Style, Table, holding, run, units};
@@ -71,6 +73,13 @@ pub fn remarks(remarks: &Remarks) -> Document {
     let mut document = Document::default();
     let advice = remarks.advice.iter().map(advice::describe);
     document.add_lines(advice.chain(remarks.insights.iter().map(describe_insight)));
+    document.append(caveats(remarks));
+    document
+}
+
+/// What there is to know about the figures.
+pub fn caveats(remarks: &Remarks) -> Document {
+    let mut document = Document::default();
     document.add_warnings(&remarks.warnings);
     document.add_notes(&remarks.notes);
     document
@@ -119,7 +128,7 @@ fn marks_table(marks: &[TitledMark], top: usize) -> Table {
     table
 }
 
-fn describe_insight(insight: &Insight) -> Vec<Span> {
+pub fn describe_insight(insight: &Insight) -> Vec<Span> {
     let mut spans = Vec::new();
     match *insight {
         Insight::ManyTiny {

@@ -11,13 +11,18 @@ const NOTABLE_EXCESS: u64 = 32 << 20;
 
 /// A line for each total that the profile has.
 pub fn totals(summary: &Summary, site_count: usize) -> Vec<Vec<Span>> {
+    // Scripts read the first two lines, so their wording is fixed and their numbers are plain digits.
+    totals_across(summary, &format!("{site_count} sites"))
+}
+
+/// `sites` says how many there are.
+pub fn totals_across(summary: &Summary, sites: &str) -> Vec<Vec<Span>> {
     let profile = summary.profile;
     let main = profile.type_index(ALLOC_SPACE).unwrap_or(summary.sort);
     let main_unit = &profile.sample_types[main].unit;
 
-    // Scripts read these two lines, so their wording is fixed and their numbers are plain digits.
     let total = units::amount(summary.totals[main], main_unit);
-    let mut lines = vec![line("Total", total, &format!(" across {site_count} sites"))];
+    let mut lines = vec![line("Total", total, &format!(" across {sites}"))];
     if let Some(count) = summary.total(ALLOC_OBJECTS) {
         lines.push(line("Total allocations", count.to_string(), ""));
     }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 
 use super::{Finished, Session};
-use crate::collect::set_metadata;
+use crate::collect::{add_source_stamps, set_metadata};
 use crate::diagnostic::Diagnostic;
 use crate::hosts::wasmtime::{CpuSamples, Measurement, Mode, Sampler, WasmFrame};
 use crate::instrument::Strategy;
@@ -58,6 +58,7 @@ impl Session<'_> {
         }
         run.add_diagnostics(&diagnose_sampling(&samples, &symbolizers));
         set_metadata(&mut profile, &self.module, run, outcome.duration);
+        add_source_stamps(&mut profile, &self.module, &mut Default::default());
         Ok(CpuRun {
             finished: self.finish(profile, outcome)?,
             firefox_json: samples.firefox_json,

@@ -147,6 +147,11 @@ pub trait Toolchain {
         None
     }
 
+    /// Whether a file is source that its interpreter runs. The path is as for [`Self::library_paths`].
+    fn interprets(&self, _path: &str) -> bool {
+        false
+    }
+
     /// For a runtime whose stacks a shadow stack cannot follow. Its tables take the place of the
     /// search for an allocator. Fails if the module is the toolchain's but they cannot be read.
     fn runtime_tables(&self, _layout: &Layout) -> Result<Option<Box<dyn RuntimeTables>>> {

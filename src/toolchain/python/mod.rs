@@ -66,6 +66,10 @@ impl Toolchain for Python {
         }
     }
 
+    fn interprets(&self, path: &str) -> bool {
+        self.owner_by_file("", path).is_some()
+    }
+
     fn owner_by_file(&self, name: &str, path: &str) -> Option<Owner> {
         Some(
             match self.package(&NamedFunction { name, file: path }, name)? {

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::MOST_ROWS;
 use crate::analysis::metric;
 use crate::analysis::neighbours::{Neighbours, Share};
-use crate::profile::Profile;
 use crate::profile::attribution::Place;
-use crate::render::{Column, Span, Style, Table, source, units};
+use crate::profile::{Profile, SourceText};
+use crate::render::{Column, Span, Style, Table, source, source_notes, units};
 use crate::tui::view::Top;
 use crate::tui::view::history::Screen;
 use crate::tui::view::rows::RowWriter;
@@ -30,9 +30,23 @@ pub fn write(top: &Top, profile: &Profile, function: Place, out: &mut RowWriter)
     write_functions("called from", &neighbours.callers, &figure, out);
     write_functions("calls", &neighbours.callees, &figure, out);
 
-    match top.sources.lines(function.file) {
-        Some(text) => write_source(function.file, &text, &neighbours.lines, figure.unit, out),
-        None => write_lines_without_source(function.file, &neighbours.lines, &figure, out),
+    let (file, lines) = (function.file, &neighbours.lines);
+    let note = match profile.source_text(file, &top.sources) {
+        SourceText::Found { lines: text, doubt } => {
+            write_source(file, &text, lines, figure.unit, out);
+            doubt.map(|doubt| source_notes::doubt(doubt).to_owned())
+        }
+        SourceText::Changed => {
+            write_lines_without_source(lines, &figure, out);
+            Some(source_notes::changed(file))
+        }
+        SourceText::NotFound => {
+            write_lines_without_source(lines, &figure, out);
+            (!file.is_empty()).then(|| source_notes::not_found(file))
+        }
+    };
+    if let Some(note) = note {
+        out.add_line(vec![Style::Faint.of(note)]);
     }
 }
 
@@ -77,15 +91,11 @@ fn write_functions(title: &str, shares: &[Share], figure: &Figure, out: &mut Row
     out.add_linked_table(&shares_table(title, &shares, figure), links);
 }
 
-fn write_lines_without_source(file: &str, lines: &[Share], figure: &Figure, out: &mut RowWriter) {
+fn write_lines_without_source(lines: &[Share], figure: &Figure, out: &mut RowWriter) {
     let mut lines = worth_showing(lines);
     lines.retain(|share| share.place.line > 0);
     out.add_table(&shares_table("lines", &lines, figure));
     out.add_gap();
-    if !file.is_empty() {
-        let advice = format!("{file} is not at hand. Name its folder with --source.");
-        out.add_line(vec![Style::Faint.of(advice)]);
-    }
 }
 
 /// The parts of a file around the function's lines, with a gap between two parts.

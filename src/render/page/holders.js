@@ -1,0 +1,83 @@
+// Who holds what is still live: for each root, the paths from it through the sites of its blocks.
+import { element } from "./dom.js";
+import { formatBytes, formatCounted } from "./format.js";
+import { linkToSite } from "./links.js";
+
+const MOST_PATHS = 5;
+
+/**
+ * @param {Leaks} leaks
+ * @returns {HTMLElement[]}
+ */
+export function drawHolders({ holders, holderCount }) {
+  if (holders.length === 0) {
+    return [];
+  }
+  const title = element("b", {}, ["Who holds it."]);
+  const parts = [
+    element("p", {}, [title, " A root retains what no other root reaches."]),
+    ...holders.map(drawHolder),
+  ];
+  if (holderCount > holders.length) {
+    parts.push(drawLeftOut(holderCount - holders.length, "more root"));
+  }
+  return parts;
+}
+
+/**
+ * @param {Holder} holder
+ * @returns {HTMLElement}
+ */
+function drawHolder({ name, retained, reached, steps }) {
+  const figures = ` retains ${formatBytes(retained)} and reaches ${formatBytes(reached)}`;
+  const parts = [element("p", {}, [element("b", { class: "name" }, [name]), figures])];
+  const paths = pathsThrough(steps);
+  for (const path of paths.slice(0, MOST_PATHS)) {
+    const root = element("li", { class: "name" }, [name]);
+    parts.push(element("ol", { class: "held" }, [root, ...path.map(drawStep)]));
+  }
+  if (paths.length > MOST_PATHS) {
+    parts.push(drawLeftOut(paths.length - MOST_PATHS, "more path"));
+  }
+  return element("div", { class: "holder" }, parts);
+}
+
+/**
+ * @param {HolderStep[]} steps a tree, in which each comes right before those that it leads to
+ * @returns {HolderStep[][]} from the root to each step that leads no further
+ */
+function pathsThrough(steps) {
+  const paths = [];
+  /** @type {HolderStep[]} */
+  let path = [];
+  for (const [position, step] of steps.entries()) {
+    path = [...path.slice(0, step.depth), step];
+    const leadsOn = steps[position + 1]?.depth > step.depth;
+    if (!leadsOn) {
+      paths.push(path);
+    }
+  }
+  return paths;
+}
+
+/**
+ * @param {HolderStep} step
+ * @returns {HTMLElement}
+ */
+function drawStep({ name, source, row, bytes, blocks }) {
+  const site = `${name} ${source}`.trim();
+  const figures = ` ${formatBytes(bytes)} in ${formatCounted(blocks, "block")}`;
+  return element("li", {}, [
+    row === null ? element("span", { class: "name" }, [site]) : linkToSite(row, [site]),
+    element("span", { class: "faint" }, [figures]),
+  ]);
+}
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ * @returns {HTMLElement}
+ */
+function drawLeftOut(count, noun) {
+  return element("p", { class: "faint" }, [`and ${formatCounted(count, noun)}`]);
+}
