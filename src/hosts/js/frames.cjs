@@ -14,6 +14,8 @@
 
 /** A frame as Firefox and Safari print it: `name@script:line:column`, or a module's function. */
 const PRINTED_FRAME = /^(?:async\*)?([^@]*)@(.*?)(?::(\d+):(\d+)|:wasm-function\[.*)?$/;
+/** Firefox names code that was made from a string after the place that made it. V8 gives no name. */
+const MADE_FROM_STRING = / line \d+ > (eval|Function|injectedScript)$/;
 
 /**
  * At most `limit` frames, innermost first.
@@ -70,7 +72,7 @@ function parseFrames(stack) {
     const [, name, script, line, column] = PRINTED_FRAME.exec(text) ?? [];
     if (script) {
       frames.push({
-        getScriptNameOrSourceURL: () => script,
+        getScriptNameOrSourceURL: () => (line && MADE_FROM_STRING.test(script) ? "" : script),
         getFunctionName: () => name,
         getLineNumber: () => Number(line ?? 0),
         getColumnNumber: () => Number(column ?? 0),

@@ -1,6 +1,6 @@
 // Keeps the recording of a page: the events of all its instances, in the order they were collected.
 import { now } from "./clock.cjs";
-import { randomId } from "./page-scripts.js";
+import { pageScripts, randomId, sendPassedScript } from "./page-scripts.js";
 import { openThreadLog, PageThreads, TERMINATION_MS } from "./page-threads.js";
 import { feedsPage, tellPage } from "./page-workers.js";
 import {
@@ -9,6 +9,7 @@ import {
   endRecord,
   eventsRecord,
   instanceRecord,
+  scriptRecord,
   startRecord,
 } from "./records.cjs";
 import { CURSOR, LOG_START, MODULE_ID_BYTES } from "./wire.cjs";
@@ -96,6 +97,38 @@ class PageRecorder {
    */
   addThread(section, thread) {
     return this.#announce(section, thread);
+  }
+
+  /** How this thread gets at the scripts that its callers lie in. */
+  scriptHost() {
+    return pageScripts(
+      (record) => this.addScript(record),
+      (id, name) => this.#passScriptOn(id, name),
+    );
+  }
+
+  /**
+   * Firefox makes a worker's requests on the page's thread. If that were waiting for this one, as it
+   * does when it joins a thread, neither would ever go on. So the page reads the script later.
+   * @param {number} id
+   * @param {string} name
+   * @returns {boolean} false if this thread needs the script for a recording of its own
+   */
+  #passScriptOn(id, name) {
+    if (!feedsPage() || this.#collectors.size > 0) {
+      return false;
+    }
+    tellPage({ unread: { id, name } }, this.threads);
+    this.write(scriptRecord(id, false, [name, "", "", ""]));
+    return true;
+  }
+
+  /**
+   * @param {number} id
+   * @param {string} name that of a script which a worker has passed on
+   */
+  readScript(id, name) {
+    sendPassedScript(id, name, (record) => this.write(record));
   }
 
   /** @param {Parts} record that of a script which this thread's callers lie in */

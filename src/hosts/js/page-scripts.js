@@ -1,5 +1,6 @@
 // How a page gets at the frames of its stack, and at the code and the source maps of their scripts.
 import { captureFrames } from "./frames.cjs";
+import { sendScript } from "./scripts.cjs";
 
 /** @import { Parts } from "./records.cjs" */
 /** @import { ScriptHost } from "./scripts.cjs" */
@@ -10,20 +11,37 @@ const OWN_SCRIPT_NAME =
 
 /**
  * @param {(record: Parts) => void} send
+ * @param {ScriptHost["passOn"]} [passOn]
  * @returns {ScriptHost}
  */
-function pageScripts(send) {
+function pageScripts(send, passOn) {
   return {
     capture: (limit, caller) => captureFrames(Error, limit, caller),
     isHidden: (name) => name.startsWith("node:") || OWN_SCRIPT_NAME.test(name),
-    load: (name) => ({ code: readScriptFile(urlOfScript(name)) }),
+    load: loadPageScript,
     loadMap(mapUrl, script) {
       const url = new URL(mapUrl, urlOfScript(script));
       return { url: url.href, text: readScriptFile(url) };
     },
     newId: randomId,
     send,
+    passOn,
   };
+}
+
+/**
+ * Reads and sends a script that a worker has passed on.
+ * @param {number} id
+ * @param {string} name
+ * @param {(record: Parts) => void} send
+ */
+function sendPassedScript(id, name, send) {
+  sendScript(id, name, () => loadPageScript(name), pageScripts(send));
+}
+
+/** @param {string} name */
+function loadPageScript(name) {
+  return { code: readScriptFile(urlOfScript(name)) };
 }
 
 /**
@@ -61,4 +79,4 @@ function randomId() {
   return (high >>> 12) * 2 ** 32 + low;
 }
 
-export { pageScripts, randomId, readScriptFile };
+export { pageScripts, randomId, readScriptFile, sendPassedScript };

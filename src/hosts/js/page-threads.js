@@ -14,7 +14,8 @@ import { Tickets } from "./tickets.cjs";
  * @typedef {{opened: Announcement}
  *   | {id: number, piece: number, record: Parts}
  *   | {gone: number}
- *   | {script: Parts}} ThreadMessage
+ *   | {script: Parts}
+ *   | {unread: {id: number, name: string}}} ThreadMessage
  */
 
 /**
@@ -31,6 +32,7 @@ import { Tickets } from "./tickets.cjs";
  * @typedef {object} Recording
  * @property {(section: Uint8Array, thread: Thread) => number} addThread gives its instance's number
  * @property {(record: Parts) => void} write
+ * @property {(id: number, name: string) => void} readScript
  */
 
 /** A browser gives a worker this long to end, and tells nobody when it has. */
@@ -167,6 +169,8 @@ class PageThreads {
       this.#logs.set(message.opened.id, new ReceivedLog(message.opened, sender, this.#recording));
     } else if ("script" in message) {
       this.#recording.write(message.script);
+    } else if ("unread" in message) {
+      this.#recording.readScript(message.unread.id, message.unread.name);
     } else if ("gone" in message) {
       this.#close(message.gone);
     } else {

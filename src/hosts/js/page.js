@@ -7,7 +7,6 @@ import { mark } from "./guests.cjs";
 import { intercept } from "./intercept.cjs";
 import { saveFile, saveFilesOfWorkers } from "./page-download.js";
 import { PageRecorder } from "./page-recorder.js";
-import { pageScripts } from "./page-scripts.js";
 import { joinWorkers } from "./page-workers.js";
 
 const COLLECT_EVERY_MS = 100;
@@ -20,7 +19,7 @@ globals[RECORDER_KEY] ??= startRecorder();
 /** @returns {PageRecorder} */
 function startRecorder() {
   const recorder = new PageRecorder();
-  const scripts = pageScripts((record) => recorder.addScript(record));
+  const scripts = recorder.scriptHost();
   joinWorkers(recorder.threads);
   intercept(globalThis, { open: (opening) => recorder.open(opening), scripts });
   const timer = setInterval(() => recorder.collect(), COLLECT_EVERY_MS);

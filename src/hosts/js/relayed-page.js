@@ -48,7 +48,7 @@ function startRelaying() {
   });
   intercept(globalThis, {
     open: (opening) => recorder.open(opening),
-    scripts: pageScripts((record) => recorder.addScript(record)),
+    scripts: recorder.scriptHost(),
     rewrite: (bytes, url) => questions.rewrite({ scripts: loadingScripts(), url }, bytes),
     rejected: (rewritten, error) => questions.rejected(rewritten, error),
     untouched: (section) => questions.untouched(section),

@@ -17,6 +17,8 @@ const { scriptRecord } = require("./records.cjs");
  * @property {(mapUrl: string, script: string) => {url: string, text: string}} loadMap may throw
  * @property {() => number} newId gives a number that no other script has, in any thread
  * @property {(record: Parts) => void} send
+ * @property {(id: number, name: string) => boolean} [passOn] has another thread read and send a
+ *   script, and says whether it does
  */
 
 /**
@@ -125,9 +127,23 @@ function meetScript(name, frame, host) {
     return HIDDEN_SCRIPT;
   }
   const id = host.newId();
+  if (host.passOn?.(id, name)) {
+    return { kind: "code", id };
+  }
+  return sendScript(id, name, () => host.load(name, frame), host);
+}
+
+/**
+ * @param {number} id
+ * @param {string} name
+ * @param {() => LoadedScript} load may throw
+ * @param {ScriptHost} host
+ * @returns {Script}
+ */
+function sendScript(id, name, load, host) {
   // A package is library code whatever it holds, and its lines are seldom wanted.
   const isPackage = name.includes("/node_modules/");
-  const { code, mapUrl, map, isTransformed, locate } = isPackage ? {} : textsOf(name, frame, host);
+  const { code, mapUrl, map, isTransformed, locate } = isPackage ? {} : textsOf(name, load, host);
   const texts = [name, code, mapUrl, map].map((text = "") =>
     text.length > LONGEST_TEXT ? "" : text,
   );
@@ -137,12 +153,12 @@ function meetScript(name, frame, host) {
 
 /**
  * @param {string} name
- * @param {EngineFrame} frame
+ * @param {() => LoadedScript} load
  * @param {ScriptHost} host
  * @returns {Partial<LoadedScript> & {mapUrl?: string}}
  */
-function textsOf(name, frame, host) {
-  const script = unlessUnreadable(() => host.load(name, frame));
+function textsOf(name, load, host) {
+  const script = unlessUnreadable(load);
   if (!script || script.map || script.locate) {
     return { ...script, mapUrl: name };
   }
@@ -177,4 +193,4 @@ function unlessUnreadable(read) {
   }
 }
 
-module.exports = { forgetScript, positionOf, scriptOf };
+module.exports = { forgetScript, positionOf, scriptOf, sendScript };
