@@ -9,8 +9,8 @@ const ROUNDS = 5;
 const CLICKS = new Map([
   ["Open a row", "#sites tbody .name"],
   ["Sort by name", "#sort-function"],
-  ["Show 100 rows", "#more"],
-  ["The next 100", "#more"],
+  ["Show more", "#more"],
+  ["The next page", "#more"],
   ["Zoom", '.frame[aria-label^="caller_"]'],
   ["Reset the zoom", "#reset"],
   ["Library frames", "#library"],

@@ -80,12 +80,17 @@ impl Profile {
     }
 
     fn text_at(&self, file: &str, path: &str, sources: &Sources) -> SourceText {
-        let Some(lines) = sources.lines(path) else {
+        let mut versions = sources.versions(path).peekable();
+        if versions.peek().is_none() {
             return SourceText::NotFound;
-        };
+        }
         let mut stamps = self.run.iter().flat_map(|run| &run.source_stamps);
-        let doubt = match stamps.find(|stamp| stamp.file == file) {
-            Some(stamp) if stamp.hash != hash_of(&lines) => return SourceText::Changed,
+        let stamp = stamps.find(|stamp| stamp.file == file);
+        let fits = |lines: &Vec<String>| stamp.is_none_or(|stamp| stamp.hash == hash_of(lines));
+        let Some(lines) = versions.find(fits) else {
+            return SourceText::Changed;
+        };
+        let doubt = match stamp {
             Some(stamp) => stamp.is_newer_than_module.then_some(Doubt::NewerThanModule),
             None => {
                 let is_newer = self.started().is_some_and(|it| is_newer(path, it, sources));

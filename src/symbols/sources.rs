@@ -28,9 +28,14 @@ impl Sources {
     /// The lines of a source file, with spaces for tabs. `file` is its path as a profile has it.
     /// None if it is no source file, is not found, or is too large.
     pub fn lines(&self, file: &str) -> Option<Vec<String>> {
-        let text = self.text(file)?;
-        let lines = text.lines().map(|line| line.replace('\t', TAB_AS_SPACES));
-        Some(lines.collect())
+        self.versions(file).next()
+    }
+
+    /// As [`Self::lines`], for each folder that has such a file.
+    pub fn versions(&self, file: &str) -> impl Iterator<Item = Vec<String>> {
+        let without_tabs = |line: &str| line.replace('\t', TAB_AS_SPACES);
+        let texts = self.candidates(file).filter_map(|path| read_source(&path));
+        texts.map(move |text| text.lines().map(without_tabs).collect())
     }
 
     /// Looks in the current folder, and in the module's.
@@ -85,29 +90,31 @@ impl Sources {
     }
 
     pub(super) fn text(&self, file: &str) -> Option<String> {
-        if !is_source_file(file) {
-            return None;
-        }
-        let path = self.find(file)?;
-        let content = files::read(&path, LARGEST_FILE_BYTES).ok()?;
-        let (text, _, _) = encoding_rs::UTF_8.decode(&content);
-        Some(text.into_owned())
+        read_source(&self.find(file)?)
     }
 
     pub fn find(&self, file: &str) -> Option<PathBuf> {
-        for folder in &self.named {
-            for ending in relative_endings(file) {
-                let path = folder.join(ending);
-                if path.is_file() {
-                    return Some(path);
-                }
-            }
-        }
-        self.nearby
-            .iter()
-            .map(|folder| folder.join(file))
-            .find(|path| path.is_file())
+        self.candidates(file).next()
     }
+
+    /// The files that may be `file`, the likeliest first.
+    fn candidates(&self, file: &str) -> impl Iterator<Item = PathBuf> {
+        let named = self
+            .named
+            .iter()
+            .flat_map(move |folder| relative_endings(file).map(|it| folder.join(it)));
+        let nearby = self.nearby.iter().map(move |folder| folder.join(file));
+        named.chain(nearby).filter(|path| path.is_file())
+    }
+}
+
+fn read_source(path: &Path) -> Option<String> {
+    if !is_source_file(&path.to_string_lossy()) {
+        return None;
+    }
+    let content = files::read(path, LARGEST_FILE_BYTES).ok()?;
+    let (text, _, _) = encoding_rs::UTF_8.decode(&content);
+    Some(text.into_owned())
 }
 
 /// The relative paths that `file` ends with, longest first. `/app/src/main.c` gives

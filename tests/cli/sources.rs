@@ -83,12 +83,12 @@ fn an_annotation_marks_no_line_of_a_file_that_has_changed() {
         check.env("GITHUB_ACTIONS", "true");
         finish(check.env("GITHUB_WORKSPACE", workspace), 1).stdout
     };
-    assert_has(&annotations(), &["::error file=src/phases.c,line=16,"]);
+    assert_has(&annotations(), &["src/phases.c,line=16,title"]);
     move_lines_down(&scratch);
     assert_has(
         &annotations(),
         &[
-            "::error file=src/phases.c,title",
+            "src/phases.c,title",
             "It was at line 16, but the file has changed",
         ],
     );

@@ -93,6 +93,9 @@ test("advice comes before the charts, and leads to its site", async (t) => {
 test("who holds a leak is a path from its root, whose steps lead to their sites", async (t) => {
   const page = await open(t, phases);
   assert.match(await page.textContent("#leaks"), /Still reachable: 1\.0 MiB/);
+  assert.match(await page.textContent("#advice"), /^Still held: rows reaches 976\.6 KiB/);
+  await page.getByText("Show the leaks").click();
+  assert.ok(await areInSight(page.locator("#leaks-section h2")));
   const path = page.locator(".held").first().locator("li");
   assert.deepEqual(await path.allTextContents(), [
     "rows",

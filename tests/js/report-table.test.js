@@ -91,12 +91,26 @@ test("a site that has vanished never shows a line of the new file", async (t) =>
   await page.locator("#sites").getByText("tokenizer.mbt:39").click();
   const lines = String(folder.read("src/markup/tokenizer.mbt")).split("\n");
   assert.equal(await page.textContent(".source mark"), `   39  ${lines[38]}`);
+
+  // With the old version at hand too, each row shows its own.
+  mkdirSync(folder.path("old"));
+  cpSync(fixture("moonbit/src/markup_before/tokenizer.mbt"), folder.path("old/tokenizer.mbt"));
+  const words = ["--diff", "before.pb.gz", "after.pb.gz", "--source", "old"];
+  const both = await open(t, words, { folder });
+  await both.locator("#sites").getByText("tokenizer.mbt:33").click();
+  const oldLines = String(folder.read("old/tokenizer.mbt")).split("\n");
+  assert.equal(await both.textContent(".source mark"), `   33  ${oldLines[32]}`);
+  await both.locator("#sites").getByText("tokenizer.mbt:30").click();
+  assert.ok((await both.textContent(".source")).includes(`   33  ${lines[32]}`));
 });
 
 test("a diff names both sides, tags and colours its rows, and says what they hold", async (t) => {
   const page = await open(t, markupDiff);
   assert.match(await page.innerText("#heading"), /^From markup_before\.wasm to markup_after/);
   assert.match(await page.textContent("#sites-caption"), /itself.*a frame includes its callees/);
+
+  assert.equal(await page.textContent("#sort-alloc_space"), "Δ bytes");
+  assert.doesNotMatch(await page.textContent("#band-key"), /mbt:/);
 
   const tagged = (on, tag) => on.locator(`#sites .name:has(.${tag}) .tail`).allTextContents();
   const vanished = ["Cursor::peek", "markup::lower_char"];
@@ -171,7 +185,7 @@ test("a long table comes in pages, which miss no row", async (t) => {
   }
   assert.deepEqual(names, sizes.map((size) => `f${size}`).reverse());
   await goBack(page);
-  assert.equal(await page.textContent("#position"), "101 to 200 of 230");
+  assert.equal(await page.textContent("#position"), "151 to 200 of 230");
 });
 
 test("one site is not called sites", async (t) => {

@@ -241,3 +241,13 @@ test("JavaScript, Python and WebAssembly each have their own hues", async (t) =>
   assert.ok(colours.length >= 4);
   assert.equal(new Set(colours).size, colours.length);
 });
+
+test("a search finds exactly a line, whether it calls or allocates", async (t) => {
+  const page = await open(t, phases);
+  assert.deepEqual(await searchByCount(page, "phases.c:19"), [1000, 1000]);
+  assert.deepEqual(await page.locator(".frame.found").allTextContents(), ["load"]);
+  assert.deepEqual(await searchByCount(page, "phases.c:1"), [0, 0]);
+
+  const diff = await open(t, markupDiff);
+  assert.deepEqual(await searchByCount(diff, "tokenizer.mbt:52"), [-836955, -836955]);
+});

@@ -1,4 +1,4 @@
-//! The stacks of one profile, or of two, merged by function.
+//! The stacks of one profile, or of two, merged by function and line.
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
@@ -27,11 +27,13 @@ pub struct TreeFunction<'a> {
     pub is_own: bool,
 }
 
-/// A function, as called from the stack of its parent.
+/// A line of a function, as called from the stack of its parent.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Node {
     pub parent: NodeId,
     pub function: TreeFunctionId,
+    /// Zero if it is not known.
+    pub line: u32,
 }
 
 /// What makes two functions one in the tree.
@@ -57,6 +59,7 @@ impl<'a> CallTree<'a> {
         let root = Node {
             parent: ROOT,
             function: TreeFunctionId(0),
+            line: 0,
         };
         Self {
             functions: Vec::new(),
@@ -149,6 +152,7 @@ impl<'tree, 'a> StackMapper<'tree, 'a> {
                 node = self.tree.intern_node(Node {
                     parent: node,
                     function,
+                    line: frame.line,
                 });
             }
             self.nodes[inner.index()] = Some(node);

@@ -23,10 +23,26 @@ pub enum SourceState {
     Shown(Option<Doubt>),
 }
 
+/// A comparison may show a file as each of its profiles has seen it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct FileVersion<'a> {
+    pub file: &'a str,
+    pub is_earlier: bool,
+}
+
+impl<'a> FileVersion<'a> {
+    pub fn of(row: &Row<'a>) -> Self {
+        Self {
+            file: row.place.file,
+            is_earlier: row.is_gone,
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Excerpts<'a> {
     /// The lines that are near a site, by file and then by their number from 1.
-    pub lines: BTreeMap<&'a str, BTreeMap<usize, String>>,
+    pub lines: BTreeMap<FileVersion<'a>, BTreeMap<usize, String>>,
     /// By table, and then by row.
     pub states: Vec<Vec<SourceState>>,
     /// The user's own files that are [`SourceState::NotFound`] or [`SourceState::Changed`].
@@ -53,9 +69,7 @@ impl<'a> Excerpts<'a> {
                 }
                 let profile = earlier.filter(|_| row.is_gone).unwrap_or(later);
                 let read = || profile.source_text(row.place.file, sources);
-                let text = texts
-                    .entry((row.place.file, row.is_gone))
-                    .or_insert_with(read);
+                let text = texts.entry(FileVersion::of(row)).or_insert_with(read);
                 excerpts.add(row, text)
             };
             let states = table.rows.iter().map(state_of).collect();
@@ -82,7 +96,7 @@ impl<'a> Excerpts<'a> {
 
     fn add_lines_near(&mut self, row: &Row<'a>, text: &[String]) {
         let line = row.place.line as usize;
-        let kept = self.lines.entry(row.place.file).or_default();
+        let kept = self.lines.entry(FileVersion::of(row)).or_default();
         for number in line.saturating_sub(LINES_AROUND).max(1)..=text.len().min(line + LINES_AROUND)
         {
             let cut = || text[number - 1].chars().take(LONGEST_LINE).collect();

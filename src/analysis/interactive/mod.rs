@@ -14,7 +14,7 @@ use anyhow::Result;
 
 pub use bands::Bands;
 pub use call_tree::{CallTree, NodeId};
-pub use excerpts::{Excerpts, SourceState};
+pub use excerpts::{Excerpts, FileVersion, SourceState};
 pub use marks::MarkedSamples;
 pub use samples::SampleColumns;
 pub use tables::{Row, RowId, Table};

@@ -26,7 +26,7 @@ const OTHER_GROUPINGS: [Grouping; 9] = [
 ];
 
 /// A position in [`Table::rows`].
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct RowId(pub u32);
 
 #[derive(Clone, Copy, Default)]
@@ -81,7 +81,7 @@ impl<'a> Table<'a> {
         types: &[SampleType],
         settings: &ViewSettings,
     ) -> Result<Self> {
-        let mut table = Self::new(Grouping::Line);
+        let mut table = Self::new(Grouping::Function);
         let (mut earlier_ids, mut later_ids) = (FxHashMap::default(), FxHashMap::default());
         let by_function = settings.grouped_by(Grouping::Function);
         for pair in pair_lines(earlier.profile, later.profile, types, &by_function)? {
@@ -108,6 +108,7 @@ impl<'a> Table<'a> {
         };
         table.row_of_earlier_sample = rows_of(earlier, &earlier_ids);
         table.row_of_sample = rows_of(later, &later_ids);
+        table.ids = later_ids;
         Ok(table)
     }
 
@@ -131,10 +132,10 @@ impl<'a> Table<'a> {
         tables
     }
 
-    /// The first row that is at a place, in any module.
+    /// The first row that has a place of the later profile, in any module.
     pub fn find(&self, place: Place) -> Option<RowId> {
-        let position = self.rows.iter().position(|row| row.place == place)?;
-        Some(RowId(position as u32))
+        let matching = self.ids.iter().filter(|(member, _)| member.0 == place);
+        matching.map(|(_, &id)| id).min()
     }
 
     fn add_samples(&mut self, attribution: &Attribution<'a>) -> Vec<RowId> {

@@ -100,10 +100,15 @@ fn note_missing_sources(excerpts: &Excerpts) {
             SourceState::NotFound,
             "not found; name its folder with --source",
         ),
-        (SourceState::Changed, "changed since it was profiled"),
+        (
+            SourceState::Changed,
+            "changed since it was profiled; name a folder of the old version with --source",
+        ),
     ] {
         let files = excerpts.not_shown.iter().filter(|&(_, &it)| it == state);
-        let files: Vec<_> = files.map(|(&file, _)| file).collect();
+        let files: Vec<_> = files
+            .map(|(&file, _)| file.trim_start_matches("./"))
+            .collect();
         if !files.is_empty() {
             let files = units::listed(&files, FILES_TO_NAME);
             output::note(format!("the page has no source for {files}: {reason}"));

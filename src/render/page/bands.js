@@ -1,5 +1,5 @@
 // What the largest sites had live over time, stacked within the chart's outline, and the key to it.
-import { data, siteTable } from "./data.js";
+import { data, isDiff, siteTable } from "./data.js";
 import { byId, element, shape } from "./dom.js";
 import { fileAndLine, formatBytes } from "./format.js";
 import { linkToSite } from "./links.js";
@@ -34,7 +34,8 @@ export function drawBands({ x, y }, outline) {
 export function drawBandKey() {
   const entries = data.bands.sites.map(({ row }, position) => {
     const { tail, source = "" } = siteTable.rows[row];
-    const link = linkToSite(row, [`${tail} ${fileAndLine(source)}`.trim()]);
+    // In a diff, a row has all the lines of its function.
+    const link = linkToSite(row, [isDiff ? tail : `${tail} ${fileAndLine(source)}`.trim()]);
     const reading = element("span", { id: `band-reading-${position}` });
     return element("li", { class: `swatch band-${position}` }, [link, reading]);
   });

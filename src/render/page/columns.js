@@ -91,7 +91,7 @@ function changeColumn(metric) {
   const [before, after] = [sumsByRow(metric, "before"), sumsByRow(metric, "after")];
   return {
     key: metric.key,
-    title: metric.title,
+    title: `Δ ${metric.title}`,
     sortValue: (row) => Math.abs(after[row] - before[row]),
     drawCell(row) {
       const change = after[row] - before[row];

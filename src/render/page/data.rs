@@ -18,13 +18,14 @@ const NO_LEAF: i64 = -1;
 /// The lists here have an entry for each sample or node, of which there may be millions.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Data<Parents, Functions, Samples, Tables, Marks> {
+struct Data<Parents, Functions, Lines, Samples, Tables, Marks> {
     #[serde(flatten)]
     findings: Value,
     #[serde(flatten)]
     short_parts: Value,
     parents: Parents,
     node_functions: Functions,
+    node_lines: Lines,
     samples: Samples,
     before: Option<Samples>,
     tables: Tables,
@@ -59,6 +60,7 @@ pub fn data(report: &InteractiveReport, inputs: Option<[&str; 2]>) -> impl Seria
         short_parts,
         parents: Streamed(move || nodes.iter().map(|node| node.parent)),
         node_functions: Streamed(move || nodes.iter().map(|node| node.function.0)),
+        node_lines: Streamed(move || nodes.iter().map(|node| node.line)),
         samples: samples(&report.samples),
         before: comparison.map(|comparison| samples(&comparison.earlier_samples)),
         tables: Streamed(move || {

@@ -3,7 +3,7 @@
 import { data, isDiff } from "./data.js";
 import { byId, element } from "./dom.js";
 import { formatCount } from "./format.js";
-import { drawHolders } from "./holders.js";
+import { drawAdviceOnHolders, drawHolders } from "./holders.js";
 import { linkToSite } from "./links.js";
 
 export function drawDocuments() {
@@ -16,7 +16,8 @@ export function drawDocuments() {
   byId("totals").append(...data.totals.map(drawTotal));
   byId("remarks").append(...drawBlocks(data.remarks));
   byId("about-diff").hidden = !isDiff;
-  fillSection("advice", data.advice.map(drawAdvice));
+  const onHolders = data.leaks ? drawAdviceOnHolders(data.leaks) : [];
+  fillSection("advice", [...onHolders, ...data.advice.map(drawAdvice)]);
   fillSection("leaks", data.leaks ? drawLeaks(data.leaks) : []);
   fillSection("callers", drawBlocks(data.callers ?? []));
   fillSection("memory", drawBlocks(data.memory));

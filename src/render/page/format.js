@@ -94,8 +94,10 @@ export function formatAmount(value, unit) {
  * @returns {string}
  */
 export function formatChange(value, unit) {
-  const sign = value > 0 ? "+" : "";
-  return sign + formatAmount(value, unit);
+  if (value === 0) {
+    return `±${formatAmount(0, unit)}`;
+  }
+  return (value > 0 ? "+" : "") + formatAmount(value, unit);
 }
 
 /**

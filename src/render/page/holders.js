@@ -1,9 +1,35 @@
 // Who holds what is still live: for each root, the paths from it through the sites of its blocks.
-import { element } from "./dom.js";
+import { points } from "./chart.js";
+import { byId, element } from "./dom.js";
 import { formatBytes, formatCounted } from "./format.js";
 import { linkToSite } from "./links.js";
 
 const MOST_PATHS = 5;
+/** A path that ends in less than this share of what its root reaches is only counted. */
+const LEAST_SHARE_OF_ROOT = 0.01;
+/** A root that reaches less than this share of the peak is not mentioned among the advice. */
+const LEAST_SHARE_OF_PEAK = 0.1;
+
+/**
+ * Leads from the top of the page to the leaks, if much is held.
+ * @param {Leaks} leaks
+ * @returns {HTMLElement[]}
+ */
+export function drawAdviceOnHolders({ holders }) {
+  const peak = points.reduce((most, { highest }) => Math.max(most, highest), 0);
+  const holder = holders.find(({ reached }) => reached >= LEAST_SHARE_OF_PEAK * peak);
+  if (!holder) {
+    return [];
+  }
+  const link = element("button", { class: "link" }, ["Show the leaks"]);
+  link.onclick = () => byId("leaks-section").scrollIntoView();
+  const parts = [
+    element("span", { class: "strong" }, ["Still held: "]),
+    element("span", { class: "name" }, [holder.name]),
+    ` reaches ${formatBytes(holder.reached)} at the end. `,
+  ];
+  return [element("li", {}, [...parts, link])];
+}
 
 /**
  * @param {Leaks} leaks
@@ -32,12 +58,18 @@ function drawHolder({ name, retained, reached, steps }) {
   const figures = ` retains ${formatBytes(retained)} and reaches ${formatBytes(reached)}`;
   const parts = [element("p", {}, [element("b", { class: "name" }, [name]), figures])];
   const paths = pathsThrough(steps);
-  for (const path of paths.slice(0, MOST_PATHS)) {
+  const shown = paths
+    .filter(
+      (path, position) =>
+        position === 0 || path[path.length - 1].bytes >= LEAST_SHARE_OF_ROOT * reached,
+    )
+    .slice(0, MOST_PATHS);
+  for (const path of shown) {
     const root = element("li", { class: "name" }, [name]);
     parts.push(element("ol", { class: "held" }, [root, ...path.map(drawStep)]));
   }
-  if (paths.length > MOST_PATHS) {
-    parts.push(drawLeftOut(paths.length - MOST_PATHS, "more path"));
+  if (paths.length > shown.length) {
+    parts.push(drawLeftOut(paths.length - shown.length, "smaller path"));
   }
   return element("div", { class: "holder" }, parts);
 }

@@ -2,9 +2,9 @@
 // agree.
 //
 // A sample is found if the text is in the name or the file of any frame on its stack, shown or not,
-// or in the name or the source of its row in the table.
+// or in the name of its row in the table. A text that ends in `:12` finds the frames at that line.
 import { keptWhile } from "./cache.js";
-import { data, functions, isDiff, samplesOf, siteTable } from "./data.js";
+import { data, functions, isDiff, samplesOf } from "./data.js";
 import { formatAmount, formatChange, formatPercent } from "./format.js";
 import { currentMetric } from "./metrics.js";
 import { currentTable, setting } from "./settings.js";
@@ -14,6 +14,9 @@ import { currentTable, setting } from "./settings.js";
  * @property {boolean[]} functions whether each is found
  * @property {Record<Side, boolean[]>} samples
  */
+
+/** A text, and after it perhaps a colon and a line. */
+const TEXT_AND_LINE = /^(.*?)(?::(\d*))?$/s;
 
 /** Gives null while nothing is searched for. */
 export const currentMatches = keptWhile(() => [setting("search"), currentTable()], findMatches);
@@ -48,39 +51,44 @@ function findMatches() {
   if (wanted === "") {
     return null;
   }
-  /** @param {(string | undefined)[]} texts */
-  function isInAny(texts) {
-    return texts.some((text) => text?.toLowerCase().includes(wanted));
-  }
-
-  const foundFunctions = functions.map(({ name, short, file }) => isInAny([name, short, file]));
-  const foundNodes = nodesBelow(foundFunctions);
-  const tables = [...new Set([siteTable, currentTable()])].map((table) => ({
-    table,
-    foundRows: table.rows.map(({ name, short, source }) => isInAny([name, short, source])),
-  }));
+  const frames = findFrames(wanted);
+  const table = currentTable();
+  const foundRows = table.rows.map(({ name, short }) => isInAny(wanted, [name, short]));
 
   /** @param {Side} side */
   function findSamples(side) {
-    return samplesOf(side).nodes.map(
-      (node, sample) =>
-        foundNodes[node] || tables.some(({ table, foundRows }) => foundRows[table[side][sample]]),
-    );
+    const { nodes } = samplesOf(side);
+    return nodes.map((node, sample) => frames.nodes[node] || foundRows[table[side][sample]]);
   }
 
   const samples = { after: findSamples("after"), before: isDiff ? findSamples("before") : [] };
-  return { functions: foundFunctions, samples };
+  return { functions: frames.functions, samples };
 }
 
 /**
- * @param {boolean[]} foundFunctions
- * @returns {boolean[]} for each node of the call tree, whether one of them is on its stack
+ * @param {string} wanted
+ * @returns {{functions: boolean[], nodes: boolean[]}} whether each function is found anywhere, and
+ *   whether each node of the call tree has a frame on its stack that is
  */
-function nodesBelow(foundFunctions) {
-  const foundNodes = [false];
+function findFrames(wanted) {
+  const [, text = "", line] = TEXT_AND_LINE.exec(wanted) ?? [];
+  const hasText = functions.map(({ name, short, file }) => isInAny(text, [name, short, file]));
+  const found = { functions: functions.map(() => false), nodes: [false] };
   // A parent comes before its children.
   for (let node = 1; node < data.parents.length; node++) {
-    foundNodes.push(foundNodes[data.parents[node]] || foundFunctions[data.nodeFunctions[node]]);
+    const id = data.nodeFunctions[node];
+    const isFound = hasText[id] && (!line || data.nodeLines[node] === Number(line));
+    found.functions[id] ||= isFound;
+    found.nodes.push(isFound || found.nodes[data.parents[node]]);
   }
-  return foundNodes;
+  return found;
+}
+
+/**
+ * @param {string} wanted in lower case
+ * @param {string[]} texts
+ * @returns {boolean}
+ */
+function isInAny(wanted, texts) {
+  return texts.some((text) => text.toLowerCase().includes(wanted));
 }

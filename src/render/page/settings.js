@@ -10,7 +10,7 @@
 // by          what the table has a row for, if not for each site
 // sort        the key of the column that orders the table
 // reverse     set if that order is reversed
-// page        which hundred rows the table shows, if not only the first few
+// page        which page of rows the table shows, if not only the first few
 // site        the row that is open
 // theme       "light" or "dark"
 import { data, siteTable } from "./data.js";

@@ -1,9 +1,10 @@
 // Draws the table of sites, or of the groups that take their place. columns.js fills the cells.
+import { keptWhile } from "./cache.js";
 import { figureColumns, nameColumns, openRow } from "./columns.js";
-import { isDiff, siteTable } from "./data.js";
+import { siteTable } from "./data.js";
 import { byId, controlById, element } from "./dom.js";
 import { capitalise, formatCount, formatCounted } from "./format.js";
-import { currentMetric } from "./metrics.js";
+import { currentFilters, currentMetric } from "./metrics.js";
 import { currentMatches } from "./search.js";
 import { changeSettings, currentTable, isOn, ON, setting } from "./settings.js";
 import { drawOpenRow } from "./source.js";
@@ -20,14 +21,23 @@ import { drawOpenRow } from "./source.js";
 
 const FIRST_ROWS = 25;
 /** A browser lays out this many at once without a delay that can be felt. */
-const ROWS_PER_PAGE = 100;
+const ROWS_PER_PAGE = 50;
 
 // In pixels.
 const FIGURE_WIDTH = 96;
 const NARROW_TABLE = 900;
 const LEAST_ROOM_FOR_NAMES = { narrow: 230, wide: 560 };
 
-export function drawSites() {
+export const drawSites = keptWhile(
+  () => [
+    ...["metric", "by", "search", "sort", "reverse", "page", "site"].map(setting),
+    currentFilters(),
+    byId("sites-box").clientWidth,
+  ],
+  drawSiteTable,
+);
+
+function drawSiteTable() {
   const layout = layOutColumns(byId("sites-box").clientWidth);
   const order = currentOrder(layout);
   const listed = rowsToList(layout.figures, order);
@@ -150,7 +160,7 @@ function describeTable(count) {
   ];
   if (currentTable() === siteTable || noun === "function") {
     sentences.push(
-      `A row has what its ${isDiff ? "function" : noun} allocated itself or through a library.`,
+      `A row has what its ${noun} allocated itself or through a library.`,
       "In the graph, a frame includes its callees.",
     );
   }

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use crate::analysis::Grouping;
 use crate::analysis::holding::Derived;
-use crate::analysis::interactive::{Excerpts, Row, RowId, SourceState, Table};
+use crate::analysis::interactive::{Excerpts, FileVersion, Row, RowId, SourceState, Table};
 use crate::render::grouping::{name_column, row_noun};
 use crate::render::json::Streamed;
 use crate::render::{holding, names, printable, source, source_notes};
@@ -23,7 +23,7 @@ struct TableData<'a, Rows> {
 /// A page may have a hundred thousand, so what is empty is left out.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct RowData<'a> {
+struct RowData {
     name: String,
     short: String,
     /// The end of `short`, which says most.
@@ -33,7 +33,7 @@ struct RowData<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     module: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    excerpt: Option<(&'a str, u32)>,
+    excerpt: Option<(String, u32)>,
     #[serde(skip_serializing_if = "Option::is_none")]
     source_note: Option<String>,
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -53,7 +53,7 @@ pub fn table<'a>((table, states): (&'a Table, &'a Vec<SourceState>)) -> impl Ser
     }
 }
 
-fn row<'a>(row: &Row<'a>, by: Grouping, state: SourceState) -> RowData<'a> {
+fn row(row: &Row, by: Grouping, state: SourceState) -> RowData {
     let place = row.place;
     let name = printable(place.function).into_owned();
     let is_shown = matches!(state, SourceState::Shown(_));
@@ -72,8 +72,8 @@ fn row<'a>(row: &Row<'a>, by: Grouping, state: SourceState) -> RowData<'a> {
         name,
         source: printable(&source(place).text).into_owned(),
         module: row.module.map(|module| printable(module).into_owned()),
-        excerpt: is_shown.then_some((place.file, place.line)),
-        source_note: source_note(state).filter(|_| matches!(by, Grouping::Line | Grouping::Caller)),
+        excerpt: is_shown.then(|| (source_key(FileVersion::of(row)), place.line)),
+        source_note: source_note(state, by),
         facts: facts(row),
         tag: match (row.is_gone, row.is_new) {
             (true, _) => Some("gone"),
@@ -83,8 +83,9 @@ fn row<'a>(row: &Row<'a>, by: Grouping, state: SourceState) -> RowData<'a> {
     }
 }
 
-fn source_note(state: SourceState) -> Option<String> {
+fn source_note(state: SourceState, by: Grouping) -> Option<String> {
     match state {
+        SourceState::NoLine if by != Grouping::Line => None,
         SourceState::NoLine => Some("The module has no source line for it.".to_owned()),
         SourceState::NotWanted => Some("The page was made with --no-source.".to_owned()),
         SourceState::NotFound => Some(source_notes::not_found("The file")),
@@ -117,12 +118,17 @@ fn facts(row: &Row) -> String {
 /// By file and then by line number.
 pub fn sources(excerpts: &Excerpts) -> Value {
     let mut files = Map::new();
-    for (&file, numbered) in &excerpts.lines {
+    for (&version, numbered) in &excerpts.lines {
         let mut lines = Map::new();
         for (number, text) in numbered {
             lines.insert(number.to_string(), printable(text).into());
         }
-        files.insert(file.to_owned(), Value::Object(lines));
+        files.insert(source_key(version), Value::Object(lines));
     }
     Value::Object(files)
+}
+
+fn source_key(FileVersion { file, is_earlier }: FileVersion) -> String {
+    let side = if is_earlier { "before" } else { "after" };
+    format!("{side} {file}")
 }

@@ -111,6 +111,8 @@ interface Data {
   /** The call tree, by node. Node 0 is the root. */
   parents: number[];
   nodeFunctions: number[];
+  /** Zero where it is not known. */
+  nodeLines: number[];
   labelSets: Record<string, string>[];
   samples: Samples;
   /** In a diff, the samples of the earlier profile. */
