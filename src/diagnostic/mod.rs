@@ -102,6 +102,10 @@ pub enum Diagnostic {
     EndedDuringWarmup,
     MemoryLimitHit,
     LowMemory(Box<LowMemory>),
+    /// What the guest printed during a try could not be passed on afterwards.
+    HeldOutputLost {
+        cause: String,
+    },
     CheckpointLost {
         cause: String,
     },
@@ -327,6 +331,7 @@ impl Diagnostic {
             | Self::RecordingCutShort => Severity::Incomplete,
 
             Self::LowMemory(_)
+            | Self::HeldOutputLost { .. }
             | Self::CheckpointLost { .. }
             | Self::ScanOfStoppedGuest
             | Self::ScanAfterErrorExit

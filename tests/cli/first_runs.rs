@@ -81,6 +81,23 @@ fn a_run_that_turns_out_long_reads_and_prints_all_once() {
 }
 
 #[test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+fn output_that_cannot_be_written_after_a_try_is_not_lost_silently() {
+    // More code makes the try longer, so that a busy machine does not give it up.
+    let scratch = large_guest(
+        "(i32.store (i32.const 4) (i32.const 4))
+         (drop (call $write (i32.const 1) (i32.const 0) (i32.const 1) (i32.const 8)))
+         (drop (call $malloc (i32.const 24)))",
+        &format!("(func {})", "nop ".repeat(2_000_000)),
+    );
+    let mut command = scratch.command("guest.wat");
+    command.env("MEMPROFILE_CACHE_DIR", scratch.path("cache"));
+    command.stdout(std::fs::File::create("/dev/full").unwrap());
+    let said = crate::support::finish(&mut command, 0).stderr;
+    assert_has(&said, &["output could not be written: No space left"]);
+}
+
+#[test]
 fn a_feature_that_only_optimised_code_has_still_works() {
     let scratch = large_guest("(call $last)", "(func $last (return_call $echo))");
     assert_eq!(run_with_input(&scratch, "tail").0, "tail");

@@ -37,12 +37,19 @@ impl HeldConsole {
     /// Passes on what was kept back, in order.
     pub fn release(&self) {
         self.console.guest_starts();
+        let mut failure = None;
         for message in std::mem::take(&mut lock(&self.held).messages) {
             match message {
-                // The guest has ended, so it cannot be told that nobody reads its output.
-                Message::Output(stream, bytes) => _ = self.console.write(stream, &bytes),
+                Message::Output(stream, bytes) => {
+                    failure = failure.or(self.console.write(stream, &bytes).err())
+                }
                 Message::Warning(diagnostic) => self.console.warn(&diagnostic),
             }
+        }
+        // The guest has ended, so it cannot be told. A reader that has left wanted no more.
+        if let Some(error) = failure.filter(|it| it.kind() != io::ErrorKind::BrokenPipe) {
+            let cause = error.to_string();
+            self.console.warn(&Diagnostic::HeldOutputLost { cause });
         }
     }
 }

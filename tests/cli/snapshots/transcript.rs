@@ -92,6 +92,11 @@ impl Transcript {
             fixture(name)
         };
         self.scratch.write(name, fs::read(&source).unwrap());
+        // A source file that is newer than a profile would be shown with a caution.
+        let copy = fs::File::options()
+            .write(true)
+            .open(self.scratch.path(name));
+        copy.unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
         if let Ok(map) = fs::read(source.with_added_extension("map")) {
             self.scratch.write(&format!("{name}.map"), map);
         }
