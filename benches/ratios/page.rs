@@ -3,6 +3,7 @@
 use std::fmt::Write;
 use std::fs;
 use std::path::Path;
+use std::process::Stdio;
 
 use crate::measure::Bench;
 
@@ -27,10 +28,9 @@ pub fn measure(bench: &Bench) {
     }
     let mut driver = bench.program("node");
     driver.arg(root.join("benches/ratios/page.mjs"));
-    let output = driver
-        .args(["one.html", "diff.html"])
-        .stdout(std::process::Stdio::inherit());
-    assert!(output.status().expect("Node").success());
+    driver.args(["one.html", "diff.html"]);
+    let status = driver.stdout(Stdio::inherit()).status();
+    assert!(status.expect("Node").success());
 }
 
 /// A module in which each of many functions allocates once, `smallest` bytes or more.

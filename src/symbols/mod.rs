@@ -27,8 +27,9 @@ pub use exports::Exports;
 pub use frame::{ADAPTER, Frame};
 pub use merged::Twin;
 pub use ownership::{
-    is_allocator_export, is_in_npm_package, is_interpreters, is_library, is_library_file,
-    is_nameless, is_own_script, is_packaged, is_script, is_wrapper, language_of, library_functions,
+    JAVASCRIPT, is_allocator_export, is_in_npm_package, is_interpreters, is_library,
+    is_library_file, is_nameless, is_own_script, is_packaged, is_script, is_wrapper, language_of,
+    library_functions,
 };
 pub use packages::{npm_package, package_of};
 pub use scripts::{Script, ScriptText};

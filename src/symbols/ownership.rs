@@ -63,11 +63,13 @@ pub fn is_script(symbol: &str) -> bool {
     is_own_script(symbol) || symbol.ends_with(SCRIPT_LIBRARY_TAG)
 }
 
+pub const JAVASCRIPT: &str = "JavaScript";
+
 /// The language of a function that is not the module's own code: one of its host's, or one that it
 /// interprets.
 pub fn language_of(symbol: &str, file: &str) -> Option<&'static str> {
     if is_script(symbol) {
-        return Some("JavaScript");
+        return Some(JAVASCRIPT);
     }
     let path = as_path(file);
     let mut toolchains = toolchain::ALL.iter();

@@ -5,8 +5,8 @@ use serde::Serialize;
 
 use crate::analysis::identity::stable_name;
 use crate::profile::attribution::{Attribution, NO_STACK, Place};
-use crate::profile::{EMPTY_STACK, FunctionId, Line, StackId};
-use crate::symbols::language_of;
+use crate::profile::{EMPTY_STACK, FunctionId, Line, StackId, UNKNOWN_CALLER_FRAME};
+use crate::symbols::{JAVASCRIPT, language_of};
 
 /// A position in [`CallTree::nodes`].
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize)]
@@ -80,7 +80,10 @@ impl<'a> CallTree<'a> {
             self.functions.push(TreeFunction {
                 name,
                 file: place.file,
-                language: language_of(symbol, place.file),
+                language: match name {
+                    UNKNOWN_CALLER_FRAME => Some(JAVASCRIPT),
+                    _ => language_of(symbol, place.file),
+                },
                 is_own,
             });
             TreeFunctionId(self.functions.len() as u32 - 1)
