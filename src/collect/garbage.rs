@@ -126,11 +126,7 @@ impl<'a> TracedHeap<'a> {
                 None => nameless.push(pointer),
             }
         }
-        let root = |(name, pointers): (&str, _)| Root {
-            name: name.to_owned(),
-            pointers,
-        };
-        let mut roots: Vec<_> = by_name.into_iter().map(root).collect();
+        let mut roots = Root::each_of(by_name);
 
         let sources = Sources::around(module);
         let read = |file: &str| sources.files_beside(file, &module.wasm().path);

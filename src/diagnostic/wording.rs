@@ -147,7 +147,11 @@ impl Display for Diagnostic {
                 "--max-memory made memory.grow fail, and allocations that fail are not counted",
             ),
             Self::LowMemory(facts) => facts.fmt(f),
-            Self::HeldOutputLost { cause } => write!(f,"the guest's output could not be written: {cause}. It had already ended, so its exit status does not show that"),
+            Self::HeldOutputLost { cause } => write!(
+                f,
+                "the guest's output could not be written: {cause}. It had already ended, so its exit \
+                 status does not show that"
+            ),
             Self::CheckpointLost { cause } => write!(f, "a checkpoint is lost: {cause}"),
             Self::FuelSkippedAfterEarlyEnd => {
                 f.write_str("instructions were not counted, because the run was cut short")

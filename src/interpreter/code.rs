@@ -2,10 +2,7 @@
 
 use wasmparser::{BinaryReader, FunctionBody, Operator};
 
-use crate::module::{FunctionIndex, Layout};
-
-/// The limit that engines have.
-const MOST_LOCALS: usize = 50_000;
+use crate::module::{FunctionIndex, Layout, MOST_LOCALS};
 
 pub struct Code<'a> {
     pub parameters: usize,

@@ -26,3 +26,6 @@ pub use layout::{DataSegment, InitialData, Layout, StackSize};
 pub use original::Original;
 pub use split_dwarf::DwarfReader;
 pub use wasm::Wasm;
+
+/// No valid function has more, its parameters included.
+pub const MOST_LOCALS: usize = 50_000;

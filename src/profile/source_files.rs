@@ -43,6 +43,7 @@ impl SourceStamper {
         module: &Path,
         sources: &Sources,
     ) -> Vec<SourceStamp> {
+        let module_built = modified(module);
         let mut seen = BTreeSet::new();
         let mut stamps = Vec::new();
         for function in &profile.functions {
@@ -51,7 +52,7 @@ impl SourceStamper {
                 continue;
             }
             // A script is read as it runs, and is not built into the module.
-            let built = modified(module).filter(|_| !is_script(&function.symbol));
+            let built = module_built.filter(|_| !is_script(&function.symbol));
             let take = || take_stamp(file, built, sources);
             stamps.extend(self.0.entry(file.clone()).or_insert_with(take).clone());
         }

@@ -40,9 +40,9 @@ impl Bands {
             return Self::default();
         };
         let micros = common_times(&run.site_histories);
-        let mut by_row = BTreeMap::<u32, Vec<u64>>::new();
+        let mut by_row = BTreeMap::<RowId, Vec<u64>>::new();
         for history in &run.site_histories {
-            let Some(RowId(row)) = row_of(SampleId(history.sample)) else {
+            let Some(row) = row_of(SampleId(history.sample)) else {
                 continue;
             };
             let sums = by_row.entry(row).or_insert_with(|| vec![0; micros.len()]);
@@ -50,10 +50,7 @@ impl Bands {
                 *sum = sum.saturating_add(bytes_at(history, time));
             }
         }
-        let band = |(row, bytes)| Band {
-            row: RowId(row),
-            bytes,
-        };
+        let band = |(row, bytes)| Band { row, bytes };
         let mut bands: Vec<_> = by_row.into_iter().map(band).collect();
         bands.sort_by_cached_key(|band| Reverse(band.bytes.iter().copied().max()));
         bands.truncate(MOST_BANDS);

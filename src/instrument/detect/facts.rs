@@ -20,13 +20,11 @@ use rayon::prelude::*;
 use wasmparser::{BlockType, FuncType, Operator, ValType};
 
 use crate::interpreter::fixed_arity;
-use crate::module::{FunctionIndex, Layout, OriginalOffset};
+use crate::module::{FunctionIndex, Layout, MOST_LOCALS, OriginalOffset};
 use crate::toolchain::{Access, Call, Facts, Limit, ModuleFacts, Place, Returns, Signature, Value};
 
 /// Linkers put nothing below this, so a smaller constant that is added to something is no table.
 const LOWEST_STATIC: u32 = 1024;
-/// No valid function has more.
-const MOST_LOCALS: usize = 50_000;
 
 /// The facts of every function. `globals` has the value of each global that never changes.
 pub fn gather(layout: &Layout, globals: &[Option<i32>]) -> ModuleFacts {

@@ -8,10 +8,8 @@ use rayon::prelude::*;
 use walrus::TypeId;
 use wasmparser::{BinaryReader, BlockType, FunctionBody, HeapType, Operator, ValType};
 
-use crate::module::{FunctionIndex, Layout, OriginalOffset};
+use crate::module::{FunctionIndex, Layout, MOST_LOCALS, OriginalOffset};
 
-/// Every engine's limit, which one more local of ours must not cross unnoticed.
-const MOST_LOCALS: u32 = 50_000;
 /// The first byte of all of wasm-gc's instructions.
 const GC_PREFIX: u8 = 0xfb;
 
@@ -131,7 +129,8 @@ impl Outline {
                 });
             }
         }
-        (outline.local_count < MOST_LOCALS).then_some(outline)
+        // One more local of ours must not cross the limit unnoticed.
+        ((outline.local_count as usize) < MOST_LOCALS).then_some(outline)
     }
 
     fn note(&mut self, instruction: &Operator) {

@@ -55,7 +55,8 @@ export const points = data.timeline.map(([micros, live, highest, memory]) => ({
   memory,
 }));
 export const lastPoint = points[points.length - 1];
-export const hasLive = points.some(({ highest }) => highest > 0);
+export const peakBytes = points.reduce((most, { highest }) => Math.max(most, highest), 0);
+export const hasLive = peakBytes > 0;
 
 /**
  * There must be some points.

@@ -3,6 +3,7 @@ import { data, hasOwnCode, siteTable } from "./data.js";
 import { byId, controlById, element } from "./dom.js";
 import { focusFlame } from "./flame.js";
 import { capitalise } from "./format.js";
+import { shapeFor } from "./frames.js";
 import { currentMetric, filterKey, labelValues, metrics } from "./metrics.js";
 import {
   changeSettings,
@@ -27,8 +28,8 @@ export function connectControls() {
   for (const key of CHECKBOXES) {
     const checkbox = controlById(key);
     checkbox.onchange = () => {
-      const showsLibrary = controlById("library").checked || !hasOwnCode;
-      const zoom = zoomInShape({ showsLibrary, isInverted: controlById("invert").checked });
+      const wanted = shapeFor(controlById("library").checked, controlById("invert").checked);
+      const zoom = zoomInShape(wanted);
       changeSettings({ [key]: checkbox.checked ? ON : "", zoom });
     };
   }

@@ -48,7 +48,16 @@ export const currentRoot = keptWhile(
 
 /** @returns {Shape} */
 export function currentShape() {
-  return { showsLibrary: isOn("library") || !hasOwnCode, isInverted: isOn("invert") };
+  return shapeFor(isOn("library"), isOn("invert"));
+}
+
+/**
+ * @param {boolean} wantsLibrary
+ * @param {boolean} isInverted
+ * @returns {Shape}
+ */
+export function shapeFor(wantsLibrary, isInverted) {
+  return { showsLibrary: wantsLibrary || !hasOwnCode, isInverted };
 }
 
 /**

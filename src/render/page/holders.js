@@ -1,5 +1,5 @@
 // Who holds what is still live: for each root, the paths from it through the sites of its blocks.
-import { points } from "./chart.js";
+import { peakBytes } from "./chart.js";
 import { byId, element } from "./dom.js";
 import { formatBytes, formatCounted } from "./format.js";
 import { linkToSite } from "./links.js";
@@ -16,8 +16,7 @@ const LEAST_SHARE_OF_PEAK = 0.1;
  * @returns {HTMLElement[]}
  */
 export function drawAdviceOnHolders({ holders }) {
-  const peak = points.reduce((most, { highest }) => Math.max(most, highest), 0);
-  const holder = holders.find(({ reached }) => reached >= LEAST_SHARE_OF_PEAK * peak);
+  const holder = holders.find(({ reached }) => reached >= LEAST_SHARE_OF_PEAK * peakBytes);
   if (!holder) {
     return [];
   }
@@ -58,12 +57,11 @@ function drawHolder({ name, retained, reached, steps }) {
   const figures = ` retains ${formatBytes(retained)} and reaches ${formatBytes(reached)}`;
   const parts = [element("p", {}, [element("b", { class: "name" }, [name]), figures])];
   const paths = pathsThrough(steps);
-  const shown = paths
-    .filter(
-      (path, position) =>
-        position === 0 || path[path.length - 1].bytes >= LEAST_SHARE_OF_ROOT * reached,
-    )
-    .slice(0, MOST_PATHS);
+  /** @param {HolderStep[]} path */
+  function isLarge(path) {
+    return path[path.length - 1].bytes >= LEAST_SHARE_OF_ROOT * reached;
+  }
+  const shown = [...paths.slice(0, 1), ...paths.slice(1).filter(isLarge)].slice(0, MOST_PATHS);
   for (const path of shown) {
     const root = element("li", { class: "name" }, [name]);
     parts.push(element("ol", { class: "held" }, [root, ...path.map(drawStep)]));

@@ -1,7 +1,6 @@
 // Draws the table of sites, or of the groups that take their place. columns.js fills the cells.
 import { keptWhile } from "./cache.js";
 import { figureColumns, nameColumns, openRow } from "./columns.js";
-import { siteTable } from "./data.js";
 import { byId, controlById, element } from "./dom.js";
 import { capitalise, formatCount, formatCounted } from "./format.js";
 import { currentFilters, currentMetric } from "./metrics.js";
@@ -158,7 +157,7 @@ function describeTable(count) {
   const sentences = [
     currentMatches() ? `${counted} on stacks that have ${search}.` : `${counted}.`,
   ];
-  if (currentTable() === siteTable || noun === "function") {
+  if (noun === "site" || noun === "function") {
     sentences.push(
       `A row has what its ${noun} allocated itself or through a library.`,
       "In the graph, a frame includes its callees.",

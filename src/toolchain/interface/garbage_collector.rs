@@ -94,3 +94,15 @@ pub struct Root {
     pub name: String,
     pub pointers: Vec<u64>,
 }
+
+impl Root {
+    /// One for each name, with its pointers.
+    pub fn each_of(by_name: impl IntoIterator<Item = (impl Into<String>, Vec<u64>)>) -> Vec<Self> {
+        let mut roots = Vec::new();
+        for (name, pointers) in by_name {
+            let name = name.into();
+            roots.push(Self { name, pointers });
+        }
+        roots
+    }
+}

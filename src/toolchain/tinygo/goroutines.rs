@@ -37,8 +37,7 @@ pub fn holders(layout: &Layout, heap: &StillHeap) -> Vec<Root> {
         let name = function.map_or(NAMELESS.to_owned(), |it| format!("goroutine {it}"));
         by_name.entry(name).or_default().push(stack.address);
     }
-    let named = |(name, pointers)| Root { name, pointers };
-    by_name.into_iter().map(named).collect()
+    Root::each_of(by_name)
 }
 
 fn function_of_each_stack<'a>(

@@ -23,8 +23,7 @@ pub fn group(layout: &Layout, pointers: &[StaticPointer]) -> Vec<Root> {
         };
         by_name.entry(name).or_default().push(value);
     }
-    let named = |(name, pointers)| Root { name, pointers };
-    by_name.into_iter().map(named).collect()
+    Root::each_of(by_name)
 }
 
 /// For each constant that may be an address, the function that says most about it.

@@ -41,10 +41,7 @@ pub fn roots(
         };
         by_name.entry(name).or_default().extend(scan.found);
     }
-    let named = by_name.into_iter();
-    roots.named = named
-        .map(|(name, pointers)| Root { name, pointers })
-        .collect();
+    roots.named = Root::each_of(by_name);
     roots
 }
 

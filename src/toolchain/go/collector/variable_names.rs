@@ -47,10 +47,7 @@ pub fn group(
         let name = name.unwrap_or_else(|| UNUSED_VARIABLES.to_owned());
         by_name.entry(name).or_default().extend(pointers);
     }
-    let named = by_name.into_iter();
-    named
-        .map(|(name, pointers)| Root { name, pointers })
-        .collect()
+    Root::each_of(by_name)
 }
 
 struct Namer<'a> {
